@@ -1,0 +1,1 @@
+"""Schemas of the configuration files, and their loading."""

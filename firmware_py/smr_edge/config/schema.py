@@ -1,0 +1,41 @@
+"""Pieces that all the schemas share."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+
+
+class Schema(BaseModel):
+    """A misspelled key or a non-finite number is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def _beside_file(path: Path, info: ValidationInfo) -> Path:
+    return info.context["folder"] / path if info.context else path
+
+
+Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=80)]
+RelativePath = Annotated[Path, AfterValidator(_beside_file)]
+
+
+class Band(Schema):
+    """The closed interval that a channel must lie in. NaN lies in none."""
+
+    min: float = -math.inf
+    max: float = math.inf
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"min {self.min:g} is above max {self.max:g}")
+        return self
+
+    def __str__(self) -> str:
+        if self.min == self.max:
+            return f"{self.min:g}"
+        if self.min == -math.inf:
+            return f"at most {self.max:g}"
+        return f"at least {self.min:g}" if self.max == math.inf else f"{self.min:g} to {self.max:g}"

@@ -1,0 +1,83 @@
+"""What is asked of the controller, and what it answers in each cycle."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from smr_edge.core.findings import Detection, Fact, Margin, Readings, Recognition
+from smr_edge.core.frame import Command
+
+Authority = Literal["advisory", "autonomous"]
+Mode = Literal["economic", "maneuver", "stable"]
+Priority = Literal["low", "medium", "high"]
+Action = Literal[
+    "target", "hold", "resume", "acknowledge", "shelve", "reset", "block", "unblock", "advisory", "autonomous"
+]
+
+
+class Request(NamedTuple):
+    action: Action
+    subject: str = ""  # the operating point, alarm or edge that the action is about
+    mode: Mode | None = None  # None keeps the current mode
+    duration_s: float = 0.0  # how long to shelve; 0 takes an alarm off the shelf
+    sender: str = ""
+
+
+class Reply(NamedTuple):
+    accepted: bool
+    message: str
+
+
+class Inputs(NamedTuple):
+    """All that reaches a cycle besides its frame. The journal records it, so a replay sees the same."""
+
+    requests: tuple[Request, ...] = ()
+    facts: tuple[Fact, ...] = ()  # what only the runtime can know, such as a failing disk
+
+
+class Alarm(NamedTuple):
+    name: str  # "kind:subject"
+    priority: Priority
+    message: str
+    since_s: float
+    active: bool  # False once the cause has gone but nobody has acknowledged it
+    acknowledged: bool
+    shelved_until_s: float | None
+    first_out: bool
+    consequence: str
+
+
+class Event(NamedTuple):
+    """Something that changed in this cycle, with its reason."""
+
+    kind: Literal["state", "authority", "request", "plan", "arrival", "alarm", "cleared", "guard"]
+    subject: str  # the new state, the operating point, the alarm's name, and so on
+    message: str
+
+
+class Plan(NamedTuple):
+    target: str | None = None
+    mode: Mode = "economic"
+    location: str | None = None  # the operating point that the plant is at, or last left
+    path: tuple[str, ...] = ()  # the operating points from `location` to the goal
+    edges: tuple[str, ...] = ()  # the first one is being flown
+    cost: float = 0.0
+    blocked: tuple[tuple[str, str], ...] = ()  # edge and reason
+
+
+@dataclass(slots=True)
+class Decision:
+    cycle: int
+    time_s: float
+    authority: Authority
+    state: str
+    reason: str
+    readings: Readings
+    recognition: Recognition | None  # None when no classifier is configured
+    detection: Detection
+    margins: tuple[Margin, ...]
+    plan: Plan
+    alarms: tuple[Alarm, ...]
+    setpoints: tuple[float, ...] | None  # what passed the guard; in advisory authority, the advice
+    command: Command | None  # what to write
+    events: tuple[Event, ...]
+    replies: tuple[Reply, ...]  # one for each request of this cycle

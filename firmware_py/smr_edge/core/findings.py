@@ -1,0 +1,71 @@
+"""What the stages of a cycle report. They state facts; the supervisor draws the consequences."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from smr_edge.core.frame import Codes, Floats
+
+# A stage's memory as JSON types only. NaN and infinity are allowed.
+State = dict[str, Any]
+
+
+class Fact(NamedTuple):
+    """Something that is true in this cycle. It is reported again for as long as it holds."""
+
+    kind: str  # the row of the consequence table
+    subject: str  # the channel, balance, margin or device; with `kind` it names the alarm
+    message: str
+
+
+@dataclass(slots=True)
+class Readings:
+    """A validated frame. A value is NaN unless its quality is GOOD or VIRTUAL."""
+
+    time_s: float
+    values: Floats
+    quality: Codes
+    facts: tuple[Fact, ...] = ()
+
+
+class Recognition(NamedTuple):
+    condition: str  # the best known class, debounced
+    confidence: float
+    unknown: bool
+
+
+class Anomaly(NamedTuple):
+    """An anomaly event that is still going on."""
+
+    source: str  # the balance or model that raised it
+    channels: tuple[str, ...]  # most to blame first
+    since_s: float
+    blame: Literal["sensor", "process"]
+    score: float  # 1 is the alarm threshold
+
+
+class Residual(NamedTuple):
+    """The latest value of one balance."""
+
+    name: str
+    unit: str
+    value: float  # NaN while it does not apply or an input is bad
+    score: float  # 1 is the alarm threshold
+    time_s: float
+
+
+class Detection(NamedTuple):
+    residuals: tuple[Residual, ...] = ()
+    anomalies: tuple[Anomaly, ...] = ()
+
+
+class Margin(NamedTuple):
+    """A safety quantity beside its limit. Estimate and bound are NaN unless it is safe or exceeded."""
+
+    name: str
+    unit: str
+    status: Literal["safe", "exceeded", "unknown", "not_applicable"]
+    estimate: float
+    bound: float  # 95/95, on the side of the limit
+    limit: float
+    time_s: float
+    note: str = ""  # why it is unknown or does not apply

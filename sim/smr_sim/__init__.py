@@ -1,0 +1,1 @@
+"""The reference plant: physics, instruments, protection and fieldbus servers."""

@@ -1,0 +1,1 @@
+"""The command line, the demo, the hardware-in-the-loop rig and the benchmarks."""

@@ -1,0 +1,56 @@
+"""The `smr` command. Each module under `commands` is a subcommand, imported only when it is used."""
+
+import importlib
+import pkgutil
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from smr_edge.core.errors import InputError, OperationError
+
+_LAB_LIBRARIES = {
+    *("SALib", "imblearn", "jinja2", "joblib", "matplotlib", "numba", "onnx"),
+    *("pandas", "pyarrow", "scipy", "seuif97", "skl2onnx", "sklearn", "threadpoolctl"),
+}
+
+
+class _PackageGroup(TyperGroup):
+    def __init__(self, name: str, package: str) -> None:
+        self._package = importlib.import_module(package)
+        super().__init__(name=name, help=self._package.__doc__, no_args_is_help=True, rich_markup_mode=None)
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        names = (module.name for module in pkgutil.iter_modules(self._package.__path__))
+        return sorted(name.replace("_", "-") for name in names if not name.startswith("_"))
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = importlib.import_module(f"{self._package.__name__}.{cmd_name.replace('-', '_')}")
+        if hasattr(module, "__path__"):
+            return _PackageGroup(cmd_name, module.__name__)
+        app = typer.Typer(add_completion=False, rich_markup_mode=None)
+        app.command(cmd_name)(module.command)
+        return typer.main.get_command(app)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        _PackageGroup("smr", "smr_tools.commands").main(arguments, prog_name="smr")
+    except OperationError as error:
+        _fail(str(error), 1)
+    except InputError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2)
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _LAB_LIBRARIES:
+            raise
+        _fail(f"this command needs the lab extra ({error.name} is missing): pip install '.[lab]'", 2)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"smr: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Supervise an unmanned small modular reactor, simulate it, and train its models."""

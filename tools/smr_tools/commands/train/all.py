@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    out: Annotated[Path, typer.Option(help="The folder for the bundles.")] = Path("models"),
+    only: Annotated[list[str] | None, typer.Option(help="Rebuild just this family of models.")] = None,
+) -> None:
+    """Rebuild the shipped models from the simulator."""
+    import importlib
+    import pkgutil
+    import time
+
+    from smr_edge.core.errors import InputError
+    from smr_training import shipped
+
+    families = [module.name for module in pkgutil.iter_modules(shipped.__path__)]
+    for name in only or ():
+        if name not in families:
+            raise InputError(f"--only {name}: choose from {', '.join(families)}")
+    for name in only or families:
+        started_s = time.monotonic()
+        importlib.import_module(f"{shipped.__name__}.{name}").build(out)
+        print(f"{name}: built in {time.monotonic() - started_s:.0f} s")

@@ -1,0 +1,62 @@
+"""The one report renderer: a self-contained HTML page. All text is escaped."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+
+from smr_edge.core.files import replacing
+
+# Channel names are users' text: a dollar sign in one must not start a formula.
+matplotlib.rcParams.update({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3, "font.size": 9})
+
+
+@dataclass(frozen=True)
+class Grid:
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+@dataclass(frozen=True)
+class Plot:
+    png_base64: str
+    caption: str
+
+    @classmethod
+    def of(cls, figure: Figure, caption: str) -> "Plot":
+        buffer = io.BytesIO()
+        figure.savefig(buffer, format="png", dpi=100)
+        return cls(base64.b64encode(buffer.getvalue()).decode(), caption)
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[str | Grid | Plot]  # a string is a paragraph
+    failed: bool = False
+
+
+def new_figure(width_in: float = 9.0, height_in: float = 3.5) -> Figure:
+    return Figure(figsize=(width_in, height_in), layout="constrained")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, float):
+        return "" if math.isnan(value) else f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
+    return value
+
+
+def write_report(path: Path, title: str, sections: Sequence[Section]) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("smr_training", "."), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters["cell"] = _cell
+    page = environment.get_template("report.html").render(title=title, sections=sections)
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
