@@ -1,0 +1,1 @@
+"""The one table reader and writer. CSV needs only numpy; Parquet needs pyarrow."""

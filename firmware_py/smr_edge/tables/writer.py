@@ -1,0 +1,68 @@
+"""Writing CSV and Parquet files, whole or not at all."""
+
+import csv
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from smr_edge.core.errors import InputError
+from smr_edge.core.files import replacing
+from smr_edge.tables.cells import FORMULA_STARTS, Column
+from smr_edge.tables.reader import is_parquet
+
+_CHUNK_ROWS = 5_000
+
+
+def write_table(path: Path, columns: Mapping[str, ArrayLike]) -> None:
+    write_chunks(path, [columns])
+
+
+def write_chunks(path: Path, chunks: Iterable[Mapping[str, ArrayLike]]) -> None:
+    """Write a table that arrives in pieces. All have the columns of the first."""
+    arrays = ({name: np.asarray(column) for name, column in chunk.items()} for chunk in chunks)
+    with replacing(path) as scratch:
+        first = next(arrays, None)
+        if first is None:
+            raise InputError(f"{path}: there are no rows to write")
+        (_write_parquet if is_parquet(path) else _write_csv)(scratch, list(first), chain([first], arrays))
+
+
+def _write_parquet(path: Path, names: list[str], chunks: Iterator[dict[str, Column]]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    tables = (pa.table({name: _for_arrow(chunk[name]) for name in names}) for chunk in chunks)
+    first = next(tables)
+    with pq.ParquetWriter(path, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table.cast(first.schema))
+
+
+def _for_arrow(column: Column) -> Column:
+    return column.astype(object) if column.dtype.kind == "T" else column
+
+
+def _write_csv(path: Path, names: list[str], chunks: Iterator[dict[str, Column]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(_as_text, names))
+        for chunk in chunks:
+            for start in range(0, max(map(len, chunk.values())), _CHUNK_ROWS):
+                cells = [_cells(chunk[name][start : start + _CHUNK_ROWS]) for name in names]
+                writer.writerows(zip(*cells, strict=True))
+
+
+def _cells(column: Column) -> list[object]:
+    if column.dtype.kind in "fM":
+        return np.where(np.isnan(column), "", column.astype(str)).tolist()
+    if column.dtype.kind in "biu":
+        return (column + 0).tolist()
+    return [_as_text(cell) if isinstance(cell, str) else cell for cell in column.tolist()]
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula. The reader takes the apostrophe off again."""
+    return f"'{cell}" if cell.lstrip("' ").startswith(FORMULA_STARTS) else cell
