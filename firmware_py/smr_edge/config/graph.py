@@ -1,10 +1,18 @@
 """The graph file: operating points, and the transitions between them."""
 
-from typing import Literal, Self
+from collections import Counter
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import ConfigDict, Field, PositiveFloat, field_validator, model_validator
 
 from smr_edge.config.schema import Band, Schema
+from smr_edge.core.decision import Mode
+
+WEIGHT_OF_MODE: dict[Mode, str] = {"economic": "energy", "maneuver": "time", "stable": "overshoot"}
+MAX_WEIGHT = 1e300  # so that the cost of any route is finite
+
+Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT)]
 
 
 class _Named(Schema):
@@ -28,13 +36,17 @@ class Edge(_Named):
     source: str = Field(alias="from")
     target: str = Field(alias="to")
     name: str = ""  # tells parallel edges apart
-    time: float = Field(ge=0)
-    energy: float = Field(ge=0)
-    overshoot: float = Field(ge=0)
+    time: Weight
+    energy: Weight
+    overshoot: Weight
     ramps: dict[str, PositiveFloat] = {}  # units per second; the set point's own limit when not given
     permissives: dict[str, Band] = {}  # the set points move only while these hold
     conditions: tuple[str, ...] = ()  # seen on the way, besides those of the two ends
     time_limit_s: PositiveFloat | None = None  # twice `time` and five minutes when not given
+
+    @property
+    def label(self) -> str:
+        return f"{self.source}>{self.target}" + (f":{self.name}" if self.name else "")
 
 
 class GraphConfig(_Named):
@@ -42,10 +54,36 @@ class GraphConfig(_Named):
     nodes: dict[str, Node] = Field(min_length=1)
     edges: tuple[Edge, ...] = ()
 
+    @field_validator("nodes", mode="before")
+    @classmethod
+    def _bare_names(cls, nodes: Any) -> Any:
+        if not isinstance(nodes, dict):
+            return nodes
+        if any(isinstance(name, bool) for name in nodes):
+            raise ValueError("YAML reads on, off, yes and no as true or false; put such a name in quotes")
+        return {name: {} if node is None else node for name, node in nodes.items()}
+
     @model_validator(mode="after")
-    def _ends_exist(self) -> Self:
+    def _edges_fit(self) -> Self:
+        labels = set()
         for index, edge in enumerate(self.edges):
             for end in (edge.source, edge.target):
                 if end not in self.nodes:
                     raise ValueError(f"edges.{index}: no node is named {end!r}")
+            if edge.name and edge.label in labels:
+                raise ValueError(f"edges.{index}: {edge.label} is given twice")
+            labels.add(edge.label)
         return self
+
+    @cached_property
+    def edges_by_id(self) -> dict[str, Edge]:
+        """Ids read `a>b` or `a>b:name`. Further unnamed edges of one pair get `#2`, `#3` and so on."""
+        edges: dict[str, Edge] = {}
+        counts: Counter[str] = Counter()
+        for edge in self.edges:
+            key = edge.label
+            while key in edges:
+                counts[edge.label] += 1
+                key = f"{edge.label}#{counts[edge.label] + 1}"
+            edges[key] = edge
+        return edges

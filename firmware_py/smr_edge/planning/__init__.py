@@ -1,0 +1,1 @@
+"""The cheapest permitted route between operating points."""

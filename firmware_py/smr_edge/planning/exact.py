@@ -1,0 +1,71 @@
+"""Q-value iteration in whole numbers, and the certificate that its answer is optimal."""
+
+from collections.abc import Iterable
+
+from smr_edge.planning.lattice import Path
+
+Arc = tuple[str, str, str, float]  # source, target, edge id, weight
+
+
+class CertificateError(Exception):
+    """A solution failed its own check, which is a fault in the solver."""
+
+
+class QSolver:
+    """Solves one set of weights. Every solve starts cold: old values mislead after a cost has risen."""
+
+    def __init__(self, arcs: Iterable[Arc]) -> None:
+        ratios = [(source, target, edge, weight.as_integer_ratio()) for source, target, edge, weight in arcs]
+        # Floats would round a small weight away beside a large one, and a sub-path of the answer could
+        # then be dearer than need be. Denominators are powers of two, so this scale makes all weights whole.
+        scale = max((denominator for *_, (_, denominator) in ratios), default=1) * (len(ratios) + 1)
+        self._arcs: dict[str, tuple[str, str, int]] = {}
+        self._into: dict[str, list[tuple[str, str, int]]] = {}
+        for source, target, edge, (numerator, denominator) in ratios:
+            cost = numerator * (scale // denominator) + 1  # the 1 gives a tie to the fewest transitions
+            self._arcs[edge] = (source, target, cost)
+            self._into.setdefault(target, []).append((source, edge, cost))
+
+    def solve(self, start: str, target: str) -> Path | None:
+        values, policy = self.iterate(target)
+        return self.certify(start, target, values, policy)
+
+    def iterate(self, target: str) -> tuple[dict[str, int], dict[str, str]]:
+        """Sweep Q(s, e) = cost(e) + min Q(s', .) to its fixed point; return each node's least Q and edge.
+
+        A node that is left out cannot reach the target. A sweep visits only the edges whose Q can have moved.
+        """
+        values, policy = {target: 0}, {}
+        moved = {target: None}
+        while moved:
+            sweep, moved = moved, {}
+            for node in sweep:
+                value = values[node]
+                for source, edge, cost in self._into.get(node, ()):
+                    q = cost + value
+                    if source not in values or q < values[source]:
+                        values[source], policy[source], moved[source] = q, edge, None
+        return values, policy
+
+    def certify(self, start: str, target: str, values: dict[str, int], policy: dict[str, str]) -> Path | None:
+        """The Bellman condition shows that no path is cheaper; the walk shows that one is this cheap."""
+        if values.get(target) != 0:
+            raise CertificateError(f"the value of the target {target} is not zero")
+        for edge, (source, node, cost) in self._arcs.items():
+            if node in values and (source not in values or values[source] > cost + values[node]):
+                raise CertificateError(f"the Bellman condition fails on {edge}")
+        if start not in values:
+            return None
+        node, nodes, edges, total = start, {start: None}, [], 0
+        while node != target:
+            if policy.get(node) not in self._arcs or self._arcs[policy[node]][0] != node:
+                raise CertificateError(f"the path breaks off at {node}")
+            edges.append(policy[node])
+            _, node, cost = self._arcs[policy[node]]
+            if node in nodes:
+                raise CertificateError(f"the path loops at {node}")
+            nodes[node] = None
+            total += cost
+        if total != values[start]:
+            raise CertificateError(f"the weights from {start} do not sum to its value")
+        return Path(tuple(nodes), tuple(edges))

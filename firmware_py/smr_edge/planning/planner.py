@@ -1,0 +1,211 @@
+"""The planner: looks in the lattice cache, solves on a miss, and forgets its paths when the graph changes."""
+
+import difflib
+import math
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+import networkx as nx
+
+from smr_edge.config.graph import MAX_WEIGHT, WEIGHT_OF_MODE, Edge, GraphConfig
+from smr_edge.core.decision import Mode
+from smr_edge.core.errors import InputError
+from smr_edge.core.findings import State
+from smr_edge.planning import paper
+from smr_edge.planning.exact import Arc, QSolver
+from smr_edge.planning.lattice import LatticeCache, Names
+
+Algorithm = Literal["exact", "paper"]
+Query = tuple[str, str, Mode]
+
+SNAPSHOT_VERSION = 1
+# A cost is the mean of the configured weight and the first flights, and then follows a plant that ages.
+MIN_LEARNING_RATE = 0.2
+# The cache starts afresh when its paths, or the answers kept ready, hold more nodes than this.
+MAX_CACHED_NODES = 200_000
+
+
+class Route(NamedTuple):
+    nodes: Names
+    edges: Names  # ids, one fewer than the nodes
+    cost: float
+
+
+class Planner:
+    """`graph` is a networkx view for reading; it is keyed by edge id and carries the learned weights."""
+
+    def __init__(self, graph: GraphConfig, algorithm: Algorithm = "exact") -> None:
+        _check_name(algorithm, ("exact", "paper"), "algorithm")
+        self.algorithm = algorithm
+        self.edges: dict[str, Edge] = graph.edges_by_id
+        self.hits = self.misses = 0
+        self._nodes = graph.nodes
+        self._blocked: set[str] = set()
+        self._reset()
+
+    @property
+    def blocked(self) -> frozenset[str]:
+        return frozenset(self._blocked)
+
+    def route(self, start: str, target: str, mode: Mode) -> Route | None:
+        """The cheapest route over the edges that are not blocked, or None if there is none."""
+        query = (start, target, mode)
+        if query in self._ready:
+            self.hits += 1
+            return self._ready[query]
+        if start not in self._nodes or target not in self._nodes or mode not in WEIGHT_OF_MODE:
+            _check_name(start, self._nodes, "operating point")
+            _check_name(target, self._nodes, "operating point")
+            _check_name(mode, WEIGHT_OF_MODE, "mode")
+        route = Route((start,), (), 0.0) if start == target else self._cached(start, target, mode)
+        if route:
+            self.hits += 1
+        else:
+            self.misses += 1
+            self._solve(start, target, mode)
+            route = self._cached(start, target, mode)
+        if self._ready_nodes > MAX_CACHED_NODES:
+            self._forget_answers()
+        self._ready[query] = route
+        self._ready_nodes += len(route.nodes) if route else 1
+        return route
+
+    def weight(self, edge: str, mode: Mode) -> float:
+        _check_name(edge, self.edges, "edge")
+        _check_name(mode, WEIGHT_OF_MODE, "mode")
+        return self._weights[mode][edge]
+
+    def block(self, edge: str) -> None:
+        _check_name(edge, self.edges, "edge")
+        if edge not in self._blocked:
+            self._blocked.add(edge)
+            self._forget_paths()
+
+    def unblock(self, edge: str) -> None:
+        _check_name(edge, self.edges, "edge")
+        if edge in self._blocked:
+            self._blocked.remove(edge)
+            self._forget_paths()
+
+    def learn(
+        self,
+        edge: str,
+        time: float | None = None,
+        energy: float | None = None,
+        overshoot: float | None = None,
+    ) -> None:
+        """Take in what one undisturbed flight cost. None, NaN and infinity mean that it was not measured."""
+        _check_name(edge, self.edges, "edge")
+        measured = {"time": time, "energy": energy, "overshoot": overshoot}
+        for mode, name in WEIGHT_OF_MODE.items():
+            value = measured[name]
+            if value is not None and abs(value) <= MAX_WEIGHT:
+                flights = self._flights.get((edge, mode), 0) + 1
+                old = self._weights[mode][edge]
+                rate = max(1 / (flights + 1), MIN_LEARNING_RATE)
+                self._set_weight(edge, mode, old + rate * (max(float(value), 0.0) - old), flights)
+                self._forget_paths()
+
+    def snapshot(self) -> State:
+        learned = [
+            [edge, mode, self._configured(edge, mode), self._weights[mode][edge], flights]
+            for (edge, mode), flights in self._flights.items()
+        ]
+        # Which of two equal routes is served depends on what is cached, so the cache is part of the state.
+        solved = [list(query) for query in self._solved]
+        return {
+            "version": SNAPSHOT_VERSION,
+            "blocked": sorted(self._blocked),
+            "learned": learned,
+            "solved": solved,
+        }
+
+    def restore(self, state: State) -> None:
+        """Continue from a snapshot. What was learned of an edge since removed or re-weighted is dropped."""
+        if state.get("version") != SNAPSHOT_VERSION:
+            raise InputError(f"planner state has version {state.get('version')}, not {SNAPSHOT_VERSION}")
+        self._reset()
+        self._blocked = self.edges.keys() & state["blocked"]
+        for edge, mode, configured, weight, flights in state["learned"]:
+            if not 0 <= weight <= MAX_WEIGHT:
+                raise InputError(f"planner state gives {edge} the weight {weight}")
+            if edge in self.edges and configured == self._configured(edge, mode):
+                self._set_weight(edge, mode, float(weight), flights)
+        for start, target, mode in state["solved"]:
+            if start in self._nodes and target in self._nodes:
+                self._solve(start, target, mode)
+
+    def _reset(self) -> None:
+        self._flights: dict[tuple[str, Mode], int] = {}
+        self._weights = {
+            mode: {edge: self._configured(edge, mode) for edge in self.edges} for mode in WEIGHT_OF_MODE
+        }
+        graph = nx.MultiDiGraph()
+        graph.add_nodes_from(self._nodes)
+        for key, edge in self.edges.items():
+            weights = {name: getattr(edge, name) for name in WEIGHT_OF_MODE.values()}
+            graph.add_edge(edge.source, edge.target, key, **weights)
+        self.graph = nx.freeze(graph)
+        self._forget_paths()
+
+    def _configured(self, edge: str, mode: Mode) -> float:
+        return getattr(self.edges[edge], WEIGHT_OF_MODE[mode])
+
+    def _set_weight(self, edge: str, mode: Mode, weight: float, flights: int) -> None:
+        self._weights[mode][edge] = weight
+        self._flights[edge, mode] = flights
+        self.graph[self.edges[edge].source][self.edges[edge].target][edge][WEIGHT_OF_MODE[mode]] = weight
+
+    def _forget_paths(self) -> None:
+        self._solvers: dict[Mode, QSolver] = {}
+        self._solved: list[Query] = []
+        # The paper's cache serves all the modes; an optimal path is optimal in its own mode only.
+        common = LatticeCache() if self.algorithm == "paper" else None
+        self._caches = {mode: common or LatticeCache() for mode in WEIGHT_OF_MODE}
+        self._forget_answers()
+
+    def _forget_answers(self) -> None:
+        self._ready: dict[Query, Route | None] = {}
+        self._ready_nodes = 0
+
+    def _cached(self, start: str, target: str, mode: Mode) -> Route | None:
+        best, weight_of = None, self._weights[mode].__getitem__
+        for nodes, edges in self._caches[mode].between(start, target):
+            route = Route(nodes, edges, math.fsum(map(weight_of, edges)))
+            if self.algorithm == "exact":
+                return route
+            if best is None or route.cost < best.cost:
+                best = route
+        return best
+
+    def _arcs(self, mode: Mode) -> list[Arc]:
+        arcs = self.graph.edges(keys=True, data=WEIGHT_OF_MODE[mode])
+        return [arc for arc in arcs if arc[2] not in self._blocked]
+
+    def _solve(self, start: str, target: str, mode: Mode) -> None:
+        if self.algorithm == "paper":
+            paths = paper.explore(self._arcs(mode), start, target)
+        else:
+            if mode not in self._solvers:
+                self._solvers[mode] = QSolver(self._arcs(mode))
+            paths = [path] if (path := self._solvers[mode].solve(start, target)) else []
+        if not paths:
+            return
+        if self._caches[mode].size > MAX_CACHED_NODES:
+            self._forget_paths()
+        if self.algorithm == "paper":
+            self._forget_answers()  # the new routes may improve on earlier answers
+        self._solved.append((start, target, mode))
+        for path in paths:
+            self._caches[mode].add(path)
+
+
+def _check_name(name: str, known: Collection[str], kind: str) -> None:
+    if name in known:
+        return
+    if len(known) <= 20:
+        raise InputError(f"no {kind} is named {name!r}; choose from {', '.join(known) or 'none'}")
+    close = difflib.get_close_matches(str(name), known)
+    raise InputError(
+        f"no {kind} is named {name!r}" + (f"; did you mean {' or '.join(close)}?" if close else "")
+    )

@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+
+def command(
+    start: Annotated[str, typer.Option("--from", help="The operating point to leave.")],
+    target: Annotated[str, typer.Option("--to", help="The operating point to reach.")],
+    graph: Annotated[Path | None, typer.Argument(help="A graph file; the reference plant's if none.")] = None,
+    mode: Annotated[
+        Literal["economic", "maneuver", "stable"], typer.Option(help="Least energy, time or overshoot.")
+    ] = "economic",
+    block: Annotated[list[str] | None, typer.Option(help="An edge to avoid, such as 'a>b:fast'.")] = None,
+    algorithm: Annotated[
+        Literal["exact", "paper"], typer.Option(help="'paper' is a baseline that may miss the best route.")
+    ] = "exact",
+    as_json: Annotated[bool, typer.Option("--json", help="Print path, edges and cost as JSON.")] = False,
+) -> None:
+    """Find the cheapest route between two operating points, without a plant."""
+    import json
+
+    from smr_edge.config.graph import WEIGHT_OF_MODE, GraphConfig
+    from smr_edge.config.loading import load_yaml, shipped
+    from smr_edge.core.errors import InputError, OperationError
+    from smr_edge.planning.planner import Planner
+
+    path = graph or shipped("configs", "graph.yaml")
+    planner = Planner(load_yaml(path, GraphConfig), algorithm)
+    try:
+        for edge in block or ():
+            planner.block(edge)
+        route = planner.route(start, target, mode)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if route is None:
+        verdict = "is unreachable" if algorithm == "exact" else "was not reached by the paper's algorithm"
+        raise OperationError(
+            f"no route: {target} {verdict} from {start}" + (" with those blocks" if block else "")
+        )
+    if as_json:
+        print(json.dumps({"path": route.nodes, "edges": route.edges, "mode": mode, "cost": route.cost}))
+        return
+    print(" -> ".join(route.nodes))
+    print(f"{mode}: least {WEIGHT_OF_MODE[mode]}, cost {route.cost:.10g}")
+    if route.edges:
+        width = max(map(len, ("total", *route.edges)))
+        columns = {name: [planner.weight(e, m) for e in route.edges] for m, name in WEIGHT_OF_MODE.items()}
+        print(f"\n{'edge':{width}}" + "".join(f"{name:>12}" for name in columns))
+        for edge, *weights in zip(route.edges, *columns.values(), strict=True):
+            print(f"{edge:{width}}" + "".join(f"{weight:12.6g}" for weight in weights))
+        print(f"{'total':{width}}" + "".join(f"{sum(column):12.6g}" for column in columns.values()))
