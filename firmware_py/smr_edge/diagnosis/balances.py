@@ -1,0 +1,71 @@
+"""Hybrid residuals, each watched by exponentially weighted averages over one or more windows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.formulas import Filtering, Filters, Formulas, per_variable
+from smr_edge.diagnosis.memory import Remembering
+from smr_edge.diagnosis.sequential import Settling
+
+# A sample counts for this many limits at most, so a glitch raises nothing and an alarm clears in two windows.
+CAP = 4.0
+PARTS = ("residual", "scale", "when")
+
+
+class Balances(Remembering):
+    """Nothing here adapts, so a fault cannot be learned as normal however slowly it grows."""
+
+    _remembered = ("filters", "_settling", "averages", "_uncapped", "residuals", "scales")
+
+    def __init__(
+        self, channels: Sequence[str], config: DiagnosisConfig, period_s: float, batch: tuple[int, ...] = ()
+    ) -> None:
+        balances = config.balances
+        self.names = list(balances)
+        expressions = {
+            f"balances.{name}.{part}": getattr(balances[name], part) for part in PARTS for name in balances
+        }
+        self.formulas = Formulas(expressions, channels, config)
+        self.filters = Filters(self.formulas, batch)
+        shape = (len(balances), *batch)
+        self._inputs = self.formulas.uses[2 * len(balances) :].astype(float)
+        settle_s = per_variable([balance.settle_s for balance in balances.values()], batch)
+        self._settling = Settling(settle_s, shape, period_s)
+        self._period_s = period_s
+
+        tests = [(row, *test) for row, each in enumerate(balances.values()) for test in each.limits.items()]
+        self.owners = np.array([row for row, _, _ in tests], np.intp)
+        self._starts = np.searchsorted(self.owners, range(len(balances)))
+        self._windows_s = per_variable([window_s for _, window_s, _ in tests], batch)
+        self.limits = per_variable([limit for _, _, limit in tests], batch)
+        self.averages = np.zeros((len(tests), *batch))  # in limits
+        self._uncapped = np.zeros_like(self.averages)
+        self.residuals = np.full(shape, np.nan)
+        self.scales = np.ones(shape)
+
+    def step(self, elapsed_s: float, values: Floats, filtering: Filtering | None = None) -> Floats:
+        """Each balance's score, where 1 is its threshold. `values` holds NaN where not good."""
+        with np.errstate(all="ignore"):
+            outputs = self.formulas.evaluate(values, filtering or self.filters.after(elapsed_s))
+            residuals, self.scales, when = outputs.reshape(len(PARTS), *self.residuals.shape)
+            scaled = residuals / self.scales
+        known = np.isfinite(scaled) & (self._inputs @ np.isnan(values) == 0)
+        ready = self._settling.ready(elapsed_s, abs(when) > 0, known)
+        self.residuals = np.where(ready, residuals, np.nan)
+        samples = np.where(ready, scaled, 0.0)[self.owners] / self.limits
+        # After a gap, one sample is still the evidence of one period.
+        weights = -np.expm1(-min(elapsed_s, 2 * self._period_s) / self._windows_s)
+        self.averages += weights * (np.minimum(np.maximum(samples, -CAP), CAP) - self.averages)
+        self._uncapped += weights * (samples - self._uncapped)
+        return np.maximum.reduceat(abs(self.averages), self._starts)
+
+    def evidence(self, balance: int, run: tuple[int, ...]) -> tuple[Floats, Floats]:
+        """Every balance's average, in its limits, and those limits, at the window that alarms `balance`."""
+        windows_s, limits = self._windows_s.ravel(), self.limits.ravel()
+        loudest = np.argmax(abs(self.averages[:, *run]) * (self.owners == balance))
+        mismatch = abs(np.log(windows_s / windows_s[loudest]))
+        tests = np.lexsort((mismatch, self.owners))[self._starts]
+        return self._uncapped[tests, *run], limits[tests] * self.scales[:, *run]

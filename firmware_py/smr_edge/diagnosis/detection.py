@@ -1,0 +1,100 @@
+"""The detection stage: balances and empirical models in, anomaly events out."""
+
+import numpy as np
+
+from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.config.plant import PlantConfig
+from smr_edge.core.findings import Anomaly, Detection, Readings, Residual, State
+from smr_edge.core.frame import Codes, Floats
+from smr_edge.diagnosis.balances import Balances
+from smr_edge.diagnosis.blame import Verdict, blame, sensitivities
+from smr_edge.diagnosis.memory import Remembering, Ticker
+from smr_edge.diagnosis.sequential import Alarms
+
+REVIEW_TICKS = 10  # how often the blame for a standing alarm is reconsidered
+
+
+class Detector(Remembering):
+    """With `runs`, `advance` takes arrays of shape (channels, runs) and watches the runs side by side."""
+
+    _remembered = ("_ticker", "_balances", "alarms", "scores", "_ticks", "_time_s")
+
+    def __init__(
+        self, plant: PlantConfig, config: DiagnosisConfig, period_s: float, runs: int | None = None
+    ) -> None:
+        batch = () if runs is None else (runs,)
+        self._channels = list(plant.channel_index)
+        self._spans = np.array([channel.high - channel.low for channel in plant.channels])
+        self._ticker = Ticker(config.period_s, period_s)
+        self._balances = Balances(self._channels, config, max(config.period_s, period_s), batch)
+        self._process = np.array([balance.process for balance in config.balances.values()])
+        self.sources = list(config.balances)
+        self._units = [balance.unit for balance in config.balances.values()]
+        self.scores = np.zeros((len(self.sources), *batch))
+        self.alarms = Alarms(self.scores.shape)
+        self._verdicts: dict[tuple[int, ...], Verdict] = {}  # by source and run
+        self._ticks = 0
+        self._time_s = np.nan
+        self._latest = Detection()
+
+    def step(self, readings: Readings) -> Detection:
+        if self.advance(readings.time_s, readings.values, readings.quality):
+            self._latest = self._detection()
+        return self._latest
+
+    def advance(self, time_s: float, values: Floats, quality: Codes) -> bool:
+        """Take in one cycle, and say whether the detectors ran in it."""
+        elapsed_s = self._ticker.elapsed_s(time_s)
+        if not elapsed_s or not self.sources:
+            return False
+        # A virtual value comes from the balances, so it is no evidence about them.
+        values = np.where(quality == 0, values, np.nan)
+        self.scores = self._balances.step(elapsed_s, values)
+        self.alarms.update(time_s, self.scores)
+        self._ticks, self._time_s = self._ticks + 1, time_s
+        if self._verdicts or np.count_nonzero(self.alarms.active):
+            self._review(values)
+        return True
+
+    def anomalies(self, *run: int) -> tuple[Anomaly, ...]:
+        """The events that are going on, in the given run if there are several."""
+        return tuple(
+            Anomaly(
+                self.sources[place[0]],
+                tuple(self._channels[row] for row in verdict.channels),
+                float(self.alarms.since_s[place]),
+                "sensor" if verdict.sensor else "process",
+                float(self.scores[place]),
+            )
+            for place, verdict in self._verdicts.items()
+            if place[1:] == run
+        )
+
+    def snapshot(self) -> State:
+        verdicts = [[list(place), list(each.channels), each.sensor] for place, each in self._verdicts.items()]
+        return super().snapshot() | {"verdicts": verdicts}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._verdicts = {
+            tuple(place): Verdict(tuple(rows), sensor) for place, rows, sensor in state["verdicts"]
+        }
+        self._latest = self._detection() if self._ticks else Detection()
+
+    def _review(self, values: Floats) -> None:
+        earlier, self._verdicts = self._verdicts, {}
+        slopes: dict[tuple[int, ...], Floats] = {}
+        for source, *run in np.argwhere(self.alarms.active).tolist():
+            place, column = (source, *run), tuple(run)
+            # A fading alarm keeps its blame: what is left of it is no evidence.
+            if place in earlier and (self._ticks % REVIEW_TICKS or self.scores[place] < 1):
+                self._verdicts[place] = earlier[place]
+                continue
+            if column not in slopes:
+                slopes[column] = sensitivities(self._balances, values[:, *run], self._spans)
+            self._verdicts[place] = blame(self._balances, source, column, slopes[column], self._process)
+
+    def _detection(self) -> Detection:
+        columns = (self.sources, self._units, self._balances.residuals.tolist(), self.scores.tolist())
+        residuals = tuple(Residual(*row, self._time_s) for row in zip(*columns, strict=True))
+        return Detection(residuals, self.anomalies())

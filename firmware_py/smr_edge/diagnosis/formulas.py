@@ -1,0 +1,198 @@
+"""Configured expressions, compiled into one function that serves one run or many side by side.
+
+Arrays here have their variable first: (channels,) on the box, (channels, runs) offline.
+"""
+
+import ast
+import difflib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.config.expression import COMPARISONS, FILTERS, OPERATORS, parse
+from smr_edge.core.errors import InputError
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.memory import Remembering
+
+# Given the filters' places and inputs, returns their lagged values and their rates.
+Filtering = Callable[[slice, Floats], tuple[Floats, Floats]]
+
+_FUNCTIONS: dict[str, Any] = {"abs": abs, "min": np.minimum, "max": np.maximum, "array": np.array} | {
+    name: getattr(np, name) for name in ("sqrt", "exp", "log", "sin", "cos")
+}
+
+
+class _Value(NamedTuple):
+    variable: str
+    level: int = 0  # how many filters lie in series before it
+    channels: frozenset[int] = frozenset()
+    fitted: bool = False
+
+
+class _Compiler:
+    """Emits one assignment for each distinct operation. No text of the user's reaches the source."""
+
+    def __init__(self, channels: Sequence[str], config: DiagnosisConfig) -> None:
+        for name in channels:
+            if name in config.terms or name in config.coefficients:
+                raise InputError(
+                    f"diagnosis: {name!r} is a channel, so no term or coefficient may be named so"
+                )
+        self.names = {name: _Value(f"x{i}", channels=frozenset({i})) for i, name in enumerate(channels)}
+        self.names |= {name: _Value(f"k{i}", fitted=True) for i, name in enumerate(config.coefficients)}
+        self.constants: dict[float, str] = {}
+        self.operations: dict[str, _Value] = {}
+        self.filters: dict[tuple[_Value, float], int] = {}
+        self._terms = config.terms
+        self._open: list[str] = []
+
+    def number(self, node: ast.expr) -> _Value:
+        match node:
+            case ast.Constant(value=int() | float() as value):
+                return _Value(self.constants.setdefault(float(value), f"c{len(self.constants)}"))
+            case ast.Name():
+                return self._named(node.id)
+            case ast.BinOp():
+                operator = OPERATORS[type(node.op)]
+                return self._emit(f"{{}} {operator} {{}}", self.number(node.left), self.number(node.right))
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd()):
+                return self._emit(
+                    "-{}" if isinstance(node.op, ast.USub) else "+{}", self.number(node.operand)
+                )
+            case ast.Call(func=ast.Name(id=name)) if name in FILTERS:
+                return self._filter(name, self.number(node.args[0]), float(ast.literal_eval(node.args[1])))
+            case ast.Call(func=ast.Name(id=name)):
+                places = ", ".join("{}" for _ in node.args)
+                return self._emit(f"{name}({places})", *map(self.number, node.args))
+        return self._emit("one * {}", self._truth(node))
+
+    def _truth(self, node: ast.expr) -> _Value:
+        match node:
+            case ast.UnaryOp(op=ast.Not()):
+                return self._emit("~{}", self._truth(node.operand))
+            case ast.BoolOp():
+                joint = " & " if isinstance(node.op, ast.And) else " | "
+                return self._emit(joint.join("{}" for _ in node.values), *map(self._truth, node.values))
+            case ast.Compare():
+                sides = [self.number(side) for side in (node.left, *node.comparators)]
+                pairs = (f"({{{i}}} {COMPARISONS[type(op)]} {{{i + 1}}})" for i, op in enumerate(node.ops))
+                return self._emit(" & ".join(pairs), *sides)
+        return self._emit("{} != 0", self.number(node))
+
+    def _named(self, name: str) -> _Value:
+        if name in self._open:
+            raise ValueError(f"the term {name!r} is defined by itself")
+        if name not in self.names:
+            if name not in self._terms:
+                near = difflib.get_close_matches(name, [*self.names, *self._terms], 1)
+                hint = f"; did you mean {near[0]!r}?" if near else ""
+                raise ValueError(f"{name!r} is not a channel, a term or a coefficient{hint}")
+            self._open.append(name)
+            self.names[name] = self.number(parse(self._terms[name]))
+            self._open.pop()
+        return self.names[name]
+
+    def _filter(self, kind: str, source: _Value, time_constant_s: float) -> _Value:
+        if source.fitted:
+            raise ValueError(f"a coefficient inside {kind}() cannot be fitted; write k * {kind}(x, seconds)")
+        index = self.filters.setdefault((source, time_constant_s), len(self.filters))
+        return _Value(f"{kind}{index}", source.level + 1, source.channels)
+
+    def _emit(self, template: str, *operands: _Value) -> _Value:
+        value = _Value(
+            f"v{len(self.operations)}",
+            max(operand.level for operand in operands),
+            frozenset().union(*(operand.channels for operand in operands)),
+            any(operand.fitted for operand in operands),
+        )
+        return self.operations.setdefault(template.format(*(each.variable for each in operands)), value)
+
+
+def _stacked(values: Sequence[_Value]) -> str:
+    # A value that no channel feeds is a scalar, and must take the shape of the batch.
+    return f"array([{', '.join(value.variable + ('' if value.channels else ' + zero') for value in values)}])"
+
+
+class Formulas:
+    """`expressions` maps a place in the configuration, for messages, to its text."""
+
+    def __init__(
+        self, expressions: Mapping[str, str], channels: Sequence[str], config: DiagnosisConfig
+    ) -> None:
+        compiler = _Compiler(channels, config)
+        outputs = []
+        for place, text in expressions.items():
+            try:
+                outputs.append(compiler.number(parse(text)))
+            except (ValueError, RecursionError) as error:
+                raise InputError(f"diagnosis, {place}: {error}") from None
+        self.coefficients = np.array(list(config.coefficients.values()))
+        self.uses = np.zeros((len(outputs), len(channels)), bool)
+        for row, output in zip(self.uses, outputs, strict=True):
+            row[list(output.channels)] = True
+        filters = sorted(compiler.filters, key=lambda item: item[0].level)
+        self.time_constants_s = np.array([seconds for _, seconds in filters])
+
+        lines = [
+            f"[{', '.join(f'x{i}' for i in range(len(channels)))}] = x",
+            f"[{', '.join(f'k{i}' for i in range(len(self.coefficients)))}] = k",
+        ]
+        for level in range(max((output.level for output in outputs), default=0) + 1):
+            lines += [f"{v.variable} = {code}" for code, v in compiler.operations.items() if v.level == level]
+            if stage := [item for item in filters if item[0].level == level]:
+                lags, rates = (
+                    ", ".join(f"{kind}{compiler.filters[item]}" for item in stage) for kind in FILTERS
+                )
+                start = filters.index(stage[0])
+                inputs = _stacked([source for source, _ in stage])
+                lines.append(
+                    f"[{lags}], [{rates}] = filtering(slice({start}, {start + len(stage)}), {inputs})"
+                )
+        source = "\n    ".join(["def run(x, k, filtering, zero):", *lines, f"return {_stacked(outputs)}"])
+        # numpy scalars give NaN or infinity where Python's floats would raise.
+        scope = {name: np.float64(value) for value, name in compiler.constants.items()}
+        namespace = _FUNCTIONS | scope | {"one": np.float64(1), "slice": slice, "__builtins__": {}}
+        exec(source, namespace)
+        self._run = namespace["run"]
+
+    def evaluate(self, values: Floats, filtering: Filtering, coefficients: Floats | None = None) -> Floats:
+        """Each expression's value, in order. Callers silence numpy's floating-point warnings."""
+        chosen = self.coefficients if coefficients is None else coefficients
+        return self._run(values, chosen, filtering, np.zeros(values.shape[1:])[()])
+
+
+def steady(_: slice, inputs: Floats) -> tuple[Floats, Floats]:
+    """Filters that have seen their inputs for ever."""
+    return inputs, np.zeros_like(inputs)
+
+
+def per_variable(items: Any, batch: tuple[int, ...]) -> Any:
+    """A setting for each variable, shaped to broadcast over the batch."""
+    return np.asarray(items).reshape(-1, *(1 for _ in batch))
+
+
+class Filters(Remembering):
+    """The first-order lags behind `lag` and `rate`. Each starts at its first input and waits out gaps."""
+
+    _remembered = ("_lagged", "_waited_s")
+
+    def __init__(self, formulas: Formulas, batch: tuple[int, ...]) -> None:
+        self._decay_per_s = per_variable(-1 / formulas.time_constants_s, batch)
+        self._lagged = np.full((len(self._decay_per_s), *batch), np.nan)
+        self._waited_s = np.zeros_like(self._lagged)
+
+    def after(self, elapsed_s: float) -> Filtering:
+        self._waited_s += elapsed_s
+        return self._update
+
+    def _update(self, places: slice, inputs: Floats) -> tuple[Floats, Floats]:
+        lagged, waited_s = self._lagged[places], self._waited_s[places]
+        known = np.isfinite(inputs)
+        np.copyto(lagged, inputs, where=np.isnan(lagged) & known)
+        change = (lagged - inputs) * np.expm1(waited_s * self._decay_per_s[places])
+        outputs = lagged + change, change / waited_s
+        np.copyto(lagged, outputs[0], where=known)
+        waited_s[known] = 0.0
+        return outputs

@@ -1,0 +1,46 @@
+"""What balances and models share: when a residual may be judged, and when an alarm begins and ends."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.memory import Remembering
+
+Flags = NDArray[np.bool_]
+
+CLEAR = 0.6  # of the threshold
+BLIND_S = 3.0  # a gap this short does not make a residual settle again
+BLIND_COST = 10.0  # seconds of settling that each second of a gap undoes
+
+
+class Settling(Remembering):
+    """A residual is judged once its condition has held, with good inputs, for its settling time."""
+
+    _remembered = ("_held_s",)
+
+    def __init__(self, settle_s: Floats, shape: tuple[int, ...], period_s: float) -> None:
+        self._settle_s = settle_s
+        self._most_s = settle_s + BLIND_COST * max(BLIND_S, 2 * period_s)
+        self._period_s = period_s
+        self._held_s = np.zeros(shape)
+
+    def ready(self, elapsed_s: float, holds: Flags, known: Flags) -> Flags:
+        missed_s = max(0.0, elapsed_s - 2 * self._period_s)
+        change_s = np.where(known, elapsed_s - missed_s * (1 + BLIND_COST), -BLIND_COST * elapsed_s)
+        self._held_s = np.minimum(np.maximum(self._held_s + change_s, 0.0), self._most_s) * (holds | ~known)
+        return holds & known & (self._held_s >= self._settle_s)
+
+
+class Alarms(Remembering):
+    """On above a score of 1 and off below `CLEAR`. An event dates from when its score last passed that."""
+
+    _remembered = ("active", "since_s")
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self.active = np.zeros(shape, bool)
+        self.since_s = np.full(shape, np.inf)
+
+    def update(self, time_s: float, scores: Floats) -> None:
+        raised = scores > CLEAR
+        self.since_s = np.where(raised, np.minimum(self.since_s, time_s), np.inf)
+        self.active = (scores > 1) | (self.active & raised)

@@ -1,0 +1,91 @@
+"""The first stage of a cycle: which readings can be trusted, and what stands in for the others."""
+
+import numpy as np
+
+from smr_edge.config.diagnosis import DiagnosisConfig, Sensor
+from smr_edge.config.plant import PlantConfig
+from smr_edge.core.errors import InputError
+from smr_edge.core.findings import Fact, Readings
+from smr_edge.core.frame import Codes, Floats, Frame, Quality
+from smr_edge.diagnosis.estimates import Estimates
+from smr_edge.diagnosis.memory import Remembering, Ticker
+from smr_edge.diagnosis.sensor_checks import FrozenCheck, JumpChecks
+
+FAILURES = {
+    Quality.BAD: "is reported bad by its device",
+    Quality.OUT_OF_RANGE: "reads outside its range",
+    Quality.TOO_FAST: "moved faster than the process can",
+    Quality.FROZEN: "is frozen",
+    Quality.SPIKE: "keeps spiking",
+    Quality.DISAGREES: "disagrees with related channels",
+}
+
+
+class Validator(Remembering):
+    """With `runs`, `check` takes arrays of shape (channels, runs) and judges the runs side by side."""
+
+    _remembered = ("_jumps", "_frozen", "_estimates", "_ticker", "_standing", "_any_standing")
+
+    def __init__(
+        self, plant: PlantConfig, config: DiagnosisConfig, period_s: float, runs: int | None = None
+    ) -> None:
+        self._names = list(plant.channel_index)
+        for name in config.sensors:
+            if name not in plant.channel_index:
+                raise InputError(f"diagnosis, sensors.{name}: the plant has no such channel")
+        batch = () if runs is None else (runs,)
+        sensors = [config.sensors.get(name, Sensor()) for name in self._names]
+        update_s = max(config.update_s, period_s)
+        self._jumps = JumpChecks(plant.channels, sensors, update_s, batch)
+        self._frozen = FrozenCheck(plant.channels, sensors, max(update_s, config.period_s), batch)
+        self._estimates = Estimates(self._names, config, batch)
+        self._ticker = Ticker(config.period_s, period_s)
+        self._standing = np.zeros((len(sensors), *batch), np.uint8)  # the verdicts of the slow checks
+        self._any_standing = False
+
+    def step(self, frame: Frame) -> Readings:
+        values, quality, failures = self.check(frame.time_s, frame.values, frame.quality)
+        if failures is None:
+            return Readings(frame.time_s, values, quality)
+        facts = tuple(self._fact(int(row), failures[row], quality[row]) for row in np.flatnonzero(failures))
+        return Readings(frame.time_s, values, quality, facts)
+
+    def check(self, time_s: float, values: Floats, quality: Codes) -> tuple[Floats, Codes, Codes | None]:
+        """Validated values, their qualities, and why each sensor has failed (0 or None if it has not)."""
+        values, quality = values.astype(np.float64), quality.copy()
+        lasting = None
+        if np.count_nonzero(quality) or not self._jumps.passes(time_s, values):
+            quality[(quality == 0) & ~np.isfinite(values)] = Quality.BAD
+            values[quality != 0] = np.nan
+            verdicts, lasting = self._jumps.judge(time_s, values)
+            quality = np.where(quality == 0, verdicts, quality)
+            values = np.where(quality == 0, values, np.nan)
+        if elapsed_s := self._ticker.elapsed_s(time_s):
+            self._check_slowly(elapsed_s, values)
+        if lasting is None and not self._any_standing:
+            return values, quality, None
+
+        standing = (quality == 0) & (self._standing != 0)
+        quality[standing] = self._standing[standing]
+        sensor_fault = quality >= Quality.BAD  # a lost link is the fieldbus's to report
+        failures = quality * (
+            sensor_fault & (standing if lasting is None else lasting | (self._standing != 0))
+        )
+        virtual = sensor_fault & np.isfinite(self._estimates.virtual)
+        values = np.where(quality == 0, values, np.where(virtual, self._estimates.virtual, np.nan))
+        quality[virtual] = Quality.VIRTUAL
+        return values, quality, failures
+
+    def _check_slowly(self, elapsed_s: float, values: Floats) -> None:
+        frozen = self._frozen.frozen(elapsed_s, values)
+        self._estimates.update(elapsed_s, np.where(frozen, np.nan, values))
+        was_standing = self._any_standing
+        self._any_standing = bool(np.count_nonzero(frozen) or np.count_nonzero(self._estimates.disagrees))
+        if was_standing or self._any_standing:
+            self._standing[:] = self._estimates.disagrees * int(Quality.DISAGREES)
+            self._standing[frozen] = Quality.FROZEN
+
+    def _fact(self, row: int, failure: int, quality: int) -> Fact:
+        name = self._names[row]
+        standing_in = "; a virtual value stands in" if quality == Quality.VIRTUAL else ""
+        return Fact("sensor_failed", name, f"{name} {FAILURES.get(Quality(failure), 'is bad')}{standing_in}")

@@ -1,0 +1,94 @@
+import json
+
+import numpy as np
+import pytest
+
+from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.core.findings import Detection, Readings
+from smr_edge.diagnosis.detection import Detector
+from support.pipework import CONFIG, FLOW, OUTFLOW, PLANT, RUNNING, frames, healthy
+
+
+def readings_of(values, period_s=1.0):
+    return [Readings(frame.time_s, frame.values, frame.quality) for frame in frames(values, period_s)]
+
+
+def detect(values, config=CONFIG, period_s=1.0):
+    detector = Detector(PLANT, config, period_s)
+    return [detector.step(readings) for readings in readings_of(values, period_s)]
+
+
+def test_nothing_configured_detects_nothing():
+    assert detect(healthy(3), DiagnosisConfig())[-1] == Detection()
+
+
+def test_a_manoeuvre_raises_nothing():
+    results = detect(healthy(400, np.interp(np.arange(400), [100, 200], [90, 20])))
+    assert not any(each.anomalies for each in results)
+    assert [residual.name for residual in results[-1].residuals] == ["pump", "pipe", "mass"]
+
+
+def test_a_leak_is_blamed_on_the_process_dated_and_cleared():
+    values = healthy(300)
+    values[100:200, OUTFLOW] -= 0.6
+    results = detect(values)
+    (event,) = results[190].anomalies
+    assert (event.source, event.blame) == ("mass", "process") and 100 <= event.since_s <= 115
+    assert not results[99].anomalies and not results[245].anomalies
+
+
+def test_a_sensor_that_moves_all_its_balances_is_blamed():
+    values = healthy(200)
+    values[100:, FLOW] += 0.6
+    events = detect(values)[-1].anomalies
+    assert len(events) == 3 and {(event.blame, event.channels[0]) for event in events} == {("sensor", "flow")}
+
+
+def test_a_very_slow_fault_is_never_learned_as_normal():
+    values = healthy(1500)
+    values[:, OUTFLOW] -= np.linspace(0, 1.0, 1500)
+    assert all(each.anomalies for each in detect(values, period_s=10.0)[900:])
+
+
+def test_one_wild_sample_raises_nothing():
+    values = healthy(100)
+    values[50, 0] = 1e9
+    assert not any(each.anomalies for each in detect(values))
+
+
+def test_a_balance_is_judged_only_where_it_applies_and_has_settled():
+    values = healthy(100)
+    values[30:60, RUNNING] = 0
+    values[30:55, OUTFLOW] = 0
+    values[85, OUTFLOW] = np.nan
+    mass = np.array([each.residuals[2].value for each in detect(values)])
+    assert np.flatnonzero(np.isnan(mass)).tolist() == [*range(9), *range(30, 69), 85]
+
+
+def test_the_detector_keeps_its_own_period():
+    times_s = {each.residuals[0].time_s for each in detect(healthy(50), period_s=0.1)}
+    assert sorted(times_s) == pytest.approx([0, 1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("cut", [0, 55, 903])
+def test_a_restored_detector_continues_exactly(cut):
+    values = healthy(1000)
+    values[500:, FLOW] += 1
+    first, second = Detector(PLANT, CONFIG, 0.1), Detector(PLANT, CONFIG, 0.1)
+    readings = readings_of(values, 0.1)
+    for each in readings[:cut]:
+        first.step(each)
+    second.restore(json.loads(json.dumps(first.snapshot())))
+    assert [repr(first.step(each)) for each in readings[cut:]] == [
+        repr(second.step(each)) for each in readings[cut:]
+    ]
+
+
+def test_runs_side_by_side_give_the_events_that_they_give_alone():
+    runs = [healthy(150, seed=seed) for seed in range(3)]
+    runs[1][50:, FLOW] += 1
+    runs[2][70:, OUTFLOW] -= 1
+    together = Detector(PLANT, CONFIG, 1.0, runs=3)
+    for frame in frames(np.stack(runs, axis=-1)):
+        together.advance(frame.time_s, frame.values, frame.quality)
+    assert [together.anomalies(run) for run in range(3)] == [detect(run)[-1].anomalies for run in runs]

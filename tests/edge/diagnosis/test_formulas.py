@@ -1,0 +1,85 @@
+import math
+
+import numpy as np
+import pytest
+
+from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.config.loading import load_yaml
+from smr_edge.core.errors import InputError
+from smr_edge.diagnosis.formulas import Filters, Formulas, steady
+
+
+def compiled(text, **settings):
+    return Formulas({"test": text}, ["a", "b"], DiagnosisConfig.model_validate(settings))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("-a ** 2 + b / 8 - 1", -9.5),
+        ("sqrt(a * a + b * b) * max(a, b) - min(a, -b)", 24),
+        ("exp(log(a)) + abs(-b) + sin(0) + cos(0)", 8),
+        ("(2 < a <= 3) - (a > b) + (not a) + 2 * (a == 3 and b != 3) + 4 * (a > 9 or b)", 7),
+        ("1 / 0", math.inf),
+        ("9 ** 9 ** 9", math.inf),
+        ("(-8) ** 0.5", math.nan),
+    ],
+)
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_arithmetic(text, expected, batch):
+    values = np.multiply.outer([3.0, 4.0], np.ones(batch))
+    with np.errstate(all="ignore"):
+        result = compiled(text).evaluate(values, steady)
+    np.testing.assert_allclose(result, np.full((1, *batch), float(expected)), strict=True)
+
+
+def stream(text, times_s, signal):
+    formulas = compiled(text)
+    filters = Filters(formulas, ())
+    steps_s = np.diff(times_s, prepend=times_s[0] - 1)
+    return [
+        formulas.evaluate(np.array([a, 0]), filters.after(s))[0] for s, a in zip(steps_s, signal, strict=True)
+    ]
+
+
+def test_a_lag_follows_the_exponential_through_uneven_steps_and_gaps():
+    times_s = np.array([0, 1, 2, 7, 7.5, 20])
+    lagged = stream("lag(a, 10)", times_s, [0, 1, np.nan, 1, 1, 1])
+    expected = np.where(times_s == 2, np.nan, 1 - np.exp(-times_s / 10))
+    np.testing.assert_allclose(lagged, expected)
+
+
+def test_the_rate_of_a_lagged_ramp_is_its_slope():
+    times_s = np.arange(200.0)
+    assert stream("rate(lag(a, 3), 5)", times_s, 0.25 * times_s)[-1] == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a.real", "Attribute is not allowed"),
+        ("open('x')", "no function is named 'open'"),
+        ("a[0]", "Subscript is not allowed"),
+        ("'a'", "Constant is not allowed"),
+        ("a ^ 2", r"a \*\* b"),
+        ("a +", "not an expression"),
+        ("lag(a, b)", "time constant"),
+        ("min(a)", "takes 2"),
+        ("-" * 500 + "a", "deep"),
+        ("a + " * 900 + "a", "characters long"),
+    ],
+)
+def test_anything_off_the_whitelist_is_refused_with_its_line(tmp_path, text, message):
+    path = tmp_path / "diagnosis.yaml"
+    path.write_text(f'balances:\n  mine:\n    limits: {{10: 1}}\n    residual: "{text}"\n')
+    with pytest.raises(InputError, match=f"line 4, balances.mine.residual: .*{message}"):
+        load_yaml(path, DiagnosisConfig)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("aa", "did you mean 'a'"), ("x", "defined by itself"), ("lag(k, 1)", "inside lag")]
+)
+def test_a_name_that_cannot_be_resolved_is_refused(text, message):
+    balance = {"residual": "k", "coefficients": {"k": 1}, "limits": {1: 1}}
+    with pytest.raises(InputError, match=message):
+        compiled(text, terms={"x": "y + 1", "y": "x"}, balances={"one": balance})
