@@ -1,0 +1,1 @@
+"""Safety margins with their uncertainty, and the surrogate models behind them."""

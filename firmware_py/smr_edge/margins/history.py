@@ -1,0 +1,104 @@
+"""What the margins remember: the heat that past power has left, and how far the plant is off its design."""
+
+import math
+from bisect import bisect
+
+import numpy as np
+
+from smr_edge.config.margins import Core, SteadyStates
+from smr_edge.core.findings import State
+
+_PEAK_DELAY_S = 100.0  # about when the clad is hottest in a reflood
+_DRIFT_TIME_CONSTANT_S = 120.0
+# For each quantity: its sign towards the limits, and the change in drift that is worth a new verdict.
+_DRIFTS = {"flow": (-1.0, 0.02), "inlet": (1.0, 1.0), "outlet": (1.0, 1.0), "pressure": (0.0, 0.1)}
+
+
+class PowerHistory:
+    """The first reading is taken to have held for ever."""
+
+    def __init__(self, core: Core) -> None:
+        groups = core.decay_heat
+        fractions = np.array(groups.fractions if groups else [])
+        later = fractions * np.exp(-_PEAK_DELAY_S * np.array(groups.rates_per_s if groups else []))
+        self._rates_per_s = np.array([*(groups.rates_per_s if groups else ()), 1 / core.fuel_time_constant_s])
+        # From the lagged powers: decay heat now, the steady power with the same decay heat later, and the fuel's lag.
+        self._weights = np.array([[*fractions, 0], [*later / later.sum(), 0], [*0 * fractions, 1]])
+        self._prompt_share = 1 - float(fractions.sum())
+        self._lagged = np.zeros(len(self._rates_per_s))
+        self._last: tuple[float, float] | None = None
+
+    def update(self, time_s: float, power_percent: float) -> tuple[float, float]:
+        """The heat that the rods give off, and the steady power that would leave as much decay heat."""
+        if math.isnan(power_percent):
+            return math.nan, math.nan
+        if self._last is None:
+            self._lagged[:] = power_percent
+        else:
+            last_s, last_percent = self._last
+            # Across a gap, assume the higher of its two ends.
+            held = max(power_percent, last_percent)
+            self._lagged = held + (self._lagged - held) * np.exp(self._rates_per_s * min(last_s - time_s, 0))
+        self._last = time_s, power_percent
+        decay, prior, fuel = (self._weights @ self._lagged).tolist()
+        fission = max(power_percent, fuel)
+        return self._prompt_share * fission + decay, max(prior, fission)
+
+    def snapshot(self) -> State:
+        return {"lagged": self._lagged.tolist(), "last": self._last and list(self._last)}
+
+    def restore(self, state: State) -> None:
+        self._lagged = np.array(state["lagged"], dtype=float)
+        self._last = state["last"] and tuple(state["last"])
+
+
+class Outlook:
+    """The core at another power: the design's steady state, shifted by what the plant now shows."""
+
+    def __init__(self, steady: SteadyStates) -> None:
+        self._powers = steady.power_percent
+        columns = {"flow": steady.flow_kg_s, "inlet": steady.inlet_k, "outlet": steady.outlet_k}
+        self._columns = {name: column for name, column in columns.items() if column}
+        self._columns["pressure"] = (steady.pressure_mpa,) * len(self._powers)
+        self._smooth = dict.fromkeys(self._columns, 0.0)
+        self._drift = dict.fromkeys(self._columns, 0.0)
+
+    def design(self, power_percent: float) -> dict[str, float]:
+        """Beyond the table the last segment goes on; below it the first row holds."""
+        row = min(max(bisect(self._powers, power_percent), 1), len(self._powers) - 1)
+        share = max(power_percent - self._powers[row - 1], 0) / (self._powers[row] - self._powers[row - 1])
+        return {name: at[row - 1] + share * (at[row] - at[row - 1]) for name, at in self._columns.items()}
+
+    def observe(self, core: dict[str, float], step_s: float) -> bool:
+        """Follow the plant's drift from its design. True if the outlook has changed."""
+        if math.isnan(core["heat"]):
+            return False
+        gain = -math.expm1(-step_s / _DRIFT_TIME_CONSTANT_S)
+        # Below the table the plant says nothing about power operation, so the drift fades.
+        comparable = core["heat"] >= self._powers[0]
+        changed = False
+        for name, expected in self.design(core["heat"]).items():
+            seen = core.get(name, math.nan) if comparable else expected
+            if math.isnan(seen):
+                continue
+            drift = seen / expected - 1 if name == "flow" else seen - expected
+            self._smooth[name] = smooth = self._smooth[name] + gain * (drift - self._smooth[name])
+            # The dead band keeps noise from blocking and freeing an edge by turns.
+            if abs(smooth - self._drift[name]) > _DRIFTS[name][1]:
+                self._drift[name], changed = smooth, True
+        return changed
+
+    def at(self, power_percent: float, pressure_mpa: float | None) -> dict[str, float]:
+        core = self.design(power_percent)
+        for name, drift in self._drift.items():
+            if drift * _DRIFTS[name][0] >= 0:  # no credit for being better than the design
+                core[name] += core[name] * drift if name == "flow" else drift
+        if pressure_mpa is not None:
+            core["pressure"] = pressure_mpa
+        return {**core, "heat": power_percent, "prior_power": power_percent}
+
+    def snapshot(self) -> State:
+        return {"smooth": dict(self._smooth), "drift": dict(self._drift)}
+
+    def restore(self, state: State) -> None:
+        self._smooth, self._drift = dict(state["smooth"]), dict(state["drift"])

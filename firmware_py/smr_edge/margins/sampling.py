@@ -1,0 +1,101 @@
+"""A margin's model over fixed random samples, turned into a 95/95 bound that is quick to look up."""
+
+import math
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from smr_edge.config.margins import Uncertain
+from smr_edge.core.frame import Floats
+from smr_edge.margins.wilks import wilks_rank
+
+# Each quantity of the core: its lattice step, and the signal whose error it shares.
+QUANTITIES = {
+    "heat": (4.0, "power"),  # % of rated power
+    "prior_power": (8.0, "power"),  # % of rated power
+    "pressure": (0.5, "pressure"),  # MPa
+    "flow": (None, "flow"),  # kg/s; the step is a share of the plant's highest flow
+    "inlet": (5.0, "inlet"),  # K
+    "outlet": (10.0, "outlet"),  # K
+}
+_POINTS_KEPT = 20_000
+
+
+class Draws:
+    """Independent normal samples. The first of each is its mean, and gives the best estimate."""
+
+    def __init__(self, samples: int, seed: int) -> None:
+        self.samples = samples
+        self._random = np.random.default_rng(seed)
+
+    def standard(self) -> Floats:
+        return np.concatenate([[0.0], self._random.standard_normal(self.samples).clip(-3, 3)])
+
+    def of(self, quantity: Uncertain) -> Floats:
+        return quantity.value + quantity.sigma * self.standard()
+
+
+class Sampled(NamedTuple):
+    loads: Floats  # higher is nearer the limit; NaN where the model is out of its domain
+    why: str = ""  # what is out of the domain
+
+
+class Model(Protocol):
+    quantities: tuple[str, ...]
+    allowance: float  # added to the bound
+
+    def __call__(self, core: Mapping[str, Floats]) -> Sampled: ...
+
+
+class Load(NamedTuple):
+    estimate: float
+    bound: float
+    why: str  # empty unless the model is out of its domain
+
+
+class Lattice:
+    """Samples the model at the lattice points that the plant comes near, and interpolates between them.
+
+    The points are a pure function of the configuration, so what is cached never changes a result.
+    """
+
+    def __init__(self, model: Model, steps: Mapping[str, float], errors: Mapping[str, Floats]) -> None:
+        self._model = model
+        self._axes = [(name, steps[name]) for name in model.quantities]
+        self._errors = errors
+        self._rank = wilks_rank(len(errors["power"]) - 1)
+        self._point = lru_cache(_POINTS_KEPT)(self._sample)
+
+    def __call__(self, core: Mapping[str, float]) -> Load:
+        # A simplex has one corner more than it has axes, where a cube would have 2 ** axes.
+        corner, shares = [], []
+        for axis, (name, step) in enumerate(self._axes):
+            whole, share = divmod(core[name] / step, 1.0)
+            corner.append(whole)
+            shares.append((share, axis))
+        shares.sort(reverse=True)
+        estimate, bound, why = before = self._point(*corner)
+        for share, axis in shares:
+            if why or not share:
+                break
+            corner[axis] += 1
+            after = self._point(*corner)
+            estimate += share * (after[0] - before[0])
+            bound += share * (after[1] - before[1])
+            before, why = after, after[2]
+        return Load(estimate, bound, why)
+
+    def _sample(self, *corner: float) -> Load:
+        core = {
+            name: index * step + self._errors[QUANTITIES[name][1]]
+            for index, (name, step) in zip(corner, self._axes, strict=True)
+        }
+        with np.errstate(all="ignore"):
+            loads, why = self._model(core)
+        # NaN sorts last, so a sample outside the domain counts as the worst.
+        estimate, bound = float(loads[0]), float(np.sort(loads[1:])[-self._rank])
+        if not math.isfinite(estimate + bound):
+            return Load(math.nan, math.nan, why or "the model gives no number")
+        return Load(estimate, bound + self._model.allowance, "")

@@ -1,0 +1,75 @@
+"""From channels to the quantities of the core, in %, MPa, kg/s and K."""
+
+import math
+
+from smr_edge.config.graph import Node
+from smr_edge.config.margins import Signal
+from smr_edge.config.plant import PlantConfig
+from smr_edge.core.errors import InputError
+from smr_edge.core.frame import Quality
+
+_GOOD, _VIRTUAL = int(Quality.GOOD), int(Quality.VIRTUAL)
+_TEMPERATURES = {
+    "K": (1.0, 0.0),
+    **dict.fromkeys(("degC", "°C", "C"), (1.0, 273.15)),
+    **dict.fromkeys(("degF", "°F", "F"), (5 / 9, 459.67 * 5 / 9)),
+}
+_PRESSURES = {"MPa": 1.0, "kPa": 1e-3, "Pa": 1e-6, "bar": 0.1, "psia": 6.894757e-3}
+_FLOWS = {"kg/s": 1.0, "kg/h": 1 / 3600, "t/h": 1 / 3.6, "lb/s": 0.45359237}
+
+
+def _conversion(name: str, unit: str, rated_power_mw: float) -> tuple[float, float]:
+    """The factor and offset that turn a value in `unit` into the core's unit."""
+    powers = {"%": 1.0, "MW": 100 / rated_power_mw, "kW": 0.1 / rated_power_mw}
+    factors = {"power": powers, "pressure": _PRESSURES, "flow": _FLOWS}.get(name)
+    known = _TEMPERATURES if factors is None else {key: (factor, 0.0) for key, factor in factors.items()}
+    if unit not in known:
+        raise InputError(f"margins: core.{name} cannot be in {unit!r}; use one of {', '.join(known)}")
+    return known[unit]
+
+
+class Gauge:
+    """Reads one signal."""
+
+    def __init__(self, name: str, signal: Signal, plant: PlantConfig, rated_power_mw: float) -> None:
+        for channel in signal.channels:
+            if channel not in plant.channel_index:
+                raise InputError(f"margins: core.{name}: the plant has no channel {channel!r}")
+        self._columns = [plant.channel_index[channel] for channel in signal.channels]
+        channels = [plant.channels[column] for column in self._columns]
+        if len({channel.unit for channel in channels}) > 1:
+            raise InputError(f"margins: core.{name}: its channels must share one unit")
+        self._factor, self._offset = _conversion(name, channels[0].unit, rated_power_mw)
+        self._takes_virtual = signal.virtual_uncertainty is not None
+        # Redundant channels may share a calibration error, and any may be the last one left.
+        own = max(math.hypot(channel.noise, channel.uncertainty) for channel in channels)
+        self.sigma = self._factor * math.hypot(own, signal.uncertainty)
+        self.virtual_sigma = math.hypot(self.sigma, self._factor * (signal.virtual_uncertainty or 0.0))
+        self.missing = f"no good reading of {' or '.join(signal.channels)}"
+        self._signal = signal
+        if signal.setpoint is not None:
+            if name not in ("power", "pressure"):
+                raise InputError(f"margins: core.{name}: only power and pressure take a setpoint")
+            if signal.setpoint not in plant.setpoint_index:
+                raise InputError(f"margins: core.{name}: the plant has no set point {signal.setpoint!r}")
+            unit = plant.setpoints[plant.setpoint_index[signal.setpoint]].unit
+            self._setpoint_factor, _ = _conversion(name, unit, rated_power_mw)
+
+    def read(self, values: list[float], quality: list[int]) -> tuple[float, bool]:
+        """The value, or NaN, and whether it is virtual."""
+        usable = [values[column] for column in self._columns if quality[column] == _GOOD]
+        virtual = not usable and self._takes_virtual
+        if virtual:
+            usable = [values[column] for column in self._columns if quality[column] == _VIRTUAL]
+        if not usable:
+            return math.nan, False
+        return sum(usable) / len(usable) * self._factor + self._offset, virtual
+
+    def at(self, node: Node) -> float | None:
+        """The value at an operating point: its set point, or else the top of its arrival band."""
+        if self._signal.setpoint in node.setpoints:
+            return node.setpoints[str(self._signal.setpoint)] * self._setpoint_factor
+        for channel in self._signal.channels:
+            if channel in node.arrive and math.isfinite(node.arrive[channel].max):
+                return node.arrive[channel].max * self._factor + self._offset
+        return None

@@ -1,0 +1,46 @@
+"""Water from 20 to 360 °C, interpolated in saturation values of IAPWS-IF97."""
+
+import numpy as np
+
+from smr_edge.core.frame import Floats
+
+# Temperature in °C, pressure in MPa, the liquid's enthalpy and the latent heat in kJ/kg,
+# and the rise of the liquid's enthalpy with pressure in kJ/kg per MPa.
+_SATURATION = (
+    (20, 0.0023392, 83.9, 2453.5, 0.94),
+    (60, 0.019946, 251.2, 2357.7, 0.84),
+    (100, 0.10142, 419.1, 2256.5, 0.75),
+    (140, 0.3615, 589.2, 2144.2, 0.65),
+    (180, 1.0026, 763.2, 2014.0, 0.52),
+    (200, 1.5547, 852.4, 1939.7, 0.42),
+    (220, 2.3193, 943.6, 1857.4, 0.30),
+    (240, 3.3467, 1037.5, 1765.5, 0.13),
+    (260, 4.6921, 1134.8, 1661.8, -0.11),
+    (280, 6.4165, 1236.7, 1543.2, -0.48),
+    (290, 7.4416, 1289.8, 1476.8, -0.74),
+    (300, 8.5877, 1344.8, 1404.8, -1.10),
+    (310, 9.8647, 1402.0, 1325.9, -1.60),
+    (320, 11.284, 1462.1, 1238.6, -2.33),
+    (330, 12.858, 1525.7, 1140.5, -3.33),
+    (340, 14.6, 1594.4, 1027.6, -4.96),
+    (350, 16.529, 1670.9, 892.7, -7.95),
+    (360, 18.666, 1761.5, 719.5, -14.61),
+)
+_CELSIUS, _PRESSURE, _LIQUID, _LATENT, _COMPRESSION = np.array(_SATURATION).T.copy()
+_KELVIN, _LOG_PRESSURE = _CELSIUS + 273.15, np.log(_PRESSURE)
+
+
+def boiling_point_k(pressure_mpa: Floats) -> Floats:
+    return np.interp(np.log(np.maximum(pressure_mpa, _PRESSURE[0])), _LOG_PRESSURE, _KELVIN)
+
+
+def latent_heat_kj_kg(pressure_mpa: Floats) -> Floats:
+    return np.interp(boiling_point_k(pressure_mpa), _KELVIN, _LATENT)
+
+
+def subcooling_kj_kg(pressure_mpa: Floats, temperature_k: Floats) -> Floats:
+    """The heat that brings liquid to the boil. It is negative above the boiling point."""
+    excess_mpa = pressure_mpa - np.exp(np.interp(temperature_k, _KELVIN, _LOG_PRESSURE))
+    compression = np.interp(temperature_k, _KELVIN, _COMPRESSION) * np.maximum(excess_mpa, 0)
+    saturated = np.interp(boiling_point_k(pressure_mpa), _KELVIN, _LIQUID)
+    return saturated - np.interp(temperature_k, _KELVIN, _LIQUID) - compression
