@@ -10,7 +10,17 @@ Authority = Literal["advisory", "autonomous"]
 Mode = Literal["economic", "maneuver", "stable"]
 Priority = Literal["low", "medium", "high"]
 Action = Literal[
-    "target", "hold", "resume", "acknowledge", "shelve", "reset", "block", "unblock", "advisory", "autonomous"
+    "target",
+    "hold",
+    "resume",
+    "shutdown",
+    "acknowledge",
+    "shelve",
+    "reset",
+    "block",
+    "unblock",
+    "advisory",
+    "autonomous",
 ]
 
 

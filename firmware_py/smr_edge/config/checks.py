@@ -1,0 +1,21 @@
+"""Bands on named channels, bound to their places in a frame."""
+
+from collections.abc import Mapping, Sequence
+
+from smr_edge.config.plant import PlantConfig
+from smr_edge.config.schema import Band
+
+
+class Checks:
+    def __init__(self, plant: PlantConfig, bands: Mapping[str, Band]) -> None:
+        self._rows = [
+            (plant.channel_index[name], band.min, band.max, f"{name} must be {band}")
+            for name, band in bands.items()
+        ]
+
+    def unmet(self, values: Sequence[float]) -> str | None:
+        """The first band that does not hold, in words. A missing reading meets none."""
+        for index, low, high, words in self._rows:
+            if not low <= values[index] <= high:
+                return words
+        return None

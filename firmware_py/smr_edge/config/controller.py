@@ -1,0 +1,159 @@
+"""The controller file, which includes all the others."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
+
+from smr_edge.config.api import ApiConfig
+from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.config.graph import GraphConfig
+from smr_edge.config.loading import load_yaml, shipped
+from smr_edge.config.margins import MarginsConfig
+from smr_edge.config.plant import PlantConfig
+from smr_edge.config.runtime import JournalConfig, ScheduleEntry
+from smr_edge.config.schema import RelativePath, Schema
+from smr_edge.config.supervision import DEFAULT_RULES, GuardConfig, SupervisionConfig
+from smr_edge.core.decision import Authority
+from smr_edge.core.errors import InputError
+from smr_edge.core.files import replacing
+
+
+def _included(schema: type[BaseModel]) -> BeforeValidator:
+    """A section is written in place, or is the name of a file."""
+
+    def load(value: object, info: ValidationInfo) -> object:
+        if isinstance(value, str):
+            return load_yaml(info.context["folder"] / value if info.context else Path(value), schema)
+        return value
+
+    return BeforeValidator(load)
+
+
+def _require(place: str, names: Iterable[str | None], known: Iterable[str], what: str) -> None:
+    for name in names:
+        if name is not None and name not in known:
+            raise ValueError(f"{place}: there is no {what} named {name!r}")
+
+
+class Config(Schema):
+    version: Literal[1] = 1
+    plant: Annotated[PlantConfig, _included(PlantConfig)]
+    graph: Annotated[GraphConfig | None, _included(GraphConfig)] = None  # without one it watches and records
+    classifier: RelativePath | None = None
+    diagnosis: Annotated[DiagnosisConfig, _included(DiagnosisConfig)] = Field(default_factory=DiagnosisConfig)
+    margins: Annotated[MarginsConfig, _included(MarginsConfig)] = Field(default_factory=MarginsConfig)
+    period_s: float = Field(0.1, ge=0.001, le=60)
+    authority: Authority = "advisory"
+    controller_id: int | None = Field(None, ge=1, le=65535)  # drawn once for each state folder when not given
+    supervision: SupervisionConfig = Field(default_factory=SupervisionConfig)
+    guard: GuardConfig = Field(default_factory=GuardConfig)
+    schedule: tuple[ScheduleEntry, ...] = ()
+    journal: JournalConfig = Field(default_factory=JournalConfig)
+    api: ApiConfig = Field(default_factory=ApiConfig)
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        self._check_graph()
+        self._check_supervision()
+        self._check_guard()
+        return self
+
+    def _channels(self, place: str, names: Iterable[str]) -> None:
+        _require(place, names, self.plant.channel_index, "channel")
+
+    def _setpoints(self, place: str, values: Mapping[str, float]) -> None:
+        _require(place, values, self.plant.setpoint_index, "set point")
+        for name, value in values.items():
+            setpoint = self.plant.setpoints[self.plant.setpoint_index[name]]
+            if not setpoint.low <= value <= setpoint.high:
+                raise ValueError(f"{place}: {name} must lie in {setpoint.low:g} to {setpoint.high:g}")
+            if setpoint.discrete and value % 1:
+                raise ValueError(f"{place}: {name} must be a whole number")
+
+    def _check_graph(self) -> None:
+        if self.graph is None:
+            return
+        for name, node in self.graph.nodes.items():
+            place = f"graph node {name}"
+            if not (node.setpoints and node.arrive):
+                raise ValueError(f"{place}: to be flown it needs `setpoints` and `arrive`")
+            self._setpoints(place, node.setpoints)
+            self._channels(place, node.arrive)
+        for edge in self.graph.edges:
+            place = f"graph edge from {edge.source} to {edge.target}"
+            self._channels(place, edge.permissives)
+            _require(place, edge.ramps, self.plant.setpoint_index, "set point")
+            for name, rate_per_s in edge.ramps.items():
+                fastest_per_s = self.plant.setpoints[self.plant.setpoint_index[name]].rate_per_s
+                if rate_per_s > (fastest_per_s or 0):
+                    raise ValueError(f"{place}: the ramp of {name} is above its rate_per_s")
+
+    def _check_supervision(self) -> None:
+        section = self.supervision
+        nodes = self.graph.nodes if self.graph else {}
+        _require("supervision.target", [section.target], nodes, "operating point")
+        _require("schedule", [entry.target for entry in self.schedule], nodes, "operating point")
+        self._channels("supervision.virtual_permissives", section.virtual_permissives)
+        self._channels("supervision.costs", [*section.costs.energy, *section.costs.overshoot])
+        for name, limit in section.limits.items():
+            self._channels(f"supervision.limits.{name}", [limit.channel, *limit.when])
+        kinds = {*DEFAULT_RULES, *(limit.kind for limit in section.limits.values())}
+        named = [key.partition(":")[0] for key in section.consequences]
+        named += [kind for rule in section.consequences.values() for kind in rule.suppresses]
+        _require("supervision.consequences", named, kinds, "kind of fact")
+
+    def _check_guard(self) -> None:
+        self._channels("guard.fresh", self.guard.fresh)
+        _require("guard.permissives", self.guard.permissives, self.plant.setpoint_index, "set point")
+        for name, bands in self.guard.permissives.items():
+            self._channels(f"guard.permissives.{name}", bands)
+        for fallback in ("hold", "run_back", "shutdown"):
+            self._setpoints(f"guard.{fallback}", getattr(self.guard, fallback))
+
+    def missing_for_autonomy(self) -> str | None:
+        """What must still be configured before the controller may write."""
+        needs = {
+            "the plant's `handshake` points": self.plant.handshake,
+            "a `graph`": self.graph,
+            "`guard.fresh`": self.guard.fresh,
+            "`guard.run_back`": self.guard.run_back,
+            "`guard.shutdown`": self.guard.shutdown,
+        }
+        missing = [words for words, given in needs.items() if not given]
+        return f"autonomous authority needs {', '.join(missing)}" if missing else None
+
+    def as_written(self) -> dict[str, Any]:
+        """The whole configuration as one document, with its paths still as `Path`."""
+        return self.model_dump(by_alias=True, exclude_unset=True)
+
+
+def _merged(base: object, changes: object) -> Any:
+    if isinstance(base, dict) and isinstance(changes, dict):
+        return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+    return changes
+
+
+def load_config(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Read a controller file, or the one in a folder. With no path it is the reference plant's."""
+    path = (path or shipped("configs")).absolute()
+    if path.is_dir():
+        path /= "controller.yaml"
+    config = load_yaml(path, Config)
+    if not overrides:
+        return config
+    try:
+        document = _merged(config.as_written(), dict(overrides))
+        return Config.model_validate(document, context={"folder": path.parent})
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"]))
+        raise InputError(f"{path} with overrides: {place} {first['msg']}") from None
+
+
+def write_config(config: Config, path: Path) -> None:
+    document = config.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    with replacing(path) as scratch:
+        scratch.write_text(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), encoding="utf-8")

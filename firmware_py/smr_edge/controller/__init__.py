@@ -1,0 +1,1 @@
+"""The pure controller: one frame in, one decision out."""

@@ -1,0 +1,106 @@
+"""The stages that interpret a frame. An exception in one is a fact, and never stops the scan."""
+
+import math
+from typing import Protocol
+
+from smr_edge.bundles.bundle import load_bundle
+from smr_edge.config.controller import Config
+from smr_edge.config.graph import Node
+from smr_edge.core.errors import InputError
+from smr_edge.core.findings import Detection, Fact, Margin, Readings, Recognition, State
+from smr_edge.core.frame import Frame
+from smr_edge.diagnosis.detection import Detector
+from smr_edge.diagnosis.recognition import Recogniser
+from smr_edge.diagnosis.validation import Validator
+from smr_edge.margins.monitor import MarginMonitor
+
+
+class _Stage(Protocol):
+    def snapshot(self) -> State: ...
+    def restore(self, state: State) -> None: ...
+
+
+class Stages:
+    def __init__(self, config: Config) -> None:
+        self.validator = Validator(config.plant, config.diagnosis, config.period_s)
+        self.recogniser = _recogniser(config)
+        self.detector = Detector(config.plant, config.diagnosis, config.period_s)
+        self.monitor = MarginMonitor(config.plant, config.margins)
+        self._margins: tuple[Margin, ...] = ()
+        self.failures: list[Fact] = []
+
+    def _failed(self, stage: str, error: Exception) -> None:
+        self.failures.append(Fact("stage_failed", stage, f"{type(error).__name__}: {error}"))
+
+    def validate(self, frame: Frame) -> Readings:
+        try:
+            return self.validator.step(frame)
+        except Exception as error:
+            self._failed("validation", error)
+            return Readings(frame.time_s, frame.values, frame.quality)
+
+    def recognise(self, readings: Readings) -> Recognition | None:
+        try:
+            return self.recogniser.step(readings) if self.recogniser else None
+        except Exception as error:
+            self._failed("recognition", error)
+            return Recognition("unknown", 0.0, True)
+
+    def detect(self, readings: Readings) -> Detection:
+        try:
+            return self.detector.step(readings)
+        except Exception as error:
+            self._failed("detection", error)
+            return Detection()
+
+    def bound(self, readings: Readings) -> tuple[Margin, ...]:
+        try:
+            self._margins = self.monitor.step(readings)
+        except Exception as error:
+            self._failed("margins", error)
+            self._margins = tuple(
+                margin._replace(status="unknown", estimate=math.nan, bound=math.nan, note="its model failed")
+                for margin in self._margins
+            )
+        return self._margins
+
+    def forbids(self, node: Node) -> str | None:
+        try:
+            return self.monitor.forbids(node)
+        except Exception as error:
+            self._failed("margins", error)
+            return "the margins cannot be predicted"
+
+    def _named(self) -> dict[str, _Stage]:
+        stages: dict[str, _Stage] = {
+            "validation": self.validator,
+            "detection": self.detector,
+            "margins": self.monitor,
+        }
+        return stages | {"recognition": self.recogniser} if self.recogniser else stages
+
+    def snapshot(self) -> State:
+        return {name: stage.snapshot() for name, stage in self._named().items()}
+
+    def restore(self, state: State) -> None:
+        """A stage that `state` leaves out starts afresh."""
+        for name, stage in self._named().items():
+            if name in state:
+                stage.restore(state[name])
+
+
+def _recogniser(config: Config) -> Recogniser | None:
+    if config.classifier is None:
+        return None
+    recogniser = Recogniser(load_bundle(config.classifier, "classifier"), config.plant, config.period_s)
+    if config.graph:
+        normal = {node.condition for node in config.graph.nodes.values() if node.condition}
+        normal.update(name for edge in config.graph.edges for name in edge.conditions)
+        if missing := normal - set(recogniser.classes):
+            raise InputError(f"{config.classifier}: lacks the graph's condition {min(missing)!r}")
+        if stray := set(recogniser.classes) - normal - set(config.supervision.accidents):
+            raise InputError(
+                f"{config.classifier}: its class {min(stray)!r} is neither a condition in the graph "
+                "nor listed in supervision.accidents"
+            )
+    return recogniser

@@ -1,0 +1,126 @@
+"""Range, rate, permissives and fresh inputs for every outgoing set point."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from smr_edge.config.checks import Checks
+from smr_edge.config.plant import PlantConfig
+from smr_edge.config.schema import Band
+from smr_edge.config.supervision import GuardConfig
+
+Fallback = Literal["hold", "run_back", "shutdown"]
+
+_SIGN = {"up": 1.0, "down": -1.0, "none": 0.0}
+# A read-back this close, as a share of the range, is the written value as the plant rounds it.
+READBACK_TOLERANCE = 1e-3
+
+
+class _Limits(NamedTuple):
+    name: str
+    low: float
+    high: float
+    rate_per_s: float  # infinite for a discrete set point
+    sign: float  # of an increase
+    leash: float  # how far a ramp may run ahead of its read-back
+    permissives: Checks
+
+
+@dataclass
+class GuardMemory:
+    current: list[float]  # what the plant is following, NaN until it has been read
+    changed_s: list[float]
+
+
+class Guard:
+    def __init__(self, plant: PlantConfig, config: GuardConfig) -> None:
+        self._lag_s = config.readback_lag_s
+        self._limits = [
+            _Limits(
+                point.name,
+                point.low,
+                point.high,
+                point.rate_per_s or math.inf,
+                _SIGN[point.increase],
+                max((point.rate_per_s or 0) * self._lag_s, READBACK_TOLERANCE * (point.high - point.low)),
+                Checks(plant, config.permissives.get(point.name, {})),
+            )
+            for point in plant.setpoints
+        ]
+        self._fresh = Checks(plant, dict.fromkeys(config.fresh, Band()))
+        self._fallbacks = {
+            name: [(plant.setpoint_index[point], value) for point, value in getattr(config, name).items()]
+            for name in ("hold", "run_back", "shutdown")
+        }
+        self.memory = GuardMemory([math.nan] * len(self._limits), [-math.inf] * len(self._limits))
+        self.objection: str | None = None  # why the last proposal was not passed as it stood
+
+    def track(self, readbacks: Sequence[float], time_s: float, in_control: bool) -> list[float]:
+        """Start every move from what the plant really follows, so that taking over is bumpless."""
+        current, changed_s = self.memory.current, self.memory.changed_s
+        for index, (limits, readback) in enumerate(zip(self._limits, readbacks, strict=True)):
+            if not math.isfinite(readback) or (in_control and abs(readback - current[index]) <= limits.leash):
+                continue
+            on_its_way = limits.rate_per_s == math.inf and time_s - changed_s[index] <= self._lag_s
+            if not (in_control and on_its_way):
+                current[index] = readback
+        return current
+
+    def check(
+        self, proposal: Sequence[float], values: Sequence[float], step_s: float, may_increase: bool
+    ) -> list[float]:
+        """As much of a planned move as the rules allow. One refused set point stops them all."""
+        current = self.memory.current
+        self.objection = None
+        allowed = []
+        for limits, now, wanted in zip(self._limits, current, proposal, strict=True):
+            if wanted != now:
+                self.objection = self._refusal(limits, now, wanted, values, may_increase)
+                if self.objection:
+                    return current
+            allowed.append(approach(now, wanted, limits.rate_per_s * step_s))
+        return allowed
+
+    def _refusal(
+        self, limits: _Limits, now: float, wanted: float, values: Sequence[float], may_increase: bool
+    ) -> str | None:
+        if not limits.low <= wanted <= limits.high or (limits.rate_per_s == math.inf and wanted % 1):
+            return f"{limits.name} cannot take the value {wanted:g}"
+        if self._fresh.unmet(values):
+            return "a channel that every move needs is not good"
+        if (wanted - now) * limits.sign <= 0:
+            return None
+        return (
+            limits.permissives.unmet(values) if may_increase else f"an increase of {limits.name} is refused"
+        )
+
+    def fall_back(self, fallback: Fallback, step_s: float) -> list[float]:
+        """Needs no reading and never increases. A shutdown is written at once, the others at full rate."""
+        self.objection = None
+        allowed = list(self.memory.current)
+        for index, value in self._fallbacks[fallback]:
+            limits, now = self._limits[index], allowed[index]
+            if not (value - now) * limits.sign > 0:
+                reach = math.inf if fallback == "shutdown" else limits.rate_per_s * step_s
+                allowed[index] = approach(now, value, reach)
+        return allowed
+
+    def commit(self, allowed: list[float], time_s: float, in_control: bool) -> tuple[float, ...] | None:
+        """The set points to write; None while one of them has never been read within its range."""
+        for limits, value in zip(self._limits, allowed, strict=True):
+            if not limits.low <= value <= limits.high:
+                self.objection = f"{limits.name} does not read back within its range"
+                return None
+        if in_control and allowed != self.memory.current:
+            for index, (now, value) in enumerate(zip(self.memory.current, allowed, strict=True)):
+                if value != now:
+                    self.memory.changed_s[index] = time_s
+            self.memory.current = allowed
+        return tuple(allowed)
+
+
+def approach(now: float, goal: float, reach: float) -> float:
+    if reach == math.inf or abs(goal - now) <= reach:
+        return goal
+    return now + math.copysign(reach, goal - now)

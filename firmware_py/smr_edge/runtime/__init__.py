@@ -1,0 +1,1 @@
+"""The scan loop and all that surrounds the pure controller: clocks, disk and sockets."""

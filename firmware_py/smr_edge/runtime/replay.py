@@ -1,0 +1,107 @@
+"""Recomputing the decisions in a journal."""
+
+import json
+import math
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from smr_edge.config.controller import Config
+from smr_edge.controller.controller import Controller
+from smr_edge.core.decision import Decision
+from smr_edge.core.errors import InputError
+from smr_edge.journal.cycles import Recorded, outline_of
+from smr_edge.journal.reader import Block, Reader
+from smr_edge.journal.setup import Setup
+
+# Another processor rounds a network's sums differently.
+_TOLERANCE = 1e-4
+
+
+class Difference(NamedTuple):
+    part: str
+    recorded: object
+    replayed: object
+
+
+def replay(
+    reader: Reader,
+    from_s: float = -math.inf,
+    to_s: float = math.inf,
+    change: Callable[[Config], Config] | None = None,
+) -> Iterator[tuple[Recorded, Decision]]:
+    """Each recorded cycle beside its recomputed decision. `change` replaces the recorded configuration."""
+    controller: Controller | None = None
+    previous: Block | None = None
+    with tempfile.TemporaryDirectory() as folder:
+        for block in reader.blocks(from_s, to_s):
+            if (loaded := reader.load(block)) is None:
+                continue
+            state, cycles = loaded
+            # Running on through a checkpoint shows any drift that restoring it would hide.
+            if (
+                controller is None
+                or previous is None
+                or not (block.continues and block.id == previous.id + 1)
+            ):
+                controller = _restored(reader.setup(block.setup), block, state, Path(folder), change)
+            previous = block
+            for recorded in cycles:
+                if recorded.frame.time_s > to_s:
+                    return
+                decision = controller.step(recorded.frame, recorded.inputs)
+                if recorded.frame.time_s >= from_s:
+                    yield recorded, decision
+
+
+def _restored(
+    setup: Setup, block: Block, state: dict[str, Any], folder: Path, change: Callable[[Config], Config] | None
+) -> Controller:
+    config = setup.unpack_into(folder)
+    if change:
+        recorded, config = config.plant, change(config).model_copy(update={"controller_id": None})
+        for points in ("channel_index", "setpoint_index"):
+            if getattr(recorded, points) != getattr(config.plant, points):
+                raise InputError("the configuration's channels or set points are not the recorded ones")
+        state = Setup.of(config).usable_part(state, setup.stage_digests)
+    controller = Controller(config, block.authority, block.controller_id)
+    controller.restore(state)
+    return controller
+
+
+class Comparer:
+    def __init__(self) -> None:
+        self._matched: dict[str, tuple[object, object]] = {}
+
+    def differences(self, recorded: Recorded, decision: Decision) -> list[Difference]:
+        found = []
+        for part, replayed in outline_of(decision).items():
+            pair = (recorded.outline[part], replayed)
+            if self._matched.get(part) != pair:
+                if _same(pair[0], json.loads(json.dumps(replayed))):
+                    self._matched[part] = pair
+                else:
+                    found.append(Difference(part, *pair))
+        setpoints = list(decision.setpoints or [math.nan] * len(recorded.setpoints))
+        confidence = decision.recognition.confidence if decision.recognition else math.nan
+        if not _same(recorded.setpoints.tolist(), setpoints, tolerance=1e-12):
+            found.append(Difference("setpoints", recorded.setpoints.tolist(), setpoints))
+        if not _same(recorded.confidence, float(confidence)):
+            found.append(Difference("confidence", recorded.confidence, confidence))
+        if not np.array_equal(recorded.quality, decision.readings.quality):
+            found.append(Difference("quality", recorded.quality.tolist(), decision.readings.quality.tolist()))
+        return found
+
+
+def _same(one: object, other: object, tolerance: float = _TOLERANCE) -> bool:
+    if one == other:
+        return True
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(_same(a, b, tolerance) for a, b in zip(one, other, strict=True))
+    if isinstance(one, float) and isinstance(other, float):
+        both_nan = math.isnan(one) and math.isnan(other)
+        return both_nan or math.isclose(one, other, rel_tol=tolerance, abs_tol=tolerance)
+    return False

@@ -1,0 +1,140 @@
+"""A controller with its journal: every cycle is recorded, and a restart takes up the saved state."""
+
+import math
+import secrets
+from datetime import UTC, datetime
+
+from smr_edge.config.controller import Config
+from smr_edge.controller.controller import STATE_VERSION, Controller
+from smr_edge.core.decision import Authority, Decision, Inputs, Request
+from smr_edge.core.errors import InputError
+from smr_edge.core.findings import Fact, State
+from smr_edge.core.frame import Frame
+from smr_edge.guard.handover import BEAT_WRAP
+from smr_edge.journal.cycles import Cycle
+from smr_edge.journal.setup import Setup
+from smr_edge.journal.store import Checkpoint, Latest
+from smr_edge.journal.writer import Journal
+
+_BLOCK_CYCLES = 600
+_SAVE_PERIOD_S = 5.0
+_SCHEDULE_PERIOD_S = 1.0
+
+
+class Session:
+    def __init__(
+        self, config: Config, authority: Authority | None, journal: Journal, speed: float = 1.0
+    ) -> None:
+        self.journal = journal
+        self._speed = speed
+        saved = journal.saved or {}
+        self.controller = Controller(
+            config, authority, saved.get("controller_id") or secrets.randbelow(65535) + 1
+        )
+        self.setup = Setup.of(config)
+        self._doubt = journal.doubt
+        self._saved_beat: int | None = None
+        self._scheduled_unix_s = self._stopped_unix_s = -math.inf
+        if saved:
+            self._take_up(saved)
+        self._offset_s: float | None = None
+        self._block_cycles = 0
+        self._continues = False
+        self._saved_unix_s = self._schedule_seen_unix_s = -math.inf
+
+    def _take_up(self, saved: State) -> None:
+        fresh = self.controller.snapshot()
+        if saved.get("controller", {}).get("version", 0) > STATE_VERSION:
+            raise InputError(f"{self.journal.folder}: was written by a later release")
+        if saved.get("identity") not in (None, self.controller.config.plant.identity):
+            raise InputError(
+                f"{self.journal.folder}: belongs to plant {saved['identity']}; name another folder"
+            )
+        try:
+            self.controller.restart(self.setup.usable_part(saved["controller"], saved["stage_digests"]))
+            self._saved_beat = saved["controller"]["handover"]["beat"]
+            self._scheduled_unix_s, self._stopped_unix_s = saved["scheduled_unix_s"], saved["unix_s"]
+        except (InputError, LookupError, TypeError, ValueError) as error:
+            self.controller.restore(fresh)
+            self._doubt = f"the saved state is unreadable: {error!r}"
+
+    def replace_controller(self, controller: Controller, setup: Setup) -> None:
+        """Between two cycles, carry on with other models. Only the stages that changed start afresh."""
+        controller.restore(setup.usable_part(self.controller.snapshot(), self.setup.stage_digests))
+        self.controller, self.setup, self._continues = controller, setup, False
+
+    def step(self, frame: Frame, inputs: Inputs, unix_s: float) -> Decision:
+        journal, controller = self.journal, self.controller
+        if self._offset_s is None:
+            self._offset_s = self._continuing_offset_s(frame, unix_s)
+        frame.time_s += self._offset_s
+        if self._doubt or journal.failure or self._saved_beat is not None:
+            inputs = inputs._replace(facts=(*inputs.facts, *self._storage_facts(frame)))
+        if controller.config.schedule and abs(unix_s - self._schedule_seen_unix_s) >= _SCHEDULE_PERIOD_S:
+            inputs = inputs._replace(requests=(*self._scheduled(unix_s), *inputs.requests))
+
+        opens_block = journal.needs_checkpoint or not self._continues or self._block_cycles >= _BLOCK_CYCLES
+        if opens_block:
+            state = controller.snapshot()
+            journal.append(
+                Checkpoint(self.setup, controller.authority, controller.controller_id, state, self._continues)
+            )
+            self._block_cycles, self._continues = 0, True
+        decision = controller.step(frame, inputs)
+        journal.append(Cycle(frame, inputs, decision, unix_s))
+        self._block_cycles += 1
+        if decision.events or opens_block or abs(unix_s - self._saved_unix_s) >= _SAVE_PERIOD_S:
+            self.save(unix_s)
+        return decision
+
+    def _continuing_offset_s(self, frame: Frame, unix_s: float) -> float:
+        """Timers and the journal need a time that runs on across restarts, with a plant clock or without."""
+        known_s = [
+            time_s for time_s in (self.journal.last_time_s, self.controller.time_s) if time_s is not None
+        ]
+        if not known_s:
+            return 0.0
+        stopped_s = unix_s - self._stopped_unix_s if self.controller.time_s is not None else 0.0
+        resumed_s = max(max(known_s) + self.controller.config.period_s, min(known_s) + stopped_s)
+        return resumed_s - frame.time_s
+
+    def _storage_facts(self, frame: Frame) -> list[Fact]:
+        handshake, controller = frame.handshake, self.controller
+        if self._saved_beat is not None and handshake.heartbeat is not None:
+            # The plant is a witness: it knows how long we ran on after the last state that was saved.
+            unsaved_beats = (handshake.heartbeat - self._saved_beat) % BEAT_WRAP
+            allowed = 3 * _SAVE_PERIOD_S * self._speed / controller.config.period_s
+            if (
+                handshake.controller_id == controller.controller_id
+                and allowed < unsaved_beats < BEAT_WRAP - allowed
+            ):
+                self._doubt = self._doubt or "the saved state is older than the last heartbeat"
+            self._saved_beat = None
+        facts = [Fact("state_lost", "journal", self._doubt)] if self._doubt else []
+        self._doubt = None
+        if self.journal.failure:
+            facts.append(Fact("journal_failed", "disk", self.journal.failure))
+        return facts
+
+    def _scheduled(self, unix_s: float) -> list[Request]:
+        """The entry that came due last, unless it has been requested already."""
+        self._schedule_seen_unix_s = unix_s
+        now = datetime.fromtimestamp(unix_s, UTC)
+        entry = max(self.controller.config.schedule, key=lambda entry: entry.last_due(now).timestamp())
+        due_unix_s = entry.last_due(now).timestamp()
+        if due_unix_s == self._scheduled_unix_s:
+            return []
+        self._scheduled_unix_s = due_unix_s
+        return [Request("target", entry.target, entry.mode, sender="the schedule")]
+
+    def save(self, unix_s: float) -> None:
+        self._saved_unix_s = unix_s
+        state = {
+            "controller": self.controller.snapshot(),
+            "controller_id": self.controller.controller_id,
+            "identity": self.controller.config.plant.identity,
+            "stage_digests": self.setup.stage_digests,
+            "scheduled_unix_s": self._scheduled_unix_s,
+            "unix_s": unix_s,
+        }
+        self.journal.append(Latest(state))

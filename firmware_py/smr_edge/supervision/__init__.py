@@ -1,0 +1,1 @@
+"""States, alarms, and flying a planned path."""

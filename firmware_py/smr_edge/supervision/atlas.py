@@ -1,0 +1,139 @@
+"""Where on the graph the plant is, from its measurements and its recognised condition."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from smr_edge.config.checks import Checks
+from smr_edge.config.graph import Edge, GraphConfig, Node
+from smr_edge.config.plant import PlantConfig
+from smr_edge.config.schema import Band
+from smr_edge.core.findings import Recognition
+
+_SAME_SHARE = 2e-3  # of a set point's range
+_SIGN = {"up": 1, "down": -1, "none": 0}
+
+
+@dataclass(frozen=True)
+class Point:
+    node: Node
+    setpoints: dict[int, float]
+    arrive: Checks
+    conditions: frozenset[str]  # its own, and those that linger just after a transition
+
+
+@dataclass(frozen=True)
+class Leg:
+    edge: Edge
+    moves: tuple[tuple[int, float, float], ...]  # set point, its final value, its rate per second
+    corridor: Checks  # the span between both ends' arrival bands
+    permissives: Checks
+    conditions: frozenset[str]
+    increases: bool
+    time_limit_s: float
+
+
+def _agrees(recognition: Recognition | None, conditions: frozenset[str]) -> bool:
+    if recognition is None or not conditions:
+        return True
+    return not recognition.unknown and recognition.condition in conditions
+
+
+class Atlas:
+    def __init__(self, plant: PlantConfig, graph: GraphConfig, edges: Mapping[str, Edge]) -> None:
+        self._plant = plant
+        self._same = [_SAME_SHARE * (point.high - point.low) for point in plant.setpoints]
+        self._signs = [_SIGN[point.increase] for point in plant.setpoints]
+        nearby: dict[str, set[str]] = {name: set() for name in graph.nodes}
+        for edge in edges.values():
+            nearby[edge.target].update(edge.conditions)
+        self.points = {
+            name: Point(
+                node,
+                {plant.setpoint_index[point]: value for point, value in node.setpoints.items()},
+                Checks(plant, node.arrive),
+                frozenset({node.condition, *nearby[name]} if node.condition else ()),
+            )
+            for name, node in graph.nodes.items()
+        }
+        self.legs = {name: self._leg(edge) for name, edge in edges.items()}
+
+    def _leg(self, edge: Edge) -> Leg:
+        source, target = self.points[edge.source], self.points[edge.target]
+        setpoints = self._plant.setpoints
+        corridor = {
+            name: Band.model_construct(min=min(band.min, other.min), max=max(band.max, other.max))
+            for name, band in source.node.arrive.items()
+            if (other := target.node.arrive.get(name))
+        }
+        ends = [source.node.condition, target.node.condition]
+        return Leg(
+            edge,
+            tuple(
+                (index, value, edge.ramps.get(setpoints[index].name, setpoints[index].rate_per_s or math.inf))
+                for index, value in target.setpoints.items()
+            ),
+            Checks(self._plant, corridor),
+            Checks(self._plant, edge.permissives),
+            frozenset(name for name in (*ends, *edge.conditions) if name and all(ends)),
+            any(
+                (value - source.setpoints.get(index, value)) * self._signs[index] > 0
+                for index, value in target.setpoints.items()
+            ),
+            edge.time_limit_s or 2 * edge.time + 300.0,
+        )
+
+    def is_set_to(self, name: str, current: Sequence[float]) -> bool:
+        return all(
+            abs(current[i] - value) <= self._same[i] for i, value in self.points[name].setpoints.items()
+        )
+
+    def point_at(
+        self, values: Sequence[float], current: Sequence[float], recognition: Recognition | None
+    ) -> str | None:
+        for name, point in self.points.items():
+            here = not point.arrive.unmet(values) and self.is_set_to(name, current)
+            if here and _agrees(recognition, point.conditions):
+                return name
+        return None
+
+    def legs_through(
+        self,
+        values: Sequence[float],
+        current: Sequence[float],
+        recognition: Recognition | None,
+        flying: str | None,
+    ) -> dict[str, float]:
+        """The edges that pass through the plant's present state, each with the share still to fly."""
+        shares = {}
+        for name, leg in self.legs.items():
+            on_it = name == flying or (not leg.corridor.unmet(values) and self._switches_fit(leg, current))
+            if on_it and _agrees(recognition, leg.conditions):
+                shares[name] = self._share_left(leg, current)
+        return shares
+
+    def _switches_fit(self, leg: Leg, current: Sequence[float]) -> bool:
+        start = self.points[leg.edge.source].setpoints
+        return all(
+            current[index] in (value, start.get(index, current[index]))
+            for index, value, rate_per_s in leg.moves
+            if rate_per_s == math.inf
+        )
+
+    def _share_left(self, leg: Leg, current: Sequence[float]) -> float:
+        start = self.points[leg.edge.source].setpoints
+        shares = [
+            abs((value - current[index]) / (value - start[index]))
+            for index, value, _ in leg.moves
+            if start.get(index, value) != value
+        ]
+        return min(1.0, max(shares, default=1.0))
+
+    def lies_between(self, name: str, current: Sequence[float], target: str) -> bool:
+        """Whether going to `name` takes no set point further than going to `target` would."""
+        goal = self.points[target].setpoints
+        return all(
+            (value - current[index]) * self._signs[index] <= self._same[index]
+            or (value - goal.get(index, value)) * self._signs[index] <= 0
+            for index, value in self.points[name].setpoints.items()
+        )

@@ -1,0 +1,251 @@
+"""Flies the plant along a course, one edge at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import NamedTuple
+
+from smr_edge.config.graph import GraphConfig, Node
+from smr_edge.config.plant import PlantConfig
+from smr_edge.config.supervision import SupervisionConfig
+from smr_edge.core.decision import Event, Mode, Plan
+from smr_edge.core.findings import Fact, Recognition, State
+from smr_edge.guard.setpoints import approach
+from smr_edge.supervision.atlas import Leg
+from smr_edge.supervision.costs import CostMeter
+from smr_edge.supervision.navigator import Course, Navigator
+
+_LOCATE_PERIOD_S = 1.0
+_BLOCK_PERIOD_S = 10.0
+
+
+class Situation(NamedTuple):
+    """One cycle as the supervisor sees it."""
+
+    time_s: float
+    step_s: float
+    values: Sequence[float]
+    trusted: Sequence[float]  # without the virtual values that may not satisfy a permissive
+    current: Sequence[float]  # the set points that the plant follows
+    recognition: Recognition | None
+    in_control: bool
+
+
+@dataclass
+class PilotMemory:
+    target: str | None
+    mode: Mode
+    location: str | None = None
+    path: list[str] = field(default_factory=list)
+    edges: list[str] = field(default_factory=list)
+    cost: float = 0.0
+    problem: list[str] | None = None  # a standing fact, as kind, subject and message
+    locate_due_s: float = float("-inf")
+    blocks_due_s: float = float("-inf")
+    replan: bool = True
+    flown_s: float = 0.0
+    settled_s: float = 0.0
+    tally: State | None = None  # None once this flight has been disturbed
+    failed_s: dict[str, float] = field(default_factory=dict)
+
+
+class Pilot:
+    def __init__(
+        self,
+        plant: PlantConfig,
+        graph: GraphConfig,
+        config: SupervisionConfig,
+        forbids: Callable[[Node], str | None],
+    ) -> None:
+        self._config = config
+        self._forbids = forbids
+        self._meter = CostMeter(plant, config.costs)
+        self.navigator = Navigator(plant, graph, config)
+        self.atlas = self.navigator.atlas
+        self.memory = PilotMemory(config.target, config.mode)
+        self.last_flight: tuple[str, dict[str, float]] | None = None
+        self.plan = Plan()
+        self.reason = ""
+        self._publish()
+
+    def set_target(self, target: str | None, mode: Mode | None) -> None:
+        self.memory.target, self.memory.mode = target, mode or self.memory.mode
+        self._ask_replan()
+
+    def set_blocks(self, origin: str, reasons: dict[str, str]) -> None:
+        if self.navigator.set_blocks(origin, reasons):
+            self._ask_replan()
+        self._publish()
+
+    def _ask_replan(self) -> None:
+        self.memory.replan, self.memory.locate_due_s = True, float("-inf")
+        self._publish()
+
+    def disturb(self) -> None:
+        """This flight no longer shows what its edge costs."""
+        self.memory.tally = None
+
+    def leave_course(self) -> None:
+        """Something else has moved the plant, so it must be located afresh."""
+        memory = self.memory
+        if memory.path or memory.problem or not memory.replan:
+            memory.problem = None
+            self._adopt(None)
+            self._ask_replan()
+
+    def facts(self) -> list[Fact]:
+        facts = [Fact("step_failed", edge, why) for edge, why in self.navigator.blocks["failure"].items()]
+        return [*facts, Fact(*self.memory.problem)] if self.memory.problem else facts
+
+    def fly(self, now: Situation, may_increase: bool, events: list[Event]) -> Sequence[float]:
+        """The set points that this cycle's part of the course asks for."""
+        memory = self.memory
+        if now.time_s >= memory.blocks_due_s:
+            self._review_blocks(now.time_s)
+        searching = memory.replan or not memory.edges or not now.in_control
+        if searching and now.time_s >= memory.locate_due_s:
+            self._replan(now, events)
+        if not memory.edges or memory.replan:
+            self.disturb()
+            self.reason = memory.problem[2] if memory.problem else self._resting_place()
+            return now.current
+        leg = self.atlas.legs[memory.edges[0]]
+        self.reason = f"flying {memory.edges[0]} toward {memory.path[-1]} in {memory.mode} mode"
+        if not now.in_control:
+            self.disturb()
+            return self._ramp(leg, now, may_increase)
+        proposal = self._ramp(leg, now, may_increase)
+        self._follow_progress(leg, now, may_increase, events)
+        return proposal
+
+    def _resting_place(self) -> str:
+        return (
+            f"at {self.memory.location}" if self.memory.path else "between operating points, with no target"
+        )
+
+    def _ramp(self, leg: Leg, now: Situation, may_increase: bool) -> Sequence[float]:
+        proposal = list(now.current)
+        for index, value, rate_per_s in leg.moves:
+            proposal[index] = approach(proposal[index], value, rate_per_s * now.step_s)
+        if proposal == now.current:
+            return proposal
+        waiting = "an increase is refused" if leg.increases and not may_increase else None
+        if waiting := waiting or leg.permissives.unmet(now.trusted):
+            self.disturb()
+            self.reason = f"waiting on {self.memory.edges[0]}: {waiting}"
+            return now.current
+        return proposal
+
+    def _follow_progress(self, leg: Leg, now: Situation, may_increase: bool, events: list[Event]) -> None:
+        memory = self.memory
+        if may_increase or not leg.increases:
+            memory.flown_s += now.step_s
+        if memory.tally is not None:
+            self._meter.add(memory.tally, now.values, now.step_s)
+        point = self.atlas.points[leg.edge.target]
+        outside = point.arrive.unmet(now.values)
+        there = not outside and self.atlas.is_set_to(leg.edge.target, now.current)
+        memory.settled_s = memory.settled_s + now.step_s if there else 0.0
+        if there and memory.settled_s >= point.node.settle_s and not self._still_ramping(leg, now):
+            self._arrive(leg, now, events)
+        elif memory.flown_s > leg.time_limit_s:
+            name = memory.edges[0]
+            why = f"not done within {leg.time_limit_s:.0f} s: {outside or 'the set points did not get there'}"
+            memory.failed_s[name] = now.time_s
+            self.set_blocks("failure", self.navigator.blocks["failure"] | {name: why})
+
+    @staticmethod
+    def _still_ramping(leg: Leg, now: Situation) -> bool:
+        return any(now.current[index] != value for index, value, _ in leg.moves)
+
+    def _arrive(self, leg: Leg, now: Situation, events: list[Event]) -> None:
+        memory = self.memory
+        if memory.tally is not None:
+            self.last_flight = (memory.edges[0], self._meter.total(memory.tally))
+            if self._config.costs.learn:
+                self.navigator.planner.learn(memory.edges[0], **self.last_flight[1])
+        events.append(Event("arrival", leg.edge.target, f"arrived at {leg.edge.target}"))
+        memory.location = leg.edge.target
+        self._adopt(None)
+        self._replan(now, events)
+
+    def _review_blocks(self, time_s: float) -> None:
+        memory = self.memory
+        memory.blocks_due_s = time_s + _BLOCK_PERIOD_S
+        retry_s = self._config.failed_edge_retry_s
+        memory.failed_s = {edge: at_s for edge, at_s in memory.failed_s.items() if time_s - at_s < retry_s}
+        failures = self.navigator.blocks["failure"]
+        self.set_blocks("failure", {edge: why for edge, why in failures.items() if edge in memory.failed_s})
+        self.set_blocks("margin", self.navigator.margin_blocks(self._forbids))
+
+    def _replan(self, now: Situation, events: list[Event]) -> None:
+        memory = self.memory
+        memory.locate_due_s = now.time_s + _LOCATE_PERIOD_S
+        flying = memory.edges[0] if memory.edges and now.in_control else None
+        point = self.atlas.point_at(now.values, now.current, now.recognition)
+        if point is None and not memory.replan and self._has_arrived(now):
+            return  # noise has crossed an arrival band, and there is nowhere to go
+        start = point or self.atlas.legs_through(now.values, now.current, now.recognition, flying)
+        if not start:
+            seen = now.recognition and ("an unknown one" if now.recognition.unknown else now.recognition[0])
+            message = "the measurements fit no operating point or transition"
+            message += f" together with the recognised condition, {seen}" if seen else ""
+            memory.problem, memory.replan = ["unlocated", "plant", message], True
+            return
+        memory.problem, memory.replan = None, False
+        course = self._course_from(start, now)
+        before = memory.edges
+        self._adopt(course)
+        if course and course.edges and flying != course.edges[0] and point:
+            memory.tally = self._meter.start(now.values)
+        if memory.edges and memory.edges != before:
+            events.append(Event("plan", memory.path[-1], f"{memory.mode}: {', '.join(memory.edges)}"))
+
+    def _has_arrived(self, now: Situation) -> bool:
+        memory = self.memory
+        resting = bool(memory.path) and not memory.edges
+        return resting and self.atlas.is_set_to(memory.path[0], now.current)
+
+    def _course_from(self, start: str | dict[str, float], now: Situation) -> Course | None:
+        memory = self.memory
+        if memory.target is None:
+            return Course((start,), (), 0.0) if isinstance(start, str) else None
+        course = self.navigator.course(start, memory.target, memory.mode)
+        if course is None:
+            course = self.navigator.nearest_course(start, now.current, memory.target, memory.mode)
+            reasons = sorted(set(self.navigator.blocked.values()))
+            stop = f"stopping at {course.path[-1]}" if course else "staying here"
+            message = f"no open route to {memory.target}, {stop}"
+            memory.problem = ["no_route", memory.target, "; ".join([message, *reasons[:1]])]
+        return course
+
+    def _adopt(self, course: Course | None) -> None:
+        memory = self.memory
+        path, edges, memory.cost = course or ((), (), 0.0)
+        if memory.edges[:1] != list(edges[:1]):
+            memory.flown_s, memory.settled_s, memory.tally = 0.0, 0.0, None
+        memory.path, memory.edges = list(path), list(edges)
+        memory.location = path[0] if path else memory.location
+        self._publish()
+
+    def _publish(self) -> None:
+        memory = self.memory
+        self.plan = Plan(
+            memory.target,
+            memory.mode,
+            memory.location,
+            tuple(memory.path),
+            tuple(memory.edges),
+            memory.cost,
+            tuple(self.navigator.blocked.items()),
+        )
+
+    def snapshot(self) -> State:
+        blocks = {origin: dict(reasons) for origin, reasons in self.navigator.blocks.items()}
+        return {"memory": asdict(self.memory), "blocks": blocks, "planner": self.navigator.planner.snapshot()}
+
+    def restore(self, state: State) -> None:
+        self.navigator.planner.restore(state["planner"])
+        for origin, reasons in state["blocks"].items():
+            self.navigator.set_blocks(origin, reasons)
+        self.memory = PilotMemory(**state["memory"])
+        self._publish()
