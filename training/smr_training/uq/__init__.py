@@ -1,0 +1,1 @@
+"""Uncertainty studies: sampling, tolerance bounds, sensitivities and their report."""
