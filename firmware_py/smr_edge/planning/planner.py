@@ -1,6 +1,7 @@
 """The planner: looks in the lattice cache, solves on a miss, and forgets its paths when the graph changes."""
 
 import difflib
+import itertools
 import math
 from collections.abc import Collection
 from typing import Literal, NamedTuple
@@ -23,6 +24,8 @@ SNAPSHOT_VERSION = 1
 MIN_LEARNING_RATE = 0.2
 # The cache starts afresh when its paths, or the answers kept ready, hold more nodes than this.
 MAX_CACHED_NODES = 200_000
+# The sub-paths of a route this short are cut out at once; those of a longer one, when they are asked for.
+SHORT_ROUTE_NODES = 12
 
 
 class Route(NamedTuple):
@@ -64,10 +67,10 @@ class Planner:
             self.misses += 1
             self._solve(start, target, mode)
             route = self._cached(start, target, mode)
-        if self._ready_nodes > MAX_CACHED_NODES:
-            self._forget_answers()
-        self._ready[query] = route
-        self._ready_nodes += len(route.nodes) if route else 1
+            if route and len(route.nodes) <= SHORT_ROUTE_NODES:
+                for pair in itertools.combinations(route.nodes, 2):
+                    self._keep_ready((*pair, mode), self._cached(*pair, mode))
+        self._keep_ready(query, route)
         return route
 
     def weight(self, edge: str, mode: Mode) -> float:
@@ -167,6 +170,12 @@ class Planner:
     def _forget_answers(self) -> None:
         self._ready: dict[Query, Route | None] = {}
         self._ready_nodes = 0
+
+    def _keep_ready(self, query: Query, route: Route | None) -> None:
+        if self._ready_nodes > MAX_CACHED_NODES:
+            self._forget_answers()
+        self._ready[query] = route
+        self._ready_nodes += len(route.nodes) if route else 1
 
     def _cached(self, start: str, target: str, mode: Mode) -> Route | None:
         best, weight_of = None, self._weights[mode].__getitem__

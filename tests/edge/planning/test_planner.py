@@ -1,13 +1,14 @@
 import itertools
 import json
 import math
+import random
 import tracemalloc
 from fractions import Fraction
 
 import networkx as nx
 import pytest
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from smr_edge.config.graph import WEIGHT_OF_MODE, GraphConfig
 from smr_edge.core.errors import InputError
@@ -33,26 +34,42 @@ def chain(length):
 
 
 class AgainstDijkstra(RuleBasedStateMachine):
-    @initialize(edges=st.lists(st.tuples(names, names, weights, weights, weights), min_size=6, max_size=24))
-    def build(self, edges):
+    @initialize(seed=st.integers(0, 10**6), palette=st.lists(weights, min_size=4, max_size=4))
+    def build(self, seed, palette):
+        # Few distinct weights make ties; few nodes make parallel edges.
+        draw = random.Random(seed)
+        count = draw.randint(6, 24)
+        edges = [(*draw.choices(NAMES, k=2), *draw.choices([0, 1, *palette], k=3)) for _ in range(count)]
         self.config = graph_of(*edges)
         self.planner, self.twin = Planner(self.config), Planner(self.config)
-        self.blocked = set()
+        self.blocked, self.asked = set(), []
 
     def pick(self, number):
-        return list(self.planner.edges)[number % len(self.planner.edges)]
+        """Mostly an edge that a cached answer depends on."""
+        routes = [self.planner.route(*query) for query in self.asked if number % 4]
+        edges = [edge for route in routes if route for edge in route.edges] or list(self.planner.edges)
+        return edges[number % len(edges)]
 
-    @rule(number=st.integers(0, 23), action=st.sampled_from(["block", "unblock"]))
-    def switch(self, number, action):
-        edge = self.pick(number)
+    @rule(number=st.integers(0, 23))
+    def switch(self, number):
+        self.toggle(self.pick(number))
+
+    def toggle(self, edge):
+        action = "unblock" if edge in self.blocked else "block"
         (self.blocked.add if action == "block" else self.blocked.discard)(edge)
         for planner in (self.planner, self.twin):
             getattr(planner, action)(edge)
 
     @rule(number=st.integers(0, 23), time=weights, energy=weights, overshoot=weights)
     def learn(self, number, time, energy, overshoot):
+        edge = self.pick(number)
         for planner in (self.planner, self.twin):
-            planner.learn(self.pick(number), time=time, energy=energy, overshoot=overshoot)
+            planner.learn(edge, time=time, energy=energy, overshoot=overshoot)
+
+    @rule()
+    def unblock_all(self):
+        while self.blocked:
+            self.toggle(min(self.blocked))
 
     @rule()
     def restart_the_twin(self):
@@ -61,12 +78,18 @@ class AgainstDijkstra(RuleBasedStateMachine):
 
     @rule(start=names, mode=modes, order=st.permutations(NAMES))
     def ask(self, start, mode, order):
+        self.asked = [(start, target, mode) for target in order]
         for target in order:
             route = self.check(start, target, mode)
             misses = self.planner.misses
             for pair in itertools.combinations(route.nodes if route else (), 2):
                 self.check(*pair, mode)
             assert self.planner.misses == misses
+
+    @invariant()
+    def no_earlier_answer_is_stale(self):
+        for query in self.asked:
+            self.check(*query)
 
     def check(self, start, target, mode):
         reference = nx.MultiDiGraph()

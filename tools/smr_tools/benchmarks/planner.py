@@ -4,6 +4,7 @@ import itertools
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from statistics import median
 
 import networkx as nx
@@ -98,17 +99,23 @@ def _exact_round(graph: GraphConfig, requests: Sequence[Pair]) -> dict[str, floa
     return figures
 
 
-def _paper_round(graph: GraphConfig, requests: Sequence[Pair]) -> tuple[float, int]:
-    """The time of a miss, and how many of the answers were optimal."""
-    exact, total_s, optimal = Planner(graph), 0.0, 0
+def _paper_round(graph: GraphConfig, requests: Sequence[Pair]) -> tuple[float, list[bool], list[bool]]:
+    """The time of a miss, and whether each answer was optimal: of the misses, and of hits that followed."""
+    exact, generator = Planner(graph), random.Random(2)
+    total_s, solved, cached = 0.0, [], []
+
+    def optimal(planner: Planner, start: str, target: str) -> bool:
+        found, best = (each.route(start, target, "maneuver") for each in (planner, exact))
+        return bool(found and best and found.cost == best.cost)
+
     for start, target in requests:
         planner = Planner(graph, "paper")
-        started_s = time.process_time()
-        found = planner.route(start, target, "maneuver")
-        total_s += time.process_time() - started_s
-        best = exact.route(start, target, "maneuver")
-        optimal += bool(found and best and found.cost == best.cost)
-    return total_s / len(requests), optimal
+        total_s += _each_s(partial(planner.route, mode="maneuver"), [(start, target)])
+        solved.append(optimal(planner, start, target))
+        while planner.misses == 1 and len(cached) < 20 * len(solved):
+            verdict = optimal(planner, *generator.sample(list(graph.nodes), 2))
+            cached += [verdict] if planner.misses == 1 else []
+    return total_s / len(requests), solved, cached
 
 
 def measure(nodes: int, paper_requests: int, rounds: int = 5) -> Iterator[str]:
@@ -126,6 +133,7 @@ def measure(nodes: int, paper_requests: int, rounds: int = 5) -> Iterator[str]:
             ratio = took_s[f"Dijkstra, the same {dijkstra}"] / took_s[f"hit, {hit}"]
             yield f"  a hit on a {hit} is {ratio:,.0f} times as fast as Dijkstra"
     if nodes <= PAPER_MAX_NODES and (asked := requests[:paper_requests]):
-        paper_s, optimal = _paper_round(graph, asked)
-        yield f"  the paper's miss takes {paper_s:.3f} s; {optimal} of {len(asked)} answers were optimal"
+        paper_s, solved, cached = _paper_round(graph, asked)
+        yield f"  the paper's miss takes {paper_s:.3f} s"
+        yield f"  optimal: {sum(solved)} of its {len(solved)} misses, {sum(cached)} of its {len(cached)} hits"
         yield f"  a miss is {paper_s / took_s['miss']:,.0f} times as fast as the paper's"

@@ -1,0 +1,190 @@
+"""A scenario file: where the plant starts, what happens when, and what must come of it."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from smr_edge.config.loading import load_yaml, shipped
+from smr_edge.config.schema import Band, Schema
+from smr_edge.core.decision import Action, Authority, Mode, Request
+from smr_edge.core.errors import InputError
+from smr_sim.faults import Fault
+from smr_sim.plant import Plant
+
+MAX_DURATION_S = 400 * 86400.0
+
+Phase = Literal["starting", "steady", "transition", "hold", "run_back", "shutdown"]
+Deed = Literal[
+    "local",
+    "remote",
+    "reset_trip",
+    "freeze_clock",
+    "release_clock",
+    "start_rival",
+    "stop_rival",
+    "stop_controller",
+    "start_controller",
+]
+_one_or_more = BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
+# A bare number is a band of that value alone.
+Bands = dict[
+    str,
+    Annotated[Band, BeforeValidator(lambda v: {"min": v, "max": v} if isinstance(v, int | float) else v)],
+]
+
+
+class TimedRequest(Schema):
+    """What an operator asks of the controller."""
+
+    at_s: NonNegativeFloat
+    target: str | None = None  # short for the action `target` with this subject
+    action: Action = "target"
+    subject: str = ""
+    mode: Mode | None = None
+    duration_s: NonNegativeFloat = 0.0
+    refused: bool = False  # the controller must say no
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.action == "target") != (self.target is not None) or (self.target and self.subject):
+            raise ValueError("give either `target`, or another `action` and its `subject`")
+        return self
+
+    @property
+    def request(self) -> Request:
+        return Request(self.action, self.target or self.subject, self.mode, self.duration_s, "rig")
+
+
+class TimedAction(Schema):
+    """What is done at the plant or to the box."""
+
+    at_s: NonNegativeFloat
+    do: Deed | None = None
+    write: dict[str, float] = {}  # tags of a user's own plant
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if (self.do is None) != bool(self.write):
+            raise ValueError("give either `do` or `write`")
+        return self
+
+
+class MarginClaim(Schema):
+    name: str
+    status: Literal["safe", "exceeded", "unknown", "not_applicable"] | None = None
+    bound: Band | None = None
+    above: str | None = None  # a true value that the bound must not fall below
+    below: str | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.model_fields_set == {"name"}:
+            raise ValueError("give `status`, `bound`, `above` or `below`")
+        return self
+
+
+class Claim(Schema):
+    """A statement about one moment. All the parts that are given must hold together."""
+
+    reaches: str | None = None
+    truth: Bands = {}
+    state: Annotated[tuple[Phase, ...], _one_or_more] = ()
+    authority: Authority | None = None
+    condition: Annotated[tuple[str, ...], _one_or_more] = ()
+    alarm: Annotated[tuple[str, ...], _one_or_more] = ()  # patterns; any one will do
+    mode: Mode | None = None
+    path: tuple[str, ...] = ()
+    flying: str | None = None  # a pattern for the edge being flown
+    blocked: str | None = None  # a pattern for a blocked edge
+    because: str = ""  # words in the reason for that block
+    margin: MarginClaim | None = None
+
+
+class Expectation(Claim):
+    """A claim and its timing: by some time, always, never, or, with none of those, at the end."""
+
+    after_s: NonNegativeFloat = 0.0
+    by_s: PositiveFloat | None = None
+    within_s: PositiveFloat | None = None  # of `after_s`
+    always: bool = False
+    never: bool = False
+    until_s: PositiveFloat | None = None  # ends `always` or `never`
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        if not any(getattr(self, part) for part in Claim.model_fields):
+            raise ValueError(f"expect something: {', '.join(Claim.model_fields)}")
+        if self.because and not self.blocked:
+            raise ValueError("`because` needs `blocked`")
+        timings = sum(map(bool, (self.by_s, self.within_s, self.always, self.never)))
+        if timings > 1:
+            raise ValueError("give only one of `by_s`, `within_s`, `always` and `never`")
+        if self.until_s and not (self.always or self.never):
+            raise ValueError("`until_s` needs `always` or `never`")
+        if self.after_s and not timings:
+            raise ValueError("`after_s` needs `by_s`, `within_s`, `always` or `never`")
+        if self.end_s is not None and self.end_s <= self.after_s:
+            raise ValueError(f"it ends at {self.end_s:g} s, which is not after `after_s`")
+        return self
+
+    @property
+    def end_s(self) -> float | None:
+        return self.after_s + self.within_s if self.within_s else self.by_s or self.until_s
+
+
+class Scenario(Schema):
+    version: Literal[1] = 1
+    name: str = ""  # the file's when not given
+    description: str = ""
+    initial: str = "full_power"
+    seed: int = Field(0, ge=0)  # 0 is the nominal plant
+    fuel: Literal["uo2", "u3si2", "un"] = "uo2"
+    duration_s: float = Field(600.0, ge=1, le=MAX_DURATION_S)
+    authority: Authority = "autonomous"
+    controller: dict[str, Any] = {}  # merged over the controller's configuration
+    requests: tuple[TimedRequest, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    actions: tuple[TimedAction, ...] = ()
+    may_trip: bool = False
+    limits: Bands = {}  # on true values, throughout; beside or in place of the plant's own
+    expect: tuple[Expectation, ...] = ()
+
+    @model_validator(mode="after")
+    def _within_the_run(self) -> Self:
+        starts_s = {
+            "requests": [request.at_s for request in self.requests],
+            "faults": [fault.onset_s for fault in self.faults],
+            "actions": [action.at_s for action in self.actions],
+            "expect": [expectation.after_s for expectation in self.expect],
+        }
+        for key, times_s in starts_s.items():
+            for index, time_s in enumerate(times_s):
+                if time_s >= self.duration_s:
+                    raise ValueError(f"{key}.{index}: {time_s:g} s is not within duration_s")
+        for index, expectation in enumerate(self.expect):
+            if (expectation.end_s or 0) > self.duration_s:
+                raise ValueError(f"expect.{index}: {expectation.end_s:g} s is not within duration_s")
+        return self
+
+    def build_plant(self, step_s: float = 0.1) -> Plant:
+        try:
+            return Plant(self.initial, self.seed, step_s, self.faults, fuel=self.fuel)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+
+
+def shipped_scenarios() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped("configs", "scenarios").glob("*.yaml"))}
+
+
+def load_scenario(path_or_name: Path | str) -> Scenario:
+    """Read a scenario file, or the shipped scenario of that name."""
+    path = Path(path_or_name)
+    if not path.is_file() and len(path.parts) == 1 and not path.suffix:
+        known = shipped_scenarios()
+        if path.name not in known:
+            raise InputError(f"{path}: no such file or shipped scenario; `smr hil --list` names them")
+        path = known[path.name]
+    scenario = load_yaml(path, Scenario)
+    return scenario if scenario.name else scenario.model_copy(update={"name": path.stem})
