@@ -1,12 +1,31 @@
 """The plant file: what the plant shows, what it accepts, and where each point is found."""
 
 from functools import cached_property
-from typing import Literal, Self
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, model_validator
 
-from smr_edge.config.fieldbus import Address, Device, HandshakePoints
+from smr_edge.config.fieldbus import Address, Device, HandshakePoints, parse_node
 from smr_edge.config.schema import Name, Schema
+from smr_edge.core.errors import InputError
+
+Role = Literal["channel", "setpoint", "readback", "handshake", "life_counter", "identity", "tag"]
+
+
+class Tag(NamedTuple):
+    """One number on the wire, with its device and scaling worked out: gain * raw + bias is its value."""
+
+    role: Role
+    name: str  # of a life counter or an identity, the device's name
+    device: str
+    address: Address
+    gain: float
+    bias: float
+    written: bool
+
+    def __str__(self) -> str:
+        return self.name if self.role == "tag" else f"{self.role.replace('_', ' ')} {self.name}"
 
 
 class _Point(Schema):
@@ -22,6 +41,7 @@ class _Point(Schema):
     def _ordered(self) -> Self:
         if self.low >= self.high:
             raise ValueError(f"{self.name}: low {self.low:g} is not below high {self.high:g}")
+        self.address.scaling(self.unit)
         return self
 
 
@@ -64,6 +84,75 @@ class PlantConfig(Schema):
             seen.add(point.name)
         return self
 
+    @model_validator(mode="after")
+    def _wired(self, info: ValidationInfo) -> Self:
+        # A plant that is built in code may never meet a wire; it is checked when it does.
+        if info.context is not None:
+            self.tags()
+        return self
+
+    def _check_writes(self, tags: list[Tag]) -> None:
+        owners: dict[object, Tag] = {}
+        for tag in tags:
+            # Two writers of one place, or a writer and the identity or a life counter, would undo each other.
+            if tag.written or tag.role in ("identity", "life_counter"):
+                for place in self._places(tag):
+                    if owners.setdefault(place, tag) is not tag:
+                        raise ValueError(f"{tag} and {owners[place]} overlap")
+        identified = {tag.device for tag in tags if tag.role == "identity"}
+        for tag in tags:
+            if self.handshake and tag.written and tag.device not in identified:
+                raise ValueError(f"{tag} is written to device {tag.device}, which needs an identity point")
+
+    def _places(self, tag: Tag) -> list[object]:
+        device, address = self.devices[tag.device], tag.address
+        if device.endpoint.protocol == "opcua":
+            namespace, identifier = parse_node(address.node or "")
+            return [(tag.device, namespace or device.namespace, identifier)]
+        return [(tag.device, address.table, (address.offset or 0) + step) for step in range(address.width)]
+
+    def tag(
+        self, role: Role, name: str, address: Address, unit: str | None = None, written: bool = False
+    ) -> Tag:
+        """Place an address on its device, or raise a ValueError that names the point."""
+        device = address.device or next(iter(self.devices))
+        tag = Tag(role, name, device, address, *address.scaling(unit), written)
+        if device not in self.devices:
+            raise ValueError(f"{tag}: no device is named {device}; there is {', '.join(self.devices)}")
+        try:
+            self.devices[device].check(address, written)
+        except ValueError as error:
+            raise ValueError(f"{tag} {error}") from None
+        return tag
+
+    def tags(self) -> tuple[Tag, ...]:
+        """Every point on the wire: channels, then set points, each in order, then the rest."""
+        tags = [self.tag("channel", c.name, c.address, c.unit) for c in self.channels]
+        tags += [self.tag("setpoint", s.name, s.address, s.unit, written=True) for s in self.setpoints]
+        tags += [self.tag("readback", s.name, s.readback, s.unit) for s in self.setpoints if s.readback]
+        identity_device = None
+        if points := self.handshake:
+            identity_device = points.identity.device or next(iter(self.devices))
+            tags.append(self.tag("identity", identity_device, points.identity))
+            tags.append(self.tag("handshake", "remote", points.remote))
+            tags.append(self.tag("handshake", "controller_id", points.controller_id, written=True))
+            tags.append(self.tag("handshake", "heartbeat", points.heartbeat, written=True))
+            tags += [self.tag("handshake", "clock", points.clock)] if points.clock else []
+        for name, device in self.devices.items():
+            if device.life_counter:
+                tags.append(self._own_tag("life_counter", name, device.life_counter))
+            if device.identity and name == identity_device:
+                raise ValueError(f"device {name} has the handshake's identity point, and needs no other")
+            if device.identity:
+                tags.append(self._own_tag("identity", name, device.identity))
+        self._check_writes(tags)
+        return tuple(tags)
+
+    def _own_tag(self, role: Role, device: str, address: Address) -> Tag:
+        if address.device not in (None, device):
+            raise ValueError(f"the {role} of device {device} cannot be on device {address.device}")
+        return self.tag(role, device, address.model_copy(update={"device": device}))
+
     @cached_property
     def channel_index(self) -> dict[str, int]:
         return {channel.name: index for index, channel in enumerate(self.channels)}
@@ -71,3 +160,22 @@ class PlantConfig(Schema):
     @cached_property
     def setpoint_index(self) -> dict[str, int]:
         return {setpoint.name: index for index, setpoint in enumerate(self.setpoints)}
+
+
+def with_url(plant: PlantConfig, url: str) -> PlantConfig:
+    """The same plant at another address. `NAME=URL` picks one of several devices."""
+    name, named, rest = url.partition("=")
+    if named and name.isidentifier():
+        url = rest
+    elif len(plant.devices) == 1:
+        (name,) = plant.devices
+    else:
+        raise InputError(f"--plant: write NAME=URL, where NAME is one of {', '.join(plant.devices)}")
+    if name not in plant.devices:
+        raise InputError(f"--plant: no device is named {name}; there is {', '.join(plant.devices)}")
+    content = plant.model_dump(exclude_unset=True)
+    content["devices"][name]["url"] = url
+    try:
+        return PlantConfig.model_validate(content, context={"folder": Path()})
+    except ValidationError as error:
+        raise InputError(f"--plant: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
