@@ -100,7 +100,7 @@ class Table:
         return matrix
 
     def numeric_names(self) -> list[str]:
-        """The columns that hold readings. One with a few misspelled numbers is listed, and fails when read."""
+        """The columns of readings. One with a few misspelled numbers is listed, and fails when read."""
         return [name for name in self.names if self._is_numeric(self._columns[name])]
 
     def channel_names(self, *others: str | None) -> list[str]:
@@ -146,9 +146,7 @@ class Table:
             if len(backwards):
                 before, row = rows[backwards[0] : backwards[0] + 2]
                 cells = self.text(column)
-                advice = (
-                    f" in run {run!r}" if run else "; sort the rows, or name the column of runs (--group)"
-                )
+                advice = f" in run {run!r}" if run else "; sort the rows, or name the runs with --group"
                 raise InputError(
                     f"{self.place(row)}: {column} runs backwards, from {cells[before]} to {cells[row]}{advice}"
                 )

@@ -64,5 +64,5 @@ def _cells(column: Column) -> list[object]:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. The reader takes the apostrophe off again."""
+    """A spreadsheet would run a cell that starts like a formula. The reader takes the apostrophe off."""
     return f"'{cell}" if cell.lstrip("' ").startswith(FORMULA_STARTS) else cell

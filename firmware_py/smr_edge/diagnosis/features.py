@@ -1,0 +1,115 @@
+"""The classifier's causal features. Every array has a leading axis of runs, which is 1 on the box."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smr_edge.core.frame import Floats
+
+Singles = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+
+BRIDGED_PERIODS = 3  # a channel that drops out for no longer keeps its last means
+LARGEST_READING = 1e30  # historians write 3.4e38 for "no value"
+_LINEAR_SCALES = 5.0  # the gate sees deviations undistorted up to about this many scales
+
+
+class Smoother:
+    """Exponential means of every channel at several time constants.
+
+    Each mean is divided by the weight it has gathered. So it needs no starting value, skips missing
+    readings, and after a long gap is the same as after a fresh start.
+    """
+
+    def __init__(self, time_constants_s: Sequence[float], period_s: float, runs: int, channels: int) -> None:
+        self._rates_per_s = -1 / np.array(time_constants_s)[:, None]
+        self._period_s = period_s
+        self._share = -np.expm1(period_s * self._rates_per_s)
+        self.means = np.zeros((runs, len(time_constants_s), channels))
+        self.weights = np.zeros_like(self.means)
+        self.ages_s = np.full((runs, channels), np.inf)
+
+    def step(self, values: Floats, steps_s: Floats) -> tuple[Floats, Mask]:
+        """Advance the first `len(values)` runs. Returns a view of their means, and the missing channels."""
+        runs = len(values)
+        means, weights, ages_s = self.means[:runs], self.weights[:runs], self.ages_s[:runs]
+        present = np.abs(values) < LARGEST_READING
+        shares = self._share * present[:, None]
+        weights *= np.exp(steps_s[:, None, None] * self._rates_per_s)
+        weights += shares
+        means += shares / (weights + 1e-300) * (np.where(present, values, 0)[:, None] - means)
+        ages_s += steps_s[:, None]
+        ages_s[present] = 0
+        return means, ages_s > BRIDGED_PERIODS * self._period_s
+
+
+def patterns_of(missing: Mask) -> Iterator[tuple[Rows, Rows]]:
+    """Rows that lack the same number of channels, and for each row which channels those are."""
+    if not missing.any():
+        return
+    counts = missing.sum(axis=1)
+    for count in np.unique(counts[counts > 0]):
+        rows = np.flatnonzero(counts == count)
+        yield rows, np.nonzero(missing[rows])[1].reshape(-1, count)
+
+
+@dataclass(frozen=True)
+class FeatureMap:
+    """Turns the four means of each channel into features. The reference is learned, not a run's start."""
+
+    reference: Floats  # a typical healthy reading
+    scale: Floats  # the noise that the model is to withstand
+    fine_scale: Floats  # the noise that the training table has
+    whitening: Floats  # shows how far each channel is from what the others imply
+
+    @cached_property
+    def _precision(self) -> Floats:
+        return self.whitening @ self.whitening
+
+    def deviations(self, means: Floats) -> Floats:
+        return (means - self.reference) / self.scale
+
+    def for_network(self, deviations: Floats, missing: Mask) -> Singles:
+        """Levels, rates and cross-channel residuals, compressed so that no channel swamps the rest."""
+        blocks = np.empty((len(deviations), 7, len(self.scale)))
+        blocks[:, :2] = deviations[:, ::2]
+        blocks[:, 2:5] = deviations[:, :-1] - deviations[:, 1:]
+        blocks[:, 2] *= self.scale / self.fine_scale
+        levels = self._completed(blocks[:, :2], missing)
+        blocks[:, 5:] = (levels.reshape(-1, len(self.scale)) @ self.whitening).reshape(levels.shape)
+        blocks[:, :5] *= ~missing[:, None]
+        return np.arcsinh(blocks.clip(-1e30, 1e30).astype(np.float32)).reshape(len(blocks), -1)
+
+    def for_gate(self, deviations: Floats) -> Floats:
+        return _LINEAR_SCALES * np.arcsinh(deviations[:, ::2] / _LINEAR_SCALES).reshape(len(deviations), -1)
+
+    def _completed(self, levels: Floats, missing: Mask) -> Floats:
+        """Give each missing channel the level that the others imply."""
+        levels = levels * ~missing[:, None]
+        for rows, channels in patterns_of(missing):
+            pull = self._precision[channels] @ levels[rows].mT
+            among = self._precision[channels[:, :, None], channels[:, None]]
+            levels[rows[:, None], :, channels] = -np.linalg.solve(among, pull)
+        return levels
+
+
+def side_by_side(runs: Sequence[Rows]) -> Iterator[Rows]:
+    """The first row of every run, then the second, and so on. The longest runs come first in each."""
+    ordered = sorted(runs, key=len, reverse=True)
+    rows = np.concatenate(ordered)
+    lengths = np.array([len(run) for run in ordered])
+    starts = np.cumsum(lengths) - lengths
+    for step, active in enumerate(np.searchsorted(-lengths, -np.arange(lengths[0]))):
+        yield rows[starts[:active] + step]
+
+
+def steps_of(times_s: Floats, runs: Sequence[Rows], period_s: float) -> Floats:
+    """The time since the row before. A run's first row counts as one period."""
+    steps_s = np.full(len(times_s), period_s)
+    for rows in runs:
+        steps_s[rows[1:]] = np.diff(times_s[rows])
+    return steps_s

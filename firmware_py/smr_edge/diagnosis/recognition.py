@@ -1,0 +1,114 @@
+"""Naming the plant's condition, on the box or along a table."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smr_edge.bundles.bundle import Bundle
+from smr_edge.config.plant import PlantConfig
+from smr_edge.core.errors import InputError
+from smr_edge.core.findings import Readings, Recognition, State
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.features import Rows, side_by_side, steps_of
+from smr_edge.diagnosis.recognition_model import Answers, Model, Streams
+from smr_edge.tables.table import Table
+
+SLOWEST_SCAN_PERIODS = 1.5
+_EARLY_PERIODS = 0.05  # rounding and jitter must not make a scan miss its turn
+
+
+def check_period(bundle: Bundle, period_s: float | None, source: str) -> None:
+    """Faster scans are thinned to the model's period. Slower ones would give rates it never saw."""
+    trained_s = bundle.manifest.sample_period_s
+    if trained_s and period_s and period_s > SLOWEST_SCAN_PERIODS * trained_s:
+        raise InputError(
+            f"{bundle.source}: trained at a sample period of {trained_s:g} s, it cannot serve the "
+            f"{period_s:g} s of {source}; sample at least every {SLOWEST_SCAN_PERIODS * trained_s:g} s, "
+            "or train a model at this period"
+        )
+
+
+def _next_due_s(due_s: float, time_s: float, period_s: float) -> float:
+    late = time_s - due_s > period_s / 2
+    return time_s + (1 - _EARLY_PERIODS) * period_s if late else due_s + period_s
+
+
+def due_rows(times_s: Floats, rows: Rows, period_s: float) -> Rows:
+    """The rows of one run that the box would evaluate."""
+    due_s, chosen = -math.inf, []
+    for row, time_s in zip(rows.tolist(), times_s[rows].tolist(), strict=True):
+        if time_s >= due_s:
+            due_s = _next_due_s(due_s, time_s, period_s)
+            chosen.append(row)
+    return np.array(chosen)
+
+
+class Recogniser:
+    """Evaluates one scan in each of the model's sample periods, and repeats its answer in between."""
+
+    def __init__(self, bundle: Bundle, plant: PlantConfig, period_s: float) -> None:
+        self._model = Model.of(bundle)
+        check_period(bundle, period_s, "the controller")
+        self.classes = self._model.settings.classes
+        self._columns = bundle.columns_in(plant)[None]
+        self._streams = Streams(self._model, 1)
+        self._due_s = -math.inf
+        self._last_s: float | None = None
+        self._answer = Recognition(self._model.settings.healthy[0], 0.0, True)
+        # Load the network and invert the gate now, not in the first cycle.
+        Streams(self._model, 1).step(self._model.features.reference[None], np.ones(1))
+
+    def step(self, readings: Readings) -> Recognition:
+        time_s, period_s = readings.time_s, self._model.period_s
+        if time_s >= self._due_s:
+            step_s = period_s if self._last_s is None else time_s - self._last_s
+            self._due_s, self._last_s = _next_due_s(self._due_s, time_s, period_s), time_s
+            classes, confidence, unknown, _ = self._streams.step(
+                readings.values[self._columns], np.array([step_s])
+            )
+            self._answer = Recognition(self.classes[classes[0]], float(confidence[0]), bool(unknown[0]))
+        return self._answer
+
+    def snapshot(self) -> State:
+        memory = {name: array.tolist() for name, array in self._streams.memory().items()}
+        return {"due_s": self._due_s, "last_s": self._last_s, "answer": list(self._answer), "memory": memory}
+
+    def restore(self, state: State) -> None:
+        self._due_s, self._last_s = state["due_s"], state["last_s"]
+        self._answer = Recognition(*state["answer"])
+        for name, array in self._streams.memory().items():
+            array[...] = state["memory"][name]
+
+
+def recognise(model: Model, values: Floats, times_s: Floats, runs: Sequence[Rows]) -> Answers:
+    """What a `Recogniser` started on each run's first row would answer on every row."""
+    due = [due_rows(times_s, rows, model.period_s) for rows in runs]
+    steps_s = steps_of(times_s, due, model.period_s)
+    count = len(values)
+    answers = Answers(np.zeros(count, np.intp), np.zeros(count), np.ones(count, bool), np.zeros((count, 3)))
+    streams = Streams(model, len(runs))
+    for rows in side_by_side(due):
+        for column, part in zip(answers, streams.step(values[rows], steps_s[rows]), strict=True):
+            column[rows] = part
+    latest = np.arange(count)
+    for rows, evaluated in zip(runs, due, strict=True):
+        latest[rows] = evaluated[np.searchsorted(evaluated, rows, side="right") - 1]
+    return Answers._make(column[latest] for column in answers)
+
+
+def predict_table(
+    bundle: Bundle, table: Table, time_column: str | None, group_column: str | None
+) -> dict[str, NDArray[Any]]:
+    model = Model.of(bundle)
+    values = table.matrix(bundle.input_names)
+    check_period(bundle, table.period_s(time_column, group_column), table.source)
+    times_s = table.times_s(time_column, group_column, model.period_s)
+    answers = recognise(model, values, times_s, list(table.runs(group_column).values()))
+    return {
+        "condition": np.array(model.settings.classes)[answers.classes],
+        "confidence": answers.confidence.round(4),
+        "unknown": answers.unknown.astype(int),
+    }

@@ -1,0 +1,165 @@
+"""A classifier bundle, unpacked, and the filter that turns its row-by-row answers into a steady one."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PositiveFloat, ValidationError
+
+from smr_edge.bundles.bundle import Bundle
+from smr_edge.bundles.network import Network
+from smr_edge.config.schema import Schema
+from smr_edge.core.errors import InputError
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.features import LARGEST_READING, FeatureMap, Mask, Rows, Smoother
+from smr_edge.diagnosis.recognition_gate import Gate
+
+MOST_MISSING_SHARE = 0.25  # with more channels gone the condition is held, and flagged unknown
+_LEAST_PROBABILITY = 1e-3  # bounds the evidence of a single row, since rows are not independent
+
+
+class Settings(Schema):
+    version: Literal[1] = 1
+    recipe: Literal["default", "paper"] = "default"
+    classes: tuple[str, ...] = Field(min_length=2)
+    healthy: tuple[str, ...] = Field(min_length=1)  # the classes that are no fault
+    time_constants_s: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat]
+    healthy_debounce_s: float = 2.0
+    fault_debounce_s: float = 4.0
+    unknown_debounce_s: float = 5.0
+
+
+class Answers(NamedTuple):
+    classes: Rows
+    confidence: Floats
+    unknown: Mask
+    cues: Floats  # what the confidence is computed from; the last is the logarithm of the gate's score
+
+
+@dataclass(frozen=True)
+class Model:
+    settings: Settings
+    period_s: float
+    onnx: bytes
+    features: FeatureMap
+    gate: Gate
+    transitions: Floats  # the chance, in one period, of going from the row's class to the column's
+    calibration: Floats  # logistic weights of the cues, then the intercept
+
+    @classmethod
+    def of(cls, bundle: Bundle) -> Self:
+        manifest, arrays = bundle.manifest, bundle.arrays
+        if manifest.kind != "classifier":
+            raise InputError(f"{bundle.source}: its kind is {manifest.kind}, where classifier is needed")
+        try:
+            return cls(
+                Settings.model_validate(manifest.settings),
+                manifest.sample_period_s or 1.0,
+                bundle.networks["network"],
+                FeatureMap(*(arrays[field.name] for field in fields(FeatureMap))),
+                Gate(*(arrays[field.name] for field in fields(Gate))),
+                arrays["transitions"],
+                arrays["calibration"],
+            )
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"]))
+            raise InputError(f"{bundle.source}: manifest, settings.{place}: {first['msg']}") from None
+        except KeyError as error:
+            raise InputError(f"{bundle.source}: not a whole classifier: {error} is missing") from None
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        parts = (self.features, self.gate)
+        named = {field.name: getattr(part, field.name) for part in parts for field in fields(part)}
+        return named | {"transitions": self.transitions, "calibration": self.calibration}
+
+    @cached_property
+    def network(self) -> Network:
+        return Network(self.onnx)
+
+    @cached_property
+    def healthy(self) -> Mask:
+        return np.isin(self.settings.classes, self.settings.healthy)
+
+
+class Streams:
+    """Recognition of several runs side by side, about one sample period at a step."""
+
+    def __init__(self, model: Model, runs: int) -> None:
+        settings, classes = model.settings, len(model.settings.classes)
+        self._model = model
+        self._debounces_s = np.where(model.healthy, settings.healthy_debounce_s, settings.fault_debounce_s)
+        self._smoother = Smoother(settings.time_constants_s, model.period_s, runs, len(model.features.scale))
+        self._belief = np.full((runs, classes), 1 / classes)
+        self._shown = np.full(runs, -1)
+        self._leader = np.full(runs, -1)
+        self._leading_s = np.zeros(runs)
+        self._unknown = np.zeros(runs, dtype=bool)
+        self._disputed_s = np.zeros(runs)
+
+    def memory(self) -> dict[str, NDArray[Any]]:
+        """The arrays themselves, for saving and restoring in place."""
+        smoother = {name: getattr(self._smoother, name) for name in ("means", "weights", "ages_s")}
+        names = ("belief", "shown", "leader", "leading_s", "unknown", "disputed_s")
+        return smoother | {name: getattr(self, f"_{name}") for name in names}
+
+    def step(self, values: Floats, steps_s: Floats) -> Answers:
+        """Advance the first `len(values)` runs."""
+        model, each = self._model, np.arange(len(values))
+        if model.settings.recipe == "paper":
+            return self._row_by_row(values)
+        means, missing = self._smoother.step(values, steps_s)
+        blind = missing.sum(axis=1) > MOST_MISSING_SHARE * missing.shape[1]
+        missing[blind] = False
+        deviations = model.features.deviations(means)
+        odds = model.network(model.features.for_network(deviations, missing)) + np.float64(_LEAST_PROBABILITY)
+        odds[blind] = 1
+        belief = self._weigh(odds, blind)
+        leader = belief.argmax(axis=1)
+        scores = model.gate.scores(model.features.for_gate(deviations), missing, leader)
+
+        # A gap is no evidence that anything lasted.
+        counted_s = np.minimum(steps_s, 1.5 * model.period_s) * ~blind
+        shown = self._debounce_class(belief, leader, counted_s)
+        unknown = self._debounce_unknown(scores > 1, counted_s) | blind
+        now, so_far = odds[each, shown], belief[each, shown]
+        ratios = [now / (odds.sum(axis=1) - now), (so_far + 1e-9) / (1 - so_far + 1e-9), scores + 1e-3]
+        cues = np.log(ratios).T
+        confidence = 0.5 + 0.5 * np.tanh(0.5 * (cues @ model.calibration[:-1] + model.calibration[-1]))
+        return Answers(shown, confidence * ~blind, unknown, cues)
+
+    def _weigh(self, odds: Floats, blind: Mask) -> Floats:
+        """The forward step of a hidden Markov model whose states are the classes."""
+        belief = self._belief[: len(odds)]
+        updated = belief @ self._model.transitions * odds
+        np.divide(updated, updated.sum(axis=1, keepdims=True), out=belief, where=~blind[:, None])
+        return belief
+
+    def _debounce_class(self, belief: Floats, leader: Rows, counted_s: Floats) -> Rows:
+        runs = len(belief)
+        shown, leading_s = self._shown[:runs], self._leading_s[:runs]
+        leading_s *= leader == self._leader[:runs]
+        leading_s += counted_s
+        self._leader[:runs] = leader
+        np.copyto(shown, leader, where=leading_s >= self._debounces_s[leader] - 0.1 * counted_s)
+        # Until anything has lasted, say the likeliest healthy class: one sample must not name a fault.
+        return np.where(shown < 0, (belief * self._model.healthy).argmax(axis=1), shown)
+
+    def _debounce_unknown(self, unfamiliar: Mask, counted_s: Floats) -> Mask:
+        unknown, disputed_s = self._unknown[: len(counted_s)], self._disputed_s[: len(counted_s)]
+        disputed_s += counted_s
+        disputed_s *= unfamiliar != unknown
+        flipped = disputed_s > self._model.settings.unknown_debounce_s - 0.1 * counted_s
+        unknown ^= flipped
+        disputed_s[flipped] = 0
+        return unknown
+
+    def _row_by_row(self, values: Floats) -> Answers:
+        """The paper's recipe has no memory and no gate. A missing channel reads as its mean."""
+        standard = np.where(np.abs(values) < LARGEST_READING, self._model.features.deviations(values), 0)
+        outputs = self._model.network(standard.astype(np.float32))
+        confidence = outputs.max(axis=1).clip(0, 1).astype(np.float64)
+        blind = np.isnan(values).all(axis=1)
+        return Answers(outputs.argmax(axis=1), confidence * ~blind, blind, np.zeros((len(values), 3)))
