@@ -22,7 +22,7 @@ class PowerHistory:
         fractions = np.array(groups.fractions if groups else [])
         later = fractions * np.exp(-_PEAK_DELAY_S * np.array(groups.rates_per_s if groups else []))
         self._rates_per_s = np.array([*(groups.rates_per_s if groups else ()), 1 / core.fuel_time_constant_s])
-        # From the lagged powers: decay heat now, the steady power with the same decay heat later, and the fuel's lag.
+        # Rows: decay heat now, the steady power with the same decay heat later, and the fuel's lag.
         self._weights = np.array([[*fractions, 0], [*later / later.sum(), 0], [*0 * fractions, 1]])
         self._prompt_share = 1 - float(fractions.sum())
         self._lagged = np.zeros(len(self._rates_per_s))

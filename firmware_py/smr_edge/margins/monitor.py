@@ -14,9 +14,8 @@ from smr_edge.margins.heat_flux import HeatFlux
 from smr_edge.margins.history import Outlook, PowerHistory
 from smr_edge.margins.reflood import RefloodTemperature
 from smr_edge.margins.sampling import QUANTITIES, Draws, Lattice, Model
-from smr_edge.margins.signals import Gauge
+from smr_edge.margins.signals import SIGNALS, Gauge
 
-_SIGNALS = ("power", "pressure", "flow", "inlet", "outlet")
 _FLOW_STEPS = 40
 _SMALLEST_LOAD = 1e-3  # keeps a ratio finite at zero power
 
@@ -48,13 +47,13 @@ class _Watch:
 
 class _Sensors:
     def __init__(self, plant: PlantConfig, core: Core, draws: Draws) -> None:
-        signals = {name: getattr(core, name) for name in _SIGNALS}
+        signals = {name: getattr(core, name) for name in SIGNALS}
         self.gauges = {
             name: Gauge(name, signal, plant, core.rated_power_mw)
             for name, signal in signals.items()
             if signal
         }
-        self._draws = {name: draws.standard() for name in _SIGNALS}
+        self._draws = {name: draws.standard() for name in SIGNALS}
         flow_step = max(core.steady.flow_kg_s, default=1.0) / _FLOW_STEPS
         self.steps = {name: step or flow_step for name, (step, _) in QUANTITIES.items()}
 

@@ -41,7 +41,7 @@ class RefloodTemperature:
         # With the cooling gone, the pellet's stored heat spreads to the clad.
         rod_k, why = self._rod.within_data(mean_k, surface_k, centre_k)
         live = {"prior_power_percent": core["prior_power"], "rod_temperature_k": rod_k}
-        # A hotter rod and more decay heat only raise the peak, so the domain's lower edge bounds what is below.
+        # A hotter rod and more decay heat raise the peak, so the domain's lower edge bounds what is below.
         rows = np.column_stack([
             np.maximum(live[source], low) if isinstance(source, str) else source
             for source, low in zip(self._sources, self._model.settings.low, strict=True)

@@ -7,25 +7,21 @@ from smr_edge.config.margins import Signal
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Quality
+from smr_edge.core.units import conversion
 
 _GOOD, _VIRTUAL = int(Quality.GOOD), int(Quality.VIRTUAL)
-_TEMPERATURES = {
-    "K": (1.0, 0.0),
-    **dict.fromkeys(("degC", "°C", "C"), (1.0, 273.15)),
-    **dict.fromkeys(("degF", "°F", "F"), (5 / 9, 459.67 * 5 / 9)),
-}
-_PRESSURES = {"MPa": 1.0, "kPa": 1e-3, "Pa": 1e-6, "bar": 0.1, "psia": 6.894757e-3}
-_FLOWS = {"kg/s": 1.0, "kg/h": 1 / 3600, "t/h": 1 / 3.6, "lb/s": 0.45359237}
+_UNITS = {"power": "%", "pressure": "MPa", "flow": "kg/s", "inlet": "K", "outlet": "K"}
+SIGNALS = tuple(_UNITS)
 
 
 def _conversion(name: str, unit: str, rated_power_mw: float) -> tuple[float, float]:
     """The factor and offset that turn a value in `unit` into the core's unit."""
-    powers = {"%": 1.0, "MW": 100 / rated_power_mw, "kW": 0.1 / rated_power_mw}
-    factors = {"power": powers, "pressure": _PRESSURES, "flow": _FLOWS}.get(name)
-    known = _TEMPERATURES if factors is None else {key: (factor, 0.0) for key, factor in factors.items()}
-    if unit not in known:
-        raise InputError(f"margins: core.{name} cannot be in {unit!r}; use one of {', '.join(known)}")
-    return known[unit]
+    try:
+        if name == "power" and unit.endswith("W"):
+            return conversion(unit, "MW")[0] * 100 / rated_power_mw, 0.0
+        return conversion(unit, _UNITS[name])
+    except ValueError as error:
+        raise InputError(f"margins: core.{name}: {error}") from None
 
 
 class Gauge:
@@ -53,7 +49,7 @@ class Gauge:
             if signal.setpoint not in plant.setpoint_index:
                 raise InputError(f"margins: core.{name}: the plant has no set point {signal.setpoint!r}")
             unit = plant.setpoints[plant.setpoint_index[signal.setpoint]].unit
-            self._setpoint_factor, _ = _conversion(name, unit, rated_power_mw)
+            self._setpoint_factor, self._setpoint_offset = _conversion(name, unit, rated_power_mw)
 
     def read(self, values: list[float], quality: list[int]) -> tuple[float, bool]:
         """The value, or NaN, and whether it is virtual."""
@@ -68,7 +64,7 @@ class Gauge:
     def at(self, node: Node) -> float | None:
         """The value at an operating point: its set point, or else the top of its arrival band."""
         if self._signal.setpoint in node.setpoints:
-            return node.setpoints[str(self._signal.setpoint)] * self._setpoint_factor
+            return node.setpoints[str(self._signal.setpoint)] * self._setpoint_factor + self._setpoint_offset
         for channel in self._signal.channels:
             if channel in node.arrive and math.isfinite(node.arrive[channel].max):
                 return node.arrive[channel].max * self._factor + self._offset

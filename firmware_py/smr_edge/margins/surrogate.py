@@ -70,7 +70,7 @@ class Prediction(NamedTuple):
 
 
 class Surrogate:
-    """Every method takes rows of inputs in the order of `inputs`. A row with a NaN gives NaN, and is outside."""
+    """Methods take rows in the order of `inputs`. A row with a NaN gives NaN, and is outside."""
 
     def __init__(self, bundle: Bundle) -> None:
         self.inputs = bundle.input_names
@@ -91,12 +91,12 @@ class Surrogate:
 
     def mean(self, x: Floats) -> Floats:
         """The quickest call: no interval and no check of the domain."""
-        return self._in_units(x, _by_chunk(self.regressor.mean, self.standardise(x)))
+        return self._in_units(x, by_chunk(self.regressor.mean, self.standardise(x)))
 
     def predict(self, x: Floats) -> Prediction:
         standard = self.standardise(x)
-        centre = _by_chunk(self.regressor.mean, standard)
-        half = self.settings.half_width * _by_chunk(self.regressor.spread, standard)
+        centre = by_chunk(self.regressor.mean, standard)
+        half = self.settings.half_width * by_chunk(self.regressor.spread, standard)
         mean, lower, upper = (self._in_units(x, centre + offset) for offset in (0.0, -half, half))
         return Prediction(mean, lower, upper, self.outside(x))
 
@@ -123,7 +123,7 @@ class Surrogate:
         return settings.target_axis.back(standard)
 
 
-def _by_chunk(function: Callable[[Floats], Floats], x: Floats) -> Floats:
+def by_chunk(function: Callable[[Floats], Floats], x: Floats) -> Floats:
     result = np.full(len(x), np.nan)
     # Rows beyond any sensible distance would only overflow.
     usable = np.flatnonzero((np.abs(x) < 1e100).all(1))
@@ -135,7 +135,7 @@ def _by_chunk(function: Callable[[Floats], Floats], x: Floats) -> Floats:
 
 def distances_to(landmarks: Floats, x: Floats) -> Floats:
     """From each row to the nearest landmark."""
-    return np.sqrt(_by_chunk(lambda rows: squared_distances(rows, landmarks).min(1), x))
+    return np.sqrt(by_chunk(lambda rows: squared_distances(rows, landmarks).min(1), x))
 
 
 def predict_table(

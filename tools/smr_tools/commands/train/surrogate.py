@@ -1,0 +1,67 @@
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+
+def command(
+    table: Annotated[Path, typer.Argument(help="A CSV or Parquet file.")],
+    target: Annotated[str, typer.Option(help="The column to predict.")],
+    out: Annotated[Path, typer.Option(help="The folder for the bundle.")],
+    inputs: Annotated[
+        str | None, typer.Option(help="Columns, with commas between.  [default: all other numeric ones]")
+    ] = None,
+    group: Annotated[
+        str | None, typer.Option(help="The column that names experiments or runs.  [default: run]")
+    ] = None,
+    independent_rows: Annotated[
+        bool, typer.Option("--independent-rows", help="Each row is an experiment of its own.")
+    ] = False,
+    baseline: Annotated[
+        str | None, typer.Option(help="A column with a physics or low-fidelity prediction, to be corrected.")
+    ] = None,
+    model: Annotated[
+        Literal["auto", "constant", "linear", "gp", "network", "forest"],
+        typer.Option(help="The method; auto picks by cross-validation."),
+    ] = "auto",
+    scale: Annotated[
+        Literal["auto", "linear", "log"], typer.Option(help="The scale on which the target is learned.")
+    ] = "auto",
+    kernel: Annotated[
+        Literal["matern", "squared_exponential"], typer.Option(help="Of the Gaussian process.")
+    ] = "matern",
+    folds: Annotated[int, typer.Option(min=2, max=20, help="Of the cross-validation.")] = 5,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+) -> None:
+    """Fit a regression model with 95 % intervals to any table."""
+    from smr_edge.bundles.bundle import check_replaceable, save_bundle
+    from smr_edge.core.errors import InputError
+    from smr_edge.tables.reader import read_table
+    from smr_training.surrogate.samples import samples_of
+    from smr_training.surrogate.training import Options, train_surrogate
+
+    if independent_rows and group is not None:
+        raise InputError("give either --group or --independent-rows")
+    check_replaceable(out)
+    names = None if inputs is None else [name.strip() for name in inputs.split(",")]
+    samples = samples_of(read_table(table), target, names, group, baseline, independent=independent_rows)
+    print(f"{samples.target} from {', '.join(samples.inputs)}", *samples.notes, sep="\n", flush=True)
+    bundle = train_surrogate(samples, Options(model, scale, kernel, folds, seed), origin=table.name)
+    save_bundle(bundle, out)
+    _summarise(bundle.manifest.scores, bundle.manifest.settings, out)
+
+
+def _summarise(scores: dict[str, Any], settings: dict[str, Any], out: Path) -> None:
+    print(f"\n{'method':<10}{'RMSE':>12}{'R²':>10}{'loss':>10}")
+    if "baseline" in scores:
+        print(f"{'baseline':<10}{scores['baseline']['rmse']:>12.4g}{scores['baseline']['r2']:>10.4f}")
+    for name, score in scores["methods"].items():
+        mark = "  <- chosen" if name == settings["method"] else ""
+        print(f"{name:<10}{score['rmse']:>12.4g}{score['r2']:>10.4f}{score['loss']:>10.4f}{mark}")
+    warp = settings["target_axis"]["warp"]
+    print(
+        f"\n{out}: {settings['method']} on a {warp} scale, from {scores['rows']:,} rows in "
+        f"{scores['groups']:,} groups; left out: RMSE {scores['rmse']:.4g}, R² {scores['r2']:.4f}"
+    )
+    if settings["approximate"]:
+        print(f"The interval is approximate: it rests on only {scores['groups']} groups.")

@@ -1,0 +1,1 @@
+"""Training regression bundles with calibrated intervals."""
