@@ -1,0 +1,92 @@
+"""The register codec: numbers to Modbus bytes and back, and the requests that cover a set of points."""
+
+import struct
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+from smr_edge.config.fieldbus import BIT_TABLES, Address, Device, Order, Table
+
+MAX_BITS = 1968  # the most that one request may write; reads are allowed a few more
+_CODES = {
+    **{"bool": "H", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I"},
+    **{"float32": "f", "float64": "d"},
+}
+
+
+class Point(NamedTuple):
+    """An address with its device's defaults filled in."""
+
+    slot: int  # its position in the caller's list
+    table: Table
+    offset: int
+    width: int
+    code: str  # for struct
+    shuffle: tuple[int, ...]  # the bytes in big-endian order; applied twice it gives the wire's order again
+    mask: int  # of a bool, the bits that make it true; otherwise 0
+
+
+def place(slot: int, address: Address, order: Order) -> Point:
+    order = address.order or order
+    words = range(address.width)[:: -1 if order in ("CDAB", "DCBA") else 1]
+    pair = (1, 0) if order in ("BADC", "DCBA") and address.table not in BIT_TABLES else (0, 1)
+    shuffle = tuple(2 * word + byte for word in words for byte in pair)
+    mask = 0 if address.type != "bool" else 0xFFFF if address.bit is None else 1 << address.bit
+    return Point(slot, address.table, address.offset or 0, address.width, _CODES[address.type], shuffle, mask)
+
+
+def encode(point: Point, value: float) -> bytes:
+    """A point's registers, or a ValueError if its type cannot hold the value. A bit takes one register."""
+    try:
+        number = value if point.code in "fd" else round(value)
+        if point.mask and number not in (0, 1):
+            raise OverflowError
+        packed = struct.pack(f">{point.code}", number * (point.mask & -point.mask) if point.mask else number)
+    except (struct.error, OverflowError, ValueError):
+        raise ValueError(f"{value:g} does not fit the register's type") from None
+    return bytes(itemgetter(*point.shuffle)(packed))
+
+
+class Block:
+    """Neighbouring points of one table, which one request covers."""
+
+    def __init__(self, points: Sequence[Point]) -> None:
+        self.points = points
+        self.table = points[0].table
+        self.offset = points[0].offset
+        self.count = max(point.offset + point.width for point in points) - self.offset
+        picks = [2 * (point.offset - self.offset) + byte for point in points for byte in point.shuffle]
+        self._pick = None if picks == list(range(2 * self.count)) else itemgetter(*picks)
+        self._unpack = struct.Struct(">" + "".join(point.code for point in points)).unpack
+        self._slots = [point.slot for point in points]
+        self._masks = [(point.slot, point.mask) for point in points if point.mask]
+
+    def decode(self, registers: bytes, values: list[float]) -> None:
+        """Put each point's number into its slot of `values`."""
+        numbers = self._unpack(bytes(self._pick(registers)) if self._pick else registers)
+        for slot, number in zip(self._slots, numbers, strict=True):
+            values[slot] = number
+        for slot, mask in self._masks:
+            values[slot] = 1 if int(values[slot]) & mask else 0
+
+
+def plan_blocks(points: Iterable[Point], max_registers: int, max_gap: int) -> list[Block]:
+    """The fewest requests that keep to the limits. A value is never split between two."""
+    groups: list[list[Point]] = []
+    end = 0
+    for point in sorted(points, key=lambda point: (point.table, point.offset)):
+        limit = MAX_BITS if point.table in BIT_TABLES else max_registers
+        point_end = point.offset + point.width
+        first = groups[-1][0] if groups else None
+        near = first is not None and first.table == point.table and point.offset - end <= max_gap
+        if first and near and point_end - first.offset <= limit:
+            groups[-1].append(point)
+            end = max(end, point_end)
+        else:
+            groups.append([point])
+            end = point_end
+    return [Block(group) for group in groups]
+
+
+def read_blocks(points: Iterable[Point], device: Device) -> list[Block]:
+    return plan_blocks(points, device.max_read_registers, device.max_gap)

@@ -1,0 +1,86 @@
+"""Reads and writes of one link, started by a scan and judged at its deadline."""
+
+import asyncio
+import math
+from collections.abc import Mapping
+
+from smr_edge.core.frame import Quality
+from smr_edge.fieldbus.clocks import LifeWatch, stale_after_s
+from smr_edge.fieldbus.link import Link
+
+
+class Scanner:
+    """At most one read and one write are under way, so a slow device holds up no other and queues nothing."""
+
+    def __init__(self, link: Link, period_s: float) -> None:
+        self.link = link
+        self.quality = Quality.MISSING
+        self.trouble: str | None = link.problem  # why the quality is not good
+        self.write_trouble: str | None = None
+        self._poll_s = link.device.poll_s
+        self._life_slot = next(
+            (slot for slot, tag in enumerate(link.tags) if tag.role == "life_counter"), None
+        )
+        self._life = LifeWatch(stale_after_s(max(link.device.life_period_s, self._poll_s or 0), period_s))
+        self._hold_s = stale_after_s(self._poll_s, period_s) if self._poll_s else 0.0
+        self._reading: asyncio.Task[list[float] | None] | None = None
+        self._reading_age_s = math.inf
+        self._writing: asyncio.Task[None] | None = None
+        self._sample: list[float] | None = None
+        self._sample_age_s = math.inf  # counted from its request
+
+    def start_read(self, step_s: float) -> asyncio.Task[list[float] | None] | None:
+        """Begin a read if one is due, and return it if the scan should wait for it."""
+        self._reading_age_s += step_s
+        self._sample_age_s += step_s
+        self._take_reply()
+        if self._reading or self.link.session is None or self._reading_age_s < 0.95 * (self._poll_s or 0):
+            return None
+        self._reading, self._reading_age_s = asyncio.create_task(self.link.read()), 0.0
+        return None if self._poll_s else self._reading
+
+    def finish_read(self, step_s: float) -> list[float] | None:
+        """The device's raw numbers, if they are fresh. Only a polled device's may be from an earlier scan."""
+        self._take_reply()
+        connected = self.link.session is not None
+        sample = self._sample if connected and self._sample_age_s <= self._hold_s else None
+        alive = True
+        if self._life_slot is not None:
+            alive = self._life.alive(sample[self._life_slot] if sample else math.nan, step_s)
+        if sample is None:
+            self.quality = Quality.MISSING
+            self.trouble = "no answer within the scan's deadline" if connected else self.link.problem
+        elif not alive:
+            unread = self._life_slot is not None and math.isnan(sample[self._life_slot])
+            self.quality = Quality.STALE
+            self.trouble = f"its life counter {'cannot be read' if unread else 'is not changing'}"
+        else:
+            self.quality, self.trouble = Quality.GOOD, None
+        return sample
+
+    def start_write(self, values: Mapping[int, float]) -> asyncio.Task[None] | None:
+        """Begin a write, unless it would have to wait behind an unanswered request."""
+        if self._writing and not self._writing.done():
+            if not self._poll_s:
+                self.write_trouble = "not written: the last write is unanswered"
+        elif self._reading and not self._reading.done() and not self._poll_s:
+            self.write_trouble = "not written: the last read is unanswered"
+        else:
+            self._writing = asyncio.create_task(self._write(values))
+            return None if self._poll_s else self._writing
+        return None
+
+    async def stop(self) -> None:
+        """Let a last write, such as the hand-over, finish; it is bounded by the device's timeout."""
+        if self._reading:
+            self._reading.cancel()
+        await asyncio.gather(*filter(None, (self._reading, self._writing)), return_exceptions=True)
+        await self.link.stop()
+
+    def _take_reply(self) -> None:
+        if self._reading and self._reading.done():
+            self._sample, self._sample_age_s = self._reading.result(), self._reading_age_s
+            self._reading = None
+
+    async def _write(self, values: Mapping[int, float]) -> None:
+        self.write_trouble = await self.link.write(values)

@@ -1,0 +1,1 @@
+"""A simulated plant behind OPC UA and Modbus, as its PLC would show it."""

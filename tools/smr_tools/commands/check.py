@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from smr_edge.fieldbus.survey import DeviceReport
+
+
+def command(
+    config: Annotated[
+        Path | None, typer.Argument(help="The controller's file; the reference plant's by default.")
+    ] = None,
+    plant: Annotated[
+        list[str] | None, typer.Option(metavar="URL", help="Another address, or NAME=URL for each device.")
+    ] = None,
+) -> None:
+    """Validate, connect and read every point. Writes nothing."""
+    import asyncio
+
+    from smr_edge.config.controller import load_config
+    from smr_edge.config.plant import with_url
+    from smr_edge.core.errors import OperationError
+    from smr_edge.fieldbus.survey import survey
+
+    loaded = load_config(config)
+    plant_config = loaded.plant
+    for url in plant or ():
+        plant_config = with_url(plant_config, url)
+    print(f"{plant_config.name}: the configuration is valid")
+    if plant_config.handshake is None:
+        print("It has no handshake, so the controller can only advise.")
+    reports = asyncio.run(survey(plant_config, loaded.period_s))
+    for report in reports:
+        _print(report)
+    if failed := [f"{report.name}: {report.problems[0]}" for report in reports if report.problems]:
+        raise OperationError("; ".join(failed))
+    print(f"\nAll {len(plant_config.channels)} channels are good.")
+
+
+def _print(report: "DeviceReport") -> None:
+    import math
+
+    print(f"\nDevice {report.name} at {report.url}")
+    names = [point.tag.name if point.tag.role == "channel" else str(point.tag) for point in report.points]
+    name_width, unit_width = max(map(len, names)), max(len(point.unit) for point in report.points)
+    for name, point in zip(names, report.points, strict=True):
+        whole = point.value % 1 == 0 and abs(point.value) < 1e10
+        value = "-" if math.isnan(point.value) else f"{point.value:{'.0f' if whole else '.6g'}}"
+        quality = point.quality.name.lower() + (f" ({point.note})" if point.note else "")
+        print(f"  {name:<{name_width}}  {value:>12}  {point.unit:<{unit_width}}  {quality}")
+    for problem in report.problems:
+        print(f"  Problem: {problem}")
+    for advice in report.advice:
+        print(f"  Note: {advice}")

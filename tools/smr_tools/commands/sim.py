@@ -1,0 +1,67 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from smr_sim.servers.server import PlantServer
+
+
+def command(
+    scenario: Annotated[
+        str | None, typer.Argument(help="A scenario's file or name; steady at full power by default.")
+    ] = None,
+    opcua_port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 4840,
+    modbus_port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 5020,
+    serial_port: Annotated[str | None, typer.Option(help="Serve Modbus RTU on this serial port too.")] = None,
+    speed: Annotated[
+        float, typer.Option(help="Above 1, the plant waits for each scan of a controller.")
+    ] = 1.0,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    writable: Annotated[
+        bool | None,
+        typer.Option(
+            "--writable/--read-only", help="Take set points from any client. By default only on loopback."
+        ),
+    ] = None,
+    duration: Annotated[float | None, typer.Option(min=0, help="Stop after this many plant seconds.")] = None,
+) -> None:
+    """Serve the simulated plant over OPC UA and Modbus."""
+    import asyncio
+    import math
+
+    from smr_sim.scenario import Scenario, load_scenario
+    from smr_sim.servers.server import PlantServer
+
+    plant = (load_scenario(scenario) if scenario else Scenario()).build_plant()
+    server = PlantServer(
+        plant,
+        plant.config,
+        speed=speed,
+        host=host,
+        opcua_port=opcua_port,
+        modbus_port=modbus_port,
+        serial_port=serial_port,
+        writable=writable,
+    )
+    asyncio.run(_serve(server, math.inf if duration is None else duration))
+    timing = server.timing
+    print(f"Stopped at {plant.time_s:.1f} s in condition {plant.label()}, after {timing.scans} scans.")
+    if timing.beats:
+        median_ms, worst_ms = 1e3 * timing.latency_s(0.5), 1e3 * timing.worst_s
+        print(
+            f"Read to write: median {median_ms:.2f} ms, worst {worst_ms:.2f} ms; {timing.missed_cycles} cycles missed."
+        )
+
+
+async def _serve(server: "PlantServer", until_s: float) -> None:
+    import asyncio
+    import signal
+
+    async with server:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, server.stop)
+        for name, url in server.urls.items():
+            print(f"{name:<7}{url}")
+        access = "Set points are writable" if server.writable else "Read-only (see --writable)"
+        print(f"{access}. Ctrl-C stops the plant.", flush=True)
+        await server.run(until_s)
