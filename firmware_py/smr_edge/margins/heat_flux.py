@@ -18,9 +18,21 @@ DIAMETER_M = (0.008, 0.016)
 LENGTH_M = (1.0, 3.7)
 
 # The share of the correlation's value that the 2006 look-up table exceeds in 95 % of cases: `smr bench chf`.
-ERROR_PRESSURES_MPA = (2.0, 5.0, 8.0, 11.0, 14.0, 17.0)
+ERROR_PRESSURES_MPA = (2.0, 3.0, 5.0, 7.0, 10.0, 12.0, 14.0, 17.0)
 ERROR_MASS_FLUXES_KG_M2S = (136.0, 250.0, 400.0, 700.0, 1500.0, 5000.0)
-LOWER_SHARES = np.full((6, 6), 0.8)
+LOWER_SHARES = np.array(
+    [
+        [0.88, 0.90, 0.93, 0.95, 0.90, 1.05],
+        [0.88, 0.91, 0.94, 0.94, 0.89, 0.95],
+        [0.58, 0.64, 0.72, 0.78, 0.84, 0.86],
+        [0.54, 0.62, 0.71, 0.86, 0.94, 0.88],
+        [0.77, 0.85, 0.90, 0.95, 0.97, 0.94],
+        [0.90, 0.95, 0.99, 0.98, 0.95, 0.93],
+        [1.02, 1.02, 1.01, 0.98, 0.92, 0.83],
+        [1.15, 1.11, 1.05, 0.97, 0.90, 0.88],
+    ]
+)
+_BETWEEN_NODES = 0.02  # for what interpolating in that table misses
 TABLE_SIGMA = 0.064  # the look-up table's own error against measurements, by heat balance
 
 
@@ -42,7 +54,7 @@ def bowring(pressure_mpa: Floats, mass_flux: Floats, diameter_m: Floats | float)
 
 def lower_share(pressure_mpa: float, mass_flux: float) -> float:
     by_pressure = [np.interp(mass_flux, ERROR_MASS_FLUXES_KG_M2S, row) for row in LOWER_SHARES]
-    return float(np.interp(pressure_mpa, ERROR_PRESSURES_MPA, by_pressure))
+    return float(np.interp(pressure_mpa, ERROR_PRESSURES_MPA, by_pressure)) - _BETWEEN_NODES
 
 
 class HeatFlux:

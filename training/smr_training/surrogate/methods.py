@@ -22,7 +22,7 @@ _ROWS_PER_TREE = 20_000
 _LEAVES = 4096  # keeps the forest of a large table to a few megabytes
 
 
-def fit(method: Method, x: Floats, y: Floats, seed: int, shape: Shape) -> Arrays:
+def fit(method: Method, x: Floats, y: Floats, seed: int, shape: Shape, steps: int | None = None) -> Arrays:
     match method:
         case "constant":
             return _layers([np.zeros((x.shape[1], 1))], [y.mean(keepdims=True)])
@@ -32,7 +32,7 @@ def fit(method: Method, x: Floats, y: Floats, seed: int, shape: Shape) -> Arrays
         case "gp":
             return fit_process(x, y, seed, shape)
         case "network":
-            return _network(x, y, seed)
+            return _network(x, y, seed, steps)
         case "forest":
             return _forest(x, y, seed)
 
@@ -42,7 +42,7 @@ def _layers(weights: Sequence[Floats], biases: Sequence[Floats]) -> Arrays:
     return {f"{name}_{index}": array for name, arrays in named.items() for index, array in enumerate(arrays)}
 
 
-def _network(x: Floats, y: Floats, seed: int) -> Arrays:
+def _network(x: Floats, y: Floats, seed: int, steps: int | None) -> Arrays:
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if len(x) <= _FULL_BATCH_ROWS:
             # A small table gives Adam too few steps in an epoch.
@@ -52,7 +52,7 @@ def _network(x: Floats, y: Floats, seed: int) -> Arrays:
             network = MLPRegressor(
                 hidden_layer_sizes=_LAYERS, alpha=0, batch_size=_BATCH_ROWS, warm_start=True
             )
-            steps = np.clip(len(x) / 5, 1500, 12_000)
+            steps = steps or min(max(len(x) // 5, 3000), 12_000)
             for rate, share in ((1e-3, 0.8), (1e-4, 0.2)):
                 epochs = max(1, round(share * steps * _BATCH_ROWS / len(x)))
                 network.set_params(learning_rate_init=rate, max_iter=epochs, n_iter_no_change=epochs)

@@ -37,6 +37,7 @@ class Options:
     kernel: Shape = "matern"
     folds: int = 5
     seed: int = 0
+    steps: int | None = None  # of Adam in the final fit of a network; the table's size decides if None
 
 
 class _LeftOut(NamedTuple):
@@ -77,8 +78,8 @@ class _Problem:
         places = np.arange(len(self.y)) - np.searchsorted(self.groups[by_group], self.groups[by_group])
         self.compared = np.sort(by_group[np.argsort(places + random.random(len(places)))[:_COMPARED_ROWS]])
 
-    def fit(self, method: Method, rows: Rows) -> Arrays:
-        return fit(method, self.x[rows], self.y[rows], self.options.seed, self.options.kernel)
+    def fit(self, method: Method, rows: Rows, steps: int | None = None) -> Arrays:
+        return fit(method, self.x[rows], self.y[rows], self.options.seed, self.options.kernel, steps)
 
     def test(self, method: Method, arrays: Arrays, rows: Rows) -> _LeftOut:
         model, x = REGRESSORS[method](arrays), self.x[rows]
@@ -169,10 +170,10 @@ def train_surrogate(samples: Samples, options: Options | None = None, origin: st
     least = min(map(problem.loss, tried.values()))
     method = next(method for method in methods if problem.loss(tried[method]) <= _TIE * least)
     if len(samples.y) > _COMPARED_ROWS and problem.group_count >= _SPLIT_GROUPS:
-        arrays = problem.fit(method, np.flatnonzero(problem.folds != 0))
+        arrays = problem.fit(method, np.flatnonzero(problem.folds != 0), options.steps)
         left = problem.test(method, arrays, np.flatnonzero(problem.folds == 0))
     else:
-        arrays, left = problem.fit(method, np.arange(len(samples.y))), tried[method]
+        arrays, left = problem.fit(method, np.arange(len(samples.y)), options.steps), tried[method]
     domain, landmarks = _domain(problem, samples.x)
     settings = Settings(
         target=samples.target,

@@ -31,6 +31,9 @@ def command(
         Literal["matern", "squared_exponential"], typer.Option(help="Of the Gaussian process.")
     ] = "matern",
     folds: Annotated[int, typer.Option(min=2, max=20, help="Of the cross-validation.")] = 5,
+    steps: Annotated[
+        int | None, typer.Option(min=100, max=10**7, help="Of Adam in the final fit of a network.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
 ) -> None:
     """Fit a regression model with 95 % intervals to any table."""
@@ -46,7 +49,7 @@ def command(
     names = None if inputs is None else [name.strip() for name in inputs.split(",")]
     samples = samples_of(read_table(table), target, names, group, baseline, independent=independent_rows)
     print(f"{samples.target} from {', '.join(samples.inputs)}", *samples.notes, sep="\n", flush=True)
-    bundle = train_surrogate(samples, Options(model, scale, kernel, folds, seed), origin=table.name)
+    bundle = train_surrogate(samples, Options(model, scale, kernel, folds, seed, steps), origin=table.name)
     save_bundle(bundle, out)
     _summarise(bundle.manifest.scores, bundle.manifest.settings, out)
 

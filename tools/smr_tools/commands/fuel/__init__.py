@@ -1,0 +1,1 @@
+"""Look at a fuel conductivity model, and plan measurements."""

@@ -1,0 +1,1 @@
+"""Gaussian processes for the thermal conductivity of nuclear fuel."""
