@@ -1,0 +1,1 @@
+"""What the box shows and accepts beyond its fieldbus: console, HTTP, metrics, logs, webhook, OPC UA."""

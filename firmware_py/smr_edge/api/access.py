@@ -1,0 +1,192 @@
+"""Who may ask for what, and how often. Every request passes through here."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import Hashable
+from typing import Literal, NamedTuple, TypeVar
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import BaseModel, ValidationError
+
+from smr_edge.api.status import encoded
+from smr_edge.api.tokens import Holder, Tokens
+from smr_edge.config.api import ApiConfig, is_loopback
+from smr_edge.core.errors import InputError, OperationError
+
+Need = Literal["nothing", "reading", "token", "operator"]
+Body = TypeVar("Body", bound=BaseModel)
+
+MOST_BODY_BYTES = 4096
+TICKET_LIFE_S = 600.0
+_BODY_WAIT_S = 5.0
+_MOST_TICKETS = 32
+_MOST_BUCKETS = 1024
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "Server": "smr-edge",
+    "X-Content-Type-Options": "nosniff",
+}
+
+log = logging.getLogger(__name__)
+
+
+class Route(NamedTuple):
+    method: str
+    path: str
+    need: Need
+    handler: Handler
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def answer(content: object, status: int = 200) -> web.Response:
+    body = content if isinstance(content, bytes) else encoded(content)
+    return web.Response(body=body, status=status, content_type="application/json")
+
+
+def _explained(error: ValidationError) -> InputError:
+    first = error.errors()[0]
+    cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+    return InputError(f"{'.'.join(map(str, first['loc'])) or 'body'}: {cause.removeprefix('Value error, ')}")
+
+
+async def body_of(request: web.Request, schema: type[Body]) -> Body:
+    try:
+        async with asyncio.timeout(_BODY_WAIT_S):
+            return schema.model_validate_json(await request.read())
+    except (TimeoutError, ConnectionError, web.RequestPayloadError):
+        raise Refusal(408, "the body did not arrive whole") from None
+    except ValidationError as error:
+        raise _explained(error) from None
+
+
+def query_of(request: web.Request, schema: type[Body]) -> Body:
+    try:
+        return schema.model_validate(dict(request.query))
+    except ValidationError as error:
+        raise _explained(error) from None
+
+
+class Rate:
+    """A leaky bucket for each key."""
+
+    def __init__(self, per_s: float, burst: int) -> None:
+        self._per_s, self._burst = per_s, burst
+        self._empty_at_s: dict[Hashable, float] = {}
+
+    def allows(self, key: Hashable) -> bool:
+        now_s = time.monotonic()
+        empty_at_s = max(self._empty_at_s.pop(key, now_s), now_s)
+        allowed = (empty_at_s - now_s) * self._per_s <= self._burst - 1
+        self._empty_at_s[key] = empty_at_s + allowed / self._per_s
+        if len(self._empty_at_s) > _MOST_BUCKETS:
+            del self._empty_at_s[next(iter(self._empty_at_s))]
+        return allowed
+
+    def check(self, key: Hashable) -> None:
+        if not self.allows(key):
+            raise Refusal(429, f"more than {self._per_s:g} such requests a second")
+
+
+class Gate:
+    def __init__(self, config: ApiConfig, tokens: Tokens) -> None:
+        self._open_to_read = config.open_to_read
+        self._tokens = tokens
+        self._tickets: dict[str, tuple[str, float]] = {}
+        # Strangers are counted apart from token holders, and so cannot use up an operator's share.
+        self._requests = Rate(500, 1000)
+        self._commands = Rate(5, 30)
+        self._complaints = Rate(0.1, 10)
+
+    def holder(self, request: web.Request) -> Holder | None:
+        return self._tokens.holder_of(_bearer(request))
+
+    def sender(self, request: web.Request) -> str:
+        holder = self.holder(request)
+        if holder is None:
+            raise Refusal(401, "this token has been revoked")
+        return f"{holder.name} at {request.remote}"
+
+    def issue_ticket(self, request: web.Request) -> str:
+        """A ticket may sit in a browser's history or a process list: it works once, and not for long."""
+        ticket = secrets.token_urlsafe(24)
+        self._tickets[ticket] = (_bearer(request), time.monotonic() + TICKET_LIFE_S)
+        if len(self._tickets) > _MOST_TICKETS:
+            del self._tickets[next(iter(self._tickets))]
+        return ticket
+
+    def redeem(self, ticket: str) -> str:
+        token, expiry_s = self._tickets.pop(ticket, ("", 0.0))
+        if time.monotonic() >= expiry_s:
+            raise Refusal(401, "this link has been used or has expired; `smr console` makes another")
+        return token
+
+    async def respond(self, request: web.Request, need: Need, handler: Handler) -> web.StreamResponse:
+        response: web.StreamResponse
+        try:
+            self._admit(request, need)
+            response = await handler(request)
+        except Refusal as refusal:
+            response = self._refuse(request, refusal)
+        except (InputError, OperationError) as error:
+            response = answer({"error": str(error)}, 400 if isinstance(error, InputError) else 409)
+        except web.HTTPClientError as error:
+            response = answer({"error": error.text}, error.status)
+        response.headers.update(_HEADERS)
+        return response
+
+    def _admit(self, request: web.Request, need: Need) -> None:
+        holder = self.holder(request)
+        self._requests.check((holder, request.remote))
+        self._check_site(request, need, holder)
+        if (request.content_length or 0) > MOST_BODY_BYTES:
+            raise Refusal(413, f"a body holds at most {MOST_BODY_BYTES} bytes")
+        if need == "nothing" or (need == "reading" and self._open_to_read):
+            return
+        if holder is None:
+            known = "this token is not one of this controller's" if _bearer(request) else "a token is needed"
+            raise Refusal(401, f"{known}; they are the *.token files in its state folder")
+        if need == "operator" and holder.role != "operator":
+            raise Refusal(403, "a viewer's token cannot command")
+        if need != "reading":
+            self._commands.check(holder)
+
+    def _check_site(self, request: web.Request, need: Need, holder: Holder | None) -> None:
+        headers = request.headers
+        host = headers.get("Host", "localhost").lower()
+        # Another site can point its own name at loopback, and would then share an origin with us.
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        if self._open_to_read and holder is None and not is_loopback(name):
+            raise Refusal(403, "without a token, only localhost is served")
+        followed_link = need == "nothing" and headers.get("Sec-Fetch-Dest") == "document"
+        foreign = headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin") and not followed_link
+        if foreign or headers.get("Origin", f"//{host}").lower().partition("//")[2] != host:
+            raise Refusal(403, "a page from another site may not use this console")
+
+    def _refuse(self, request: web.Request, refusal: Refusal) -> web.Response:
+        if request.method == "POST" and self._complaints.allows(None):
+            log.warning("refused %.80s from %s: %s", request.path, request.remote, refusal)
+        response = answer({"error": str(refusal)}, refusal.status)
+        if refusal.status == 401:
+            response.headers["WWW-Authenticate"] = "Bearer"
+        elif refusal.status == 429:
+            response.headers["Retry-After"] = "1"
+        return response
+
+
+def _bearer(request: web.Request) -> str:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""

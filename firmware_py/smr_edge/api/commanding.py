@@ -1,0 +1,69 @@
+"""The routes that change something, and signing in to use them."""
+
+import asyncio
+from typing import Self
+
+from aiohttp import web
+from pydantic import Field, model_validator
+
+from smr_edge.api.access import TICKET_LIFE_S, Gate, Refusal, Route, answer, body_of
+from smr_edge.api.beside import ScanLoop
+from smr_edge.api.status import StatusView
+from smr_edge.config.schema import Schema
+from smr_edge.core.decision import Action, Mode, Request
+from smr_edge.runtime.scan import Runtime
+
+_REPLY_WAIT_S = 15.0
+
+
+class _Order(Schema):
+    action: Action
+    subject: str = Field("", max_length=256, pattern=r"^\P{Cc}*$")
+    mode: Mode | None = None
+    duration_s: float = Field(0.0, ge=0, strict=True)
+
+    @model_validator(mode="after")
+    def _about_something(self) -> Self:
+        if self.action in ("target", "shelve", "block", "unblock") and not self.subject:
+            raise ValueError(f"{self.action} needs a subject")
+        return self
+
+
+class _Ticket(Schema):
+    ticket: str
+
+
+class Commanding:
+    def __init__(self, runtime: Runtime, scan_loop: ScanLoop, view: StatusView, gate: Gate) -> None:
+        self._runtime, self._scan_loop, self._view, self._gate = runtime, scan_loop, view, gate
+
+    def routes(self) -> list[Route]:
+        return [
+            Route("POST", "/api/requests", "operator", self._request),
+            Route("GET", "/api/session", "reading", self._session),
+            Route("POST", "/api/session", "nothing", self._redeem),
+            Route("POST", "/api/tickets", "token", self._ticket),
+        ]
+
+    async def _request(self, request: web.Request) -> web.Response:
+        order = await body_of(request, _Order)
+        runtime = self._runtime
+        if runtime.decision and not self._view.scanning:  # it would take effect at some unknown time
+            raise Refusal(503, "the scan has stopped, so nothing was requested")
+        asked = Request(order.action, order.subject, order.mode, order.duration_s, self._gate.sender(request))
+        try:
+            async with asyncio.timeout(_REPLY_WAIT_S + runtime.wall_period_s):
+                reply = await self._scan_loop.run(runtime.submit(asked))
+        except TimeoutError:
+            raise Refusal(504, "the scan has not answered; the request may still take effect") from None
+        return answer(reply._asdict(), 200 if reply.accepted else 409)
+
+    async def _session(self, request: web.Request) -> web.Response:
+        holder = self._gate.holder(request)
+        return answer(holder._asdict() if holder else {"name": None, "role": None})
+
+    async def _ticket(self, request: web.Request) -> web.Response:
+        return answer({"ticket": self._gate.issue_ticket(request), "life_s": TICKET_LIFE_S})
+
+    async def _redeem(self, request: web.Request) -> web.Response:
+        return answer({"token": self._gate.redeem((await body_of(request, _Ticket)).ticket)})

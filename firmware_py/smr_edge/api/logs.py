@@ -1,0 +1,94 @@
+"""Structured logs on standard error. A thread writes them, so a blocked pipe cannot stall the scan."""
+
+import json
+import logging
+import os
+import queue
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+
+from smr_edge.core.decision import Decision
+
+_MOST_WAITING = 2000
+_LAST_WORDS_S = 2.0
+_STDERR = 2
+_FALLBACKS = ("hold", "run_back", "shutdown")
+_ESCAPES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
+
+log = logging.getLogger("smr_edge.events")
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+            **getattr(record, "fields", {}),
+        }
+        if record.exc_info:
+            line["exception"] = self.formatException(record.exc_info)
+        return json.dumps(line)
+
+
+class _Text(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        fields = getattr(record, "fields", {})
+        about = f"{fields['kind']} {fields['subject']}: " if "kind" in fields else ""
+        line = f"{self.formatTime(record, '%H:%M:%S')} {record.levelname:<7} {about}{record.message}"
+        return line.translate(_ESCAPES)
+
+
+class _Beside(logging.Handler):
+    def __init__(self, descriptor: int) -> None:
+        super().__init__()
+        self._descriptor = descriptor
+        self._waiting: queue.SimpleQueue[logging.LogRecord | None] = queue.SimpleQueue()
+        self._dropped = 0
+        self._thread = threading.Thread(target=self._work, name="log", daemon=True)
+        self._thread.start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if self._waiting.qsize() >= _MOST_WAITING:
+            self._dropped += 1
+            return
+        if self._dropped:
+            note = f"{self._dropped} lines were dropped, because nothing was reading the log"
+            self._waiting.put(log.makeRecord(__name__, logging.WARNING, "", 0, note, (), None))
+            self._dropped = 0
+        self._waiting.put(record)
+
+    def _work(self) -> None:
+        while record := self._waiting.get():
+            with suppress(Exception):  # there is nowhere left to report it
+                line = f"{self.format(record)}\n".encode(errors="replace")
+                while line:
+                    line = line[os.write(self._descriptor, line) :]
+
+    def finish(self) -> None:
+        self._waiting.put(None)
+        self._thread.join(_LAST_WORDS_S)
+
+
+@contextmanager
+def logging_to(style: str, descriptor: int = _STDERR) -> Iterator[None]:
+    handler = _Beside(descriptor)
+    as_text = style == "text" or (style == "auto" and os.isatty(descriptor))
+    handler.setFormatter(_Text() if as_text else _Json())
+    logging.getLogger("smr_edge").setLevel(logging.INFO)
+    logging.root.addHandler(handler)
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+        handler.finish()
+
+
+def log_events(decision: Decision) -> None:
+    for kind, subject, message in decision.events:
+        abnormal = kind in ("alarm", "guard") or (kind == "state" and subject in _FALLBACKS)
+        fields = {"kind": kind, "subject": subject, "cycle": decision.cycle, "time_s": decision.time_s}
+        log.log(logging.WARNING if abnormal else logging.INFO, "%s", message, extra={"fields": fields})

@@ -1,0 +1,101 @@
+"""A token is a file in the state folder, named ROLE.token or NAME.ROLE.token. Deleting it revokes it."""
+
+import hashlib
+import logging
+import os
+import re
+import secrets
+from pathlib import Path
+from typing import Literal, NamedTuple, get_args
+
+from smr_edge.core.errors import InputError
+from smr_edge.core.files import replacing
+
+Role = Literal["viewer", "operator"]
+
+_NAME = r"\w[\w.@-]{0,63}"
+_FILE_NAME = re.compile(rf"(?:({_NAME})\.)?(viewer|operator)\.token")
+_TOKEN = re.compile(rb"[\x21-\x7e]{20,200}")
+
+log = logging.getLogger(__name__)
+
+
+class Holder(NamedTuple):
+    name: str
+    role: Role
+
+
+def token_path(state_dir: Path, role: Role, name: str | None = None) -> Path:
+    if name is not None and not re.fullmatch(_NAME, name):
+        raise InputError(f"{name!r}: a token's name has up to 64 letters, digits and . _ @ -")
+    return state_dir / (f"{name}.{role}.token" if name else f"{role}.token")
+
+
+def create_token(path: Path) -> str:
+    token = secrets.token_urlsafe(32)
+    with replacing(path) as scratch, open(scratch, "x", opener=_owner_only) as file:
+        file.write(token + "\n")
+        file.flush()
+        os.fsync(file.fileno())
+    return token
+
+
+def _owner_only(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
+
+
+def read_token(path: Path) -> str:
+    with path.open("rb") as file:
+        token = file.read(1000).strip()
+    if not _TOKEN.fullmatch(token):
+        raise InputError(f"{path}: does not hold a token, which is 20 to 200 printable characters")
+    return token.decode()
+
+
+def token_files(state_dir: Path) -> dict[Path, Holder]:
+    matches = {path: _FILE_NAME.fullmatch(path.name) for path in sorted(state_dir.glob("*.token"))}
+    return {
+        path: Holder(match[1] or match[2], "operator" if match[2] == "operator" else "viewer")
+        for path, match in matches.items()
+        if match
+    }
+
+
+def _digest(token: str) -> bytes:
+    # Looking up a digest takes a time that says nothing about the token.
+    return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+class Tokens:
+    """The tokens that are in force. A failing disk costs the commands, and never the controller."""
+
+    def __init__(self, state_dir: Path) -> None:
+        self._state_dir = state_dir
+        self._holders: dict[bytes, Holder] = {}
+        self._complaints: set[str] = set()
+
+    def holder_of(self, token: str) -> Holder | None:
+        return self._holders.get(_digest(token))
+
+    def refresh(self) -> None:
+        """Create the two standing tokens where they are missing, and read all the files again."""
+        complaints = set()
+        for role in get_args(Role):
+            path = token_path(self._state_dir, role)
+            try:
+                if not path.exists():
+                    create_token(path)
+            except (OSError, InputError) as error:
+                complaints.add(f"{path} cannot be created: {getattr(error, 'strerror', error)}")
+        holders: dict[bytes, Holder] = {}
+        # Should one token be in two files, the lesser role is read last and wins.
+        for path, holder in sorted(token_files(self._state_dir).items(), key=lambda item: item[1].role):
+            try:
+                if path.stat().st_mode & 0o007:
+                    raise InputError(f"{path}: is open to every user, and ignored; delete it or chmod it 600")
+                holders[_digest(read_token(path))] = holder
+            except (OSError, InputError) as error:
+                complaints.add(str(error))
+        for complaint in complaints - self._complaints:
+            log.error("%s", complaint)
+        self._holders, self._complaints = holders, complaints

@@ -1,0 +1,64 @@
+"""What the commands that talk to a running controller share."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from smr_edge.core.errors import OperationError
+from smr_tools.commands._options import DEFAULT_STATE_DIR, StateDirOption
+
+if TYPE_CHECKING:
+    from smr_edge.api.client import Client
+    from smr_edge.core.decision import Reply
+
+
+def _connect(
+    state_dir: StateDirOption = DEFAULT_STATE_DIR,
+    url: Annotated[
+        str | None, typer.Option(envvar="SMR_URL", help="The controller's address, if it runs elsewhere.")
+    ] = None,
+    token_file: Annotated[
+        Path | None, typer.Option(envvar="SMR_TOKEN_FILE", help="The state folder's own when not given.")
+    ] = None,
+    ca_file: Annotated[
+        Path | None, typer.Option(envvar="SMR_CA_FILE", help="The certificate to trust for --url.")
+    ] = None,
+) -> "Client":
+    from contextlib import suppress
+
+    from smr_edge.api.client import Client
+    from smr_edge.api.tokens import read_token
+
+    token = read_token(token_file) if token_file else None
+    if url is None:
+        return Client.local(state_dir, token)
+    # The state folder's token goes only to the controller that it belongs to.
+    with suppress(OperationError, OSError):
+        local = Client.local(state_dir, token)
+        if local.url == url.rstrip("/").replace("//localhost:", "//127.0.0.1:"):
+            return local
+    return Client(url, token, ca_file)
+
+
+def remote(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's first parameter, a client, with the options that say where to connect."""
+    connecting = inspect.signature(_connect).parameters
+    parameters = [*list(inspect.signature(command).parameters.values())[1:], *connecting.values()]
+
+    @functools.wraps(command)
+    def connected(**options: Any) -> None:
+        command(_connect(**{name: options.pop(name) for name in connecting}), **options)
+
+    connected.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    connected.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return connected
+
+
+def report(reply: "Reply") -> None:
+    if not reply.accepted:
+        raise OperationError(f"refused: {reply.message}")
+    print(reply.message)

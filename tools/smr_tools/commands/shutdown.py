@@ -1,0 +1,12 @@
+from typing import TYPE_CHECKING
+
+from smr_tools.commands._remote import remote, report
+
+if TYPE_CHECKING:
+    from smr_edge.api.client import Client
+
+
+@remote
+def command(client: "Client") -> None:
+    """Shut the plant down. This latches until `smr reset`."""
+    report(client.request("shutdown"))
