@@ -22,10 +22,13 @@ def command(
     """Run the reflood model, and write the clad temperature for each second and elevation."""
     import numpy as np
 
+    from smr_edge.core.errors import InputError
     from smr_edge.tables.writer import write_table
     from smr_sim.reflood.case import load_case
     from smr_sim.reflood.model import STEP_S, describe, simulate
 
+    if out.resolve() == Path(case).resolve():
+        raise InputError(f"{out}: is the case; name another file for --out")
     conditions = {
         "pressure_kpa": pressure_kpa,
         "flooding_rate_m_s": flooding_rate_m_s,

@@ -50,8 +50,9 @@ def highest_order(samples: int, wilks: Wilks) -> int:
 def order_for(samples: int, wilks: Wilks) -> int:
     order = wilks.order or max(highest_order(samples, wilks), 1)
     if samples < samples_needed(order, wilks):
+        sides = "two" if wilks.side == "both" else "one"
         raise InputError(
-            f"{samples} samples are too few: a {'two' if wilks.side == 'both' else 'one'}-sided {level(wilks)} "
+            f"{samples} samples are too few: a {sides}-sided {level(wilks)} "
             f"bound of order {order} needs {samples_needed(order, wilks)}"
         )
     return order
@@ -70,7 +71,7 @@ def wilks_bound(values: Floats, wilks: Wilks) -> Bound:
 
 
 def allowance(errors: Sequence[float], wilks: Wilks) -> float:
-    """A tolerance limit on a model's error, from its error in each experiment that it was not tuned to.
+    """A tolerance limit on a model's error, from experiments that it was not tuned to.
 
     The errors are taken as normal about zero. A bias thus widens the allowance and earns no credit.
     """

@@ -1,0 +1,106 @@
+"""Training rows for the reflood surrogates: physics runs spread over a box of conditions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import qmc
+
+from smr_edge.core.frame import Floats
+from smr_sim.reflood.accuracy import RBHT_8009_ELEVATION_M
+from smr_sim.reflood.case import load_case
+from smr_training.surrogate.samples import Samples
+from smr_training.uq.models import Physics, evaluate
+
+_INITIAL = "initial_clad_temperature_k"
+_FLOWS = ("flooding_rate_m_s", "mass_flow_kg_s")
+_UNITS = {
+    "prior_power_percent": "%",
+    "average_power_kw_m": "kW/m",
+    "pressure_kpa": "kPa",
+    "flooding_rate_m_s": "m/s",
+    "mass_flow_kg_s": "kg/s",
+    "inlet_subcooling_k": "K",
+    "inlet_enthalpy_kj_kg": "kJ/kg",
+    "time_s": "s",
+    _INITIAL: "K",
+    "clad_temperature_k": "K",
+    "peak_clad_temperature_k": "K",
+}
+
+
+@dataclass(frozen=True)
+class Box:
+    """Ranges of conditions, all known before the flooding begins."""
+
+    case: str
+    elevation_m: float | None
+    ranges: Mapping[str, tuple[float, float]]
+
+    def physics(self) -> Physics:
+        return Physics(load_case(self.case), self.elevation_m, self.case)
+
+    def spread(self, count: int, seed: int) -> Floats:
+        """Even in each input, but in the inverse of the flow: slow flooding is where the peak is steep."""
+        shares = qmc.Halton(len(self.ranges), rng=seed).random(count)
+        return np.column_stack(
+            [
+                1 / (1 / low + share * (1 / high - 1 / low)) if name in _FLOWS else low + share * (high - low)
+                for (name, (low, high)), share in zip(self.ranges.items(), shares.T, strict=True)
+            ]
+        )
+
+
+PLANT = Box(
+    "reference-plant",
+    None,
+    {
+        "prior_power_percent": (0, 130),
+        _INITIAL: (450, 1300),
+        "pressure_kpa": (150, 650),
+        "flooding_rate_m_s": (0.015, 0.1),
+        "inlet_subcooling_k": (5, 100),
+    },
+)
+RBHT = Box(
+    "rbht-8009",
+    RBHT_8009_ELEVATION_M,
+    {
+        "pressure_kpa": (220, 420),
+        "average_power_kw_m": (0.7, 1.0),
+        "inlet_enthalpy_kj_kg": (330, 515),
+        "mass_flow_kg_s": (0.1, 0.5),
+        _INITIAL: (950, 1200),
+    },
+)
+
+
+@dataclass(frozen=True)
+class Runs:
+    names: list[str]
+    inputs: Floats
+    peak_k: Floats
+    time_s: Floats
+    history_k: Floats  # a row for each run
+
+    def peaks(self) -> Samples:
+        """The surrogate learns the rise above the initial temperature."""
+        return Samples(
+            self.names, self.inputs, self.peak_k, "peak_clad_temperature_k", None, _INITIAL, _UNITS
+        )
+
+    def histories(self, rows_per_run: int | None = None) -> Samples:
+        """Rows at random times in each run, or at all of them. The rows of a run form a group."""
+        moments = np.tile(np.arange(len(self.time_s)), (len(self.inputs), 1))
+        if rows_per_run is not None:
+            moments = np.random.default_rng(0).permuted(moments, axis=1)[:, :rows_per_run]
+        run = np.arange(len(self.inputs)).repeat(moments.shape[1])
+        x = np.column_stack([self.inputs[run], self.time_s[moments.ravel()]])
+        clad_k = self.history_k[run, moments.ravel()]
+        return Samples([*self.names, "time_s"], x, clad_k, "clad_temperature_k", run, units=_UNITS)
+
+
+def run_physics(box: Box, inputs: Floats, jobs: int | None = None) -> Runs:
+    physics = box.physics()
+    outputs = evaluate(physics, list(box.ranges), inputs, jobs)
+    return Runs(list(box.ranges), inputs, outputs.value, physics.axis, outputs.curves)
