@@ -15,6 +15,8 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
+	$(BIN)/coverage run --branch --source firmware_py/smr_edge/guard -m pytest -q tests/edge/guard -k 'not no_sequence'
+	$(BIN)/coverage report --show-missing --fail-under 100
 
 lint: setup
 	$(BIN)/ruff check .

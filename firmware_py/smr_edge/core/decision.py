@@ -21,6 +21,7 @@ Action = Literal[
     "unblock",
     "advisory",
     "autonomous",
+    "model",  # changes nothing itself: it puts a change of bundle, and who made it, on record
 ]
 
 

@@ -26,6 +26,9 @@ class _Limits(NamedTuple):
     leash: float  # how far a ramp may run ahead of its read-back
     permissives: Checks
 
+    def admit(self, value: float) -> bool:
+        return self.low <= value <= self.high and not (self.rate_per_s == math.inf and value % 1)
+
 
 @dataclass
 class GuardMemory:
@@ -85,7 +88,7 @@ class Guard:
     def _refusal(
         self, limits: _Limits, now: float, wanted: float, values: Sequence[float], may_increase: bool
     ) -> str | None:
-        if not limits.low <= wanted <= limits.high or (limits.rate_per_s == math.inf and wanted % 1):
+        if not limits.admit(wanted):
             return f"{limits.name} cannot take the value {wanted:g}"
         if self._fresh.unmet(values):
             return "a channel that every move needs is not good"
@@ -107,10 +110,10 @@ class Guard:
         return allowed
 
     def commit(self, allowed: list[float], time_s: float, in_control: bool) -> tuple[float, ...] | None:
-        """The set points to write; None while one of them has never been read within its range."""
+        """The set points to write; None while one of them has no permitted value to start from."""
         for limits, value in zip(self._limits, allowed, strict=True):
-            if not limits.low <= value <= limits.high:
-                self.objection = f"{limits.name} does not read back within its range"
+            if not limits.admit(value):
+                self.objection = f"{limits.name} does not read back a permitted value"
                 return None
         if in_control and allowed != self.memory.current:
             for index, (now, value) in enumerate(zip(self.memory.current, allowed, strict=True)):

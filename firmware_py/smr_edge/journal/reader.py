@@ -74,12 +74,13 @@ class Reader:
         }
         return Setup(json.loads(document), files)
 
-    def point_names(self) -> dict[str, list[str]]:
+    def point_names(self, setpoints: bool = True) -> dict[str, list[str]]:
         """For each setup, oldest first, its channels and then its set points."""
         rows = self.database.execute("SELECT digest, document FROM setups ORDER BY rowid")
         plants = {digest: json.loads(document)["plant"] for digest, document in rows}
+        groups = ("channels", "setpoints") if setpoints else ("channels",)
         return {
-            digest: [point["name"] for point in (*plant["channels"], *plant.get("setpoints", ()))]
+            digest: [point["name"] for group in groups for point in plant.get(group, ())]
             for digest, plant in plants.items()
         }
 

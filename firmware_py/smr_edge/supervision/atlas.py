@@ -129,6 +129,14 @@ class Atlas:
         ]
         return min(1.0, max(shares, default=1.0))
 
+    def separation(self, name: str, other: str) -> float:
+        """How far apart two points' set points are, each as a share of its range."""
+        goal, setpoints = self.points[other].setpoints, self._plant.setpoints
+        return sum(
+            abs(value - goal.get(index, value)) / (setpoints[index].high - setpoints[index].low)
+            for index, value in self.points[name].setpoints.items()
+        )
+
     def lies_between(self, name: str, current: Sequence[float], target: str) -> bool:
         """Whether going to `name` takes no set point further than going to `target` would."""
         goal = self.points[target].setpoints

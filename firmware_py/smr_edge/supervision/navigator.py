@@ -20,7 +20,7 @@ class Course(NamedTuple):
 class Navigator:
     def __init__(self, plant: PlantConfig, graph: GraphConfig, config: SupervisionConfig) -> None:
         self.planner = Planner(graph, config.planner)
-        self._unblocked = Planner(graph)  # tells how far a stopping point is from the target
+        self._unblocked = Planner(graph)  # tells whether a stopping point leads on to the target
         self.atlas = Atlas(plant, graph, self.planner.edges)
         self.blocks: dict[str, dict[str, str]] = {"operator": {}, "failure": {}, "margin": {}}
         self.blocked: dict[str, str] = {}
@@ -62,14 +62,12 @@ class Navigator:
     def nearest_course(
         self, start: str | Mapping[str, float], current: Sequence[float], target: str, mode: Mode
     ) -> Course | None:
-        """To the reachable point that is least time from the target without going past it."""
-        remaining_s = {
-            name: route.cost
+        """To the reachable point whose set points are nearest the target's without going past them."""
+        stops = [
+            name
             for name in self.atlas.points
-            if (name == start or self.atlas.lies_between(name, current, target))
-            and (route := self._unblocked.route(name, target, "maneuver"))
-        }
-        courses = (
-            self.course(start, name, mode) for name in sorted(remaining_s, key=remaining_s.__getitem__)
-        )
-        return next((course for course in courses if course), None)
+            if name == start
+            or (self.atlas.lies_between(name, current, target) and self._unblocked.route(name, target, mode))
+        ]
+        stops.sort(key=lambda name: self.atlas.separation(name, target))
+        return next(filter(None, (self.course(start, name, mode) for name in stops)), None)

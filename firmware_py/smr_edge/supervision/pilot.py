@@ -164,7 +164,7 @@ class Pilot:
             if self._config.costs.learn:
                 self.navigator.planner.learn(memory.edges[0], **self.last_flight[1])
         events.append(Event("arrival", leg.edge.target, f"arrived at {leg.edge.target}"))
-        memory.location = leg.edge.target
+        memory.location, self.reason = leg.edge.target, f"at {leg.edge.target}"
         self._adopt(None)
         self._replan(now, events)
 

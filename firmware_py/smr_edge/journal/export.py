@@ -1,0 +1,70 @@
+"""The journal as a table that the trainers accept."""
+
+import math
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smr_edge.core.frame import Quality
+from smr_edge.journal.reader import HistoryRow, Reader
+from smr_edge.journal.times import utc
+
+_CHUNK_ROWS = 20_000
+
+
+def rows(reader: Reader, from_s: float, to_s: float, period_s: float | None) -> Iterator[HistoryRow]:
+    """One sample a period, from full-rate frames where the history is too coarse and they are still kept."""
+    if period_s is None:
+        yield from reader.history(from_s, to_s)
+        return
+    spacing_s = np.diff([row.time_s for row in islice(reader.history(from_s, to_s), 20)])
+    coarse = len(spacing_s) < 2 or period_s < 0.99 * np.median(spacing_s)
+    last_slot = -math.inf
+    for row in _finest(reader, from_s, to_s) if coarse else reader.history(from_s, to_s):
+        slot = round(row.time_s / period_s, 6) // 1
+        if slot > last_slot:
+            last_slot = slot
+            yield row
+
+
+def _finest(reader: Reader, from_s: float, to_s: float) -> Iterator[HistoryRow]:
+    for block in reader.blocks(from_s, to_s):
+        if loaded := reader.load(block):
+            yield from reader.history(from_s, math.nextafter(block.start_s, -math.inf))
+            for cycle in loaded[1]:
+                frame, (condition, unknown) = cycle.frame, cycle.outline["condition"] or ("", False)
+                if from_s <= frame.time_s <= to_s:
+                    good = np.where(cycle.quality == Quality.GOOD, frame.values, np.nan)
+                    numbers = np.concatenate([good, frame.readbacks])
+                    condition = "unknown" if unknown else condition
+                    yield HistoryRow(
+                        frame.time_s, cycle.unix_s, block.setup, cycle.outline["state"], condition, numbers
+                    )
+            from_s = math.nextafter(block.end_s, math.inf)
+    yield from reader.history(from_s, to_s)
+
+
+def chunks(
+    reader: Reader, source: Iterator[HistoryRow], setpoints: bool
+) -> Iterator[dict[str, NDArray[Any]]]:
+    """Columns by name. A channel that an earlier or later configuration lacks is empty there."""
+    stored = reader.point_names()
+    wanted = reader.point_names(setpoints)
+    names = list(dict.fromkeys(name for group in wanted.values() for name in group))
+    while chunk := list(islice(source, _CHUNK_ROWS)):
+        columns = {name: np.full(len(chunk), np.nan, np.float32) for name in names}
+        setups = np.array([row.setup for row in chunk])
+        for setup in set(setups):
+            numbers = np.array([row.numbers for row in chunk if row.setup == setup])
+            for name in wanted[setup]:
+                columns[name][setups == setup] = numbers[:, stored[setup].index(name)]
+        yield {
+            "time_s": np.round([row.time_s for row in chunk], 4),
+            "timestamp": np.array([utc(row.unix_s, "milliseconds") for row in chunk]),
+            **columns,
+            "controller_state": np.array([row.state for row in chunk]),
+            "recognised_condition": np.array([row.condition for row in chunk]),
+        }

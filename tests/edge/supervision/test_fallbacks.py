@@ -1,0 +1,104 @@
+import pytest
+
+from smr_edge.core.findings import Fact
+from support.kiln import Kiln, Loop, kiln_config
+
+
+@pytest.fixture
+def loop(tmp_path):
+    return Loop(kiln_config(tmp_path, {"supervision": {"target": "high"}}), Kiln(heat=100))
+
+
+def test_a_hold_ends_by_itself_when_its_cause_clears(loop):
+    loop.ask("target", "low")
+    loop.run(5)
+    loop.kiln.lost = {0}
+    held = loop.run(10)
+    assert (held.state, loop.run(20).setpoints) == ("hold", held.setpoints)
+    loop.kiln.lost = set()
+    assert loop.run(120).plan.path == ("low",)
+
+
+def test_a_hold_that_never_clears_runs_back_blind_then_shuts_down(loop):
+    loop.run(2)
+    loop.kiln.lost = {0, 1, 2}
+    loop.run(150)
+    assert loop.kiln.setpoints == (20, 1)
+    loop.run(150)
+    assert loop.events("state") == ["steady", "hold", "run_back", "shutdown"]
+    assert loop.kiln.setpoints == (0, 0)
+
+
+def test_a_run_back_dwells_returns_once_and_then_stays_down(loop):
+    for _ in range(600):
+        loop.kiln.smoke = 70 if loop.kiln.heat > 90 else 0
+        loop.cycle()
+    assert loop.events("state").count("run_back") == 2
+    assert loop.kiln.setpoints[0] == 20
+    assert loop.active == ["run_back_limit:plant"]
+    demands = [decision.setpoints[0] for decision in loop.decisions[:200]]
+    assert demands.count(20) * 0.5 >= 20
+    assert loop.ask("reset").accepted
+    assert loop.run(20).setpoints[0] > 20
+
+
+def test_a_run_back_never_raises_a_set_point(tmp_path):
+    loop = Loop(kiln_config(tmp_path), Kiln(heat=10))
+    loop.kiln.smoke = 70
+    assert loop.run(20).state == "run_back"
+    assert loop.kiln.setpoints[0] == 10
+
+
+def test_a_trip_latches_and_a_reset_does_not_restart_the_plant(loop):
+    loop.kiln.smoke = 160
+    assert loop.cycle().setpoints == (0, 0)
+    assert not loop.ask("reset").accepted
+    loop.kiln.smoke = 0
+    assert loop.run(100).state == "shutdown"
+    assert not loop.ask("target", "low").accepted
+    assert loop.ask("reset").accepted
+    assert (loop.run(30).state, loop.kiln.setpoints) == ("steady", (0, 0))
+    loop.ask("target", "low")
+    assert loop.run(40).plan.path == ("low",)
+
+
+def test_an_operator_can_hold_and_shut_down(loop):
+    loop.ask("target", "low")
+    loop.ask("hold", sender="night desk")
+    assert "night desk" in loop.run(100).reason
+    assert loop.kiln.setpoints[0] > 99
+    loop.ask("shutdown")
+    assert loop.cycle().setpoints == (0, 0)
+
+
+def test_a_lone_statistical_alarm_refuses_only_an_increase(loop):
+    loop.facts = (Fact("anomaly", "balance", "odd"),)
+    loop.ask("target", "mid")
+    assert loop.run(60).plan.path == ("mid",)
+    loop.ask("target", "high")
+    assert loop.run(300).setpoints[0] == 60
+    loop.facts = ()
+    assert loop.run(70).plan.path == ("high",)
+
+
+@pytest.mark.parametrize(
+    ("part", "method"),
+    [
+        ("validator", "step"),
+        ("detector", "step"),
+        ("monitor", "step"),
+        ("monitor", "forbids"),
+        ("planner", "route"),
+    ],
+)
+def test_an_exception_in_a_stage_narrows_authority_and_the_scan_goes_on(tmp_path, part, method):
+    loop = Loop(kiln_config(tmp_path))
+    planner = loop.controller.supervisor.pilot.navigator.planner
+    setattr(getattr(loop.controller.stages, part, planner), method, lambda *_: 1 / 0)
+    loop.ask("target", "high")
+    loop.run(20)
+    assert any(name.startswith("stage_failed") for name in loop.active)
+    assert loop.kiln.setpoints[0] == 20
+    assert loop.kiln.beat == 41
+    loop.kiln.smoke = 160
+    assert loop.run(2).setpoints == (0, 0)

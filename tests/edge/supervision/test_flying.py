@@ -1,0 +1,145 @@
+import json
+from itertools import pairwise
+
+import pytest
+
+from smr_edge.controller.controller import Controller
+from smr_edge.core.decision import Request
+from smr_edge.core.findings import Fact, Recognition
+from support.kiln import Kiln, Loop, kiln_config
+
+
+@pytest.fixture
+def loop(tmp_path):
+    return Loop(kiln_config(tmp_path))
+
+
+def test_without_a_target_the_plant_stays_where_it_was_found(tmp_path):
+    loop = Loop(kiln_config(tmp_path), Kiln(heat=43))
+    assert loop.run(30).state == "steady"
+    assert {decision.setpoints for decision in loop.decisions} == {(43, 1)}
+
+
+@pytest.mark.parametrize(("mode", "arrivals"), [("economic", ["mid", "high"]), ("maneuver", ["high"])])
+def test_the_mode_picks_the_route(loop, mode, arrivals):
+    assert loop.ask("target", "high", mode).accepted
+    assert loop.run(120).state == "steady"
+    assert loop.events("arrival") == arrivals
+    assert loop.kiln.heat == pytest.approx(100)
+
+
+def test_a_change_of_mode_takes_effect_in_mid_ramp(loop):
+    loop.ask("target", "high", "economic")
+    loop.run(10)
+    loop.ask("target", "high", "maneuver")
+    assert loop.last.plan.edges == ("low>high:fast",)
+    assert loop.last.plan.cost == pytest.approx(45 * (100 - 30.5) / 80)
+    assert loop.run(45).plan.path == ("high",)
+
+
+def test_a_change_of_target_turns_back_in_mid_ramp(loop):
+    loop.ask("target", "high")
+    loop.run(20)
+    loop.ask("target", "low")
+    loop.run(40)
+    assert loop.events("arrival") == ["low"]
+    assert max(decision.setpoints[0] for decision in loop.decisions) < 42
+
+
+def test_a_controller_that_starts_in_mid_ramp_takes_over_without_a_bump(tmp_path):
+    loop = Loop(kiln_config(tmp_path, {"supervision": {"target": "high"}}), Kiln(heat=43))
+    loop.run(90)
+    demands = [43] + [decision.setpoints[0] for decision in loop.decisions]
+    assert max(abs(after - before) for before, after in pairwise(demands)) <= 1
+    assert demands[-1] == 100
+
+
+@pytest.mark.parametrize("seen", [Recognition("cold", 1.0, False), Recognition("lit", 0.3, True)])
+def test_no_transition_starts_while_condition_and_measurements_disagree(tmp_path, seen):
+    loop = Loop(kiln_config(tmp_path), Kiln(heat=60))
+    loop.controller.stages.recognise = lambda readings: seen
+    loop.ask("target", "low")
+    loop.run(70)
+    assert loop.kiln.setpoints == (60, 1)
+    assert "unlocated:plant" in loop.active
+    seen = Recognition("lit", 1.0, False)
+    assert loop.run(60).plan.location == "low"
+
+
+def test_a_ramp_waits_for_its_permissive(loop):
+    loop.kiln.draught = 0.8
+    loop.ask("target", "mid")
+    assert "draught must be at least 1" in loop.run(20).reason
+    assert loop.kiln.setpoints[0] == 20
+    loop.kiln.draught = 5
+    assert loop.run(50).plan.path == ("mid",)
+
+
+def test_a_step_that_overruns_its_time_is_blocked_and_the_plant_stops_short(loop):
+    loop.kiln.ceiling = 80
+    loop.ask("target", "high")
+    loop.run(400)
+    assert set(dict(loop.last.plan.blocked)) == {"mid>high", "low>high:fast"}
+    assert {"step_failed:mid>high", "no_route:high"} <= set(loop.active)
+    assert loop.last.plan.path == ("mid",)
+    loop.kiln.ceiling = 200
+    assert loop.run(3700).plan.path == ("high",)
+
+
+def test_a_blocked_edge_is_routed_around(loop):
+    assert loop.ask("block", "mid>high").accepted
+    loop.ask("target", "high")
+    assert loop.last.plan.edges == ("low>high:fast",)
+    assert loop.ask("unblock", "mid>high").accepted
+    assert loop.last.plan.edges == ("low>mid", "mid>high")
+
+
+def test_a_margin_stops_the_plant_at_the_highest_safe_point(loop):
+    loop.controller.stages.monitor.forbids = lambda node: "too hot" if node.setpoints["demand"] > 70 else None
+    loop.ask("target", "high", "maneuver")
+    assert loop.run(80).plan.path == ("mid",)
+    assert dict(loop.last.plan.blocked) == {"mid>high": "too hot", "low>high:fast": "too hot"}
+    assert not loop.ask("unblock", "mid>high").accepted
+
+
+def test_only_an_undisturbed_flight_teaches_its_cost(loop):
+    pilot = loop.controller.supervisor.pilot
+    loop.ask("target", "mid")
+    loop.run(60)
+    edge, costs = pilot.last_flight
+    assert edge == "low>mid"
+    assert costs["time"] == pytest.approx(42, abs=1.5)
+    assert costs["energy"] == pytest.approx((40 * 40 + 2 * 60) / 3600, rel=0.05)
+    assert pilot.navigator.planner.weight("low>mid", "maneuver") < 45
+    loop.ask("target", "high")
+    loop.ask("hold")
+    loop.ask("resume")
+    assert loop.run(60).plan.path == ("high",)
+    assert pilot.navigator.planner.weight("mid>high", "maneuver") == 45
+
+
+@pytest.mark.parametrize("action", ["target", "block", "acknowledge", "resume", "dance"])
+def test_a_request_that_makes_no_sense_is_refused(loop, action):
+    assert not loop.ask(action, "nowhere").accepted
+
+
+def test_a_restored_controller_continues_exactly(tmp_path):
+    config = kiln_config(tmp_path)
+    straight, reborn = Loop(config), Loop(config)
+    for loop in (straight, reborn):
+        for cycle in range(400):
+            loop.kiln.smoke = 70 if 100 < cycle < 130 else 0
+            loop.facts = (Fact("link_lost", "plc", "gone"),) if 30 < cycle < 40 else ()
+            loop.cycle(*[Request("target", "high")] * (cycle == 3))
+            if loop is reborn:
+                state = json.loads(json.dumps(loop.controller.snapshot()))
+                loop.controller = Controller(config, "autonomous")
+                loop.controller.restore(state)
+    assert {"hold", "run_back", "transition"} <= set(straight.events("state"))
+    for one, other in zip(straight.decisions, reborn.decisions, strict=True):
+        assert (one.command, one.reason, one.plan, one.alarms) == (
+            other.command,
+            other.reason,
+            other.plan,
+            other.alarms,
+        )

@@ -1,0 +1,1 @@
+"""What happened at a given time, and why."""
