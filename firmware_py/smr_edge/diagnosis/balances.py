@@ -6,7 +6,7 @@ import numpy as np
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.formulas import Filtering, Filters, Formulas, per_variable
+from smr_edge.diagnosis.formulas import Filtering, Filters, Formulas, in_run, per_variable
 from smr_edge.diagnosis.memory import Remembering
 from smr_edge.diagnosis.sequential import Settling
 
@@ -18,7 +18,7 @@ PARTS = ("residual", "scale", "when")
 class Balances(Remembering):
     """Nothing here adapts, so a fault cannot be learned as normal however slowly it grows."""
 
-    _remembered = ("filters", "_settling", "averages", "_uncapped", "residuals", "scales")
+    _remembered = ("filters", "_settling", "averages", "uncapped", "residuals", "scales")
 
     def __init__(
         self, channels: Sequence[str], config: DiagnosisConfig, period_s: float, batch: tuple[int, ...] = ()
@@ -42,7 +42,7 @@ class Balances(Remembering):
         self._windows_s = per_variable([window_s for _, window_s, _ in tests], batch)
         self.limits = per_variable([limit for _, _, limit in tests], batch)
         self.averages = np.zeros((len(tests), *batch))  # in limits
-        self._uncapped = np.zeros_like(self.averages)
+        self.uncapped = np.zeros_like(self.averages)
         self.residuals = np.full(shape, np.nan)
         self.scales = np.ones(shape)
 
@@ -59,13 +59,13 @@ class Balances(Remembering):
         # After a gap, one sample is still the evidence of one period.
         weights = -np.expm1(-min(elapsed_s, 2 * self._period_s) / self._windows_s)
         self.averages += weights * (np.minimum(np.maximum(samples, -CAP), CAP) - self.averages)
-        self._uncapped += weights * (samples - self._uncapped)
+        self.uncapped += weights * (samples - self.uncapped)
         return np.maximum.reduceat(abs(self.averages), self._starts)
 
     def evidence(self, balance: int, run: tuple[int, ...]) -> tuple[Floats, Floats]:
         """Every balance's average, in its limits, and those limits, at the window that alarms `balance`."""
         windows_s, limits = self._windows_s.ravel(), self.limits.ravel()
-        loudest = np.argmax(abs(self.averages[:, *run]) * (self.owners == balance))
+        loudest = np.argmax(abs(in_run(self.averages, run)) * (self.owners == balance))
         mismatch = abs(np.log(windows_s / windows_s[loudest]))
         tests = np.lexsort((mismatch, self.owners))[self._starts]
-        return self._uncapped[tests, *run], limits[tests] * self.scales[:, *run]
+        return in_run(self.uncapped, run)[tests], limits[tests] * in_run(self.scales, run)

@@ -10,7 +10,7 @@ import numpy as np
 
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.balances import Balances
-from smr_edge.diagnosis.formulas import steady
+from smr_edge.diagnosis.formulas import in_run, steady
 from smr_edge.diagnosis.sequential import Flags
 
 NUDGE = 1e-4  # of a channel's span
@@ -34,7 +34,7 @@ def sensitivities(balances: Balances, values: Floats, spans: Floats) -> Floats:
 def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats, process: Flags) -> Verdict:
     """`slopes` are the sensitivities, and `process` says which balances the process can break."""
     averages, limits = balances.evidence(balance, run)
-    judged = np.isfinite(balances.residuals[:, *run])
+    judged = np.isfinite(in_run(balances.residuals, run))
     patterns = np.where(judged[:, None], slopes / np.where(judged, limits, 1.0)[:, None], 0.0)
     fit = averages @ patterns
     explained = fit**2 / np.maximum((patterns**2).sum(axis=0), 1e-300)

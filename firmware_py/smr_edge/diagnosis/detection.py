@@ -8,7 +8,9 @@ from smr_edge.core.findings import Anomaly, Detection, Readings, Residual, State
 from smr_edge.core.frame import Codes, Floats
 from smr_edge.diagnosis.balances import Balances
 from smr_edge.diagnosis.blame import Verdict, blame, sensitivities
+from smr_edge.diagnosis.formulas import in_run
 from smr_edge.diagnosis.memory import Remembering, Ticker
+from smr_edge.diagnosis.models import Models
 from smr_edge.diagnosis.sequential import Alarms
 
 REVIEW_TICKS = 10  # how often the blame for a standing alarm is reconsidered
@@ -17,7 +19,7 @@ REVIEW_TICKS = 10  # how often the blame for a standing alarm is reconsidered
 class Detector(Remembering):
     """With `runs`, `advance` takes arrays of shape (channels, runs) and watches the runs side by side."""
 
-    _remembered = ("_ticker", "_balances", "alarms", "scores", "_ticks", "_time_s")
+    _remembered = ("_ticker", "_balances", "_models", "alarms", "scores", "_ticks", "_time_s")
 
     def __init__(
         self, plant: PlantConfig, config: DiagnosisConfig, period_s: float, runs: int | None = None
@@ -26,10 +28,13 @@ class Detector(Remembering):
         self._channels = list(plant.channel_index)
         self._spans = np.array([channel.high - channel.low for channel in plant.channels])
         self._ticker = Ticker(config.period_s, period_s)
-        self._balances = Balances(self._channels, config, max(config.period_s, period_s), batch)
+        own_period_s = max(config.period_s, period_s)
+        self._balances = Balances(self._channels, config, own_period_s, batch)
+        self._models = Models(plant, config, own_period_s, batch)
         self._process = np.array([balance.process for balance in config.balances.values()])
-        self.sources = list(config.balances)
+        self.sources = [*config.balances, *config.models]
         self._units = [balance.unit for balance in config.balances.values()]
+        self._units += ["" for _ in config.models]
         self.scores = np.zeros((len(self.sources), *batch))
         self.alarms = Alarms(self.scores.shape)
         self._verdicts: dict[tuple[int, ...], Verdict] = {}  # by source and run
@@ -49,8 +54,12 @@ class Detector(Remembering):
             return False
         # A virtual value comes from the balances, so it is no evidence about them.
         values = np.where(quality == 0, values, np.nan)
-        self.scores = self._balances.step(elapsed_s, values)
-        self.alarms.update(time_s, self.scores)
+        self.scores = latched = self._balances.step(elapsed_s, values)
+        if self._models.each:
+            self._models.step(time_s, values)
+            latched = np.concatenate([self.scores, self._models.latched])
+            self.scores = np.concatenate([self.scores, self._models.scores])
+        self.alarms.update(time_s, latched)
         self._ticks, self._time_s = self._ticks + 1, time_s
         if self._verdicts or np.count_nonzero(self.alarms.active):
             self._review(values)
@@ -90,11 +99,15 @@ class Detector(Remembering):
             if place in earlier and (self._ticks % REVIEW_TICKS or self.scores[place] < 1):
                 self._verdicts[place] = earlier[place]
                 continue
+            if source >= len(self._process):
+                self._verdicts[place] = self._models.verdict(source - len(self._process), column)
+                continue
             if column not in slopes:
-                slopes[column] = sensitivities(self._balances, values[:, *run], self._spans)
+                slopes[column] = sensitivities(self._balances, in_run(values, run), self._spans)
             self._verdicts[place] = blame(self._balances, source, column, slopes[column], self._process)
 
     def _detection(self) -> Detection:
-        columns = (self.sources, self._units, self._balances.residuals.tolist(), self.scores.tolist())
+        values = self._balances.residuals.tolist() + self._models.values()
+        columns = (self.sources, self._units, values, self.scores.tolist())
         residuals = tuple(Residual(*row, self._time_s) for row in zip(*columns, strict=True))
         return Detection(residuals, self.anomalies())

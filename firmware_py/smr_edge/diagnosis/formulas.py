@@ -127,7 +127,7 @@ class Formulas:
             try:
                 outputs.append(compiler.number(parse(text)))
             except (ValueError, RecursionError) as error:
-                raise InputError(f"diagnosis, {place}: {error}") from None
+                raise InputError(f"{place}: {error}") from None
         self.coefficients = np.array(list(config.coefficients.values()))
         self.uses = np.zeros((len(outputs), len(channels)), bool)
         for row, output in zip(self.uses, outputs, strict=True):
@@ -153,9 +153,11 @@ class Formulas:
         source = "\n    ".join(["def run(x, k, filtering, zero):", *lines, f"return {_stacked(outputs)}"])
         # numpy scalars give NaN or infinity where Python's floats would raise.
         scope = {name: np.float64(value) for value, name in compiler.constants.items()}
-        namespace = _FUNCTIONS | scope | {"one": np.float64(1), "slice": slice, "__builtins__": {}}
+        namespace: dict[str, Any] = (
+            _FUNCTIONS | scope | {"one": np.float64(1), "slice": slice, "__builtins__": {}}
+        )
         exec(source, namespace)
-        self._run = namespace["run"]
+        self._run: Callable[..., Floats] = namespace["run"]
 
     def evaluate(self, values: Floats, filtering: Filtering, coefficients: Floats | None = None) -> Floats:
         """Each expression's value, in order. Callers silence numpy's floating-point warnings."""
@@ -171,6 +173,11 @@ def steady(_: slice, inputs: Floats) -> tuple[Floats, Floats]:
 def per_variable(items: Any, batch: tuple[int, ...]) -> Any:
     """A setting for each variable, shaped to broadcast over the batch."""
     return np.asarray(items).reshape(-1, *(1 for _ in batch))
+
+
+def in_run(array: Floats, run: Sequence[int]) -> Floats:
+    """One run's part of an array. `run` is empty when there is no batch."""
+    return array.T[tuple(run)].T
 
 
 class Filters(Remembering):

@@ -1,7 +1,7 @@
 """Exact snapshots of streaming state, and the timing of slow stages."""
 
 import math
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,28 +10,37 @@ from smr_edge.core.findings import State
 
 
 class Remembering:
-    """Snapshots the attributes named in `_remembered`: arrays, plain numbers and others of this kind."""
+    """Snapshots the attributes named in `_remembered`: arrays, numbers, and others of its kind."""
 
     _remembered: ClassVar[tuple[str, ...]]
 
     def snapshot(self) -> State:
-        parts = {name: getattr(self, name) for name in self._remembered}
-        return {
-            name: part.snapshot() if isinstance(part, Remembering) else np.asarray(part).tolist()
-            for name, part in parts.items()
-        }
+        return {name: _saved(getattr(self, name)) for name in self._remembered}
 
     def restore(self, state: State) -> None:
         for name in self._remembered:
             part = getattr(self, name)
-            if name not in state or (isinstance(part, np.ndarray) and np.size(state[name]) != part.size):
+            if name not in state or _size(state[name]) != _size(_saved(part)):
                 raise InputError("the saved diagnosis state belongs to another configuration")
             if isinstance(part, Remembering):
                 part.restore(state[name])
+            elif isinstance(part, list):
+                for item, saved in zip(part, state[name], strict=True):
+                    item.restore(saved)
             elif isinstance(part, np.ndarray):
                 setattr(self, name, np.array(state[name], part.dtype).reshape(part.shape))
             else:
                 setattr(self, name, state[name])
+
+
+def _saved(part: Any) -> Any:
+    if isinstance(part, list):
+        return [item.snapshot() for item in part]
+    return part.snapshot() if isinstance(part, Remembering) else np.asarray(part).tolist()
+
+
+def _size(saved: Any) -> int:
+    return sum(map(_size, saved)) if isinstance(saved, list) else 1
 
 
 class Ticker(Remembering):

@@ -1,0 +1,59 @@
+"""The configured empirical models, each run at the period that it was trained at."""
+
+import numpy as np
+
+from smr_edge.bundles.bundle import load_bundle
+from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.config.plant import PlantConfig
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.blame import Verdict
+from smr_edge.diagnosis.empirical import EmpiricalModel
+from smr_edge.diagnosis.formulas import Filters, Formulas, per_variable
+from smr_edge.diagnosis.memory import Remembering, Ticker
+from smr_edge.diagnosis.sequential import CLEAR, Settling
+
+
+class Models(Remembering):
+    _remembered = ("each", "_tickers", "_filters", "_settling", "_ticker", "_judged", "scores", "latched")
+
+    def __init__(
+        self, plant: PlantConfig, config: DiagnosisConfig, period_s: float, batch: tuple[int, ...]
+    ) -> None:
+        bundles = [load_bundle(model.bundle, "anomaly") for model in config.models.values()]
+        self._rows = [bundle.columns_in(plant) for bundle in bundles]
+        self._periods_s = [bundle.manifest.sample_period_s or period_s for bundle in bundles]
+        self.each = [EmpiricalModel(bundle, batch) for bundle in bundles]
+        # Conditions are looked at as often as the fastest model runs.
+        fastest_s = max(period_s, min(self._periods_s, default=period_s))
+        self._ticker = Ticker(fastest_s, period_s)
+        self._tickers = [Ticker(each_s, fastest_s) for each_s in self._periods_s]
+        conditions = {f"models.{name}.when": model.when for name, model in config.models.items()}
+        self._conditions = Formulas(conditions, list(plant.channel_index), config)
+        self._filters = Filters(self._conditions, batch)
+        self.scores = np.zeros((len(bundles), *batch))
+        self.latched = np.zeros_like(self.scores)  # scores that make `Alarms` follow each model's own latch
+        self._judged = np.zeros(self.scores.shape, bool)
+        settle_s = per_variable([model.settle_s for model in config.models.values()], batch)
+        self._settling = Settling(settle_s, self.scores.shape, fastest_s)
+
+    def step(self, time_s: float, values: Floats) -> None:
+        if not (elapsed_s := self._ticker.elapsed_s(time_s)):
+            return
+        with np.errstate(all="ignore"):
+            holds = abs(self._conditions.evaluate(values, self._filters.after(elapsed_s))) > 0
+        self._judged = self._settling.ready(elapsed_s, holds, self._conditions.uses @ np.isnan(values) == 0)
+        for index, model in enumerate(self.each):
+            if waited_s := self._tickers[index].elapsed_s(time_s):
+                score = model.step(
+                    values[self._rows[index]], waited_s / self._periods_s[index], self._judged[index]
+                )
+                self.scores[index] = score
+                self.latched[index] = np.where(model.latch.active, np.inf, np.minimum(score, CLEAR))
+
+    def verdict(self, index: int, run: tuple[int, ...]) -> Verdict:
+        inputs, sensor = self.each[index].verdict(run)
+        return Verdict(tuple(self._rows[index][list(inputs)].tolist()), sensor)
+
+    def values(self) -> list[float]:
+        """A model has many residuals, so it shows its score, or NaN where it does not apply."""
+        return np.where(self._judged, self.scores, np.nan).tolist() if self.each else []

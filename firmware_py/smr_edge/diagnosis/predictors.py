@@ -1,0 +1,85 @@
+"""Empirical models of healthy behaviour. Each turns standardised readings into residuals.
+
+Arrays are (variables,) for one run and (variables, runs) for many. A missing reading is NaN.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.formulas import per_variable
+from smr_edge.diagnosis.memory import Remembering
+
+Arrays = Mapping[str, NDArray[Any]]
+
+
+class LinearPredictor(Remembering):
+    """Residuals of three kinds: each channel by itself, given the others, and given the recent past."""
+
+    _remembered = ("_window", "_rows")
+
+    def __init__(self, arrays: Arrays, batch: tuple[int, ...]) -> None:
+        self._weights, self._precision = arrays["weights"], arrays["precision"]
+        self._offsets = per_variable(arrays["offsets"], batch)
+        self._channels = len(self._precision)
+        self._needs_past = self._weights[:, self._channels :].any(axis=1)
+        self._window = np.zeros((self._weights.shape[1], *batch))  # the newest row first
+        self._rows = 0
+
+    def residuals(self, standard: Floats, steps: float) -> Floats:
+        """`steps` is the time since the last row, in the model's periods."""
+        count, missing = self._channels, np.isnan(standard)
+        self._window[count:] = self._window[:-count]
+        self._window[:count] = standard
+        if np.count_nonzero(missing):
+            self._impute(self._window[:count].reshape(count, -1), missing.reshape(count, -1))
+        self._rows = 1 if steps > 2.5 else min(self._rows + 1, len(self._window))
+        residuals = self._weights @ self._window - self._offsets
+        if self._rows * count < len(self._window):
+            residuals[self._needs_past] = 0.0
+        return residuals
+
+    def _impute(self, columns: Floats, missing: NDArray[np.bool_]) -> None:
+        """Give a missing channel its likeliest value, so that it is evidence of nothing."""
+        for run in np.flatnonzero(missing.any(axis=0)):
+            lost = missing[:, run]
+            pull = self._precision[np.ix_(lost, ~lost)] @ columns[~lost, run]
+            columns[lost, run] = -np.linalg.solve(self._precision[np.ix_(lost, lost)], pull)
+
+
+class NetworkPredictor(Remembering):
+    """A network predicts the targets from low-passed inputs and, if autoregressive, its own last output.
+
+    It never sees a measured target, so it cannot follow a fault.
+    """
+
+    _remembered = ("inputs", "prediction", "_guessed")
+
+    def __init__(self, arrays: Arrays, batch: tuple[int, ...]) -> None:
+        self._hidden, self._output, self._feedback = arrays["hidden"], arrays["output"], arrays["feedback"]
+        self._hidden_bias = per_variable(arrays["hidden_bias"], batch)
+        self._output_bias = per_variable(arrays["output_bias"], batch)
+        self._low_pass_rows = float(arrays["low_pass_rows"])
+        self._targets = len(self._output)
+        self.inputs = np.full((self._hidden.shape[1], *batch), np.nan)
+        self.prediction = np.full((self._targets, *batch), np.nan)
+        self._guessed = 1.0  # how much of the filters' state still comes from their first sample
+
+    def residuals(self, standard: Floats, steps: float) -> Floats:
+        """The targets come first in `standard`."""
+        targets, inputs = standard[: self._targets], standard[self._targets :]
+        share = -math.expm1(-steps / self._low_pass_rows) if self._low_pass_rows else 1.0
+        moved = self.inputs + share * (inputs - self.inputs)
+        self.inputs = np.where(np.isnan(self.inputs), inputs, np.where(np.isnan(inputs), self.inputs, moved))
+        # The recurrence has to start somewhere, and the first measurement is the best guess.
+        last = np.where(np.isnan(self.prediction), targets, self.prediction)
+        fed_back = self._feedback @ last if self._feedback.any() else 0.0
+        hidden = np.tanh(self._hidden @ self.inputs + fed_back + self._hidden_bias)
+        self.prediction = self._output @ hidden + self._output_bias
+        self._guessed *= 1 - share
+        residuals = (targets - self.prediction) * (1 - self._guessed) ** 2
+        return np.where(np.isnan(residuals) | np.isnan(inputs).any(axis=0), 0.0, residuals)

@@ -1,0 +1,43 @@
+"""The shipped validation and detection, run on many recorded runs side by side."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smr_edge.config.controller import load_config
+from smr_edge.core.frame import Floats, Quality
+from smr_edge.diagnosis.detection import Detector
+from smr_edge.diagnosis.validation import Validator
+
+
+def watch(times_s: Floats, values: Floats, period_s: float) -> Iterator[tuple[NDArray[np.bool_], Detector]]:
+    """After each row of `values` (rows, runs, channels), yields the failed sensors and the detector."""
+    config, runs = load_config(None), values.shape[1]
+    validator = Validator(config.plant, config.diagnosis, period_s, runs)
+    detector = Detector(config.plant, config.diagnosis, period_s, runs)
+    for time_s, row in zip(times_s.tolist(), values, strict=True):
+        readings = np.ascontiguousarray(row.T)
+        checked, quality, failures = validator.check(
+            time_s, readings, np.isnan(readings) * np.uint8(Quality.BAD)
+        )
+        detector.advance(time_s, checked, quality)
+        yield np.zeros(readings.shape, bool) if failures is None else failures > 0, detector
+
+
+def count_alarms(times_s: Floats, values: Floats, period_s: float) -> dict[str, float]:
+    """How many sensor failures and anomaly events began, in all and by name."""
+    channels = list(load_config(None).plant.channel_index)
+    counts = Counter({"sensor_failed": 0, "anomaly_events": 0})
+    before: dict[str, NDArray[np.bool_]] = {}
+    for failed, detector in watch(times_s, values, period_s):
+        kinds = (
+            ("sensor_failed", channels, failed),
+            ("anomaly_events", detector.sources, detector.alarms.active),
+        )
+        for kind, names, active in kinds:
+            for row in np.nonzero(active & ~before.get(kind, np.False_))[0]:
+                counts.update([kind, f"{kind}:{names[row]}"])
+            before[kind] = active
+    return {**counts, "hours": values.shape[0] * values.shape[1] * period_s / 3600}

@@ -1,0 +1,12 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(folder: Annotated[Path, typer.Argument(help="SKAB's data folder.")]) -> None:
+    """Score the default anomaly detector on the Skoltech Anomaly Benchmark."""
+    from smr_tools.benchmarks.skab import measure
+
+    for line in measure(folder):
+        print(line, flush=True)

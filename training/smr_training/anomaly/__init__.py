@@ -1,0 +1,1 @@
+"""Training of anomaly detectors, and the review of a history."""

@@ -1,0 +1,179 @@
+"""Fits the coefficients of configured balances to healthy rows, and sets their limits."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import yaml
+from numpy.typing import NDArray
+from scipy.optimize import least_squares
+
+from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.core.errors import InputError
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.balances import Balances
+from smr_edge.diagnosis.formulas import Filtering
+from smr_edge.tables.table import Table
+from smr_training.anomaly.preparation import Prepared, prepare
+from smr_training.anomaly.training import split
+
+MOST_ROWS = 30_000  # that a fit looks at
+ROWS_PER_COEFFICIENT = 10
+
+
+class Fit(NamedTuple):
+    coefficients: dict[str, float]
+    limits: dict[str, dict[float, float]]
+    held_out_rms: dict[str, float]
+
+
+class _Sample(NamedTuple):
+    """Rows with all that the filters had in store for them, so that a fit needs no further pass."""
+
+    values: Floats
+    lagged: Floats
+    rates: Floats
+    judged: NDArray[np.bool_]
+
+
+def healthy_rows(table: Table, config: DiagnosisConfig, time: str | None, group: str | None) -> Prepared:
+    names = table.channel_names(time, group)
+    try:
+        used = Balances(names, config, config.period_s).formulas.uses.any(axis=0)
+    except InputError as error:
+        raise InputError(f"{table.source}: {error}") from None
+    if not used.any():
+        raise InputError("the configuration has no balance to fit")
+    period_s = max(config.period_s, table.period_s(time, group) or 0.0)
+    # A balance must see a real transient whole, so nothing is taken for an outlier.
+    return prepare(table, np.array(names)[used].tolist(), time, group, period_s, keep_outliers=True)
+
+
+def _side_by_side(healthy: Prepared) -> Iterator[tuple[Floats, NDArray[np.bool_]]]:
+    """Stretches of like length as (rows, channels, stretches), with the flags of their fitted rows."""
+    flags = np.split(split(healthy), np.cumsum(list(map(len, healthy.values)))[:-1])
+    sizes = np.array([len(stretch).bit_length() for stretch in healthy.values])
+    for size in np.unique(sizes):
+        members = np.flatnonzero(sizes == size)
+        longest = max(len(flags[member]) for member in members)
+        block = np.full((longest, len(healthy.names), len(members)), np.nan)
+        fitted = np.zeros((longest, len(members)), bool)
+        for column, member in enumerate(members):
+            block[: len(flags[member]), :, column] = healthy.values[member]
+            fitted[: len(flags[member]), column] = flags[member]
+        yield block, fitted
+
+
+def _sample(healthy: Prepared, config: DiagnosisConfig, period_s: float) -> _Sample:
+    stride, samples = healthy.rows // MOST_ROWS + 1, []
+    for block, fitted in _side_by_side(healthy):
+        balances = Balances(healthy.names, config, period_s, block.shape[2:])
+        lagged, rates = np.zeros((2, len(balances.formulas.time_constants_s), block.shape[2]))
+        for row, values in enumerate(block):
+            balances.step(period_s, values, _recording(balances, period_s, lagged, rates))
+            if row % stride == 0:
+                parts = (values, lagged, rates, np.isfinite(balances.residuals))
+                samples.append([part[:, fitted[row]] for part in parts])
+    return _Sample(*map(np.hstack, zip(*samples, strict=True)))
+
+
+def _recording(balances: Balances, period_s: float, lagged: Floats, rates: Floats) -> Filtering:
+    update = balances.filters.after(period_s)
+
+    def record(places: slice, inputs: Floats) -> tuple[Floats, Floats]:
+        lagged[places], rates[places] = outputs = update(places, inputs)
+        return outputs
+
+    return record
+
+
+def _fit_coefficients(sample: _Sample, names: Sequence[str], config: DiagnosisConfig) -> dict[str, float]:
+    formulas = Balances(names, config, config.period_s).formulas
+    coefficients, count = formulas.coefficients.copy(), len(config.balances)
+
+    def errors(guess: Floats, row: int, own: list[int], rows: _Sample) -> Floats:
+        coefficients[own] = guess
+        with np.errstate(all="ignore"):
+            outputs = formulas.evaluate(
+                rows.values, lambda at, _: (rows.lagged[at], rows.rates[at]), coefficients
+            )
+            return outputs[row] / outputs[count + row]
+
+    for row, (name, balance) in enumerate(config.balances.items()):
+        rows = _Sample._make(part[:, sample.judged[row]] for part in sample)
+        own = [list(config.coefficients).index(key) for key in balance.coefficients]
+        if rows.values.shape[1] < ROWS_PER_COEFFICIENT * (len(own) + 1):
+            raise InputError(f"balances.{name}: applies in too few of the rows to be fitted")
+        if own:
+            coefficients[own] = least_squares(
+                errors, coefficients[own], x_scale="jac", args=(row, own, rows)
+            ).x
+    return {
+        name: float(f"{value:.6g}") for name, value in zip(config.coefficients, coefficients, strict=True)
+    }
+
+
+def with_fit(config: DiagnosisConfig, fit: Fit) -> DiagnosisConfig:
+    balances = {
+        name: balance.model_copy(
+            update={
+                "coefficients": {key: fit.coefficients[key] for key in balance.coefficients},
+                "limits": fit.limits.get(name, balance.limits),
+            }
+        )
+        for name, balance in config.balances.items()
+    }
+    return config.model_copy(update={"balances": balances})
+
+
+def fit_balances(healthy: Prepared, config: DiagnosisConfig, margin: float) -> Fit:
+    """A limit is `margin` times the worst average of any row, a quarter of which the fit has not seen."""
+    period_s = healthy.period_s or config.period_s
+    fit = Fit(_fit_coefficients(_sample(healthy, config, period_s), healthy.names, config), {}, {})
+    config = with_fit(config, fit)
+    worst = np.zeros(sum(len(balance.limits) for balance in config.balances.values()))
+    squares, counts = np.zeros((2, len(config.balances)))
+    for block, fitted in _side_by_side(healthy):
+        balances = Balances(healthy.names, config, period_s, block.shape[2:])
+        for values, taught in zip(block, fitted, strict=True):
+            balances.step(period_s, values)
+            worst = np.maximum(worst, abs(balances.uncapped * balances.limits).max(axis=1))
+            held_out = balances.residuals[:, ~taught]
+            squares += np.nansum(held_out**2, axis=1)
+            counts += np.isfinite(held_out).sum(axis=1)
+    limits = iter(np.maximum(margin * worst, 1e-9))
+    for row, (name, balance) in enumerate(config.balances.items()):
+        if not counts[row]:
+            raise InputError(f"balances.{name}: applies in none of the held-out rows; give more healthy rows")
+        fit.limits[name] = {window_s: float(f"{next(limits):.3g}") for window_s in balance.limits}
+        fit.held_out_rms[name] = float(np.sqrt(squares[row] / counts[row]))
+    return fit
+
+
+def rewritten(source: Path, fit: Fit, folder: Path) -> str:
+    """The configuration's text with new numbers, for a file in `folder`. Comments and layout stay."""
+    text = source.read_text(encoding="utf-8-sig")
+
+    def entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
+        return {key.value: value for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
+
+    root, changes = entries(yaml.compose(text, yaml.SafeLoader)), []
+    for name, balance in entries(root.get("balances")).items():
+        parts = entries(balance)
+        changes += [(node, fit.coefficients[key]) for key, node in entries(parts.get("coefficients")).items()]
+        if name in fit.limits:
+            changes += [
+                (node, fit.limits[name][float(key)]) for key, node in entries(parts.get("limits")).items()
+            ]
+    edits = [(node, repr(number)) for node, number in changes]
+    if folder.resolve() != source.parent.resolve():
+        for node in (entries(model)["bundle"] for model in entries(root.get("models")).values()):
+            edits.append((node, json.dumps(os.path.relpath(source.parent / node.value, folder))))
+    if len({id(node) for node, _ in edits}) < len(edits):
+        raise InputError(f"{source}: balances share numbers through a YAML alias; write them out")
+    for node, new in sorted(edits, key=lambda edit: -edit[0].start_mark.index):
+        text = text[: node.start_mark.index] + new + text[node.end_mark.index :]
+    return text

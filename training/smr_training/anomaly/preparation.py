@@ -1,0 +1,146 @@
+"""The paper's preparation of a history: outliers out, short gaps filled, one sample rate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smr_edge.core.errors import InputError
+from smr_edge.core.frame import Floats
+from smr_edge.tables.table import Table
+
+BRIEF_ROWS = 12  # the longest stretch that counts as outliers, and the longest gap that is filled
+OUTLIER_RANGES = 1.5  # beyond the central 90 % by this many times its width: 6.6 deviations, if normal
+LABELS = {"anomaly", "changepoint", "label", "fault", "alarm", "class"}
+
+
+@dataclass
+class Prepared:
+    """Stretches of complete, evenly spaced rows. No model looks across the end of one."""
+
+    names: list[str]
+    period_s: float | None
+    values: list[Floats] = field(default_factory=list)
+    times_s: list[Floats] = field(default_factory=list)
+    runs: list[str] = field(default_factory=list)  # the run that each stretch is from
+    outliers: int = 0
+    filled: int = 0
+    dropped_rows: int = 0
+
+    @property
+    def rows(self) -> int:
+        return sum(map(len, self.values))
+
+    def summary(self) -> str:
+        spacing = f" at {self.period_s:g} s" if self.period_s else ""
+        return (
+            f"{self.rows:,} rows{spacing} of {len(self.names)} channels; {self.outliers:,} outliers removed, "
+            f"{self.filled:,} values filled in, {self.dropped_rows:,} rows in long gaps left out"
+        )
+
+
+def listed(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]
+
+
+def sensor_columns(table: Table, *others: str | None) -> list[str]:
+    """The numeric columns that are neither labels nor row counters."""
+
+    def counts_rows(name: str) -> bool:
+        return table.rows > 2 and bool((np.diff(table.numbers(name)) == 1).all())
+
+    return [n for n in table.channel_names(*others) if n.casefold() not in LABELS and not counts_rows(n)]
+
+
+def stretches(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The start and the stop of each unbroken stretch of true flags."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)
+
+
+def _brief(flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    brief = np.zeros_like(flags)
+    for start, stop in stretches(flags):
+        brief[start:stop] = stop - start <= BRIEF_ROWS
+    return brief
+
+
+def _remove_outliers(column: Floats) -> int:
+    """Only brief ones: a long stretch far from the rest is an operating state, such as an outage."""
+    known = np.flatnonzero(np.isfinite(column))
+    low, high = np.quantile(column[known], [0.05, 0.95]) if len(known) else (0.0, 0.0)
+    if low == high:
+        return 0
+    far = abs(column[known] - (low + high) / 2) > (0.5 + OUTLIER_RANGES) * (high - low)
+    outliers = known[_brief(far)]
+    column[outliers] = np.nan
+    return len(outliers)
+
+
+def _slowest_period(values: Floats, times: Floats, runs: Sequence[NDArray[np.intp]]) -> float:
+    periods = []
+    for column in values.T:
+        steps = np.concatenate([np.diff(times[rows][np.isfinite(column[rows])]) for rows in runs])
+        periods += [float(np.median(steps[steps > 0]))] if steps.any() else []
+    return float(f"{max(periods, default=1.0):.4g}")
+
+
+def _downsample(values: Floats, times: Floats, period: float) -> tuple[Floats, Floats]:
+    """The latest sample of each channel in each period, as the stream takes it. Nothing is made up."""
+    slots = np.ceil((times - times[0]) / period - 1e-6).astype(np.intp)
+    taken, places = np.unique(slots, return_inverse=True)
+    sampled = np.full((len(taken), values.shape[1]), np.nan)
+    for source, target in zip(values.T, sampled.T, strict=True):
+        known = np.flatnonzero(np.isfinite(source))
+        latest = known[np.diff(places[known], append=-1) != 0]
+        target[places[latest]] = source[latest]
+    return sampled, times[0] + taken * period
+
+
+def _fill(column: Floats, times: Floats) -> int:
+    missing = np.isnan(column)
+    if missing.all():
+        return 0
+    gaps = _brief(missing)
+    column[gaps] = np.interp(times[gaps], times[~missing], column[~missing])
+    return int(gaps.sum())
+
+
+def prepare(
+    table: Table,
+    names: Sequence[str],
+    time: str | None = None,
+    group: str | None = None,
+    period_s: float | None = None,
+    keep_outliers: bool = False,
+) -> Prepared:
+    """`period_s` is that of the slowest channel unless given."""
+    values, runs = table.matrix(names), table.runs(group)
+    timed = table.time_column(time) is not None
+    times = table.times_s(time, group, period_s or 1.0)
+    for name, column in zip(names, values.T, strict=True):
+        if np.isnan(column).all():
+            raise InputError(f"{table.source}: the column {name!r} holds no reading")
+    row_period = table.period_s(time, group) or period_s or 1.0
+    period = period_s or (_slowest_period(values, times, list(runs.values())) if timed else 1.0)
+    prepared = Prepared(list(names), period if timed else period_s)
+    for run, rows in runs.items():
+        part, clock = values[rows], times[rows]
+        if period > 1.5 * row_period:
+            part, clock = _downsample(part, clock, period)
+        for column in part.T:
+            prepared.outliers += 0 if keep_outliers else _remove_outliers(column)
+            prepared.filled += _fill(column, clock)
+        complete = np.flatnonzero(np.isfinite(part).all(axis=1))
+        prepared.dropped_rows += len(part) - len(complete)
+        breaks = np.flatnonzero(np.diff(clock[complete]) > 2.5 * max(period, row_period)) + 1
+        for stretch in filter(len, np.split(complete, breaks)):
+            prepared.values.append(part[stretch])
+            prepared.times_s.append(clock[stretch])
+            prepared.runs.append(run)
+    if prepared.dropped_rows > prepared.rows:
+        emptiest = names[int(np.isnan(values).sum(axis=0).argmax())]
+        raise InputError(
+            f"{table.source}: most rows lack a reading, chiefly of {emptiest!r}; choose columns with --inputs"
+        )
+    return prepared

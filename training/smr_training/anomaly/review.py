@@ -1,0 +1,204 @@
+"""The paper's review of a history: two models of one channel, and K-means on each one's errors."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize_scalar
+from scipy.signal import lfilter
+from scipy.stats import median_abs_deviation
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.core.errors import InputError
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.formulas import Filters, Formulas
+from smr_edge.tables.table import Table
+from smr_training.anomaly.entropy import Rank, rank_causes
+from smr_training.anomaly.networks import fit_network
+from smr_training.anomaly.preparation import Prepared, prepare, sensor_columns, stretches
+from smr_training.anomaly.training import replay
+
+Flags = NDArray[np.bool_]
+Network = Literal["autoregressive", "feedforward"]
+
+CLUSTERS = 5
+NOISE_SIGMAS = 5.0
+JOIN_ROWS = 24  # flagged rows this close together are one event
+SETTLING = 4  # time constants at the start of a run, which are not judged
+FEWEST_ROWS = 200
+MOST_CHANNELS = 60
+
+
+@dataclass(frozen=True)
+class Options:
+    target: str
+    inputs: Sequence[str] = ()
+    network: Network = "autoregressive"
+    low_pass_s: float | None = None  # fitted when not given
+    when: str = "1"  # the rows to judge, as the paper leaves out its outages
+    every_cluster: bool = False  # the paper's rule: flag all but the cluster nearest the origin
+    time: str | None = None
+    group: str | None = None
+    seed: int = 0
+
+
+class Judged(NamedTuple):
+    """One model's view of the history."""
+
+    errors: Floats  # measured less predicted
+    features: Floats  # squared error and squared error step
+    clusters: NDArray[np.intp]  # numbered outward from the origin; -1 where not judged
+    flagged: Flags
+
+
+class Event(NamedTuple):
+    start: int
+    stop: int
+    peak_error: float
+    empirical: bool
+    hybrid: bool
+
+    @property
+    def found_by(self) -> str:
+        return "both" if self.empirical and self.hybrid else "empirical" if self.empirical else "hybrid"
+
+
+@dataclass(frozen=True)
+class Review:
+    history: Prepared
+    times_s: Floats
+    measured: Floats
+    low_pass_s: float
+    coefficients: Floats  # of the hybrid model: one for each input, then the offset
+    empirical: Judged
+    hybrid: Judged
+    events: list[Event]
+    causes: list[Rank]
+
+    def agreement(self) -> tuple[float, float]:
+        """The share of judged rows, and of rows that either model flags, on which the two agree."""
+        one, other = (each.flagged[each.clusters >= 0] for each in (self.empirical, self.hybrid))
+        either = np.count_nonzero(one | other)
+        return float(np.mean(one == other)), np.count_nonzero(one & other) / either if either else np.nan
+
+
+def review(table: Table, options: Options) -> Review:
+    inputs = table.require(*options.inputs) or sensor_columns(table, options.time, options.group)
+    names = list(dict.fromkeys([*table.require(options.target), *inputs]))
+    if not 1 < len(names) <= MOST_CHANNELS:
+        raise InputError(
+            f"{table.source}: name 1 to {MOST_CHANNELS - 1} columns besides the target in --inputs"
+        )
+    history = prepare(table, names, options.time, options.group)
+    values, period_s = np.vstack(history.values), history.period_s or 1.0
+    run_of = np.repeat(history.runs, list(map(len, history.values)))
+    starts = np.flatnonzero(run_of[1:] != run_of[:-1]) + 1
+    judged = _rows_judged(options.when, names, values, period_s)
+    if judged.sum() < FEWEST_ROWS or np.ptp(values[:, 0]) == 0:
+        raise InputError(f"{table.source}: needs {FEWEST_ROWS} rows to judge, over which {names[0]} varies")
+
+    runs = np.split(values, starts)
+    given = options.low_pass_s
+    rows = _best_low_pass(runs, judged) if given is None else given / period_s
+    settled = np.concatenate([np.arange(len(run)) >= min(SETTLING * rows, len(run) / 2) for run in runs])
+    judged = judged & settled
+    # A history holds the very events that are sought, so each fit leaves out the misses of the one before.
+    fitted = judged
+    for _ in range(3):
+        coefficients, hybrid_errors = _regress(runs, fitted, rows)
+        fitted = _ordinary(hybrid_errors, judged)
+    fitted = _ordinary(_network_errors(runs, fitted, rows, options), judged)
+    empirical = _cluster(_network_errors(runs, fitted, rows, options), judged, starts, options)
+    hybrid = _cluster(hybrid_errors, judged, starts, options)
+    events = _events(empirical, hybrid, starts)
+    times_s, causes = np.concatenate(history.times_s), rank_causes(names, values)
+    return Review(
+        history, times_s, values[:, 0], rows * period_s, coefficients, empirical, hybrid, events, causes
+    )
+
+
+def _rows_judged(when: str, names: list[str], values: Floats, period_s: float) -> Flags:
+    condition = Formulas({"--when": when}, names, DiagnosisConfig())
+    filters = Filters(condition, ())
+    with np.errstate(all="ignore"):
+        return np.array([abs(condition.evaluate(row, filters.after(period_s))[0]) > 0 for row in values])
+
+
+def _regress(runs: list[Floats], fitted: Flags, low_pass_rows: float) -> tuple[Floats, Floats]:
+    """The paper's equation 2: the target is linear in the lagged inputs."""
+    keep = np.exp(-1 / low_pass_rows) if low_pass_rows else 0.0
+    lagged = np.vstack([lfilter([1 - keep], [1, -keep], run - run[0], axis=0) + run[0] for run in runs])
+    design = np.column_stack([lagged[:, 1:], np.ones(len(lagged))])
+    settled = np.concatenate([(1 - keep ** np.arange(1, len(run) + 1)) ** 2 for run in runs])
+    measured = np.concatenate([run[:, 0] for run in runs])
+    coefficients = np.linalg.lstsq((design * settled[:, None])[fitted], (measured * settled)[fitted])[0]
+    return coefficients, (measured - design @ coefficients) * settled
+
+
+def _best_low_pass(runs: list[Floats], judged: Flags) -> float:
+    """The time constant, in rows, with the least absolute error: C over the sum of UA in equation 1."""
+
+    def error(log_rows: float) -> float:
+        return float(abs(_regress(runs, judged, np.exp(log_rows))[1][judged]).mean())
+
+    grid = np.linspace(-2, np.log(max(map(len, runs)) / 50 + 1), 16)
+    best = grid[np.argmin([error(point) for point in grid])]
+    bounds = (best - (grid[1] - grid[0]), min(best + (grid[1] - grid[0]), grid[-1]))
+    return float(np.exp(minimize_scalar(error, bounds=bounds, method="bounded").x))
+
+
+def _network_errors(runs: list[Floats], fitted: Flags, low_pass_rows: float, options: Options) -> Floats:
+    values = np.vstack(runs)
+    scale = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
+    standard = [(run - values.mean(axis=0)) / scale for run in runs]
+    model = fit_network(standard, fitted, 1, options.network == "autoregressive", low_pass_rows, options.seed)
+    return replay(options.network, model.arrays, standard)[:, 0] * scale[0]
+
+
+def _noise(series: Floats) -> float:
+    return float(median_abs_deviation(series, scale="normal")) or float(series.std())
+
+
+def _ordinary(errors: Floats, judged: Flags) -> Flags:
+    return judged & (abs(errors - np.median(errors[judged])) <= NOISE_SIGMAS * _noise(errors[judged]))
+
+
+def _cluster(errors: Floats, judged: Flags, starts: NDArray[np.intp], options: Options) -> Judged:
+    steps = np.diff(errors, prepend=errors[0])
+    steps[starts] = 0.0
+    features = np.column_stack([errors, steps]) ** 2
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        means = KMeans(CLUSTERS, n_init=5, random_state=options.seed).fit(features[judged])
+    outward = np.argsort(np.linalg.norm(means.cluster_centers_, axis=1))
+    clusters = np.full(len(errors), -1)
+    clusters[judged] = np.argsort(outward)[means.labels_]
+    flagged = clusters > 0
+    if not options.every_cluster:
+        # K-means finds five clusters in pure noise too, and one large event can hide the small ones.
+        noise = np.array([_noise(errors[judged]), _noise(steps[judged])])
+        sigmas = np.sqrt((features / np.maximum(noise, 1e-12) ** 2).max(axis=1))
+        flagged = (flagged & (sigmas > NOISE_SIGMAS)) | (judged & (sigmas > 2 * NOISE_SIGMAS))
+    return Judged(errors, features, clusters, flagged)
+
+
+def _events(empirical: Judged, hybrid: Judged, starts: NDArray[np.intp]) -> list[Event]:
+    spans: list[list[int]] = []
+    for start, stop in stretches(empirical.flagged | hybrid.flagged).tolist():
+        near = spans and start - spans[-1][1] <= JOIN_ROWS
+        if near and not ((starts >= spans[-1][1]) & (starts <= start)).any():
+            spans[-1][1] = stop
+        else:
+            spans.append([start, stop])
+    errors = (empirical.errors + hybrid.errors) / 2
+    return [
+        Event(
+            a, b, float(max(errors[a:b], key=abs)), *(bool(m.flagged[a:b].any()) for m in (empirical, hybrid))
+        )
+        for a, b in spans
+    ]
