@@ -13,6 +13,7 @@ from smr_training.surrogate.samples import Samples
 from smr_training.uq.models import Physics, evaluate
 
 _INITIAL = "initial_clad_temperature_k"
+_EARLY_S = 20.0
 _FLOWS = ("flooding_rate_m_s", "mass_flow_kg_s")
 _UNITS = {
     "prior_power_percent": "%",
@@ -90,10 +91,11 @@ class Runs:
         )
 
     def histories(self, rows_per_run: int | None = None) -> Samples:
-        """Rows at random times in each run, or at all of them. The rows of a run form a group."""
+        """Rows at all times, or at random ones, mostly early, when the clad is dry. A run is a group."""
         moments = np.tile(np.arange(len(self.time_s)), (len(self.inputs), 1))
         if rows_per_run is not None:
-            moments = np.random.default_rng(0).permuted(moments, axis=1)[:, :rows_per_run]
+            lots = np.random.default_rng(0).exponential(size=moments.shape) * (self.time_s + _EARLY_S)
+            moments = lots.argsort(axis=1)[:, :rows_per_run]
         run = np.arange(len(self.inputs)).repeat(moments.shape[1])
         x = np.column_stack([self.inputs[run], self.time_s[moments.ravel()]])
         clad_k = self.history_k[run, moments.ravel()]

@@ -74,9 +74,10 @@ def _residuals_k(experiment: Experiment, coefficients: Coefficients) -> Array:
         model_s = time_s[:dry]
         # Above the heated length, water falls from the top, which the model leaves out.
         if 0 < dry < len(time_s) and elevation_m <= case.bundle.power_shape[-1][0]:
+            dry = int(np.argmin(np.diff(clad_k[: dry + 1]) / np.diff(time_s[: dry + 1]))) + 1
             measured_s = (time_s[dry - 1] + time_s[dry]) / 2
             quench_s = min(run.quench_s[probe], case.duration_s * max(elevation_m / run.front_m[-1], 1.0))
-            model_s = model_s * (quench_s / measured_s) ** ((model_s / measured_s) ** 2)
+            model_s = time_s[:dry] * (quench_s / measured_s) ** ((time_s[:dry] / measured_s) ** 2)
             parts.append(
                 [_QUENCH_WEIGHT_K * np.log((quench_s + _QUENCH_OFFSET_S) / (measured_s + _QUENCH_OFFSET_S))]
             )

@@ -68,7 +68,7 @@ def _mesh(bundle: RodBundle, node_m: float) -> tuple[Array, Array, Array, float]
 @lru_cache(maxsize=32)
 def _power_history(after_shutdown_s: float | None, duration_s: float, step_s: float) -> tuple[Array, Array]:
     """The times, and the power in each step over the power when flooding begins."""
-    time_s = step_s * np.arange(math.ceil(duration_s / step_s) + 1)
+    time_s = step_s * np.arange(math.ceil(duration_s / step_s) + 1, dtype=np.float64)
     if after_shutdown_s is None:
         return time_s, np.ones(len(time_s))
     groups = _DECAY_SHARES * np.exp(-_DECAY_PER_S * after_shutdown_s)

@@ -29,6 +29,8 @@ def command(
     files = [file.resolve() for file in (path, out, table) if file]
     if len(set(files)) < len(files):
         raise InputError("the study, --out and --table must be different files")
+    for folder in filter(Path.is_dir, files):
+        raise InputError(f"{folder}: is a folder; name a file")
     stated = load_study(path, samples=samples, sobol_samples=sobol_samples, seed=seed)
     try:
         result = run_study(stated, load_model(stated.model, path.parent), jobs)

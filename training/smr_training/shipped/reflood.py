@@ -3,8 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from smr_edge.bundles.bundle import Bundle, save_bundle
 from smr_training.reflood_runs import PLANT, RBHT, Box, run_physics
 from smr_training.surrogate.samples import Samples
@@ -13,17 +11,16 @@ from smr_training.uq.models import REFLOOD_ERROR
 
 SEED = 0
 PLANT_RUNS = 15_000
-RBHT_RUNS = 2500
+RBHT_PEAK_RUNS = 1000
+RBHT_HISTORY_RUNS = 2500
 ROWS_PER_HISTORY = 40
-_ROWS = 60_000
+_ADAM_STEPS = 35_000
 
 
 def _train(samples: Samples, box: Box) -> Bundle:
-    """A network, since a Gaussian process is as accurate but takes twenty times as long to ask."""
-    copies = max(_ROWS // len(samples.y), 1)
-    samples = replace(samples, x=np.tile(samples.x, (copies, 1)), y=np.tile(samples.y, copies))
+    """A network, since a Gaussian process is as accurate but takes ten times as long to ask."""
     origin = f"simulator-labelled: runs of {box.physics().description}"
-    bundle = train_surrogate(samples, Options(model="network", seed=SEED), origin)
+    bundle = train_surrogate(samples, Options(model="network", seed=SEED, steps=_ADAM_STEPS), origin)
     # The interval is only the surrogate's distance from the physics. A study adds the physics' own error.
     scores = bundle.manifest.scores | {
         "model_error": REFLOOD_ERROR.model_dump(mode="json", exclude_none=True)
@@ -34,6 +31,7 @@ def _train(samples: Samples, box: Box) -> Bundle:
 def build(models_dir: Path) -> None:
     plant = run_physics(PLANT, PLANT.spread(PLANT_RUNS, SEED))
     save_bundle(_train(plant.peaks(), PLANT), models_dir / "reflood-peak")
-    rbht = run_physics(RBHT, RBHT.spread(RBHT_RUNS, SEED))
+    rbht = run_physics(RBHT, RBHT.spread(RBHT_PEAK_RUNS, SEED))
     save_bundle(_train(rbht.peaks(), RBHT), models_dir / "reflood-rbht-peak")
+    rbht = run_physics(RBHT, RBHT.spread(RBHT_HISTORY_RUNS, SEED))
     save_bundle(_train(rbht.histories(ROWS_PER_HISTORY), RBHT), models_dir / "reflood-rbht-history")

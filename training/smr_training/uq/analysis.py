@@ -66,9 +66,9 @@ class Result:
         return self.study.limit is not None and self.total[0] < self.study.limit < self.total[1]
 
 
-def _run(study: Study, model: Model, inputs: Floats, jobs: int | None) -> Outputs:
+def _run(study: Study, model: Model, inputs: Floats, jobs: int | None, *, curves: bool) -> Outputs:
     rows = np.column_stack([inputs, np.tile(list(study.fixed.values()), (len(inputs), 1))])
-    return evaluate(model, [*study.inputs, *study.fixed], rows, jobs)
+    return evaluate(model, [*study.inputs, *study.fixed], rows, jobs, curves=curves)
 
 
 def _varies(values: Floats) -> bool:
@@ -81,7 +81,7 @@ def _sobol_indices(study: Study, model: Model, jobs: int | None) -> Floats:
     problem = {"num_vars": count, "names": list(study.inputs), "bounds": [[0.0, 1.0]] * count}
     seed = study.seed + 1  # SALib takes a seed of 0 for none
     shares = sobol_design.sample(problem, study.sobol_samples, calc_second_order=False, seed=seed)
-    values = _run(study, model, study.inputs_at(shares), jobs).value
+    values = _run(study, model, study.inputs_at(shares), jobs, curves=False).value
     if not _varies(values):
         return np.empty((count, 0))
     indices = sobol_analysis.analyze(problem, values, calc_second_order=False, seed=seed)
@@ -112,7 +112,7 @@ def _allowance(study: Study, model: Model) -> Allowance | None:
 def run_study(study: Study, model: Model, jobs: int | None = None) -> Result:
     order_for(study.samples, study.wilks)  # refuse too few samples before running any
     inputs = study.inputs_at(np.random.default_rng(study.seed).random((study.samples, len(study.inputs))))
-    outputs = _run(study, model, inputs, jobs)
+    outputs = _run(study, model, inputs, jobs, curves=True)
     return Result(
         study,
         model,

@@ -1,7 +1,7 @@
 """What a study samples through: the reflood physics, or any surrogate bundle."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -67,7 +67,10 @@ class Physics:
 
         peaks_k, curves_k, flagged = [], [], []
         for row in np.column_stack(list(inputs.values())).tolist():
-            run = simulate(self._case.varied(dict(zip(inputs, row, strict=True))))
+            try:
+                run = simulate(self._case.varied(dict(zip(inputs, row, strict=True))))
+            except InputError as error:
+                raise InputError(f"a sample cannot be run: {error}") from None
             history_k = run.hottest_k if self._anywhere else run.clad_k[:, 0]
             peaks_k.append(history_k.max())
             curves_k.append(np.interp(self.axis, run.time_s, history_k))
@@ -100,10 +103,9 @@ class Fitted:
         predicted = self._surrogate.predict(
             np.column_stack([columns[name] for name in self._surrogate.inputs])
         )
-        mean, lower, upper, outside = (part.reshape(samples, points) for part in predicted)
-        return Outputs(
-            mean.max(1), lower.max(1), upper.max(1), mean[:, : len(self.axis)], outside.any(axis=1)
-        )
+        mean, lower, upper = (part.reshape(samples, points) for part in predicted[:3])
+        outside = np.logical_or.reduce(predicted.outside.reshape(samples, points), axis=1)
+        return Outputs(mean.max(1), lower.max(1), upper.max(1), mean[:, : len(self.axis)], outside)
 
 
 def load_model(choice: ModelChoice, folder: Path) -> Model:
@@ -116,14 +118,17 @@ def load_model(choice: ModelChoice, folder: Path) -> Model:
     return Fitted(bundle, choice.sweep, choice.surrogate)
 
 
-def _evaluate_batch(model: Model, names: Sequence[str], rows: Floats) -> Outputs:
-    return model(dict(zip(names, rows.T, strict=True)))
+def _evaluate_batch(model: Model, names: Sequence[str], curves: bool, rows: Floats) -> Outputs:
+    outputs = model(dict(zip(names, rows.T, strict=True)))
+    return outputs if curves else replace(outputs, curves=np.empty((len(rows), 0)))
 
 
-def evaluate(model: Model, names: Sequence[str], rows: Floats, jobs: int | None = None) -> Outputs:
+def evaluate(
+    model: Model, names: Sequence[str], rows: Floats, jobs: int | None = None, *, curves: bool = True
+) -> Outputs:
     """Run the model on every row. One that it cannot answer is an error: dropping it would bias the bound."""
     batches = [rows[start : start + model.batch] for start in range(0, len(rows), model.batch)]
-    parts = list(parallel_map(partial(_evaluate_batch, model, names), batches, "Sampling", jobs))
+    parts = list(parallel_map(partial(_evaluate_batch, model, names, curves), batches, "Sampling", jobs))
     outputs = Outputs(
         **{field: np.concatenate([vars(part)[field] for part in parts]) for field in vars(parts[0])}
     )

@@ -82,7 +82,7 @@ class Sweep(Schema):
     input: str
     start: float
     stop: float
-    points: int = Field(101, ge=2, le=1001)
+    points: int = Field(101, ge=2, le=501)
 
 
 class ModelChoice(Schema):
