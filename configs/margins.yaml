@@ -44,3 +44,16 @@ critical_heat_flux_ratio:
   flow_share: {value: 0.93, sigma: 0.02}  # 7 % bypasses the core
   rod_heat_flux_kw_m2: {value: 411, sigma: 12}  # the core's 274 times a typical radial peaking of 1.5
   peak_heat_flux_kw_m2: {value: 714, sigma: 20}  # 21.3 kW/m
+
+reflood_temperature:
+  limit: 1477  # K: 10 CFR 50.46
+  applies_above_percent: 1
+  model: ../models/reflood-peak
+  inputs:
+    prior_power_percent: prior_power_percent
+    initial_clad_temperature_k: rod_temperature_k
+    # The reflood itself is postulated; all three are typical.
+    pressure_kpa: {value: 275, sigma: 25}
+    flooding_rate_m_s: {value: 0.0254, sigma: 0.002}
+    inlet_subcooling_k: {value: 40, sigma: 8}
+  model_error_k: 105  # of the reflood physics against five experiments, so approximate; see docs/reflood.md

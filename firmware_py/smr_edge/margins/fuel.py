@@ -53,7 +53,7 @@ class HotRod:
             second = rise_w_m / self._conductivity(rings_k[-1] + first / 2)
             third = rise_w_m / self._conductivity(rings_k[-1] - first + 2 * second)
             rings_k.append(rings_k[-1] + (first + 4 * second + third) / 6)
-        return RodTemperatures(rings_k[0], np.trapezoid(rings_k, axis=0) / _RINGS, rings_k[-1])
+        return RodTemperatures(rings_k[0], np.asarray(np.trapezoid(rings_k, axis=0)) / _RINGS, rings_k[-1])
 
     def within_data(self, values: Floats, coldest_k: Floats, hottest_k: Floats) -> Sampled:
         """The values of those samples whose conductivity is known over all of the span."""

@@ -102,7 +102,7 @@ class Surrogate:
 
     def outside(self, x: Floats) -> Flags:
         """Beyond the range of an input, or a combination of inputs that is far from all training rows."""
-        inside = ((x >= self.settings.low) & (x <= self.settings.high)).all(1)
+        inside = np.asarray(((x >= self.settings.low) & (x <= self.settings.high)).all(1))
         if self._landmarks is not None and self.settings.reach is not None:
             inside &= distances_to(self._landmarks, self.standardise(x)) <= self.settings.reach
         return ~inside

@@ -67,7 +67,7 @@ def ratios(table: LookUpTable, region: Region, cases: int, seed: int) -> tuple[F
     diameter, length = random.uniform(*region.diameter_m, cases), random.uniform(*region.length_m, cases)
     latent = latent_heat_kj_kg(pressure)
     coldest = -subcooling_kj_kg(pressure, np.full(cases, _COLDEST_INLET_K)) / latent
-    inlet = random.uniform(np.maximum(coldest, region.inlet_quality[0]), region.inlet_quality[1])
+    inlet = random.uniform(np.maximum(coldest, region.inlet_quality[0]), region.inlet_quality[1], cases)
     a, c = heat_flux.bowring(pressure, flux, diameter)
     correlation = (a - diameter * flux / 4 * inlet * latent) / (c + length)
     ratio = table.heat_balance_kw_m2(pressure, flux, inlet, diameter, length) / correlation

@@ -115,7 +115,8 @@ def fuse(
     # The errors depend on the kernel and on the disagreement, and both depend on the errors.
     for _ in range(3):
         errors = points.errors(lengths, shape, inflation)[np.ix_(tuned, tuned)]
-        kernel, scatter = fit_kernel(points.x[tuned], points.y[tuned], search, errors, points.measured[tuned])
+        noises = [np.diag(points.measured[tuned])]
+        kernel, (scatter,) = fit_kernel(points.x[tuned], points.y[tuned], search, noises, errors)
         lengths = kernel.lengths
         posterior = condition(kernel, points.x, points.y, points.errors(lengths, shape, inflation, scatter))
         inflation = _disagreement(points, posterior, scatter)

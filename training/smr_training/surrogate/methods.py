@@ -12,7 +12,7 @@ from sklearn.neural_network import MLPRegressor
 from smr_edge.core.frame import Floats
 from smr_edge.margins.gaussian import Shape
 from smr_edge.margins.regressors import Arrays, Method
-from smr_training.surrogate.process import fit_process
+from smr_training.surrogate.process import Labels, fit_process
 
 _LAYERS = (32, 64, 32)
 _TREES = 65
@@ -22,7 +22,9 @@ _ROWS_PER_TREE = 20_000
 _LEAVES = 4096  # keeps the forest of a large table to a few megabytes
 
 
-def fit(method: Method, x: Floats, y: Floats, seed: int, shape: Shape, steps: int | None = None) -> Arrays:
+def fit(
+    method: Method, x: Floats, y: Floats, groups: Labels, seed: int, shape: Shape, steps: int | None = None
+) -> Arrays:
     match method:
         case "constant":
             return _layers([np.zeros((x.shape[1], 1))], [y.mean(keepdims=True)])
@@ -30,7 +32,7 @@ def fit(method: Method, x: Floats, y: Floats, seed: int, shape: Shape, steps: in
             ridge = RidgeCV(alphas=np.logspace(-6, 3, 19)).fit(x, y)
             return _layers([ridge.coef_[:, None]], [np.array([ridge.intercept_])])
         case "gp":
-            return fit_process(x, y, seed, shape)
+            return fit_process(x, y, groups, seed, shape)
         case "network":
             return _network(x, y, seed, steps)
         case "forest":

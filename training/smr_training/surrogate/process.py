@@ -1,8 +1,10 @@
 """Fitting a Gaussian process: its kernel by marginal likelihood, then its weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cho_solve, cholesky, lapack, solve_triangular
 from scipy.optimize import minimize
 
@@ -10,6 +12,7 @@ from smr_edge.core.frame import Floats
 from smr_edge.margins.gaussian import Kernel, Posterior, Shape, correlation, squared_distances
 from smr_edge.margins.regressors import Arrays, Process
 
+Labels = NDArray[np.intp]
 _TUNING_ROWS = 350
 _POINTS = 800
 _BLOCK_ROWS = 4096
@@ -28,42 +31,42 @@ class Search:
 
 
 def fit_kernel(
-    x: Floats, y: Floats, search: Search, errors: Floats | float = 0.0, noisy: Floats | float = 1.0
-) -> tuple[Kernel, float]:
-    """The likeliest kernel, and the noise variance that the `noisy` rows have beyond the known `errors`."""
-    rows, inputs = x.shape
+    x: Floats, y: Floats, search: Search, noises: Sequence[Floats], errors: Floats | float = 0.0
+) -> tuple[Kernel, list[float]]:
+    """The likeliest kernel, and the variance of each pattern of noise beyond the known `errors`."""
+    inputs = x.shape[1]
     fixed = search.trend_variance * (1 + x @ x.T) + errors
     usual = np.log(2 * np.sqrt(inputs))
 
     def cost(logs: Floats) -> tuple[float, Floats]:
-        scaled, (variance, noise) = x / np.exp(logs[:-2]), np.exp(logs[-2:])
+        scaled = x / np.exp(logs[:inputs])
         squares = squared_distances(scaled, scaled)
-        near = variance * correlation(squares, search.shape)
-        covariance = near + fixed
-        covariance.flat[:: rows + 1] += noise * noisy
-        factor = cholesky(covariance, lower=True, check_finite=False)
+        patterns = (correlation(squares, search.shape), *noises)
+        terms = [
+            variance * pattern for variance, pattern in zip(np.exp(logs[inputs:]), patterns, strict=True)
+        ]
+        factor = cholesky(sum(terms, fixed), lower=True, check_finite=False)
         weights = cho_solve((factor, True), y, check_finite=False)
         inverse = lapack.dpotri(factor, lower=True)[0]
         pull = inverse + np.tril(inverse, -1).T - np.outer(weights, weights)
-        slope = near
+        slope = terms[0] * pull
         if search.shape == "matern":
             distances = np.sqrt(5 * squares)
-            slope = near * (5 / 3) * (1 + distances) / (1 + distances + 5 / 3 * squares)
-        slope = slope * pull
+            slope *= (5 / 3) * (1 + distances) / (1 + distances + 5 / 3 * squares)
         by_length = slope.sum(1) @ np.square(scaled) - (scaled * (slope @ scaled)).sum(0)
-        unusual = (logs[:-2] - usual) / _PRIOR_SIGMA
-        by_variances = [np.vdot(pull, near) / 2, noise * (pull.diagonal() * noisy).sum() / 2]
+        unusual = (logs[:inputs] - usual) / _PRIOR_SIGMA
         value = (y @ weights + unusual @ unusual) / 2 + np.log(factor.diagonal()).sum()
-        return value, np.concatenate([by_length + unusual / _PRIOR_SIGMA, by_variances])
+        return value, np.array(
+            [*by_length + unusual / _PRIOR_SIGMA, *(np.vdot(pull, term) / 2 for term in terms)]
+        )
 
     lengths = [(0.05, longest) for longest in np.broadcast_to(search.longest, inputs)]
-    bounds = np.log([*lengths, search.variance, search.noise_variance])
-    start = np.clip([*[usual - 0.5] * inputs, 0.0, np.log(0.01)], *bounds.T)
-    best = minimize(
-        cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxfun": 60, "ftol": 1e-4}
-    )
-    found = np.exp(best.x)
-    return Kernel(found[:-2], float(found[-2]), search.trend_variance, search.shape), float(found[-1])
+    bounds = np.log([*lengths, search.variance, *[search.noise_variance] * len(noises)])
+    start = np.clip([*[usual - 0.5] * inputs, 0.0, *[np.log(0.01)] * len(noises)], *bounds.T)
+    limits = {"maxfun": 60, "ftol": 1e-4}
+    found = np.exp(minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=limits).x)
+    kernel = Kernel(found[:inputs], float(found[inputs]), search.trend_variance, search.shape)
+    return kernel, found[inputs + 1 :].tolist()
 
 
 def condition(kernel: Kernel, x: Floats, y: Floats, errors: Floats) -> Posterior:
@@ -71,19 +74,49 @@ def condition(kernel: Kernel, x: Floats, y: Floats, errors: Floats) -> Posterior
     return Posterior(kernel, x, cho_solve((cholesky(covariance, lower=True), True), y), errors)
 
 
-def fit_process(x: Floats, y: Floats, seed: int, shape: Shape = "matern") -> Arrays:
-    """Exact for a small table. A large one is projected onto some of its rows, which give the variance."""
+def fit_process(x: Floats, y: Floats, groups: Labels, seed: int, shape: Shape = "matern") -> Arrays:
+    """Exact for a small table. A large one is projected onto some of its rows, which give the variance.
+
+    Each group may have an offset of its own. Without it, the kernel would bend to explain those offsets.
+    """
     order = np.random.default_rng(seed).permutation(len(x))
-    kernel, noise = fit_kernel(x[order[:_TUNING_ROWS]], y[order[:_TUNING_ROWS]], Search(shape))
+    tuned, kept = order[:_TUNING_ROWS], np.sort(order[:_POINTS])
+    patterns = [np.eye(len(tuned))]
+    if len(np.unique(groups[tuned])) < len(tuned):
+        patterns.append(1.0 * (groups[tuned, None] == groups[tuned]))
+    kernel, (noise, *offsets) = fit_kernel(x[tuned], y[tuned], Search(shape), patterns)
+    offset = sum(offsets)
+    errors = np.full(len(kept), noise)
+    if offset:
+        errors = np.diag(errors) + offset * (groups[kept, None] == groups[kept])
     if len(x) <= _POINTS:
-        return Process.arrays(condition(kernel, x, y, np.full(len(x), noise)), noise)
-    points = x[order[:_POINTS]]
-    factor = cholesky(kernel(points, points) + 1e-9 * max(kernel.variance, 1) * np.eye(_POINTS), lower=True)
-    gram, moment = noise * np.eye(_POINTS), np.zeros(_POINTS)
+        return Process.arrays(condition(kernel, x, y, errors), noise + offset)
+    weights = _projected_weights(kernel, x[kept], x, y, groups, noise, offset)
+    return Process.arrays(Posterior(kernel, x[kept], weights, errors), noise + offset)
+
+
+def _projected_weights(
+    kernel: Kernel, points: Floats, x: Floats, y: Floats, groups: Labels, noise: float, offset: float
+) -> Floats:
+    """Generalised least squares on the kernel's features at `points`, in blocks of rows."""
+    size = len(points)
+    factor = cholesky(kernel(points, points) + 1e-9 * max(kernel.variance, 1) * np.eye(size), lower=True)
+    # The target rides along as a last feature.
+    moments, carried = np.zeros((size + 1, size + 1)), np.zeros(size + 1)
+    counts, order = np.bincount(groups), np.argsort(groups, kind="stable")
+    shares = offset / (noise + offset * counts)
+    ends = np.cumsum(counts) - 1
     for start in range(0, len(x), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        features = solve_triangular(factor, kernel(points, x[block]), lower=True, check_finite=False)
-        gram += features @ features.T
-        moment += features @ y[block]
-    weights = solve_triangular(factor.T, np.linalg.solve(gram, moment))
-    return Process.arrays(Posterior(kernel, points, weights, np.full(_POINTS, noise)), noise)
+        rows = order[start : start + _BLOCK_ROWS]
+        features = solve_triangular(factor, kernel(points, x[rows]), lower=True, check_finite=False)
+        block = np.column_stack([features.T, y[rows]])
+        moments += block.T @ block
+        if offset:
+            # Take out what each group that ends in this block owes to its offset.
+            running = carried + np.cumsum(block, axis=0)
+            last = np.flatnonzero(ends[groups[rows]] == start + np.arange(len(rows)))
+            sums = np.diff(running[last], axis=0, prepend=0)
+            moments -= (sums.T * shares[groups[rows[last]]]) @ sums
+            carried = running[-1] - sums.sum(0)
+    solution = np.linalg.solve(moments[:size, :size] + noise * np.eye(size), moments[:size, size])
+    return solve_triangular(factor.T, solution)

@@ -54,7 +54,7 @@ def samples_of(
         raise InputError(f"{table.source}: has no numeric column to predict {target} from")
     x, y = table.matrix(names), table.numbers(target)
     missing = np.isnan(np.column_stack([x, y]))
-    whole = ~missing.any(1)
+    whole = missing.sum(1) == 0
     notes = []
     if not whole.all():
         worst = [*names, target][int(missing.sum(0).argmax())]
@@ -79,11 +79,12 @@ def _groups(
         return labels[whole], f"whole groups of {group}"
     advice = "(name the groups with --group, or say --independent-rows)"
     changes = (np.diff(x, axis=0) != 0).sum(0)
-    held = (changes > 0) & (changes < len(x) / _SHORTEST_STRETCH)
-    if held.any():
-        labels = np.unique(x[:, held], axis=0, return_inverse=True)[1]
+    held = [i for i in np.argsort(changes, kind="stable") if 0 < changes[i] < len(x) / _SHORTEST_STRETCH]
+    # The coarsest grouping that will do is the safest.
+    for count in range(1, len(held) + 1):
+        labels = np.unique(x[:, held[:count]], axis=0, return_inverse=True)[1]
         if labels.max() + 1 >= _FEWEST_STRETCHES:
-            return labels, f"all rows with the same {', '.join(np.array(names)[held])} {advice}"
+            return labels, f"all rows with the same {', '.join(names[i] for i in held[:count])} {advice}"
     if (time := table.time_column()) is not None and len(x) >= _TIME_BLOCKS * _SHORTEST_STRETCH:
         ranks = table.instants_s(time, dates_matter=False)[whole].argsort(kind="stable").argsort()
         return ranks * _TIME_BLOCKS // len(x), f"stretches of {time} {advice}"

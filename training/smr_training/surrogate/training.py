@@ -79,7 +79,15 @@ class _Problem:
         self.compared = np.sort(by_group[np.argsort(places + random.random(len(places)))[:_COMPARED_ROWS]])
 
     def fit(self, method: Method, rows: Rows, steps: int | None = None) -> Arrays:
-        return fit(method, self.x[rows], self.y[rows], self.options.seed, self.options.kernel, steps)
+        return fit(
+            method,
+            self.x[rows],
+            self.y[rows],
+            self.groups[rows],
+            self.options.seed,
+            self.options.kernel,
+            steps,
+        )
 
     def test(self, method: Method, arrays: Arrays, rows: Rows) -> _LeftOut:
         model, x = REGRESSORS[method](arrays), self.x[rows]

@@ -1,0 +1,17 @@
+from typing import Annotated
+
+import typer
+
+
+def command(plants: Annotated[int, typer.Option(min=1, help="Seeded plants for each fuel.")] = 200) -> None:
+    """How often the fuel bound covers the simulator's truth, and what accident tolerant fuel gains."""
+    from smr_tools.benchmarks.margins import FUELS, measure
+
+    for fuel in FUELS:
+        result = measure(fuel, plants)
+        print(
+            f"{fuel}: true centre {result.truth_k:.0f} K, covered in {result.covered:.1%} of plants; "
+            f"all safe in {result.safe:.1%}; {result.step_us:.0f} µs a step"
+        )
+        for name, (estimate, bound) in result.margins.items():
+            print(f"  {name:<26}estimate {estimate:<8.4g}bound {bound:.4g}")
