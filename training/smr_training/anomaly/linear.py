@@ -5,13 +5,13 @@ Its level gets extra variance, so that neither it nor anything predicted from it
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from smr_edge.core.frame import Floats
+from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, persistence, whitening
 
 LAGS = 2
 FOLDS = 5
@@ -19,24 +19,6 @@ RIDGE = 1e-4
 PAST_RIDGE = 0.03
 WANDER = 0.06
 STEADY = 0.3  # of the variance of a channel's change: the most wander that leaves it a shift test
-LEAST_VARIANCE = 1e-6
-
-
-class Fitted(NamedTuple):
-    arrays: dict[str, NDArray[Any]]
-    shift_tested: NDArray[np.bool_]  # for each residual
-    held_out: Floats | None = None  # cross-validated residuals of the fitted rows
-
-
-def persistence(series: Floats) -> Floats:
-    """The lag-one autocorrelation of each column, from 0 to just under 1."""
-    centred = series - series.mean(axis=0)
-    power = np.maximum((centred**2).mean(axis=0), 1e-300)
-    return np.clip((centred[1:] * centred[:-1]).mean(axis=0) / power, 0.0, 0.999)
-
-
-def whitening(covariance: Floats) -> Floats:
-    return np.linalg.inv(np.linalg.cholesky(covariance + LEAST_VARIANCE * np.eye(len(covariance))))
 
 
 def _windows(stretch: Floats) -> Floats:

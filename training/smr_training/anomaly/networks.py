@@ -6,30 +6,96 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.signal import lfilter
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.predictors import NetworkPredictor
-from smr_training.anomaly.linear import LEAST_VARIANCE, Fitted, whitening
+from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, replay, whitening
+
+Weights = dict[str, NDArray[Any]]
 
 HIDDEN = 12
 MOST_ROWS = 6000
-ROUNDS = 4
+WEIGHT_DECAY = 0.1
+SEGMENT_ROWS = 64
+RUN_IN_ROWS = 16  # of a segment, whose errors do not count
+MOST_SEGMENTS = 200
+ITERATIONS = 200
 
 
-def _replay(arrays: dict[str, NDArray[Any]], stretches: Sequence[Floats]) -> tuple[Floats, Floats, Floats]:
-    """The low-passed inputs, the output before each row and the residuals, from the box's own code."""
-    rows = []
-    for stretch in stretches:
-        predictor = NetworkPredictor(arrays, ())
-        last = stretch[0, : len(predictor.prediction)]
-        for row in stretch:
-            residuals = predictor.residuals(row, 1.0)
-            rows.append((predictor.inputs, last, residuals))
-            last = predictor.prediction
-    inputs, lasts, residuals = map(np.array, zip(*rows, strict=True))
-    return inputs, lasts, residuals
+def low_passed(rows: Floats, time_constant_rows: float) -> Floats:
+    """The box's first-order lag, over a whole stretch at once."""
+    keep = np.exp(-1 / time_constant_rows) if time_constant_rows else 0.0
+    return lfilter([1 - keep], [1, -keep], rows - rows[0], axis=0) + rows[0]
+
+
+def _feed_forward(inputs: Floats, measured: Floats, seed: int) -> Weights:
+    network = MLPRegressor(
+        hidden_layer_sizes=(HIDDEN,), activation="tanh", solver="lbfgs", alpha=WEIGHT_DECAY, random_state=seed
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        network.fit(inputs, measured.squeeze())
+    return {
+        "hidden": network.coefs_[0].T,
+        "hidden_bias": network.intercepts_[0],
+        "feedback": np.zeros((HIDDEN, measured.shape[1])),
+        "output": network.coefs_[1].T,
+        "output_bias": network.intercepts_[1],
+    }
+
+
+def free_run_loss(
+    weights: Weights, inputs: Floats, measured: Floats, counted: Floats
+) -> tuple[float, Weights]:
+    """Half the squared error over segments (rows, segments, variables), and its gradient through time."""
+    driven = inputs @ weights["hidden"].T + weights["hidden_bias"]
+    hidden, outputs = np.empty_like(driven), np.concatenate([measured[:1], measured])
+    for row in range(len(inputs)):
+        hidden[row] = np.tanh(driven[row] + outputs[row] @ weights["feedback"].T)
+        outputs[row + 1] = hidden[row] @ weights["output"].T + weights["output_bias"]
+    by_output = (outputs[1:] - measured) * counted
+    loss, by_hidden = 0.5 * float((by_output**2).sum()), 1 - hidden**2
+    for row in reversed(range(len(inputs))):
+        by_hidden[row] *= by_output[row] @ weights["output"]
+        if row:
+            by_output[row - 1] += by_hidden[row] @ weights["feedback"]
+    summed = ((0, 1), (0, 1))
+    return loss, {
+        "hidden": np.tensordot(by_hidden, inputs, summed),
+        "hidden_bias": by_hidden.sum(axis=(0, 1)),
+        "feedback": np.tensordot(by_hidden, outputs[:-1], summed),
+        "output": np.tensordot(by_output, hidden, summed),
+        "output_bias": by_output.sum(axis=(0, 1)),
+    }
+
+
+def _autoregressive(start: Weights, inputs: Floats, measured: Floats, fitted: NDArray[np.bool_]) -> Weights:
+    """Taught on measured last values it would learn to copy them, so it is taught running free."""
+    length = min(SEGMENT_ROWS, len(inputs))
+    firsts = np.arange(0, len(inputs) - length + 1, length - RUN_IN_ROWS)
+    firsts = firsts[fitted[firsts]]
+    rows = np.arange(length)[:, None] + firsts[:: len(firsts) // MOST_SEGMENTS + 1]
+    segments = inputs[rows], measured[rows], (fitted[rows] & (rows >= rows[RUN_IN_ROWS]))[..., None] * 1.0
+    ends = np.cumsum([part.size for part in start.values()])[:-1]
+
+    def unpacked(flat: Floats) -> Weights:
+        return {
+            name: part.reshape(start[name].shape)
+            for name, part in zip(start, np.split(flat, ends), strict=True)
+        }
+
+    def objective(flat: Floats) -> tuple[float, Floats]:
+        loss, gradient = free_run_loss(unpacked(flat), *segments)
+        slope = np.concatenate([gradient[name].ravel() for name in start])
+        return loss + 0.5 * WEIGHT_DECAY * float(flat @ flat), slope + WEIGHT_DECAY * flat
+
+    first = np.concatenate([part.ravel() for part in start.values()])
+    return unpacked(
+        minimize(objective, first, jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS}).x
+    )
 
 
 def fit_network(
@@ -40,46 +106,20 @@ def fit_network(
     low_pass_rows: float,
     seed: int,
 ) -> Fitted:
-    """`stretches` are standardised, with the targets first. Only the rows flagged in `fitted` teach it.
-
-    A network that is taught on measured last values learns to copy them, and drifts when it runs free.
-    So the first round has no feedback, and each later one is fed the output of the round before.
-    """
-    measured = np.vstack(stretches)[:, :targets]
-    count = stretches[0].shape[1] - targets
-    arrays: dict[str, NDArray[Any]] = {
-        "hidden": np.zeros((HIDDEN, count)),
-        "hidden_bias": np.zeros(HIDDEN),
-        "feedback": np.zeros((HIDDEN, targets)),
-        "output": np.zeros((targets, HIDDEN)),
-        "output_bias": np.zeros(targets),
-        "low_pass_rows": np.array(low_pass_rows),
-    }
+    """`stretches` are standardised, with the targets first. Only the rows flagged in `fitted` teach it."""
+    measured, raw_inputs = np.hsplit(np.vstack(stretches), [targets])
+    inputs = np.vstack([low_passed(stretch[:, targets:], low_pass_rows) for stretch in stretches])
     taught = np.random.default_rng(seed).permutation(np.flatnonzero(fitted))[:MOST_ROWS]
-    inputs, lasts, residuals = _replay(arrays, stretches)
-    best, least = arrays, np.inf
-    for turn in range(ROUNDS if recurrent else 1):
-        network = MLPRegressor(
-            hidden_layer_sizes=(HIDDEN,), activation="tanh", solver="lbfgs", alpha=0.1, random_state=seed
-        )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            network.fit(np.hstack([inputs, lasts * (turn > 0)])[taught], measured[taught].squeeze())
-        arrays = arrays | {
-            "hidden": network.coefs_[0][:count].T,
-            "feedback": network.coefs_[0][count:].T * (turn > 0),
-            "hidden_bias": network.intercepts_[0],
-            "output": network.coefs_[1].T,
-            "output_bias": network.intercepts_[1],
-        }
-        _, lasts, errors = _replay(arrays, stretches)
-        if (error := (errors[fitted] ** 2).mean()) < least and (turn or not recurrent):
-            best, least, residuals = arrays, error, errors
+    weights = _feed_forward(inputs[taught], measured[taught], seed)
+    if recurrent:
+        weights = _autoregressive(weights, inputs, measured, fitted)
+    arrays = weights | {"low_pass_rows": np.array(low_pass_rows)}
+    residuals = replay("autoregressive" if recurrent else "feedforward", arrays, stretches)
     covariance = residuals[fitted].T @ residuals[fitted] / fitted.sum()
-    described = {
+    arrays |= {
         "owners": np.arange(targets),
-        "witnesses": np.full(targets + count, -1),
+        "witnesses": np.full(targets + raw_inputs.shape[1], -1),
         "deviations": np.sqrt(np.diag(covariance) + LEAST_VARIANCE),
         "whitening": whitening(covariance),
     }
-    return Fitted(best | described, np.ones(targets, bool))
+    return Fitted(arrays, np.ones(targets, bool), residuals)

@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize_scalar
-from scipy.signal import lfilter
 from scipy.stats import median_abs_deviation
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
@@ -19,9 +18,8 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.formulas import Filters, Formulas
 from smr_edge.tables.table import Table
 from smr_training.anomaly.entropy import Rank, rank_causes
-from smr_training.anomaly.networks import fit_network
+from smr_training.anomaly.networks import fit_network, low_passed
 from smr_training.anomaly.preparation import Prepared, prepare, sensor_columns, stretches
-from smr_training.anomaly.training import replay
 
 Flags = NDArray[np.bool_]
 Network = Literal["autoregressive", "feedforward"]
@@ -131,13 +129,11 @@ def _rows_judged(when: str, names: list[str], values: Floats, period_s: float) -
 
 def _regress(runs: list[Floats], fitted: Flags, low_pass_rows: float) -> tuple[Floats, Floats]:
     """The paper's equation 2: the target is linear in the lagged inputs."""
-    keep = np.exp(-1 / low_pass_rows) if low_pass_rows else 0.0
-    lagged = np.vstack([lfilter([1 - keep], [1, -keep], run - run[0], axis=0) + run[0] for run in runs])
+    lagged = np.vstack([low_passed(run, low_pass_rows) for run in runs])
     design = np.column_stack([lagged[:, 1:], np.ones(len(lagged))])
-    settled = np.concatenate([(1 - keep ** np.arange(1, len(run) + 1)) ** 2 for run in runs])
     measured = np.concatenate([run[:, 0] for run in runs])
-    coefficients = np.linalg.lstsq((design * settled[:, None])[fitted], (measured * settled)[fitted])[0]
-    return coefficients, (measured - design @ coefficients) * settled
+    coefficients = np.linalg.lstsq(design[fitted], measured[fitted])[0]
+    return coefficients, measured - design @ coefficients
 
 
 def _best_low_pass(runs: list[Floats], judged: Flags) -> float:
@@ -157,7 +153,7 @@ def _network_errors(runs: list[Floats], fitted: Flags, low_pass_rows: float, opt
     scale = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
     standard = [(run - values.mean(axis=0)) / scale for run in runs]
     model = fit_network(standard, fitted, 1, options.network == "autoregressive", low_pass_rows, options.seed)
-    return replay(options.network, model.arrays, standard)[:, 0] * scale[0]
+    return model.residuals[:, 0] * scale[0]
 
 
 def _noise(series: Floats) -> float:

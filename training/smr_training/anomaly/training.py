@@ -11,11 +11,12 @@ from scipy.signal import lfilter
 from smr_edge.bundles.bundle import Bundle, Input, Manifest, digest_of
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.empirical import Method, Settings, predictor_for
+from smr_edge.diagnosis.empirical import Method, Settings
 from smr_edge.diagnosis.watching import Latch, Tests, Tuning
 from smr_edge.tables.table import Table
-from smr_training.anomaly.linear import LAGS, LEAST_VARIANCE, Fitted, fit_linear, persistence
+from smr_training.anomaly.linear import LAGS, fit_linear
 from smr_training.anomaly.preparation import Prepared, prepare, sensor_columns
+from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, persistence, replay
 
 MOST_CHANNELS = 500
 FEWEST_ROWS = 50
@@ -81,16 +82,18 @@ def train_anomaly(table: Table, options: Options, calibration: Table | None = No
     scale = np.where(constant, np.maximum(abs(centre), 1.0), rows.std(axis=0))
     standard = [(stretch - centre) / scale for stretch in stretches]
     model = _fit(standard, fitted, options, healthy.period_s or 1.0, short)
-    if fitted.all() and model.held_out is not None:
-        held_out = model.held_out
-    else:
+    held_out = seen = model.residuals
+    if options.method != "linear":
+        held_out = seen[~fitted]
+    elif not short:
         held_out = replay(options.method, model.arrays, standard)[~fitted]
+        seen = np.vstack([seen, held_out])
 
     tuning = SHORT_TUNING if short else Tuning()
     if options.track_drift:
         # The baseline trails a drift, and a long window would alarm on that gap.
         tuning = tuning.model_copy(update={"drift_rows": DRIFT_ROWS, "windows": tuning.windows[:1]})
-    limits, alarm_share = _calibrate(model, held_out, tuning, options.false_alarm_rate, short)
+    limits, alarm_share = _calibrate(model, seen, held_out, tuning, options.false_alarm_rate, short)
     manifest = Manifest(
         kind="anomaly",
         inputs=tuple(Input(name=name) for name in names),
@@ -107,15 +110,6 @@ def train_anomaly(table: Table, options: Options, calibration: Table | None = No
         settings=Settings(method=options.method, tuning=tuning).model_dump(mode="json"),
     )
     return Bundle(manifest, model.arrays | limits | {"centre": centre, "scale": scale})
-
-
-def replay(method: Method, arrays: dict[str, NDArray[Any]], standard: Sequence[Floats]) -> Floats:
-    """The residuals of every row, from the box's own code."""
-    residuals = []
-    for stretch in standard:
-        predictor = predictor_for(method, arrays)
-        residuals += [predictor.residuals(row, 1.0) for row in stretch]
-    return np.array(residuals)
 
 
 def _check_enough(table: Table, prepared: Prepared, fewest: int) -> None:
@@ -151,10 +145,9 @@ def _fit(
 
 
 def _calibrate(
-    model: Fitted, held_out: Floats, tuning: Tuning, rate: float, short: bool
+    model: Fitted, seen: Floats, held_out: Floats, tuning: Tuning, rate: float, short: bool
 ) -> tuple[dict[str, NDArray[Any]], float]:
     """Limits that keep the held-out rows in alarm for no more than `rate`, and the share that they are."""
-    seen = held_out if short or model.held_out is None else np.vstack([model.held_out, held_out])
     distances = ((held_out @ model.arrays["whitening"].T) ** 2).sum(axis=1)
     limits = {
         "shift_limits": np.array([_shift_limits(seen, window, short) for window in tuning.windows]),
