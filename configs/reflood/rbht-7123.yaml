@@ -15,5 +15,5 @@ conditions:
   inlet_subcooling_k: 23
   peak_power_kw_m: 1.31
   initial_clad_temperature_k: 1144
-duration_s: 300
+duration_s: 400
 elevations_m: [0.6, 1.2, 1.8, 2.3, 2.69, 3.1, 3.5]

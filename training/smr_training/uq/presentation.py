@@ -114,7 +114,7 @@ def _distribution_section(result: Result) -> Section:
     half = max(np.ptp(values) / 2, 1e-4 * np.abs(values).max(), 1e-300)
     centre = (values.min() + values.max()) / 2
     bins = min(60, math.isqrt(len(values)) + 5)
-    axes.hist(values, bins, range=(centre - 1.001 * half, centre + 1.001 * half), alpha=0.7)
+    axes.hist(values, bins, range=(centre - 1.001 * half, centre + 1.001 * half), edgecolor="C0")
     inputs_only = (result.bound.lower, result.bound.upper)
     marks = [
         (f"{level(result.study.wilks)} bound, inputs only", inputs_only, "C1", "--"),
