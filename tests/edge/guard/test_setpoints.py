@@ -59,6 +59,12 @@ def test_nothing_is_written_from_an_unknown_starting_point(config, readback):
     assert guard.commit(guard.fall_back("shutdown", 0.5), 0.0, True) == (0, 0)
 
 
+@pytest.mark.parametrize(("demand", "after"), [(50.0, 49), (20.5, 20), (10.0, 10)])
+def test_a_run_back_moves_at_full_rate_and_only_downward(guard, demand, after):
+    guard.track((demand, 1.0), 0.0, False)
+    assert guard.fall_back("run_back", 0.5) == [after, 1]
+
+
 def test_a_switch_is_given_time_to_read_back(guard):
     guard.commit([50.0, 1.0], 10.0, True)
     assert guard.track((50.0, 0.0), 11.0, True) == [50, 1]
