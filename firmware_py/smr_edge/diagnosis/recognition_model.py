@@ -29,6 +29,7 @@ class Settings(Schema):
     healthy_debounce_s: float = 2.0
     fault_debounce_s: float = 4.0
     unknown_debounce_s: float = 5.0
+    training: dict[str, Any] = {}  # the recipe, which retraining reuses
 
 
 class Answers(NamedTuple):
@@ -88,10 +89,11 @@ class Streams:
     """Recognition of several runs side by side, about one sample period at a step."""
 
     def __init__(self, model: Model, runs: int) -> None:
-        settings, classes = model.settings, len(model.settings.classes)
+        settings, classes, channels = model.settings, len(model.settings.classes), len(model.features.scale)
+        self._most_missing = max(MOST_MISSING_SHARE * channels, min(1, channels - 1))
         self._model = model
         self._debounces_s = np.where(model.healthy, settings.healthy_debounce_s, settings.fault_debounce_s)
-        self._smoother = Smoother(settings.time_constants_s, model.period_s, runs, len(model.features.scale))
+        self._smoother = Smoother(settings.time_constants_s, model.period_s, runs, channels)
         self._belief = np.full((runs, classes), 1 / classes)
         self._shown = np.full(runs, -1)
         self._leader = np.full(runs, -1)
@@ -111,17 +113,18 @@ class Streams:
         if model.settings.recipe == "paper":
             return self._row_by_row(values)
         means, missing = self._smoother.step(values, steps_s)
-        blind = missing.sum(axis=1) > MOST_MISSING_SHARE * missing.shape[1]
+        # A scan with too few readings is no evidence. If that lasts, the answer is unknown.
+        thin = (self._smoother.ages_s[: len(values)] > 0).sum(axis=1) > self._most_missing
+        blind = missing.sum(axis=1) > self._most_missing
         missing[blind] = False
         deviations = model.features.deviations(means)
         odds = model.network(model.features.for_network(deviations, missing)) + np.float64(_LEAST_PROBABILITY)
-        odds[blind] = 1
-        belief = self._weigh(odds, blind)
+        belief = self._weigh(odds, thin)
         leader = belief.argmax(axis=1)
         scores = model.gate.scores(model.features.for_gate(deviations), missing, leader)
 
         # A gap is no evidence that anything lasted.
-        counted_s = np.minimum(steps_s, 1.5 * model.period_s) * ~blind
+        counted_s = np.minimum(steps_s, 1.5 * model.period_s) * ~thin
         shown = self._debounce_class(belief, leader, counted_s)
         unknown = self._debounce_unknown(scores > 1, counted_s) | blind
         now, so_far = odds[each, shown], belief[each, shown]
@@ -130,11 +133,11 @@ class Streams:
         confidence = 0.5 + 0.5 * np.tanh(0.5 * (cues @ model.calibration[:-1] + model.calibration[-1]))
         return Answers(shown, confidence * ~blind, unknown, cues)
 
-    def _weigh(self, odds: Floats, blind: Mask) -> Floats:
+    def _weigh(self, odds: Floats, thin: Mask) -> Floats:
         """The forward step of a hidden Markov model whose states are the classes."""
         belief = self._belief[: len(odds)]
         updated = belief @ self._model.transitions * odds
-        np.divide(updated, updated.sum(axis=1, keepdims=True), out=belief, where=~blind[:, None])
+        np.divide(updated, updated.sum(axis=1, keepdims=True), out=belief, where=~thin[:, None])
         return belief
 
     def _debounce_class(self, belief: Floats, leader: Rows, counted_s: Floats) -> Rows:
@@ -143,7 +146,7 @@ class Streams:
         leading_s *= leader == self._leader[:runs]
         leading_s += counted_s
         self._leader[:runs] = leader
-        np.copyto(shown, leader, where=leading_s >= self._debounces_s[leader] - 0.1 * counted_s)
+        np.copyto(shown, leader, where=leading_s > self._debounces_s[leader] - 0.1 * counted_s)
         # Until anything has lasted, say the likeliest healthy class: one sample must not name a fault.
         return np.where(shown < 0, (belief * self._model.healthy).argmax(axis=1), shown)
 

@@ -145,11 +145,9 @@ class Table:
             backwards = np.flatnonzero(np.diff(times_s[rows]) < 0)
             if len(backwards):
                 before, row = rows[backwards[0] : backwards[0] + 2]
-                cells = self.text(column)
+                was, now = self.text(column)[[before, row]]
                 advice = f" in run {run!r}" if run else "; sort the rows, or name the runs with --group"
-                raise InputError(
-                    f"{self.place(row)}: {column} runs backwards, from {cells[before]} to {cells[row]}{advice}"
-                )
+                raise InputError(f"{self.place(row)}: {column} runs backwards, from {was} to {now}{advice}")
         return times_s
 
     def period_s(self, name: str | None = None, group: str | None = None) -> float | None:

@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.neural_network import MLPClassifier
+
+from smr_edge.core.errors import OperationError
+from smr_edge.diagnosis.recognition_model import Answers, Model
+from smr_training.classifier import keepsakes
+from smr_training.classifier.evaluation import Trial, evaluate
+from smr_training.classifier.hardening import Examples, balanced_rows
+from smr_training.classifier.network import exported
+from smr_training.classifier.recipe import Recipe
+from smr_training.classifier.runs import split_runs
+from smr_training.classifier.training import train
+from support import pump_loop
+
+DATA = pump_loop.labelled()
+
+
+@given(st.integers(0, 1000))
+def test_no_run_is_on_two_sides_and_each_side_has_every_class(seed):
+    *sides, by_time = split_runs(DATA, seed)
+    assert not by_time
+    assert all(sorted(side[rows].mean() for side in sides) == [0, 0, 1] for rows in DATA.runs)
+    assert all(set(DATA.labels[side]) == {0, 1, 2} for side in sides)
+
+
+def test_a_class_in_one_run_is_tested_on_its_latest_rows():
+    data = pump_loop.labelled(kinds=("leak",), runs=1)
+    split, leak = split_runs(data, 0), data.labels == data.classes.index("leak")
+    assert split.by_time == ("leak", "normal")
+    assert data.times_s[split.training & leak].max() < data.times_s[split.test & leak].min()
+
+
+def test_test_rows_do_not_reach_the_model():
+    split, recipe = split_runs(DATA, 0), Recipe(epochs=1, hidden=(4,))
+    spoiled = replace(DATA, values=np.where(split.test[:, None], 1e6, DATA.values))
+    first, second = train(DATA, split, recipe), train(spoiled, split, recipe)
+    assert first.networks == second.networks
+    np.testing.assert_equal(first.arrays, second.arrays)
+
+
+def test_balancing_draws_by_the_square_root_of_class_size():
+    drawn = DATA.labels[balanced_rows(DATA, 10_000, np.random.default_rng(0))]
+    assert np.bincount(drawn) / np.bincount(drawn)[0] == pytest.approx([1, 1, np.sqrt(3)], rel=0.01)
+
+
+def test_the_model_withstands_noise_and_failed_channels():
+    scores = evaluate(Model.of(pump_loop.bundle()), DATA.only(split_runs(DATA, 0).test)).scores()
+    assert min(scores[f"accuracy{end}"] for end in ("", "_noisy", "_worst_stuck", "_worst_missing")) > 0.93
+    assert scores["false_fault_share"] == 0
+    assert scores["calibration_error"] < 0.05
+
+
+def test_an_export_that_differs_is_refused():
+    rows, labels = np.eye(3, dtype=np.float32), np.arange(3)
+    network = MLPClassifier((2,), random_state=0).partial_fit(rows, labels, classes=labels)
+    with pytest.raises(OperationError, match="differs"):
+        exported(network, rows, network.predict_proba(rows) + 0.01)
+
+
+def test_scores_match_a_count_by_hand():
+    labels = np.array([2, 2, 2, 1, 1, 1, 1, 2, 0, 0])
+    named = np.array([2, 0, 2, 2, 2, 1, 1, 2, 2, 2])
+    data = replace(DATA, labels=labels, times_s=5.0 * np.arange(10), runs=[np.arange(10)])
+    trial = Trial(data, Answers(named, np.full(10, 0.8), np.zeros(10, bool), np.zeros((10, 3))))
+    assert (trial.accuracy, trial.false_fault_share) == (0.5, 0.25)
+    assert trial.calibration_error == pytest.approx(0.3)
+    assert (trial.delays_s(1).tolist(), trial.delays_s(0).tolist()) == ([10], [np.inf])
+    assert trial.confusion().tolist() == [[0, 0, 2], [0, 2, 2], [1, 0, 3]]
+
+
+def test_kept_examples_lose_little_to_rounding():
+    features, rng = Model.of(pump_loop.bundle()).features, np.random.default_rng(0)
+    deviations = 50 * rng.normal(size=(20, 1, 8)) + rng.normal(size=(20, 4, 8))
+    examples = Examples(
+        deviations * features.scale + features.reference, np.zeros((20, 8), bool), np.arange(20)
+    )
+    restored = keepsakes.unpacked("a", keepsakes.packed("a", examples, features), features, "")
+    np.testing.assert_allclose(features.deviations(restored.means), deviations, atol=0.25)

@@ -1,0 +1,69 @@
+"""Fitting the gate that flags unfamiliar rows."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import fields, replace
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.features import FeatureMap, Mask
+from smr_edge.diagnosis.recognition_gate import Gate
+from smr_training.classifier.hardening import Examples
+
+_FACTORS = 14
+_LEAST_SPREAD = 0.1  # in units of the channel's scale
+_UNSEEN_SPREAD = 30.0  # a cluster says nothing about a channel that it hardly saw
+_ROWS_PER_CLUSTER = 150
+_RADIUS_QUANTILE = 0.99
+
+
+def fit_gate(features: FeatureMap, examples: Examples, clusters_per_class: int, seed: int) -> Gate:
+    points = features.for_gate(features.deviations(examples.means))
+    clusters = []
+    for label in np.unique(examples.labels).tolist():
+        own, missing = points[examples.labels == label], examples.missing[examples.labels == label]
+        own = _filled(own, np.tile(missing, 2))
+        count = int(np.clip(len(own) // _ROWS_PER_CLUSTER, 1, clusters_per_class))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            nearest = (
+                KMeans(count, n_init=2, random_state=seed).fit(own[:: 1 + len(own) // 4000]).predict(own)
+            )
+        sizes = np.bincount(nearest)
+        for cluster in np.flatnonzero(sizes >= min(30, sizes.max())):
+            clusters.append(_cluster(label, own[nearest == cluster], missing[nearest == cluster]))
+    return merged(clusters)
+
+
+def merged(gates: Sequence[Gate]) -> Gate:
+    return Gate(*(np.concatenate([getattr(gate, field.name) for gate in gates]) for field in fields(Gate)))
+
+
+def pruned(gate: Gate, oldest: int, newest: int) -> Gate:
+    """Keep the first and the last clusters of each class, so that retraining cannot grow it for ever."""
+    kept = np.zeros(len(gate.owners), dtype=bool)
+    for owner in np.unique(gate.owners):
+        clusters = np.flatnonzero(gate.owners == owner)
+        kept[clusters[:oldest]] = kept[clusters[-newest:]] = True
+    return Gate(*(getattr(gate, field.name)[kept] for field in fields(Gate)))
+
+
+def _filled(points: Floats, missing: Mask) -> Floats:
+    means = np.where(missing, 0, points).sum(axis=0) / np.maximum((~missing).sum(axis=0), 1)
+    return np.where(missing, means, points)
+
+
+def _cluster(label: int, points: Floats, missing: Mask) -> Gate:
+    centre = points.mean(axis=0)
+    covariance = (points - centre).T @ (points - centre) / len(points)
+    variances, axes = np.linalg.eigh(covariance)
+    count = min(_FACTORS, len(centre) - 1)
+    factors = (axes[:, -count:] * np.sqrt(variances[-count:].clip(0))).T
+    spreads = np.sqrt((covariance.diagonal() - (factors**2).sum(axis=0)).clip(0) + _LEAST_SPREAD**2)
+    spreads[np.tile(missing.mean(axis=0) > 0.5, 2)] = _UNSEEN_SPREAD
+    stored = (centre.astype(np.float32), factors.astype(np.float16), spreads.astype(np.float16))
+    gate = Gate(np.array([label]), *(array[None] for array in stored), np.ones(1))
+    radius = np.quantile(gate.distances(points, missing, label), _RADIUS_QUANTILE)
+    return replace(gate, radii=np.array([max(radius, 1.0)]))

@@ -1,0 +1,138 @@
+"""Training rows as a box would meet them: noisy, with failed sensors, and started at any moment."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.features import Mask, Rows, Smoother, side_by_side, steps_of
+from smr_edge.diagnosis.recognition_model import MOST_MISSING_SHARE
+from smr_training.classifier.recipe import Recipe
+from smr_training.classifier.runs import LabelledRuns
+
+_PIECE_ROWS = 1_500  # long runs are cut, so that many pieces step side by side
+_NOISY_SHARE, _FAILING_SHARE, _STEADY_START_SHARE, _MISSING_SHARE = 0.6, 0.4, 0.5, 0.2
+_ROWS_BETWEEN_RESTARTS = 700
+_RESTART_S = 1e12
+
+
+class Examples(NamedTuple):
+    """Rows with their memory, so that each stands alone."""
+
+    means: Floats
+    missing: Mask
+    labels: Rows
+
+    def at(self, rows: Rows | Mask) -> "Examples":
+        return Examples(self.means[rows], self.missing[rows], self.labels[rows])
+
+
+def joined(parts: Sequence[Examples]) -> Examples:
+    return Examples._make(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+
+
+def balanced_rows(data: LabelledRuns, count: int, rng: np.random.Generator) -> Rows:
+    """Draw labelled rows, each class in proportion to the square root of its size.
+
+    Equal shares would raise false alarms. The rows just after a change of label count for more: they are
+    few, and they decide the delay.
+    """
+    weights = np.ones(len(data.labels))
+    changes = np.flatnonzero(np.diff(data.labels))
+    weights[(changes[:, None] + np.arange(-3, 12)).clip(0, len(weights) - 1)] = 3
+    members = [np.flatnonzero(data.labels == label) for label in np.unique(data.labels[data.labels >= 0])]
+    shares = np.sqrt([len(rows) for rows in members])
+    drawn = [
+        rng.choice(rows, 1 + int(count * share), p=weights[rows] / weights[rows].sum())
+        for rows, share in zip(members, shares / shares.sum(), strict=True)
+    ]
+    return np.concatenate(drawn)
+
+
+def with_noise(values: Floats, share: float | Floats, rng: np.random.Generator) -> Floats:
+    return values * (1 + share * rng.standard_normal(values.shape, dtype=np.float32))
+
+
+def with_dropouts(examples: Examples, rng: np.random.Generator) -> Examples:
+    """Take one channel, or now and then several, from some of the examples."""
+    count, channels = examples.missing.shape
+    most = max(1, int(MOST_MISSING_SHARE * channels))
+    lost = np.where(rng.random(count) < 0.7, 1, rng.integers(1, most + 1, count))
+    lost *= (rng.random(count) < _MISSING_SHARE) & (channels > 1)
+    missing = examples.missing.copy()
+    for turn in range(most):
+        rows = np.flatnonzero(lost > turn)
+        missing[rows, rng.integers(channels, size=len(rows))] = True
+    return examples._replace(missing=missing)
+
+
+def remembered(
+    data: LabelledRuns,
+    rows: Rows,
+    time_constants_s: Sequence[float],
+    recipe: Recipe,
+    rng: np.random.Generator,
+    failing: bool = False,
+) -> Examples:
+    """Stream a disturbed copy of the runs through the box's smoother, and keep its state at `rows`."""
+    pieces = [run[at : at + _PIECE_ROWS] for run in data.runs for at in range(0, len(run), _PIECE_ROWS)]
+    pieces.sort(key=len, reverse=True)
+    values = _disturbed(data, pieces, recipe, rng, failing)
+    steps_s = steps_of(data.times_s, pieces, data.period_s)
+    steps_s[rng.random(len(steps_s)) < 1 / _ROWS_BETWEEN_RESTARTS] = _RESTART_S
+    smoother = Smoother(time_constants_s, data.period_s, len(pieces), values.shape[1])
+    _start_some_steady(smoother, values, pieces, time_constants_s, rng)
+
+    distinct, repeats = np.unique(rows, return_inverse=True)
+    slots = np.full(len(values), -1)
+    slots[distinct] = np.arange(len(distinct))
+    means = np.empty((len(distinct), *smoother.means.shape[1:]))
+    missing = np.empty((len(distinct), values.shape[1]), dtype=bool)
+    for step in side_by_side(pieces):
+        now, gone = smoother.step(values[step], steps_s[step])
+        wanted = np.flatnonzero(slots[step] >= 0)
+        means[slots[step[wanted]]], missing[slots[step[wanted]]] = now[wanted], gone[wanted]
+    return Examples(means[repeats], missing[repeats], data.labels[rows])
+
+
+def _disturbed(
+    data: LabelledRuns, pieces: Sequence[Rows], recipe: Recipe, rng: np.random.Generator, failing: bool
+) -> Floats:
+    values = data.values.copy()
+    for rows in pieces:
+        if recipe.noise_share and rng.random() < _NOISY_SHARE:
+            values[rows] = with_noise(values[rows], recipe.noise_share * rng.uniform(0.4, 1.2), rng)
+        while failing and values.shape[1] > 2 and rng.random() < _FAILING_SHARE:
+            channel = rng.integers(values.shape[1])
+            failed = rows[rng.integers(len(rows)) * (rng.random() < 0.4) :]
+            if recipe.false_readings and rng.random() < 0.7:
+                values[failed, channel] += _false_reading(data.values[::97, channel], len(failed), rng)
+            else:
+                values[failed, channel] = data.values[failed[0], channel]
+    return values
+
+
+def _false_reading(seen: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """A step or a ramp, from a thousandth of the range seen in training to all of it."""
+    size = np.ptp(np.nan_to_num(seen, nan=seen[np.argmax(np.isfinite(seen))])) * 10 ** rng.uniform(-3, 0)
+    ramp_rows = 1 if rng.random() < 0.5 else rng.uniform(1, count + 1)
+    return rng.choice([-size, size]) * np.minimum(np.arange(1, count + 1) / ramp_rows, 1)
+
+
+def _start_some_steady(
+    smoother: Smoother,
+    values: Floats,
+    pieces: Sequence[Rows],
+    time_constants_s: Sequence[float],
+    rng: np.random.Generator,
+) -> None:
+    """Give some pieces a steady past, so that how full the memory is says nothing about the class."""
+    opening = np.array([values[rows[:3]].mean(axis=0) for rows in pieces])
+    past_s = rng.exponential(max(time_constants_s), len(pieces)) * (
+        rng.random(len(pieces)) < _STEADY_START_SHARE
+    )
+    smoother.means[:] = np.nan_to_num(opening)[:, None]
+    smoother.weights[:] = (
+        -np.expm1(-past_s[:, None] / time_constants_s)[:, :, None] * np.isfinite(opening)[:, None]
+    )

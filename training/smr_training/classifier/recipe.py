@@ -1,0 +1,35 @@
+"""What can be chosen about the default training method."""
+
+from dataclasses import dataclass
+
+from smr_edge.diagnosis.recognition_model import Settings
+from smr_training.classifier.runs import LabelledRuns
+
+
+@dataclass(frozen=True)
+class Recipe:
+    seed: int = 0
+    epochs: int = 40
+    rows_per_epoch: int = 60_000
+    hidden: tuple[int, ...] = (96, 48)
+    noise_share: float = 0.005  # of the reading, on top of the noise that the table has
+    false_readings: bool = False  # also train with steps and drifts on one channel
+    clusters_per_class: int = 6
+    unknown_share: float = 0.01  # of familiar rows that the gate may flag
+    gate_margin: float = 1.0
+    time_constants_s: tuple[float, float, float, float] | None = None
+    debounce_s: float | None = None
+
+    def settings_for(self, data: LabelledRuns) -> Settings:
+        """Memory grows with the sample period. Debouncing does not: at long periods a row is enough."""
+        slow_s, quick_s = max(data.period_s, 1.0), min(data.period_s, 1.0)
+        debounce_s = 3 * quick_s if self.debounce_s is None else self.debounce_s
+        return Settings(
+            classes=data.classes,
+            healthy=data.healthy,
+            time_constants_s=self.time_constants_s
+            or (0.1 * data.period_s, 3 * slow_s, 12 * slow_s, 50 * slow_s),
+            healthy_debounce_s=min(2 * quick_s, debounce_s),
+            fault_debounce_s=debounce_s,
+            unknown_debounce_s=debounce_s + 2 * quick_s,
+        )

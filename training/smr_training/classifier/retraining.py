@@ -1,0 +1,205 @@
+"""A candidate from recorded history, judged against the model that it would replace."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics import pairwise_distances_argmin
+
+from smr_edge.bundles.bundle import Bundle
+from smr_edge.core.errors import InputError
+from smr_edge.diagnosis.features import Mask, Rows, Singles
+from smr_edge.diagnosis.recognition_model import Model
+from smr_training.classifier import keepsakes
+from smr_training.classifier.clusters import fit_gate, merged, pruned
+from smr_training.classifier.evaluation import share, try_out
+from smr_training.classifier.hardening import Examples, balanced_rows, joined, remembered
+from smr_training.classifier.network import fit_network
+from smr_training.classifier.recipe import Recipe
+from smr_training.classifier.report import percent
+from smr_training.classifier.runs import LEAST_CLASS_ROWS, LabelledRuns
+from smr_training.classifier.training import bundled, epoch_rows, fit_transitions, network_rows, with_scores
+from smr_training.report import Grid
+
+LATER_SHARE = 0.3
+_EPOCHS, _ROWS_PER_EPOCH = 10, 10_000
+_TOLERATED_ERRORS = 0.002  # with fewer on the history, the network is left as it is
+
+
+class Check(NamedTuple):
+    name: str
+    rows: int
+    current: float  # a share of the rows; more is better
+    candidate: float
+    tolerance: float
+
+    @property
+    def failed(self) -> bool:
+        return self.candidate < self.current - self.tolerance - 1e-9
+
+
+class Retraining(NamedTuple):
+    candidate: Bundle
+    checks: list[Check]
+
+    @property
+    def regressions(self) -> list[Check]:
+        return [check for check in self.checks if check.failed]
+
+    def grid(self) -> Grid:
+        rows = [
+            [check.name, check.rows, percent(check.current), percent(check.candidate), "worse" * check.failed]
+            for check in self.checks
+        ]
+        return Grid(["Check", "Rows", "Current", "Candidate", ""], rows)
+
+
+def retrain(current: Bundle, history: LabelledRuns, seed: int = 0) -> Retraining:
+    old = Model.of(current)
+    taught, unseen = (
+        keepsakes.unpacked(name, current.arrays, old.features, current.source)
+        for name in ("taught", "unseen")
+    )
+    recipe = replace(Recipe(**old.settings.training), seed=seed)
+    rng = np.random.default_rng(seed)
+    later = _later_rows(history, len(old.settings.classes))
+    early, late = history.only((history.labels >= 0) & ~later), history.only(later)
+
+    def examples(data: LabelledRuns, rows: Rows) -> Examples:
+        return remembered(data, rows, old.settings.time_constants_s, recipe, rng)
+
+    recent = examples(early, balanced_rows(early, epoch_rows(early, recipe), rng))
+    new = _fitted(old, early, recent, taught, recipe, rng)
+    checks = _on_later_rows(old, new, late) + _on_earlier_examples(old, new, taught, unseen)
+
+    newest = recent.at(keepsakes.evenly(recent.labels, keepsakes.FOR_TRAINING // 6, rng))
+    latest = examples(late, keepsakes.evenly(late.labels, keepsakes.FOR_CHECKING // 6, rng))
+    kept = keepsakes.packed("taught", _kept(taught, newest, new), old.features)
+    kept |= keepsakes.packed("unseen", _kept(unseen, latest, new), old.features)
+    scores = {"retrained_from": current.digest} | {check.name: round(check.candidate, 5) for check in checks}
+    return Retraining(with_scores(bundled(new, history, recipe, kept), scores), checks)
+
+
+def _later_rows(history: LabelledRuns, known: int) -> Mask:
+    """The last labelled rows. A class that shows only then gives its own first rows to training."""
+    labelled = np.flatnonzero(history.labels >= 0)
+    counts = np.bincount(history.labels[labelled], minlength=len(history.classes))
+    if len(labelled) < 10 * LEAST_CLASS_ROWS:
+        raise InputError(
+            f"{history.source}: has {len(labelled)} labelled rows; {10 * LEAST_CLASS_ROWS} are needed"
+        )
+    later = np.zeros(len(history.labels), dtype=bool)
+    later[labelled[round((1 - LATER_SHARE) * len(labelled)) :]] = True
+    for label in range(known, len(history.classes)):
+        if counts[label] < LEAST_CLASS_ROWS:
+            name = history.classes[label]
+            raise InputError(
+                f"{history.source}: {name!r} has {counts[label]} rows; it needs {LEAST_CLASS_ROWS}"
+            )
+        rows = np.flatnonzero(history.labels == label)
+        later[rows] = np.arange(len(rows)) >= (1 - LATER_SHARE) * len(rows)
+    return later
+
+
+def _fitted(
+    old: Model,
+    early: LabelledRuns,
+    recent: Examples,
+    taught: Examples,
+    recipe: Recipe,
+    rng: np.random.Generator,
+) -> Model:
+    known, added = len(old.settings.classes), len(early.classes) - len(old.settings.classes)
+    onnx = old.onnx
+    if added or share(_named(old, recent) != recent.labels) > _TOLERATED_ERRORS:
+
+        def draw() -> tuple[Singles, Rows]:
+            count = _ROWS_PER_EPOCH // 3
+            mixed = [recent.at(rng.integers(len(recent.labels), size=count)), taught]
+            mixed.append(taught.at(rng.integers(len(taught.labels), size=count)))
+            mixed.append(_transplanted(old, taught, recent, count, rng))
+            mixed.append(recent.at(np.unique(recent.labels, return_index=True)[1]))
+            return network_rows(old.features, joined(mixed), rng)
+
+        onnx = fit_network(draw, replace(recipe, epochs=_EPOCHS), start=old.onnx)
+
+    gate = fit_gate(old.features, recent, recipe.clusters_per_class, recipe.seed)
+    points = old.features.for_gate(old.features.deviations(recent.means))
+    level = np.quantile(gate.scores(points, recent.missing, recent.labels), 1 - recipe.unknown_share)
+    gate = replace(gate, radii=gate.radii * max(level, 1) * recipe.gate_margin)
+    transitions = fit_transitions(early)
+    transitions[:known, :known] = old.transitions
+    return replace(
+        old,
+        settings=old.settings.model_copy(update={"classes": early.classes}),
+        onnx=onnx,
+        gate=pruned(merged([old.gate, gate]), recipe.clusters_per_class, 2 * recipe.clusters_per_class),
+        transitions=transitions,
+    )
+
+
+def _transplanted(
+    old: Model, taught: Examples, recent: Examples, count: int, rng: np.random.Generator
+) -> Examples:
+    """Earlier faults with the plant's drift added. Without them, drift would come to mean healthy."""
+    healthy = np.flatnonzero(old.healthy)
+    before, faults = taught.at(np.isin(taught.labels, healthy)), taught.at(~np.isin(taught.labels, healthy))
+    now = recent.at(np.isin(recent.labels, healthy))
+    if not len(now.labels) or not len(faults.labels):
+        return taught
+    now = now.at(rng.integers(len(now.labels), size=count))
+    levels = [np.where(part.missing, old.features.reference, part.means[:, 2]) for part in (now, before)]
+    nearest = pairwise_distances_argmin(*(level / old.features.scale for level in levels), metric="l1")
+    drifts = (levels[0] - levels[1][nearest]) * ~now.missing
+    faults = faults.at(rng.integers(len(faults.labels), size=count))
+    return faults._replace(means=faults.means + drifts[:, None])
+
+
+def _named(model: Model, examples: Examples) -> Rows:
+    features = model.features.for_network(model.features.deviations(examples.means), examples.missing)
+    return model.network(features).argmax(axis=1)
+
+
+def _on_later_rows(old: Model, new: Model, late: LabelledRuns) -> list[Check]:
+    trials = [try_out(model, late) for model in (old, new)]
+    scored, healthy = trials[0].scored, late.is_healthy
+    measures = [
+        ("Later rows: named rightly", scored, [trial.right for trial in trials], 0.005),
+        ("Later rows: not flagged unknown", scored, [~trial.answers.unknown for trial in trials], 0.005),
+        ("Later healthy rows: not called a fault", healthy, [~trial.called_fault for trial in trials], 0.0),
+        ("Later fault rows: named rightly", scored & ~healthy, [trial.right for trial in trials], 0.01),
+    ]
+    return [
+        Check(name, int(rows.sum()), share(before[rows]), share(after[rows]), tolerance)
+        for name, rows, (before, after), tolerance in measures
+        if rows.any()
+    ]
+
+
+def _on_earlier_examples(old: Model, new: Model, taught: Examples, unseen: Examples) -> list[Check]:
+    def check(name: str, examples: Examples, tolerance: float) -> Check:
+        before, after = (share(_named(model, examples) == examples.labels) for model in (old, new))
+        return Check(name, len(examples.labels), before, after, tolerance)
+
+    every, faults = joined([taught, unseen]), np.flatnonzero(~old.healthy)
+    is_fault = np.isin(unseen.labels, faults)
+    groups = {"faults": unseen.at(is_fault), "healthy rows": unseen.at(~is_fault)}
+    checks = [
+        check(f"Earlier {name}, never trained on", part, 0.02)
+        for name, part in groups.items()
+        if len(part.labels)
+    ]
+    return checks + [
+        check(f"Earlier {old.settings.classes[label]}", every.at(every.labels == label), 0.05)
+        for label in faults
+    ]
+
+
+def _kept(earlier: Examples, added: Examples, model: Model) -> Examples:
+    """Every fault example stays. Of each healthy class, the oldest and the newest do."""
+    every = joined([earlier, added])
+    kept = ~model.healthy[every.labels]
+    for label in np.flatnonzero(model.healthy):
+        rows = np.flatnonzero(every.labels == label)
+        kept[rows[:100]] = kept[rows[-200:]] = True
+    return every.at(kept)

@@ -1,0 +1,163 @@
+"""The default method, from labelled runs to a bundle."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+
+from smr_edge.bundles.bundle import Bundle, Manifest
+from smr_edge.core.errors import InputError
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.features import FeatureMap, Mask, Rows, Singles
+from smr_edge.diagnosis.recognition import recognise
+from smr_edge.diagnosis.recognition_model import Answers, Model
+from smr_training.classifier import keepsakes
+from smr_training.classifier.clusters import fit_gate
+from smr_training.classifier.hardening import (
+    Examples,
+    balanced_rows,
+    joined,
+    remembered,
+    with_dropouts,
+    with_noise,
+)
+from smr_training.classifier.network import fit_network, inverse_root
+from smr_training.classifier.recipe import Recipe
+from smr_training.classifier.runs import LabelledRuns, Split
+
+_LEAST_ROWS_PER_EPOCH = 3_000
+_MOST_JUDGED_ROWS = 150_000
+_GATE_COPIES = 3
+# Chances of a change of class that training never showed. A named fault is all but latched: later rows,
+# after a trip, tell faults apart less well than the first ones did.
+_UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT = 1e-6, 1e-150
+
+
+def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
+    rng = np.random.default_rng(recipe.seed)
+    training, validation = data.only(split.training), data.only(split.validation)
+    settings = recipe.settings_for(data)
+    features = fit_features(training, recipe.noise_share)
+    count = epoch_rows(training, recipe)
+
+    def examples(runs: LabelledRuns, rows: Rows, failing: bool = False) -> Examples:
+        return remembered(runs, rows, settings.time_constants_s, recipe, rng, failing)
+
+    def draw() -> tuple[Singles, Rows]:
+        return network_rows(features, examples(training, balanced_rows(training, count, rng), True), rng)
+
+    familiar = joined([examples(training, balanced_rows(training, count, rng)) for _ in range(_GATE_COPIES)])
+    model = Model(
+        settings,
+        data.period_s,
+        fit_network(draw, recipe),
+        features,
+        fit_gate(features, familiar, recipe.clusters_per_class, recipe.seed),
+        fit_transitions(training),
+        calibration=np.zeros(4),
+    )
+    model = _calibrated(model, training.only(training.labels >= 0, _MOST_JUDGED_ROWS), validation, recipe)
+    taught = familiar.at(keepsakes.evenly(familiar.labels, keepsakes.FOR_TRAINING, rng))
+    unseen = examples(validation, keepsakes.evenly(validation.labels, keepsakes.FOR_CHECKING, rng))
+    kept = keepsakes.packed("taught", taught, features) | keepsakes.packed("unseen", unseen, features)
+    return bundled(model, data, recipe, kept)
+
+
+def bundled(model: Model, data: LabelledRuns, recipe: Recipe, kept: Mapping[str, NDArray[Any]]) -> Bundle:
+    manifest = Manifest(
+        kind="classifier",
+        inputs=data.inputs,
+        sample_period_s=model.period_s,
+        data_digest=data.digest,
+        seed=recipe.seed,
+        settings=model.settings.model_copy(update={"training": asdict(recipe)}).model_dump(warnings=False),
+    )
+    return Bundle(manifest, model.arrays() | dict(kept), {"network": model.onnx})
+
+
+def with_scores(bundle: Bundle, scores: Mapping[str, Any]) -> Bundle:
+    return replace(bundle, manifest=bundle.manifest.model_copy(update={"scores": dict(scores)}))
+
+
+def epoch_rows(data: LabelledRuns, recipe: Recipe) -> int:
+    return min(max(int((data.labels >= 0).sum()), _LEAST_ROWS_PER_EPOCH), recipe.rows_per_epoch)
+
+
+def network_rows(features: FeatureMap, examples: Examples, rng: np.random.Generator) -> tuple[Singles, Rows]:
+    means, missing, labels = with_dropouts(examples, rng)
+    return features.for_network(features.deviations(means), missing), labels
+
+
+def fit_features(data: LabelledRuns, noise_share: float) -> FeatureMap:
+    healthy = np.ma.masked_invalid(data.values[data.is_healthy])
+    every = np.ma.masked_invalid(data.values[data.labels >= 0])
+    for item, count in zip(data.inputs, healthy.count(axis=0), strict=True):
+        if count < 2:
+            raise InputError(f"{data.source}: {item.name} has no reading in the healthy training rows")
+    reference = np.ma.median(healthy, axis=0).filled()
+    spread = every.std(axis=0).filled()
+    # The median of the steps between rows measures noise, and ignores transients.
+    measured = np.ma.median(np.abs(np.ma.diff(healthy, axis=0)), axis=0).filled(0) * 1.05
+    scale = np.hypot(measured, noise_share * np.where(reference == 0, 0.1 * spread, reference))
+    scale = np.where(scale > 0, scale, np.where(spread > 0, 0.01 * spread, 1e-3 * np.abs(reference) + 1e-9))
+    deviations = ((every[:: 1 + len(every) // 15_000] - reference) / scale).filled(0)
+    return FeatureMap(reference, scale, np.maximum(measured, scale / 30), inverse_root(_scatter(deviations)))
+
+
+def _scatter(deviations: Floats) -> Floats:
+    """A covariance that weighs directions, not sizes, so that small faults count as much as large ones."""
+    weights, unit = np.ones(len(deviations)), np.eye(deviations.shape[1])
+    for _ in range(8):
+        scatter = (deviations.T * weights) @ deviations / weights.sum()
+        scatter += unit * (0.1 + 1e-12 * scatter.trace())
+        weights = 1 / (len(unit) + (deviations @ np.linalg.inv(scatter) * deviations).sum(axis=1))
+    return scatter
+
+
+def fit_transitions(data: LabelledRuns) -> Floats:
+    counts = np.zeros((len(data.classes), len(data.classes)))
+    for rows in data.runs:
+        labels = data.labels[rows][data.labels[rows] >= 0]
+        np.add.at(counts, (labels[:-1], labels[1:]), 1)
+    floors = np.where(np.isin(data.classes, data.healthy), _UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT)
+    counts += np.eye(len(counts))
+    return np.maximum(counts / counts.sum(axis=1, keepdims=True), floors[:, None])
+
+
+def _calibrated(model: Model, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Model:
+    """Set the gate's threshold, and fit the confidence to how often validation rows were right."""
+    rng = np.random.default_rng(recipe.seed)
+
+    def streamed(data: LabelledRuns) -> list[tuple[Answers, Mask]]:
+        copies = [data.values] + [with_noise(data.values, recipe.noise_share, rng)] * (recipe.noise_share > 0)
+        labelled = data.labels >= 0
+        answers = [recognise(model, values, data.times_s, data.runs) for values in copies]
+        return [
+            (Answers._make(c[labelled] for c in a), (a.classes == data.labels)[labelled]) for a in answers
+        ]
+
+    def quantile(streams: list[tuple[Answers, Mask]], share: float) -> float:
+        return float(np.quantile([answers.cues[:, -1] for answers, _ in streams], 1 - share))
+
+    held_out = streamed(validation)
+    # Validation runs are few, so they raise the threshold only if the gate is plainly overfitted.
+    level = max(
+        quantile(streamed(training), recipe.unknown_share), quantile(held_out, 2 * recipe.unknown_share)
+    )
+    level += np.log(recipe.gate_margin)
+    cues = np.vstack([answers.cues for answers, _ in held_out]) - [0, 0, level]
+    right = np.concatenate([right for _, right in held_out])
+    gate = replace(model.gate, radii=model.gate.radii * np.exp(level))
+    return replace(model, gate=gate, calibration=fit_calibration(cues, right))
+
+
+def fit_calibration(cues: Floats, right: Mask) -> Floats:
+    """A few imagined cases keep the fit sound when validation has no error: doubt must lower confidence."""
+    imagined = np.repeat([[-5.0, -10, -1], [5, 20, 3], [5, 20, -1]], 3, axis=0)
+    fit = LogisticRegression(max_iter=500).fit(
+        np.vstack([cues, imagined]), np.r_[right, np.repeat([0, 0, 1], 3)]
+    )
+    return np.r_[fit.coef_[0], fit.intercept_]
