@@ -164,5 +164,5 @@ class Streams:
         standard = np.where(np.abs(values) < LARGEST_READING, self._model.features.deviations(values), 0)
         outputs = self._model.network(standard.astype(np.float32))
         confidence = outputs.max(axis=1).clip(0, 1).astype(np.float64)
-        blind = np.isnan(values).all(axis=1)
+        blind = np.asarray(np.isnan(values).all(axis=1))
         return Answers(outputs.argmax(axis=1), confidence * ~blind, blind, np.zeros((len(values), 3)))

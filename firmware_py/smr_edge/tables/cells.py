@@ -54,6 +54,10 @@ def to_number(cell: str, mark: Mark) -> float | None:
         return None
 
 
+def is_number(cell: str) -> bool:
+    return to_number(cell, ".") is not None or to_number(cell, ",") is not None
+
+
 def decimal_mark(cells: Iterable[str]) -> Mark | None:
     """The mark of the first cell that can be read in one way only. `1,234` and `1.234` decide nothing."""
     for cell in cells:

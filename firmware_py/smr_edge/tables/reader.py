@@ -15,9 +15,9 @@ from smr_edge.tables.cells import (
     TEXT,
     Column,
     decimal_mark,
+    is_number,
     is_status,
     looks_numeric,
-    to_number,
 )
 from smr_edge.tables.table import Table
 
@@ -26,6 +26,7 @@ MAX_PARQUET_CELLS = 500_000_000
 MAX_COLUMNS = 5_000
 MAX_LINE_CHARACTERS = 2**20
 _OPENING_LINES = 100  # the header is among these
+_SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 _CHUNK_CELLS = 200_000
 
 Record = tuple[int, list[str]]  # a line number and its cells
@@ -141,10 +142,7 @@ def _split_header(path: Path, records: Iterator[Record]) -> tuple[list[str], Ite
     usual = max(Counter(widths).items(), key=lambda item: item[::-1])[0]
     at = next(index for index, width in enumerate(widths) if width >= usual)
     line, header = opening[at]
-    numbers = sum(
-        to_number(cell.strip(), ".") is not None or to_number(cell, ",") is not None for cell in header
-    )
-    if 2 * numbers > widths[at]:
+    if 2 * sum(is_number(cell.strip()) for cell in header) > widths[at]:
         raise InputError(f"{path}, line {line}: expected a name for each column, but found numbers")
     body = opening[at + 1 :]
     if len(body) > 1 and _holds_units(body[0][1], body[1][1]):
@@ -153,12 +151,13 @@ def _split_header(path: Path, records: Iterator[Record]) -> tuple[list[str], Ite
 
 
 def _holds_units(cells: list[str], following: list[str]) -> bool:
-    above_numbers = [
-        cell.strip() for cell, below in zip(cells, following, strict=False) if looks_numeric(below)
+    """No number where the next row has one, and not merely a row of missing readings."""
+    pairs = [
+        (cell.strip(), below) for cell, below in zip(cells, following, strict=False) if looks_numeric(below)
     ]
-    return not all(map(is_status, above_numbers)) and not any(
-        looks_numeric(cell) and not cell.startswith("1/") for cell in above_numbers
-    )
+    if any(looks_numeric(cell) and not cell.startswith("1/") for cell, _ in pairs):
+        return False
+    return any(not is_status(cell) or ":" in below for cell, below in pairs)
 
 
 def _gather(
@@ -190,6 +189,11 @@ def _gather(
             columns["timestamp"] = cells_of_column
         elif index > 0 and (cells_of_column != "").any():
             raise InputError(f"{path}: column {index + 1} has data but no name")
+    first = next(iter(columns.values()))
+    if first[-1].casefold().rstrip(":") in _SUMMARIES and (first == first[-1]).sum() == 1:
+        raise InputError(
+            f"{path}, line {line_numbers[-1]}: {first[-1]!r} looks like a summary; remove the row"
+        )
     return columns, line_numbers
 
 

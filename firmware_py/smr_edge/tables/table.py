@@ -15,10 +15,10 @@ from smr_edge.tables.cells import (
     CellError,
     Column,
     Mark,
+    is_number,
     is_status,
     looks_numeric,
     parse_numbers,
-    to_number,
 )
 from smr_edge.tables.times import parse_timestamps
 
@@ -139,7 +139,7 @@ class Table:
         """Seconds, or Unix seconds for timestamps. Without a time column, rows are `period_s` apart."""
         column = self.time_column(name)
         if column is None:
-            return np.arange(self.rows) * period_s
+            return np.arange(self.rows, dtype=np.float64) * period_s
         times_s = self.instants_s(column, dates_matter=dates_matter)
         for run, rows in self.runs(group).items():
             backwards = np.flatnonzero(np.diff(times_s[rows]) < 0)
@@ -166,6 +166,10 @@ class Table:
                 times_s = (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
             elif self._is_numeric(column):
                 times_s = self.numbers(name)
+                if _folded(name) != "times" and _are_day_numbers(times_s):
+                    raise CellError(
+                        0, "these are a spreadsheet's day numbers; save dates as 2024-01-31 13:45:00"
+                    )
             else:
                 cells = self.text(name).tolist()
                 if "" in cells:
@@ -189,7 +193,7 @@ class Table:
         for sample in (spread, column):
             cells = [cell for cell in map(str, sample.tolist()) if not is_status(cell)]
             if cells:
-                numbers = sum(to_number(cell, self._mark or ".") is not None for cell in cells)
+                numbers = sum(map(is_number, cells))
                 switches = all(cell.casefold() in ("true", "false") for cell in cells)
                 return switches or 2 * numbers > sum(map(looks_numeric, cells))
         return False
@@ -200,6 +204,13 @@ class Table:
             yield
         except CellError as error:
             raise InputError(f"{self.place(error.row)}, column {name!r}: {error}") from None
+
+
+def _are_day_numbers(times: Floats) -> bool:
+    """Counted from 1900, the years 1990 to 2060, in steps of under a thousandth that are not round."""
+    steps = np.diff(times[:100]) * 1e6
+    in_range = bool(((times > 32_874) & (times < 58_440)).all())
+    return in_range and bool(((np.abs(steps) < 1e3) & (np.abs(steps - steps.round()) > 0.01)).any())
 
 
 def _switch_states(cells: Column) -> Floats:

@@ -73,6 +73,15 @@ def test_timestamps_become_unix_seconds(table_of, first, second):
     assert table.times_s().tolist() == [end_s - 30, end_s]
 
 
+def test_a_column_with_the_other_decimal_mark_is_not_passed_over(table_of):
+    assert table_of("a;b\n1,5;2.5\n").channel_names() == ["a", "b"]
+
+
+def test_a_row_of_dashes_for_units_is_dropped_but_a_row_of_missing_readings_is_not(table_of):
+    assert table_of("datetime;a\n;-\n2024-01-01 10:00;1\n").rows == 1
+    assert table_of("a;b\nBad;Bad\n1;2\n").rows == 2
+
+
 def test_date_and_time_may_be_two_columns(table_of):
     assert table_of("Date,Time,a\n2024-01-01,23:59:59,1\n2024-01-02,00:00:01,1\n").period_s() == 2
 
@@ -106,6 +115,8 @@ def test_runs_may_interleave_and_gaps_leave_the_period(table_of):
         ("time_s,flow\n0,1\n,1\n", "line 3, column 'time_s': the time is missing"),
         ("time_s,flow\n0,1.5\n1,2 bar\n", "line 3, column 'flow': '2 bar' is not a plain number"),
         ("time_s;flow\n0;1.234\n1;2.345\n", "decimal mark or a thousands mark"),
+        ("time,flow\n43869.6713888889,1\n43869.671400463,2\n", "spreadsheet's day numbers"),
+        ("run,time_s,flow\na,0,1\na,1,1\nTotal,1,2\n", "line 4: 'Total' looks like a summary"),
         ("time_s;flow\n0;1,5\n1;2.5\n", "another decimal mark"),
         ("time_s,flow\n0,1\n".encode("utf-16"), "not UTF-8"),
         pytest.param("x" * 2**21, "longer than", id="endless line"),

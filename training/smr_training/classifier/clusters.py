@@ -63,7 +63,7 @@ def _cluster(label: int, points: Floats, missing: Mask) -> Gate:
     factors = (axes[:, -count:] * np.sqrt(variances[-count:].clip(0))).T
     spreads = np.sqrt((covariance.diagonal() - (factors**2).sum(axis=0)).clip(0) + _LEAST_SPREAD**2)
     spreads[np.tile(missing.mean(axis=0) > 0.5, 2)] = _UNSEEN_SPREAD
-    stored = (centre.astype(np.float32), factors.astype(np.float16), spreads.astype(np.float16))
-    gate = Gate(np.array([label]), *(array[None] for array in stored), np.ones(1))
+    factors, spreads = factors.astype(np.float16), spreads.astype(np.float16)  # to keep the bundle small
+    gate = Gate(np.array([label]), centre.astype(np.float32)[None], factors[None], spreads[None], np.ones(1))
     radius = np.quantile(gate.distances(points, missing, label), _RADIUS_QUANTILE)
     return replace(gate, radii=np.array([max(radius, 1.0)]))
