@@ -106,6 +106,14 @@ class Address(Schema):
         """How many registers or bits the point takes."""
         return 1 if self.type == "bool" else int(self.type[-2:]) // 16
 
+    def holds(self, raw: float) -> bool:
+        """Whether a whole-number type is wide enough for this raw number."""
+        if self.type.startswith("float"):
+            return True
+        count = 2 if self.type == "bool" else 2 ** (16 * self.width)
+        lowest = -count // 2 if self.type.startswith("int") else 0
+        return lowest <= round(raw) < lowest + count
+
     def scaling(self, unit: str | None = None) -> tuple[float, float]:
         """The gain and bias from the raw number to a value in `unit`."""
         gain, bias = conversion(self.unit, unit) if self.unit and unit is not None else (1.0, 0.0)

@@ -91,18 +91,38 @@ class PlantConfig(Schema):
             self.tags()
         return self
 
-    def _check_writes(self, tags: list[Tag]) -> None:
+    def _check_overlaps(self, tags: list[Tag]) -> None:
+        """Points may read the very same registers, but two may not straddle, or fight over one."""
+        readers: dict[object, Tag] = {}
         owners: dict[object, Tag] = {}
         for tag in tags:
-            # Two writers of one place, or a writer and the identity or a life counter, would undo each other.
-            if tag.written or tag.role in ("identity", "life_counter"):
-                for place in self._places(tag):
-                    if owners.setdefault(place, tag) is not tag:
-                        raise ValueError(f"{tag} and {owners[place]} overlap")
+            owns = tag.written or tag.role in ("identity", "life_counter")
+            places = self._places(tag)
+            for place in places:
+                other = readers.setdefault(place, tag)
+                if self._places(other) == places:
+                    other = owners.setdefault(place, tag) if owns else tag
+                if other is not tag:
+                    raise ValueError(f"{tag} and {other} overlap")
+
+    def _check_writes(self, tags: list[Tag]) -> None:
         identified = {tag.device for tag in tags if tag.role == "identity"}
         for tag in tags:
             if self.handshake and tag.written and tag.device not in identified:
                 raise ValueError(f"{tag} is written to device {tag.device}, which needs an identity point")
+            if tag.written and self.devices[tag.device].endpoint.protocol != "opcua":
+                setpoint = self.setpoints[self.setpoint_index[tag.name]] if tag.role == "setpoint" else None
+                for value in (setpoint.low, setpoint.high) if setpoint else (0, 2**16 - 1):
+                    if not tag.address.holds((value - tag.bias) / tag.gain):
+                        raise ValueError(f"{tag}: {value:g} does not fit its {tag.address.type}")
+
+    def _check_serial_lines(self) -> None:
+        settings: dict[str, object] = {}
+        for device in self.devices.values():
+            protocol, path, _ = device.endpoint
+            own = device.baud, device.parity, device.stop_bits
+            if protocol == "rtu" and settings.setdefault(path, own) != own:
+                raise ValueError(f"devices that share {path} need the same baud, parity and stop_bits")
 
     def _places(self, tag: Tag) -> list[object]:
         device, address = self.devices[tag.device], tag.address
@@ -111,11 +131,14 @@ class PlantConfig(Schema):
             return [(tag.device, namespace or device.namespace, identifier)]
         return [(tag.device, address.table, (address.offset or 0) + step) for step in range(address.width)]
 
+    def device_of(self, address: Address) -> str:
+        return address.device or next(iter(self.devices))
+
     def tag(
         self, role: Role, name: str, address: Address, unit: str | None = None, written: bool = False
     ) -> Tag:
         """Place an address on its device, or raise a ValueError that names the point."""
-        device = address.device or next(iter(self.devices))
+        device = self.device_of(address)
         tag = Tag(role, name, device, address, *address.scaling(unit), written)
         if device not in self.devices:
             raise ValueError(f"{tag}: no device is named {device}; there is {', '.join(self.devices)}")
@@ -132,7 +155,7 @@ class PlantConfig(Schema):
         tags += [self.tag("readback", s.name, s.readback, s.unit) for s in self.setpoints if s.readback]
         identity_device = None
         if points := self.handshake:
-            identity_device = points.identity.device or next(iter(self.devices))
+            identity_device = self.device_of(points.identity)
             tags.append(self.tag("identity", identity_device, points.identity))
             tags.append(self.tag("handshake", "remote", points.remote))
             tags.append(self.tag("handshake", "controller_id", points.controller_id, written=True))
@@ -145,7 +168,9 @@ class PlantConfig(Schema):
                 raise ValueError(f"device {name} has the handshake's identity point, and needs no other")
             if device.identity:
                 tags.append(self._own_tag("identity", name, device.identity))
+        self._check_overlaps(tags)
         self._check_writes(tags)
+        self._check_serial_lines()
         return tuple(tags)
 
     def _own_tag(self, role: Role, device: str, address: Address) -> Tag:

@@ -4,20 +4,21 @@ import asyncio
 import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
 
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.findings import Fact
-from smr_edge.core.frame import Command, Frame, Handshake, Quality
-from smr_edge.fieldbus.clocks import OUTAGE_SPEED, FrameClock, stale_after_s
+from smr_edge.core.frame import Command, Floats, Frame, Handshake, Quality
+from smr_edge.fieldbus.clocks import OUTAGE_SPEED, FrameClock
 from smr_edge.fieldbus.link import links_for
 from smr_edge.fieldbus.scanner import Scanner
 
 _DEADLINE_SHARE = 0.8  # of the period; the rest is for deciding and writing
 _SHORTEST_DEADLINE_S = 0.05
-_SPED_UP_DEADLINE_S = 5.0  # the plant waits for the scan, so only the devices' own timeouts matter
+_SPED_UP_DEADLINE_S = 10.0  # the plant waits for the scan, so a busy machine is no fault
 _FIRST_ATTEMPT_S = 3.0
 _FIRST_LIFE_S = 3.0
 _WRITE_FAULT_SCANS = 50  # how long a failed write is reported once nothing more is written
@@ -34,7 +35,7 @@ class Fieldbus:
     def __init__(self, plant: PlantConfig, period_s: float, speed: float = 1.0) -> None:
         self._period_s, self._speed = period_s, speed
         self._outage_speed = min(speed, OUTAGE_SPEED)
-        links = links_for(plant, haste=max(self._outage_speed, 1.0))
+        links = links_for(_patient(plant) if speed > 1 else plant, haste=max(self._outage_speed, 1.0))
         self.scanners = [Scanner(link, period_s) for link in links]
         self._deadline_s = _SPED_UP_DEADLINE_S if speed > 1 else deadline_s(period_s / speed)
         self._clock = FrameClock(plant.handshake.clock_tick_s if plant.handshake else period_s, period_s)
@@ -53,6 +54,8 @@ class Fieldbus:
         self._readbacks = [at.get(("readback", s.name), at["setpoint", s.name]) for s in plant.setpoints]
         self._identities = [index for index, tag in enumerate(tags) if tag.role == "identity"]
         self._identity = plant.identity
+        owner = plant.device_of(plant.handshake.identity) if plant.handshake else ""
+        self._own_identity = at.get(("identity", owner), -1)
         self._handshake = [
             at.get(("handshake", name), -1) for name in ("remote", "controller_id", "heartbeat")
         ]
@@ -134,23 +137,21 @@ class Fieldbus:
     async def _settle(self) -> None:
         """Wait until the devices that are there have shown life, so that the first frame is good."""
         links = [scanner.link for scanner in self.scanners]
-        try:
-            async with asyncio.timeout(_FIRST_ATTEMPT_S):
+        with suppress(TimeoutError):
+            async with asyncio.timeout(max(_FIRST_ATTEMPT_S, self._deadline_s)):
                 for link in links:
                     await link.tried.wait()
-        except TimeoutError:
-            pass
-        slowest_s = max(max(link.device.life_period_s, link.device.poll_s or 0) for link in links)
-        give_up_s = time.monotonic() + min(stale_after_s(slowest_s, self._period_s), _FIRST_LIFE_S)
+        longest_s = max(link.life_limit_s(self._period_s) for link in links)
+        give_up_s = time.monotonic() + (min(longest_s, _FIRST_LIFE_S) if self._speed <= 1 else _FIRST_LIFE_S)
         while any(scanner.trouble and scanner.link.session for scanner in self.scanners):
             await self._scan()
             if time.monotonic() > give_up_s:
                 break
             await asyncio.sleep(min(self._period_s / self._speed, 0.1) / 4)
 
-    async def _scan(self) -> tuple[Any, float, float]:
+    async def _scan(self) -> tuple[Floats, float, float]:
         """The raw numbers, the plant seconds since the last scan, and the wall seconds."""
-        outage = self._speed > 1 and self._scanned_s is not None and not any(self._answering())
+        outage = self._speed > 1 and not any(scanner.link.session for scanner in self.scanners)
         if outage:
             await asyncio.sleep(self._period_s / self._outage_speed)
         now_s = time.monotonic()
@@ -165,9 +166,6 @@ class Fieldbus:
         numbers.append(math.nan)
         return np.array(numbers, np.float64), step_s, time.monotonic() - now_s + elapsed_s
 
-    def _answering(self) -> list[bool]:
-        return [scanner.link.session is not None for scanner in self.scanners]
-
     async def _until_deadline(self, tasks: Sequence["asyncio.Task[Any] | None"]) -> None:
         if started := [task for task in tasks if task]:
             await asyncio.wait(started, timeout=self._deadline_s)
@@ -176,12 +174,21 @@ class Fieldbus:
 
     def _handshake_in(self, numbers: list[float]) -> Handshake:
         remote, controller_id, heartbeat = [_whole(numbers[index]) for index in self._handshake]
-        # One wrong identity among several devices makes it the wrong plant.
-        identities = [_whole(numbers[index]) for index in self._identities]
-        wrong = [identity for identity in identities if identity not in (self._identity, None)]
-        identity = wrong[0] if wrong else None if None in identities or not identities else self._identity
+        identity = _whole(numbers[self._own_identity])
+        for index in self._identities:
+            # One wrong device makes it the wrong plant. An absent one is only a lost link.
+            if (other := _whole(numbers[index])) not in (self._identity, None):
+                identity = other
         remote_flag = None if remote is None else bool(remote)
         return Handshake(identity, remote_flag, controller_id, heartbeat, self._clock.stalled)
+
+
+def _patient(plant: PlantConfig) -> PlantConfig:
+    devices = {
+        name: device.model_copy(update={"timeout_s": device.timeout_s or _SPED_UP_DEADLINE_S})
+        for name, device in plant.devices.items()
+    }
+    return plant.model_copy(update={"devices": devices})
 
 
 def _whole(number: float) -> int | None:

@@ -12,8 +12,6 @@ from smr_edge.fieldbus.registers import Block, place
 
 _TWINS: dict[Table, Table] = {"input": "holding", "holding": "input", "coil": "discrete", "discrete": "coil"}
 _REFERENCE_BASES: dict[Table, int] = {"discrete": 10001, "input": 30001, "holding": 40001}
-# An offset off by one with swapped words gives nearly the right floats; only an exact value tells.
-_IDENTITY_WEIGHT = 3
 _SHOWN = 2
 
 Plausible = Callable[[Tag, float], bool]
@@ -54,12 +52,11 @@ async def map_hints(
     wrong = [index for index, ways in enumerate(fits) if Reading() not in ways]
 
     def score(way: Reading) -> int:
-        weights = (_IDENTITY_WEIGHT if tag.role == "identity" else 1 for tag in tags)
-        return sum(weight for weight, ways in zip(weights, fits, strict=True) if way in ways)
+        return sum(_weight(tag) for tag, ways in zip(tags, fits, strict=True) if way in ways)
 
     best = max(_READINGS, key=score)
-    mended = sum(best in fits[index] for index in wrong)
-    if score(best) > score(Reading()) and 2 * mended > len(wrong):
+    mended = sum(_weight(tags[index]) for index in wrong if best in fits[index])
+    if score(best) > score(Reading()) and mended > max(1, len(wrong) / 2):
         count = sum(best in ways for ways in fits)
         return [
             f"with {best.describe(tags[wrong[0]].address.table)} throughout, {count} of {len(tags)} points "
@@ -67,6 +64,11 @@ async def map_hints(
         ]
     hints = (_point_hint(tags[index], values[index], fits[index]) for index in wrong)
     return [hint for hint in hints if hint]
+
+
+def _weight(tag: Tag) -> int:
+    # An offset off by one with swapped words gives nearly the right floats; only an exact value tells.
+    return 3 if tag.role == "identity" else 1
 
 
 def _point_hint(tag: Tag, values: dict[Reading, float], fits: set[Reading]) -> str | None:

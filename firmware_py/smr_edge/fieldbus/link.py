@@ -1,16 +1,18 @@
 """One device: its connection, the retries, and the identity that permits writes to it."""
 
 import asyncio
-import logging
+import errno
 import math
 import os
+import time
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from smr_edge.config.plant import PlantConfig, Tag
 from smr_edge.core.errors import InputError
-from smr_edge.fieldbus.session import LinkError, Opener, Session
+from smr_edge.fieldbus.clocks import stale_after_s
+from smr_edge.fieldbus.session import Opener, Session
 
 if TYPE_CHECKING:
     from smr_edge.fieldbus.security import Credentials
@@ -18,8 +20,6 @@ if TYPE_CHECKING:
 FIRST_RETRY_S = 0.05
 LONGEST_RETRY_S = 1.5  # with a connect and two scans, readings are back within 3 s of the peer
 _PROVEN_READS = 10  # a connection that dies sooner does not reset the back-off
-
-_log = logging.getLogger(__name__)
 
 
 def links_for(plant: PlantConfig, tags: Sequence[Tag] | None = None, haste: float = 1.0) -> list["Link"]:
@@ -29,6 +29,8 @@ def links_for(plant: PlantConfig, tags: Sequence[Tag] | None = None, haste: floa
     except ValueError as error:
         raise InputError(f"plant {plant.name}: {error}") from None
     serial_ports: dict[str, Any] = {}
+    # Sessions read in this order, and a simulator knows the start of a scan by its read of the identity.
+    tags = sorted(tags, key=lambda tag: tag.role != "identity")
     groups = {name: [tag for tag in tags if tag.device == name] for name in plant.devices}
     return [Link(plant, name, group, serial_ports, haste) for name, group in groups.items() if group]
 
@@ -43,7 +45,8 @@ class Link:
         self.session: Session | None = None
         self.credentials: Credentials | None = None
         self.problem = "not connected yet"  # why there is no session
-        self.connects = 0
+        self.connects = 0  # that gave a reading
+        self.life_slot = next((slot for slot, tag in enumerate(tags) if tag.role == "life_counter"), None)
         self.tried = asyncio.Event()  # the first attempt has ended
         self._identity = plant.identity
         self._identity_slot = next((slot for slot, tag in enumerate(tags) if tag.role == "identity"), None)
@@ -53,6 +56,10 @@ class Link:
         self._reads = 0
         self._dropped = asyncio.Event()
         self._keeper: asyncio.Task[None] | None = None
+
+    def life_limit_s(self, period_s: float) -> float:
+        """How long the life counter may stand still."""
+        return stale_after_s(max(self.device.life_period_s, self.device.poll_s or 0), period_s)
 
     def start(self) -> None:
         self._keeper = asyncio.create_task(self._keep_open(), name=f"link {self.name}")
@@ -73,6 +80,7 @@ class Link:
             self._drop(session, error)
             return None
         self._reads += 1
+        self.connects += self._reads == 1
         if self._identity_slot is not None:
             tag = self.tags[self._identity_slot]
             matches = tag.gain * values[self._identity_slot] + tag.bias == self._identity
@@ -119,11 +127,12 @@ class Link:
     async def _keep_open(self) -> None:
         retry_s = FIRST_RETRY_S
         while True:
-            self._reads = 0
+            self._reads, began_s = 0, time.monotonic()
             await self._serve_session()
             self.tried.set()
             retry_s = FIRST_RETRY_S if self._reads >= _PROVEN_READS else min(2 * retry_s, LONGEST_RETRY_S)
-            await asyncio.sleep(retry_s / self._haste)
+            # An attempt that hung until its timeout has waited long enough.
+            await asyncio.sleep(max(retry_s - (time.monotonic() - began_s), FIRST_RETRY_S) / self._haste)
 
     async def _serve_session(self) -> None:
         try:
@@ -132,8 +141,6 @@ class Link:
             self.problem = _describe(error)
             return
         self.session = session
-        self.connects += 1
-        _log.debug("connected to %s", self.device.url)
         self._dropped.clear()
         self.tried.set()
         try:
@@ -146,6 +153,8 @@ class Link:
 def _describe(error: Exception) -> str:
     if isinstance(error, TimeoutError):
         return "no answer in time"
+    if isinstance(error, OSError) and error.errno == errno.EWOULDBLOCK:
+        return "another program is using the port"
     if isinstance(error, OSError) and error.errno and error.errno > 0:
         return os.strerror(error.errno).lower()
-    return str(error) if isinstance(error, LinkError) else str(error) or type(error).__name__
+    return str(error) or type(error).__name__

@@ -10,7 +10,7 @@ import numpy as np
 
 from smr_edge.config.fieldbus import BIT_TABLES, Address, Device, Table
 from smr_edge.fieldbus.modbus_lines import Line, SerialLine, TcpLine, byte_time_s, timeout_s
-from smr_edge.fieldbus.registers import Block, encode, place, plan_blocks, read_blocks
+from smr_edge.fieldbus.registers import Block, encode, place, plan_blocks
 from smr_edge.fieldbus.session import LinkError
 
 READ_FUNCTIONS: dict[Table, int] = {"coil": 1, "discrete": 2, "holding": 3, "input": 4}
@@ -49,6 +49,10 @@ class _Read:
         return (len(reply) == 3 + self.size and reply[:3] == self._head) or _is_refusal(reply, self.request)
 
 
+def _first_slot(block: Block) -> int:
+    return min(point.slot for point in block.points)
+
+
 def _is_refusal(reply: bytes, request: bytes) -> bool:
     return len(reply) == 3 and reply[0] == request[0] and reply[1] == request[1] | 0x80
 
@@ -59,7 +63,8 @@ class ModbusSession:
         self._line, self._device = line, device
         self._timeout_s, self._byte_s = timeout_s(device), byte_time_s(device)
         self._points = [place(slot, address, device.order) for slot, address in enumerate(addresses)]
-        self._whole = [self._prepare(block) for block in read_blocks(self._points, device)]
+        blocks = plan_blocks(self._points, device.max_read_registers, device.max_gap)
+        self._whole = [self._prepare(block) for block in sorted(blocks, key=_first_slot)]
         self._reads = self._whole
         self._writes: dict[tuple[int, ...], list[Block]] = {}
         self._scans = 0
@@ -89,7 +94,8 @@ class ModbusSession:
                 self._reads.append(entry)
             else:
                 half = len(block.points) // 2
-                waiting += [self._prepare(Block(part)) for part in (block.points[half:], block.points[:half])]
+                parts = Block(block.points[:half]), Block(block.points[half:])
+                waiting += [self._prepare(part) for part in sorted(parts, key=_first_slot, reverse=True)]
         return values
 
     async def read_range(self, table: Table, offset: int, length: int) -> bytes:
@@ -97,7 +103,7 @@ class ModbusSession:
         return await self._fetch(_Read(self._device.unit_id, table, offset, length))
 
     async def write(self, values: Mapping[int, float]) -> dict[int, str]:
-        refusals = {}
+        refusals: dict[int, str] = {}
         for block in self._write_blocks(tuple(values)):
             try:
                 await self._store(

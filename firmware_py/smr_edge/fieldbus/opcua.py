@@ -15,7 +15,7 @@ from smr_edge.fieldbus.session import TIMEOUT_S, LinkError, reset
 
 _CONNECT_TIMEOUT_S = 2.0  # for each step; a PLC's public-key arithmetic is slow
 _SESSION_TIMEOUT_S = 10.0  # a PLC has few sessions, and keeps an abandoned one for this long
-_NEVER_S = 1e6
+_KEEP_ALIVE_S = 4.0
 _NUMBERS = (float, int, bool)
 _FLOATS = (ua.VariantType.Float, ua.VariantType.Double)
 _INTEGER_RANGES = {
@@ -85,15 +85,22 @@ def _explain(result: ua.DataValue) -> str:
     return "the value is not a single number"
 
 
+class _Client(Client):
+    async def send_hello(self) -> None:
+        # The library would wait out its timeout for a peer that accepted and hung up at once.
+        if self.uaclient.protocol.transport is None:
+            raise ConnectionResetError("the connection was closed")
+        await super().send_hello()
+
+
 class OpcUaSession:
     def __init__(self, device: Device) -> None:
         self.refusals: dict[int, str] = {}
         self._device = device
         self._timeout_s = device.timeout_s or TIMEOUT_S
-        # Scans prove the server alive, so the library's own probe stays idle.
-        self._client = Client(device.url, max(self._timeout_s, _CONNECT_TIMEOUT_S), _NEVER_S)
+        self._client = _Client(device.url, max(self._timeout_s, _CONNECT_TIMEOUT_S), _KEEP_ALIVE_S)
         self._client.name = self._client.description = "smr-edge"
-        self._client.session_timeout = round(1000 * max(_SESSION_TIMEOUT_S, 3 * (device.poll_s or 0)))
+        self._client.session_timeout = round(1000 * _SESSION_TIMEOUT_S)
         self._nodes: dict[int, ua.NodeId] = {}
         self._unresolved: dict[int, str] = {}
         self._types: dict[int, ua.VariantType] = {}
@@ -112,7 +119,7 @@ class OpcUaSession:
         try:
             if credentials:
                 await credentials.apply(session._client)
-            await session._client.connect()
+            await session._connect()
             await session._resolve(addresses, written)
         except BaseException:
             await session.close(healthy=False)
@@ -153,6 +160,21 @@ class OpcUaSession:
             await asyncio.sleep(0)
         with suppress(Exception):
             await self._client.disconnect()
+
+    async def _connect(self) -> None:
+        try:
+            await self._client.connect()
+        except (ua.UaError, ConnectionError) as error:
+            # A server says little about a handshake that it cannot decrypt or does not trust.
+            security = self._device.security
+            if security is None or isinstance(error, ConnectionRefusedError):
+                raise
+            cause = ua.StatusCode(error.code).name if isinstance(error, ua.UaStatusCodeError) else str(error)
+            raise LinkError(
+                f"no secure session ({cause}); check the credentials, "
+                f"that {security.server_certificate.name} is the server's certificate, "
+                f"and that the server trusts {security.certificate.name}"
+            ) from None
 
     async def _ask(self, query: ua.ReadParameters) -> list[ua.DataValue]:
         async with asyncio.timeout(self._timeout_s):

@@ -5,12 +5,17 @@ from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
-from smr_edge.config.fieldbus import BIT_TABLES, Address, Device, Order, Table
+from smr_edge.config.fieldbus import BIT_TABLES, Address, Order, Table
 
 MAX_BITS = 1968  # the most that one request may write; reads are allowed a few more
 _CODES = {
-    **{"bool": "H", "int16": "h", "uint16": "H", "int32": "i", "uint32": "I"},
-    **{"float32": "f", "float64": "d"},
+    "bool": "H",
+    "int16": "h",
+    "uint16": "H",
+    "int32": "i",
+    "uint32": "I",
+    "float32": "f",
+    "float64": "d",
 }
 
 
@@ -86,7 +91,3 @@ def plan_blocks(points: Iterable[Point], max_registers: int, max_gap: int) -> li
             groups.append([point])
             end = point_end
     return [Block(group) for group in groups]
-
-
-def read_blocks(points: Iterable[Point], device: Device) -> list[Block]:
-    return plan_blocks(points, device.max_read_registers, device.max_gap)

@@ -18,10 +18,7 @@ class Scanner:
         self.trouble: str | None = link.problem  # why the quality is not good
         self.write_trouble: str | None = None
         self._poll_s = link.device.poll_s
-        self._life_slot = next(
-            (slot for slot, tag in enumerate(link.tags) if tag.role == "life_counter"), None
-        )
-        self._life = LifeWatch(stale_after_s(max(link.device.life_period_s, self._poll_s or 0), period_s))
+        self._life = LifeWatch(link.life_limit_s(period_s))
         self._hold_s = stale_after_s(self._poll_s, period_s) if self._poll_s else 0.0
         self._reading: asyncio.Task[list[float] | None] | None = None
         self._reading_age_s = math.inf
@@ -44,16 +41,15 @@ class Scanner:
         self._take_reply()
         connected = self.link.session is not None
         sample = self._sample if connected and self._sample_age_s <= self._hold_s else None
-        alive = True
-        if self._life_slot is not None:
-            alive = self._life.alive(sample[self._life_slot] if sample else math.nan, step_s)
+        slot = self.link.life_slot
+        count = sample[slot] if sample and slot is not None else math.nan
+        alive = slot is None or self._life.alive(count, step_s)
         if sample is None:
             self.quality = Quality.MISSING
             self.trouble = "no answer within the scan's deadline" if connected else self.link.problem
         elif not alive:
-            unread = self._life_slot is not None and math.isnan(sample[self._life_slot])
             self.quality = Quality.STALE
-            self.trouble = f"its life counter {'cannot be read' if unread else 'is not changing'}"
+            self.trouble = f"its life counter {'cannot be read' if math.isnan(count) else 'is not changing'}"
         else:
             self.quality, self.trouble = Quality.GOOD, None
         return sample

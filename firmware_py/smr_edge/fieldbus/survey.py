@@ -10,7 +10,6 @@ from typing import NamedTuple, cast
 from smr_edge.config.plant import Channel, PlantConfig, Setpoint, Tag
 from smr_edge.core.frame import Quality
 from smr_edge.fieldbus.bus import deadline_s
-from smr_edge.fieldbus.clocks import stale_after_s
 from smr_edge.fieldbus.link import Link, links_for
 from smr_edge.fieldbus.session import LinkError
 
@@ -84,9 +83,9 @@ async def _inspect(plant: PlantConfig, link: Link, period_s: float, report: Devi
 
 async def _watch(link: Link, period_s: float) -> tuple[str | None, float]:
     """What is wrong with the life counter, if anything, and the time of the quickest read."""
-    slot = next((slot for slot, tag in enumerate(link.tags) if tag.role == "life_counter"), None)
-    limit_s = stale_after_s(max(link.device.life_period_s, link.device.poll_s or 0), period_s)
-    give_up_s = time.monotonic() + max(_WATCH_S, 2 * limit_s)
+    slot, limit_s = link.life_slot, link.life_limit_s(period_s)
+    watch_s = max(_WATCH_S, 2 * limit_s)
+    give_up_s = time.monotonic() + watch_s
     seen: list[tuple[float, float]] = []  # each new count, and when
     read_s = math.inf
     while len(seen) < 3 and (asked_s := time.monotonic()) < give_up_s:
@@ -100,10 +99,7 @@ async def _watch(link: Link, period_s: float) -> tuple[str | None, float]:
             seen.append((count, asked_s))
         await asyncio.sleep(_WATCH_STEP_S)
     if len(seen) < 3:
-        return (
-            f"the life counter changed {'once' if len(seen) == 2 else 'never'} in {max(_WATCH_S, 2 * limit_s):g} s",
-            read_s,
-        )
+        return f"the life counter changed {len(seen) - 1} times in {watch_s:g} s", read_s
     if slot is not None and (every_s := seen[2][1] - seen[1][1]) > limit_s + read_s:
         return f"the life counter changes only every {every_s:.1f} s; set life_period_s to that", read_s
     return None, read_s

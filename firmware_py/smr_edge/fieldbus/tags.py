@@ -2,13 +2,16 @@
 
 import asyncio
 import math
+import time
 from collections.abc import Mapping
 from typing import Self
 
 from smr_edge.config.fieldbus import Address
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError, OperationError
-from smr_edge.fieldbus.link import Link, links_for
+from smr_edge.fieldbus.link import FIRST_RETRY_S, Link, links_for
+
+_PATIENCE_S = 3.0
 
 
 class Tags:
@@ -65,6 +68,10 @@ class Tags:
 
 
 async def _sample(link: Link) -> list[float]:
-    if (sample := await link.read()) is None:
-        raise OperationError(f"{link.device.url}: {link.problem}")
+    # A PLC may have closed a connection that was idle.
+    give_up_s = time.monotonic() + _PATIENCE_S
+    while (sample := await link.read()) is None:
+        if time.monotonic() > give_up_s:
+            raise OperationError(f"{link.device.url}: {link.problem}")
+        await asyncio.sleep(FIRST_RETRY_S)
     return sample

@@ -39,6 +39,9 @@ class Image:
             )
         self.tags = config.tags()
         self.writable = [writable and tag.written for tag in self.tags]
+        self.identity_slot = next((slot for slot, tag in enumerate(self.tags) if tag.role == "identity"), -1)
+        self.clock_frozen = False
+        self._ticks = 0
         self._frozen = False
         self._on_beat = on_beat
         self._plant, self._config = plant, config
@@ -60,14 +63,15 @@ class Image:
             self._numbers = None
 
     def numbers(self) -> list[float]:
-        """Raw numbers; NaN for a failed instrument. A new list whenever any has changed."""
+        """Raw numbers; NaN for a failed instrument."""
         if self._numbers is None:
             frame = self._plant.frame()
             shake, points = frame.handshake, self._config.handshake
             self._held = [*frame.readbacks, shake.controller_id or 0, shake.heartbeat or 0]
-            ticks = round(self._plant.time_s / points.clock_tick_s) if points else 0
+            if points and not self.clock_frozen:
+                self._ticks = round(self._plant.time_s / points.clock_tick_s)
             values = [*frame.values.tolist(), *self._held, shake.identity or 0, bool(shake.remote)]
-            values += [ticks % 2**32, self._steps % 2**15]
+            values += [self._ticks % 2**32, self._steps % 2**15]
             self._numbers = [
                 (values[source] - tag.bias) / tag.gain
                 for tag, source in zip(self.tags, self._sources, strict=True)
@@ -88,16 +92,16 @@ class Image:
         """Hand accepted values to the plant. A frozen server acknowledges them and does nothing."""
         if self._frozen or not values:
             return
-        numbers, roles = list(self.numbers()), set()
+        self.numbers()
+        held, roles = list(self._held), set()
         for slot, value in values.items():
             tag = self.tags[slot]
-            self._held[self._sources[slot] - len(self._config.channels)] = value
-            numbers[slot] = (value - tag.bias) / tag.gain
+            held[self._sources[slot] - len(self._config.channels)] = value
             roles.add(tag.name if tag.role == "handshake" else tag.role)
-        *setpoints, controller_id, heartbeat = self._held
+        *setpoints, controller_id, heartbeat = held
         given = tuple(setpoints) if "setpoint" in roles else None
         self._plant.apply(Command(given, round(controller_id), round(heartbeat)))
-        self._numbers = numbers
+        self._numbers = None  # read back what the plant took, which under local control is nothing
         if "heartbeat" in roles:
             self._on_beat()
 

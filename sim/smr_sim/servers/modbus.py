@@ -3,7 +3,7 @@
 import logging
 import math
 import struct
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from pymodbus import FramerType
@@ -26,13 +26,11 @@ logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 class Registers(SimCore):
     """Unmapped addresses are refused, and so is a write to part of a value."""
 
-    def __init__(
-        self, image: Image, device: Device, before_read: Callable[[Hashable], Awaitable[None]]
-    ) -> None:
+    def __init__(self, image: Image, device: Device, begin_scan: Callable[[], Awaitable[None]]) -> None:
         # The library's store only serves device identification; it would accept half a float.
         self._device = SimDevice(device.unit_id, [SimData(0, datatype=DataType.REGISTERS)])
         super().__init__(self._device)
-        self._image, self._before_read = image, before_read
+        self._image, self._begin_scan = image, begin_scan
         self._points: dict[tuple[Table, int], list[Point]] = {}
         for slot, tag in enumerate(image.tags):
             point = place(slot, tag.address, device.order)
@@ -55,8 +53,8 @@ class Registers(SimCore):
         points = self._covering(table, address, count, self._max_gap)
         if points is None:
             return ExcCodes.ILLEGAL_ADDRESS
-        if func_code in _READS:
-            await self._before_read((table, address, count))
+        if any(point.slot == self._image.identity_slot for point in points):
+            await self._begin_scan()
         numbers = self._image.numbers()
         start = min(address, *(point.offset for point in points))
         data = bytearray(2 * (address + count + 4 - start))

@@ -3,7 +3,7 @@
 import asyncio
 import math
 import socket
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -19,9 +19,13 @@ from smr_sim.servers.image import Image, point_name
 from smr_sim.servers.wire import Wire, accept
 
 _TYPES = {
-    **{"bool": ua.VariantType.Boolean, "float32": ua.VariantType.Float, "float64": ua.VariantType.Double},
-    **{"int16": ua.VariantType.Int16, "uint16": ua.VariantType.UInt16},
-    **{"int32": ua.VariantType.Int32, "uint32": ua.VariantType.UInt32},
+    "bool": ua.VariantType.Boolean,
+    "float32": ua.VariantType.Float,
+    "float64": ua.VariantType.Double,
+    "int16": ua.VariantType.Int16,
+    "uint16": ua.VariantType.UInt16,
+    "int32": ua.VariantType.Int32,
+    "uint32": ua.VariantType.UInt32,
 }
 _GOOD = ua.StatusCode()
 _PUBLISH_S = 0.1
@@ -85,11 +89,9 @@ class _Points(AttributeService):
 class OpcUaServer(Server):
     """Anonymous and unencrypted, with no administrator. It accepts its connections through the wire."""
 
-    def __init__(
-        self, image: Image, device: Device, before_read: Callable[[Hashable], Awaitable[None]]
-    ) -> None:
+    def __init__(self, image: Image, device: Device, begin_scan: Callable[[], Awaitable[None]]) -> None:
         super().__init__()
-        self._image, self._device, self._before_read = image, device, before_read
+        self._image, self._device, self._begin_scan = image, device, begin_scan
         self._slots: dict[ua.NodeId, int] = {}
         self._points = _Points(self, image, self._slots)
         self._clients: list[OPCUAProtocol] = []
@@ -127,8 +129,8 @@ class OpcUaServer(Server):
 
     async def _on_read(self, event: ServerItemCallback, _: object) -> None:
         items = event.request_params.NodesToRead
-        if event.is_external and items and (slot := self._points.slot_of(items[0])) is not None:
-            await self._before_read((slot, len(items)))
+        if event.is_external and self._image.identity_slot in map(self._points.slot_of, items):
+            await self._begin_scan()
 
     async def _store_values(self) -> None:
         stamp = datetime.now(UTC)

@@ -3,14 +3,13 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 
 from smr_edge.fieldbus.clocks import OUTAGE_SPEED
 
 _CATCH_UP_S = 0.05  # how far a sped-up plant may make up for lost wall time
 _LONGEST_BURST_S = 0.02  # of stepping without serving the sockets
-_MOST_REQUESTS = 4096  # different ones in one scan
 
 
 class Pacer:
@@ -18,26 +17,12 @@ class Pacer:
 
     def __init__(self, step: Callable[[], bool], period_s: float, speed: float, wait_s: float) -> None:
         self._step, self._period_s, self._speed, self._wait_s = step, period_s, speed, wait_s
-        self._asked: set[Hashable] = set()
         self._due_s = math.inf  # of the next step, on the wall clock
         self._scanned_s = -math.inf
         self._outage = False
         self._running = False
         self._error: Exception | None = None
         self._wake = asyncio.Event()
-
-    async def before_read(self, request: Hashable) -> bool:
-        """Whether this read begins a scan, which it does if it repeats one of the scan before.
-
-        So all the reads of one scan see the same step, however a client divides them.
-        """
-        begins = request in self._asked or len(self._asked) in (0, _MOST_REQUESTS)
-        if begins:
-            self._asked.clear()
-        self._asked.add(request)
-        if begins and self._running:
-            await self._begin_scan()
-        return begins
 
     async def run(self, first_wait_s: float) -> None:
         """Until `stop`. A sped-up plant stands still for `first_wait_s` if nobody scans it."""
@@ -61,12 +46,13 @@ class Pacer:
         self._running = False
         self._wake.set()
 
-    async def _begin_scan(self) -> None:
+    async def begin_scan(self) -> None:
+        """Bring the plant up to date for a scan that is about to be answered."""
         if self._speed <= 1:
             self._catch_up()  # so that a busy machine does not look like a frozen PLC
             return
         self._scanned_s = time.monotonic()
-        if (early_s := self._due_s - self._scanned_s) > 0:
+        if self._running and (early_s := self._due_s - self._scanned_s) > 0:
             await asyncio.sleep(early_s)
         if self._running:
             self._advance()

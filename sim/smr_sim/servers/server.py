@@ -1,11 +1,14 @@
-"""A plant served over any of OPC UA, Modbus TCP and Modbus RTU at once."""
+"""A plant served over any of OPC UA, Modbus TCP and Modbus RTU at once.
+
+A read of the identity point begins a scan. Clients that only watch other points do not pace the plant.
+"""
 
 import asyncio
 import ipaddress
 import math
 import socket
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Self
 
@@ -44,6 +47,7 @@ class PlantServer:
         self.timing = Timing()
         self.writable = _is_loopback(host) if writable is None else writable
         self.wire = Wire()
+        self.clock_frozen = False  # the clock point stands still while all else goes on
         self._plant, self._period_s, self._on_step = plant, period_s, on_step
         self._host, self._opcua_port, self._modbus_port, self._serial_port = (
             host,
@@ -92,6 +96,7 @@ class PlantServer:
         if self._on_step:
             self._on_step()
         outage = self._apply_link_faults()
+        self._image.clock_frozen = self.clock_frozen
         self._image.stepped()
         if self._finished():
             self.stop()
@@ -111,9 +116,9 @@ class PlantServer:
         self._image.freeze(strengths["link_frozen"] > 0)
         return wire.cut or wire.loss > 0 or wire.delay_s > self._period_s
 
-    async def _before_read(self, request: Hashable) -> None:
-        if await self._pacer.before_read(request):
-            self.timing.scanned(time.monotonic())
+    async def _begin_scan(self) -> None:
+        await self._pacer.begin_scan()
+        self.timing.scanned(time.monotonic())
 
     def _on_beat(self) -> None:
         self.timing.beaten(time.monotonic(), self._plant.time_s / self._period_s)
@@ -130,7 +135,7 @@ class PlantServer:
 
         from smr_sim.servers.modbus import Registers
 
-        registers, device = Registers(self._image, self._device, self._before_read), self._device
+        registers, device = Registers(self._image, self._device, self._begin_scan), self._device
         if self._modbus_port is not None:
             listener = self._listen(stack, "modbus", "modbus", self._modbus_port)
             stack.callback((await accept(listener, self.wire, registers.protocols(FramerType.SOCKET))).close)
@@ -150,7 +155,7 @@ class PlantServer:
         from smr_sim.servers.opcua import OpcUaServer
 
         listener = self._listen(stack, "opcua", "opc.tcp", port)
-        server = OpcUaServer(self._image, self._device, self._before_read)
+        server = OpcUaServer(self._image, self._device, self._begin_scan)
         stack.push_async_callback(server.finish)
         stack.callback((await server.serve(listener, self.urls["opcua"], self.wire)).close)
         stack.callback(asyncio.create_task(server.publish()).cancel)

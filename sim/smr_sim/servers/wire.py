@@ -10,6 +10,7 @@ from typing import Any, cast
 
 from smr_edge.core.errors import InputError
 
+_MOST_CONNECTIONS = 64
 _MOST_DELAYED = 256  # replies held back on one connection
 
 
@@ -46,7 +47,7 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
-        if self._wire.cut and not self._serial:
+        if not self._serial and (self._wire.cut or len(self._wire.connections) >= _MOST_CONNECTIONS):
             self._transport.abort()
             return
         self._wire.connections.add(self)

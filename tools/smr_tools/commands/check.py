@@ -1,16 +1,15 @@
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from smr_tools.commands._options import ConfigArgument
 
 if TYPE_CHECKING:
     from smr_edge.fieldbus.survey import DeviceReport
 
 
 def command(
-    config: Annotated[
-        Path | None, typer.Argument(help="The controller's file; the reference plant's by default.")
-    ] = None,
+    config: ConfigArgument = None,
     plant: Annotated[
         list[str] | None, typer.Option(metavar="URL", help="Another address, or NAME=URL for each device.")
     ] = None,

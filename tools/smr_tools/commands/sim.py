@@ -16,6 +16,9 @@ def command(
     speed: Annotated[
         float, typer.Option(help="Above 1, the plant waits for each scan of a controller.")
     ] = 1.0,
+    wait: Annotated[
+        float, typer.Option(min=0.01, max=3600, help="How many seconds a sped-up plant waits for a scan.")
+    ] = 2.0,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     writable: Annotated[
         bool | None,
@@ -32,7 +35,10 @@ def command(
     from smr_sim.scenario import Scenario, load_scenario
     from smr_sim.servers.server import PlantServer
 
-    plant = (load_scenario(scenario) if scenario else Scenario()).build_plant()
+    chosen = load_scenario(scenario) if scenario else Scenario()
+    plant = chosen.build_plant()
+    if chosen.requests or chosen.actions:
+        print("Only the scenario's plant and faults are served; `smr hil` plays its requests and actions.")
     server = PlantServer(
         plant,
         plant.config,
@@ -42,18 +48,18 @@ def command(
         modbus_port=modbus_port,
         serial_port=serial_port,
         writable=writable,
+        wait_s=wait,
     )
-    asyncio.run(_serve(server, math.inf if duration is None else duration))
+    asyncio.run(_serve(server, math.inf if duration is None else duration, wait))
     timing = server.timing
     print(f"Stopped at {plant.time_s:.1f} s in condition {plant.label()}, after {timing.scans} scans.")
     if timing.beats:
         median_ms, worst_ms = 1e3 * timing.latency_s(0.5), 1e3 * timing.worst_s
-        print(
-            f"Read to write: median {median_ms:.2f} ms, worst {worst_ms:.2f} ms; {timing.missed_cycles} cycles missed."
-        )
+        print(f"Read to write: median {median_ms:.2f} ms, worst {worst_ms:.2f} ms.")
+        print(f"Missed cycles: {timing.missed_cycles}.")
 
 
-async def _serve(server: "PlantServer", until_s: float) -> None:
+async def _serve(server: "PlantServer", until_s: float, wait_s: float) -> None:
     import asyncio
     import signal
 
@@ -64,4 +70,4 @@ async def _serve(server: "PlantServer", until_s: float) -> None:
             print(f"{name:<7}{url}")
         access = "Set points are writable" if server.writable else "Read-only (see --writable)"
         print(f"{access}. Ctrl-C stops the plant.", flush=True)
-        await server.run(until_s)
+        await server.run(until_s, wait_s)
