@@ -17,6 +17,7 @@ from smr_edge.diagnosis.features import LARGEST_READING, FeatureMap, Mask, Rows,
 from smr_edge.diagnosis.recognition_gate import Gate
 
 MOST_MISSING_SHARE = 0.25  # with more channels gone the condition is held, and flagged unknown
+_TYPICAL_SCORE = 0.7
 _LEAST_PROBABILITY = 1e-3  # bounds the evidence of a single row, since rows are not independent
 
 
@@ -119,9 +120,10 @@ class Streams:
         missing[blind] = False
         deviations = model.features.deviations(means)
         odds = model.network(model.features.for_network(deviations, missing)) + np.float64(_LEAST_PROBABILITY)
-        belief = self._weigh(odds, thin)
+        points = model.features.for_gate(deviations)
+        belief = self._weigh(self._discounted(odds, points, missing), thin)
         leader = belief.argmax(axis=1)
-        scores = model.gate.scores(model.features.for_gate(deviations), missing, leader)
+        scores = model.gate.scores(points, missing, leader)
 
         # A gap is no evidence that anything lasted.
         counted_s = np.minimum(steps_s, 1.5 * model.period_s) * ~thin
@@ -132,6 +134,18 @@ class Streams:
         cues = np.log(ratios).T
         confidence = 0.5 + 0.5 * np.tanh(0.5 * (cues @ model.calibration[:-1] + model.calibration[-1]))
         return Answers(shown, confidence * ~blind, unknown, cues)
+
+    def _discounted(self, odds: Floats, points: Floats, missing: Mask) -> Floats:
+        """A named fault gives way to another only on rows that are typical of that other."""
+        leader, rival = self._shown[: len(odds)], odds.argmax(axis=1)
+        healthy = self._model.healthy
+        rows = np.flatnonzero((rival != leader) & (leader >= 0) & ~healthy[leader] & ~healthy[rival])
+        if not len(rows):
+            return odds
+        scores = self._model.gate.scores(points[rows], missing[rows], rival[rows])
+        discounted = odds.copy()
+        discounted[rows] **= (_TYPICAL_SCORE / np.maximum(scores[:, None], _TYPICAL_SCORE)) ** 4
+        return discounted
 
     def _weigh(self, odds: Floats, thin: Mask) -> Floats:
         """The forward step of a hidden Markov model whose states are the classes."""

@@ -1,12 +1,13 @@
 """Training rows as a box would meet them: noisy, with failed sensors, and started at any moment."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import Mask, Rows, Smoother, side_by_side, steps_of
+from smr_edge.diagnosis.features import FeatureMap, Mask, Rows, Smoother, side_by_side, steps_of
 from smr_edge.diagnosis.recognition_model import MOST_MISSING_SHARE
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns
@@ -14,6 +15,7 @@ from smr_training.classifier.runs import LabelledRuns
 _PIECE_ROWS = 1_500  # long runs are cut, so that many pieces step side by side
 _NOISY_SHARE, _FAILING_SHARE, _STEADY_START_SHARE, _MISSING_SHARE = 0.6, 0.4, 0.5, 0.2
 _ROWS_BETWEEN_RESTARTS = 700
+_OPENING_S = 10.0
 _RESTART_S = 1e12
 
 
@@ -41,6 +43,7 @@ def balanced_rows(data: LabelledRuns, count: int, rng: np.random.Generator) -> R
     weights = np.ones(len(data.labels))
     changes = np.flatnonzero(np.diff(data.labels))
     weights[(changes[:, None] + np.arange(-3, 12)).clip(0, len(weights) - 1)] = 3
+    _favour_quiet_runs(data, weights)
     members = [np.flatnonzero(data.labels == label) for label in np.unique(data.labels[data.labels >= 0])]
     shares = np.sqrt([len(rows) for rows in members])
     drawn = [
@@ -48,6 +51,25 @@ def balanced_rows(data: LabelledRuns, count: int, rng: np.random.Generator) -> R
         for rows, share in zip(members, shares / shares.sum(), strict=True)
     ]
     return np.concatenate(drawn)
+
+
+def _favour_quiet_runs(data: LabelledRuns, weights: Floats) -> None:
+    """If nearly every run ends in a fault, a long quiet spell would itself come to mean a faint one."""
+    healthy, quiet = data.is_healthy, np.zeros(len(weights), dtype=bool)
+    for rows in data.runs:
+        quiet[rows] = healthy[rows].all()
+    if quiet.any():
+        weights[quiet] *= max(1, 0.5 * weights[healthy & ~quiet].sum() / weights[quiet].sum())
+
+
+def with_other_severities(
+    examples: Examples, features: FeatureMap, faults: Mask, spread: float, rng: np.random.Generator
+) -> Examples:
+    """Make some of the `faults` a little milder or worse, so that a class is its pattern and not its size."""
+    factors = np.exp(spread * rng.standard_normal(len(faults)) * faults * (rng.random(len(faults)) < 0.5))
+    return examples._replace(
+        means=features.reference + factors[:, None, None] * (examples.means - features.reference)
+    )
 
 
 def with_noise(values: Floats, share: float | Floats, rng: np.random.Generator) -> Floats:
@@ -82,7 +104,9 @@ def remembered(
     steps_s = steps_of(data.times_s, pieces, data.period_s)
     steps_s[rng.random(len(steps_s)) < 1 / _ROWS_BETWEEN_RESTARTS] = _RESTART_S
     smoother = Smoother(time_constants_s, data.period_s, len(pieces), values.shape[1])
-    _start_some_steady(smoother, values, pieces, time_constants_s, rng)
+    opening_rows = math.ceil(_OPENING_S / data.period_s)
+    opening = np.array([values[piece[:opening_rows]].mean(axis=0) for piece in pieces])
+    _start_some_steady(smoother, opening, time_constants_s, rng)
 
     distinct, repeats = np.unique(rows, return_inverse=True)
     slots = np.full(len(values), -1)
@@ -122,15 +146,13 @@ def _false_reading(seen: Floats, count: int, rng: np.random.Generator) -> Floats
 
 def _start_some_steady(
     smoother: Smoother,
-    values: Floats,
-    pieces: Sequence[Rows],
+    opening: Floats,
     time_constants_s: Sequence[float],
     rng: np.random.Generator,
 ) -> None:
     """Give some pieces a steady past, so that how full the memory is says nothing about the class."""
-    opening = np.array([values[rows[:3]].mean(axis=0) for rows in pieces])
-    past_s = rng.exponential(max(time_constants_s), len(pieces)) * (
-        rng.random(len(pieces)) < _STEADY_START_SHARE
+    past_s = rng.exponential(max(time_constants_s), len(opening)) * (
+        rng.random(len(opening)) < _STEADY_START_SHARE
     )
     smoother.means[:] = np.nan_to_num(opening)[:, None]
     smoother.weights[:] = (

@@ -22,6 +22,13 @@ from smr_training.classifier.runs import LabelledRuns
 from smr_training.classifier.training import bundled, with_scores
 
 _TRAINING_SHARE = 0.8
+_RATES = (
+    3e-3,
+    2e-3,
+    1e-3,
+    3e-4,
+    1e-4,
+)  # at a constant rate Adam never settles, which would wrong the baseline
 _ROWS_PER_EPOCH = 100_000  # a large table gets fewer passes
 
 
@@ -46,12 +53,16 @@ def train_paper(data: LabelledRuns, chosen: Mask, recipe: Recipe) -> Bundle:
         hidden_layer_sizes=(50, 50, 50),
         activation="tanh",
         alpha=0,
-        max_iter=passes,
+        max_iter=1 + passes // len(_RATES),
+        warm_start=True,
         tol=0,
         random_state=recipe.seed,
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        network.fit(rows, np.eye(len(data.classes), dtype=np.float32)[targets])
+        for rate in _RATES:
+            network.set_params(learning_rate_init=rate).fit(
+                rows, np.eye(len(data.classes), dtype=np.float32)[targets]
+            )
 
     outputs, unused = network.predict(standard[test]), np.zeros(0)
     model = Model(

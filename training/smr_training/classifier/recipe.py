@@ -9,10 +9,11 @@ from smr_training.classifier.runs import LabelledRuns
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
-    epochs: int = 40
+    epochs: int = 60
     rows_per_epoch: int = 60_000
     hidden: tuple[int, ...] = (96, 48)
     noise_share: float = 0.005  # of the reading, on top of the noise that the table has
+    severity_spread: float = 0.5  # of the logarithm of the factor that scales a fault's deviations
     false_readings: bool = False  # also train with steps and drifts on one channel
     clusters_per_class: int = 6
     unknown_share: float = 0.01  # of familiar rows that the gate may flag

@@ -23,6 +23,7 @@ from smr_training.classifier.hardening import (
     remembered,
     with_dropouts,
     with_noise,
+    with_other_severities,
 )
 from smr_training.classifier.network import fit_network, inverse_root
 from smr_training.classifier.recipe import Recipe
@@ -47,7 +48,11 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
         return remembered(runs, rows, settings.time_constants_s, recipe, rng, failing)
 
     def draw() -> tuple[Singles, Rows]:
-        return network_rows(features, examples(training, balanced_rows(training, count, rng), True), rng)
+        rows = balanced_rows(training, count, rng)
+        drawn, faults = examples(training, rows, failing=True), ~training.is_healthy[rows]
+        return network_rows(
+            features, with_other_severities(drawn, features, faults, recipe.severity_spread, rng), rng
+        )
 
     familiar = joined([examples(training, balanced_rows(training, count, rng)) for _ in range(_GATE_COPIES)])
     model = Model(

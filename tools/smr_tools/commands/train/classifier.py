@@ -37,7 +37,7 @@ def command(
         float | None,
         typer.Option(min=0, help="How long a fault must lead to be named.  [default: 3 rows, at most 3]"),
     ] = None,
-    epochs: Annotated[int, typer.Option(min=1, help="Passes of training.")] = 40,
+    epochs: Annotated[int, typer.Option(min=1, help="Passes of training.")] = 60,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Decides the split and the training.")] = 0,
 ) -> None:
     """Learn to name conditions from a table of runs, and test on runs left out."""
