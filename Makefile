@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test test-install lint
 
 setup: .venv/.ready
 
@@ -17,6 +17,10 @@ test: setup
 	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 	$(BIN)/coverage run --branch --source firmware_py/smr_edge/guard -m pytest -q tests/edge/guard -k 'not no_sequence'
 	$(BIN)/coverage report --show-missing --fail-under 100
+
+# Builds wheels and archives and installs them elsewhere, so it needs the package index.
+test-install: setup
+	$(BIN)/pytest -q -o addopts=--import-mode=importlib tests/install $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -98,9 +98,20 @@ def load_bundle(folder: Path, kind: Kind | None = None) -> Bundle:
     return Bundle(manifest, arrays, networks, str(folder))
 
 
+def is_bundle(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
+
+
+def bundle_files(folder: Path) -> dict[str, bytes]:
+    """The verified files that make up a bundle, without any report that lies beside them."""
+    return {
+        name: (folder / name).read_bytes() for name in (MANIFEST, *load_bundle(folder).manifest.checksums)
+    }
+
+
 def check_replaceable(folder: Path) -> None:
     """Refuse to overwrite anything but an earlier bundle. Trainers ask before they start."""
-    if folder.exists() and not (folder / MANIFEST).is_file() and (folder.is_file() or any(folder.iterdir())):
+    if folder.exists() and not is_bundle(folder) and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder}: exists and is not a model bundle; name another folder")
 
 

@@ -1,11 +1,12 @@
 """The controller file, which includes all the others."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
+from pydantic_core import to_jsonable_python
 
 from smr_edge.config.api import ApiConfig
 from smr_edge.config.diagnosis import DiagnosisConfig
@@ -130,6 +131,15 @@ class Config(Schema):
         return self.model_dump(by_alias=True, exclude_unset=True)
 
 
+def with_paths(document: object, rename: Callable[[Path], str]) -> Any:
+    """A written configuration in JSON types, with each path replaced."""
+    if isinstance(document, dict):
+        return {key: with_paths(item, rename) for key, item in document.items()}
+    if isinstance(document, list | tuple):
+        return [with_paths(item, rename) for item in document]
+    return rename(document) if isinstance(document, Path) else to_jsonable_python(document)
+
+
 def _merged(base: object, changes: object) -> Any:
     if isinstance(base, dict) and isinstance(changes, dict):
         return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
@@ -153,7 +163,7 @@ def load_config(path: Path | None = None, overrides: Mapping[str, Any] | None = 
         raise InputError(f"{path} with overrides: {place} {first['msg']}") from None
 
 
-def write_config(config: Config, path: Path) -> None:
-    document = config.model_dump(mode="json", by_alias=True, exclude_unset=True)
+def write_config(config: Config, path: Path, rename: Callable[[Path], str] = str) -> None:
+    document = with_paths(config.as_written(), rename)
     with replacing(path) as scratch:
         scratch.write_text(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), encoding="utf-8")

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from smr_edge.bundles.bundle import MANIFEST, load_bundle
-from smr_edge.config.controller import Config
+from smr_edge.bundles.bundle import bundle_files, is_bundle, load_bundle
+from smr_edge.config.controller import Config, with_paths
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import State
 
@@ -44,22 +44,15 @@ class Setup:
     def of(cls, config: Config) -> "Setup":
         files: dict[str, bytes] = {}
 
-        def portable(value: object) -> Any:
-            if isinstance(value, dict):
-                return {key: portable(item) for key, item in value.items()}
-            if isinstance(value, list | tuple):
-                return [portable(item) for item in value]
-            if not isinstance(value, Path):
-                return value
-            if not (value / MANIFEST).is_file():
-                return str(value)  # such as a private key, which must never be copied
-            bundle = load_bundle(value)
-            for name in (MANIFEST, *bundle.manifest.checksums):
-                files[f"bundles/{bundle.digest}/{name}"] = (value / name).read_bytes()
-            return f"bundles/{bundle.digest}"
+        def stored(path: Path) -> str:
+            if not is_bundle(path):
+                return str(path)  # such as a private key, which must never be copied
+            name = f"bundles/{load_bundle(path).digest}"
+            files.update({f"{name}/{part}": content for part, content in bundle_files(path).items()})
+            return name
 
         written = config.as_written()
-        return cls(portable({key: written[key] for key in _DECIDING if key in written}), files)
+        return cls(with_paths({key: written[key] for key in _DECIDING if key in written}, stored), files)
 
     @cached_property
     def digest(self) -> str:

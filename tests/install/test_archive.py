@@ -1,0 +1,53 @@
+import platform
+import shutil
+import sys
+
+import pytest
+
+from support.boxes import OFFLINE, fly, run
+
+
+@pytest.fixture(scope="module")
+def archive(unpacked):
+    return unpacked(platform.machine())
+
+
+def install(folder, root, *options):
+    return run(*OFFLINE, sys._base_executable, "-S", folder / "install.py", "--root", root, *options)
+
+
+async def test_install_upgrade_and_roll_back_keep_the_state(archive, tmp_path):
+    home, state, smr = (
+        tmp_path / "opt/smr-edge",
+        tmp_path / "var/lib/smr-edge",
+        tmp_path / "usr/local/bin/smr",
+    )
+    assert install(archive, tmp_path).stderr == ""
+    installed = {path.name for path in (home / "current/lib").iterdir()}
+    assert "onnxruntime" in installed
+    assert not installed & {"sklearn", "scipy", "pandas", "numba"}
+    assert "needs the lab extra" in run(smr, "demo").stderr
+    verdict = run("systemd-analyze", "verify", tmp_path / "etc/systemd/system/smr-edge.service")
+    assert (verdict.returncode, verdict.stderr) == (0, "")
+
+    plant, _ = await fly([smr], state)
+    assert plant.truth()["power_demand_pct"] < 100
+    with open(home / "current/config/controller.yaml", "a") as file:
+        file.write("# tuned on site\n")
+    assert "was edited on this box" in install(archive, tmp_path).stderr
+    assert install(archive, tmp_path, "--config", "keep").returncode == 0
+    assert (home / "current").resolve().name.startswith("2-")
+    assert "tuned on site" in (home / "current/config/controller.yaml").read_text()
+    assert (await fly([smr], state, "opcua", 5, target=None))[1]["plan"]["target"] == "power_90"
+
+    assert install(home / "current", tmp_path, "--rollback").returncode == 0
+    assert (home / "current").resolve().name.startswith("1-")
+    assert (await fly([smr], state, "modbus", 5, target=None))[1]["plan"]["target"] == "power_90"
+    assert "decisions match" in run(smr, "replay", state).stdout
+
+
+def test_a_damaged_archive_changes_nothing(archive, tmp_path):
+    copy = shutil.copytree(archive, tmp_path / "copy")
+    next(copy.glob("wheels/numpy*")).write_bytes(b"cut short")
+    assert "does not match its checksum" in install(copy, tmp_path / "box").stderr
+    assert not (tmp_path / "box").exists()

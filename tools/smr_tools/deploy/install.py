@@ -1,0 +1,166 @@
+"""Installs, upgrades or rolls back smr-edge on a box, with no network. It needs only Python."""
+
+import argparse
+import hashlib
+import json
+import os
+import platform
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+UNIT = "smr-edge.service"
+SUMS = "SHA256SUMS"
+
+
+def listed_sums(folder: Path) -> dict[str, str]:
+    lines = (folder / SUMS).read_text(encoding="utf-8").splitlines()
+    return {name: digest for digest, name in (line.split("  ", 1) for line in lines)}
+
+
+def altered(folder: Path, prefix: str = "") -> list[str]:
+    return [
+        name
+        for name, digest in listed_sums(folder).items()
+        if name.startswith(prefix)
+        and not (
+            (folder / name).is_file() and hashlib.sha256((folder / name).read_bytes()).hexdigest() == digest
+        )
+    ]
+
+
+class Box:
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self.home = self.root / "opt/smr-edge"
+        self.state = self.root / "var/lib/smr-edge"
+        self.current, self.previous = self.home / "current", self.home / "previous"
+
+    def install(self, config: str | None) -> None:
+        if damaged := altered(HERE):
+            sys.exit(f"{damaged[0]} does not match its checksum; nothing was changed")
+        built = json.loads((HERE / "release.json").read_text(encoding="utf-8"))
+        here = {"arch": platform.machine(), "python": "{}.{}".format(*sys.version_info)}
+        for key, value in here.items():
+            if built[key] != value:
+                sys.exit(f"this archive is for {key} {built[key]}, but the box has {value}")
+        if config is None and self.current.exists() and (edited := altered(self.current, "config/")):
+            sys.exit(
+                f"{self.current / edited[0]} was edited on this box: pass --config keep or --config replace"
+            )
+        if config == "keep" and not self.current.exists():
+            sys.exit("nothing is installed yet, so there is no configuration to keep")
+
+        numbers = [int(path.name.partition("-")[0]) for path in self.home.glob("releases/[0-9]*")]
+        release = self.home / "releases" / f"{max(numbers, default=0) + 1}-{built['version']}"
+        try:
+            self._fill(release, self.current if config == "keep" else HERE)
+        except BaseException:
+            shutil.rmtree(release, ignore_errors=True)
+            raise
+        self._switch_to(release)
+
+    def _fill(self, release: Path, config_source: Path) -> None:
+        shutil.copytree(config_source / "config", release / "config")
+        for name in (SUMS, "install.py"):
+            shutil.copy(HERE / name, release)
+        _pip_install(release / "lib")
+        period_s = _check_configuration(release)
+        launcher = release / "bin/smr"
+        launcher.parent.mkdir()
+        launcher.write_text(
+            "#!/bin/sh\n"
+            f"export PYTHONPATH={shlex.quote(str(release / 'lib'))}\n"
+            f'export SMR_STATE_DIR="${{SMR_STATE_DIR:-{self.state}}}"\n'
+            f'exec {shlex.quote(sys.executable)} -S -P -m smr_tools "$@"\n'
+        )
+        launcher.chmod(0o755)
+        unit = (HERE / UNIT).read_text(encoding="utf-8")
+        for key, value in {
+            "HOME": self.home,
+            "STATE": self.state,
+            "WATCHDOG_S": round(5 + 4 * period_s),
+        }.items():
+            unit = unit.replace(f"@{key}@", str(value))
+        (release / UNIT).write_text(unit, encoding="utf-8")
+
+    def roll_back(self) -> None:
+        if not self.previous.exists():
+            sys.exit("there is no earlier release to return to")
+        self._switch_to(self.previous.resolve())
+
+    def _switch_to(self, release: Path) -> None:
+        os.sync()  # a power cut must not leave the link pointing at files that never reached the disk
+        if self.current.exists():
+            _link(self.previous, self.current.resolve())
+        _link(self.current, release)
+        _link(self.root / "usr/local/bin/smr", self.current / "bin/smr")
+        for path, text in {
+            f"etc/systemd/system/{UNIT}": (release / UNIT).read_text(encoding="utf-8"),
+            "etc/sysusers.d/smr-edge.conf": 'u smr-edge - "smr-edge reactor supervisor"\n',
+        }.items():
+            (self.root / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.root / path).write_text(text, encoding="utf-8")
+        print(f"{release.name} is now current. The state in {self.state} is untouched.")
+        if self.root == Path("/"):
+            subprocess.run(["systemd-sysusers", "smr-edge.conf"], check=True)
+            for arguments in (["daemon-reload"], ["enable", UNIT], ["restart", UNIT]):
+                subprocess.run(["systemctl", *arguments], check=True)
+
+
+def _link(link: Path, target: Path) -> None:
+    link.parent.mkdir(parents=True, exist_ok=True)
+    fresh = link.with_name(f".{link.name}.new")
+    fresh.unlink(missing_ok=True)
+    fresh.symlink_to(target)
+    fresh.replace(link)
+
+
+def _pip_install(folder: Path) -> None:
+    """Run pip from its own wheel, since a small box often has neither pip nor venv."""
+    sys.path.insert(0, str(next(HERE.glob("tools/pip-*.whl"))))
+    wheels = [str(HERE / name) for name in listed_sums(HERE) if name.startswith("wheels/")]
+    options = ["--isolated", "--quiet", "--no-index", "--no-deps", "--compile", "--root-user-action=ignore"]
+    sys.argv = ["pip", "install", *options, "--disable-pip-version-check", "--target", str(folder), *wheels]
+    try:
+        runpy.run_module("pip", run_name="__main__")
+    except SystemExit as stopped:
+        if stopped.code:
+            raise
+
+
+def _check_configuration(release: Path) -> float:
+    """Build the controller once with the new code, before anything is switched."""
+    sys.path.insert(0, str(release / "lib"))
+    from smr_edge.config.controller import load_config
+    from smr_edge.controller.controller import Controller
+    from smr_edge.core.errors import InputError
+
+    try:
+        return Controller(load_config(release / "config")).config.period_s
+    except InputError as error:
+        sys.exit(f"{error}\nnothing was changed")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rollback", action="store_true", help="return to the release before this one")
+    parser.add_argument("--config", choices=["keep", "replace"], help="the box's configuration and models")
+    parser.add_argument("--root", type=Path, default=Path("/"), help="install under here, and start nothing")
+    arguments = parser.parse_args()
+    os.umask(0o022)
+    try:
+        if arguments.rollback:
+            Box(arguments.root).roll_back()
+        else:
+            Box(arguments.root).install(arguments.config)
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(str(error))
+
+
+if __name__ == "__main__":
+    main()
