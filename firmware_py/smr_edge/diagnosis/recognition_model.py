@@ -18,6 +18,7 @@ from smr_edge.diagnosis.recognition_gate import Gate
 
 MOST_MISSING_SHARE = 0.25  # with more channels gone the condition is held, and flagged unknown
 _TYPICAL_SCORE = 0.7
+_SETTLED_CHANCE, _SETTLED_AFTER_S = 1e-9, 30.0
 _LEAST_PROBABILITY = 1e-3  # bounds the evidence of a single row, since rows are not independent
 
 
@@ -136,15 +137,21 @@ class Streams:
         return Answers(shown, confidence * ~blind, unknown, cues)
 
     def _discounted(self, odds: Floats, points: Floats, missing: Mask) -> Floats:
-        """A named fault gives way to another only on rows that are typical of that other."""
-        leader, rival = self._shown[: len(odds)], odds.argmax(axis=1)
-        healthy = self._model.healthy
-        rows = np.flatnonzero((rival != leader) & (leader >= 0) & ~healthy[leader] & ~healthy[rival])
+        """Faults look more alike after a trip than at their onset, so a named one does not give way easily.
+
+        Rows count against it only as far as they are typical of its rival. Once it is settled they do not
+        count at all, unless it has stopped fitting or training showed such a sequence.
+        """
+        model, named, rival = self._model, self._shown[: len(odds)], odds.argmax(axis=1)
+        rows = np.flatnonzero((rival != named) & (named >= 0) & ~model.healthy[named] & ~model.healthy[rival])
         if not len(rows):
             return odds
-        scores = self._model.gate.scores(points[rows], missing[rows], rival[rows])
+        named, rival = named[rows], rival[rows]
+        scores = model.gate.scores(points[rows], missing[rows], rival)
+        unlikely = np.maximum(self._belief[rows, rival], model.transitions[named, rival]) < _SETTLED_CHANCE
+        settled = unlikely & (self._leading_s[rows] >= _SETTLED_AFTER_S) & ~self._unknown[rows]
         discounted = odds.copy()
-        discounted[rows] **= (_TYPICAL_SCORE / np.maximum(scores[:, None], _TYPICAL_SCORE)) ** 4
+        discounted[rows] **= (~settled * (_TYPICAL_SCORE / np.maximum(scores, _TYPICAL_SCORE)) ** 4)[:, None]
         return discounted
 
     def _weigh(self, odds: Floats, thin: Mask) -> Floats:

@@ -14,7 +14,7 @@ from smr_training.classifier.runs import LabelledRuns
 
 _PIECE_ROWS = 1_500  # long runs are cut, so that many pieces step side by side
 _NOISY_SHARE, _FAILING_SHARE, _STEADY_START_SHARE, _MISSING_SHARE = 0.6, 0.4, 0.5, 0.2
-_ROWS_BETWEEN_RESTARTS = 700
+_ROWS_BETWEEN_RESTARTS, _ROWS_BETWEEN_WILD_SCANS = 700, 1000
 _OPENING_S = 10.0
 _RESTART_S = 1e12
 
@@ -124,6 +124,10 @@ def _disturbed(
     data: LabelledRuns, pieces: Sequence[Rows], recipe: Recipe, rng: np.random.Generator, failing: bool
 ) -> Floats:
     values = data.values.copy()
+    if failing:  # now and then a scan is wild, in some channels or in all
+        wild = np.flatnonzero(rng.random(len(values)) < 1 / _ROWS_BETWEEN_WILD_SCANS)
+        hit = rng.random((len(wild), values.shape[1])) < rng.choice([0.05, 0.3, 1], (len(wild), 1))
+        values[wild] = np.where(hit, data.values[rng.integers(len(values), size=len(wild))], values[wild])
     for rows in pieces:
         if recipe.noise_share and rng.random() < _NOISY_SHARE:
             values[rows] = with_noise(values[rows], recipe.noise_share * rng.uniform(0.4, 1.2), rng)

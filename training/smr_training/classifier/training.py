@@ -32,9 +32,8 @@ from smr_training.classifier.runs import LabelledRuns, Split
 _LEAST_ROWS_PER_EPOCH = 3_000
 _MOST_JUDGED_ROWS = 150_000
 _GATE_COPIES = 3
-# Chances of a change of class that training never showed. A named fault is all but latched: later rows,
-# after a trip, tell faults apart less well than the first ones did.
-_UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT = 1e-6, 1e-150
+# Chances of a change of class that training never showed. A fault takes ten rows of evidence to end.
+_UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT = 1e-6, 1e-30
 
 
 def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
