@@ -48,26 +48,24 @@ def python(tmp_path_factory):
         run("dpkg-deb", "-x", package, folder / "root", check=True)
     # onnxruntime reads this, and crashes on the host's.
     (folder / "root/proc/cpuinfo").write_text("".join(map(CORE.format, range(os.cpu_count()))))
-    return [
-        "qemu-aarch64-static",
-        "-cpu",
-        "cortex-a72",
-        "-L",
-        folder / "root",
-        folder / "root/usr/bin/python3.11",
-    ]
+    # With the wrapper as its name, the emulated Python can start other Pythons.
+    root, wrapper = folder / "root", folder / "root/usr/bin/python-on-qemu"
+    wrapper.write_text(
+        f'#!/bin/sh\nexec qemu-aarch64-static -cpu cortex-a72 -L {root} -0 "$0" {root}/usr/bin/python3.11 "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    return wrapper
 
 
 async def test_arm_installs_offline_flies_the_plant_and_decides_as_x86_does(unpacked, python, tmp_path):
     archive = unpacked("aarch64", "--python", "3.11")
     assert "but the box has x86_64" in run(sys.executable, archive / "install.py", "--root", tmp_path).stderr
-    installed = run(*OFFLINE, *python, archive / "install.py", "--root", tmp_path)
+    installed = run(*OFFLINE, python, archive / "install.py", "--root", tmp_path)
     assert installed.returncode == 0, installed.stderr
-    arm = [*python, "-S", "-P", "-m", "smr_tools"]
+    arm = [tmp_path / "usr/local/bin/smr"]
     x86 = [sys.executable, "-m", "smr_tools"]
-    env = os.environ | {"PYTHONPATH": str(tmp_path / "opt/smr-edge/current/lib")}
 
-    plant, status = await fly(arm, tmp_path / "on-arm", duration_s=100, env=env)
+    plant, status = await fly(arm, tmp_path / "on-arm", duration_s=100)
     assert status["plan"]["path"] == ["power_90"]
     assert plant.truth()["neutron_power_pct"] == pytest.approx(90, abs=2)
     print("recorded on ARM, replayed on x86:", run(*x86, "replay", tmp_path / "on-arm", check=True).stdout)
@@ -76,5 +74,5 @@ async def test_arm_installs_offline_flies_the_plant_and_decides_as_x86_does(unpa
     assert status["state"] == "shutdown"
     print(
         "recorded on x86, replayed on ARM:",
-        run(*arm, "replay", tmp_path / "on-x86", env=env, check=True).stdout,
+        run(*arm, "replay", tmp_path / "on-x86", check=True).stdout,
     )

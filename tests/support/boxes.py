@@ -20,14 +20,14 @@ def run(*command, **options):
     return subprocess.run([str(part) for part in command], capture_output=True, text=True, **options)
 
 
-async def fly(smr, state, protocol="modbus", duration_s=30, target="power_90", leak_at_s=None, env=None):
+async def fly(smr, state, protocol="modbus", duration_s=30, target="power_90", leak_at_s=None):
     """Run `smr` in control of the plant, ask for a target, and return the plant and the last status."""
     plant = Plant(seed=5, faults=[Fault(kind="coolant_leak", onset_s=leak_at_s)] if leak_at_s else [])
     plant.advance(0.1)
     async with PlantServer(plant, plant.config, speed=1000, wait_s=120, **{f"{protocol}_port": 0}) as server:
         options = ["--plant", server.urls[protocol], "--authority", "autonomous", "--speed", "1000"]
         command = [*smr, "run", *options, "--http-port", "0", "--state-dir", state]
-        process = await asyncio.create_subprocess_exec(*map(str, command), env=env)
+        process = await asyncio.create_subprocess_exec(*map(str, command))
         try:
             stepping = asyncio.create_task(server.run(first_wait_s=600))
             client = await asyncio.wait_for(_client(state, process), 600)

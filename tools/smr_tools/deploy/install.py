@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import platform
-import runpy
 import shlex
 import shutil
 import subprocess
@@ -122,15 +121,20 @@ def _link(link: Path, target: Path) -> None:
 
 def _pip_install(folder: Path) -> None:
     """Run pip from its own wheel, since a small box often has neither pip nor venv."""
-    sys.path.insert(0, str(next(HERE.glob("tools/pip-*.whl"))))
-    wheels = [str(HERE / name) for name in listed_sums(HERE) if name.startswith("wheels/")]
+    pip = next(HERE.glob("tools/pip-*.whl")) / "pip"
+    wheels = [HERE / name for name in listed_sums(HERE) if name.startswith("wheels/")]
     options = ["--isolated", "--quiet", "--no-index", "--no-deps", "--compile", "--root-user-action=ignore"]
-    sys.argv = ["pip", "install", *options, "--disable-pip-version-check", "--target", str(folder), *wheels]
-    try:
-        runpy.run_module("pip", run_name="__main__")
-    except SystemExit as stopped:
-        if stopped.code:
-            raise
+    command = [
+        sys.executable,
+        "-IS",
+        pip,
+        "install",
+        *options,
+        "--disable-pip-version-check",
+        "--target",
+        folder,
+    ]
+    subprocess.run([*map(str, command), *wheels], check=True)
 
 
 def _check_configuration(release: Path) -> float:
