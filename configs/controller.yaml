@@ -31,3 +31,6 @@ guard:
     turbine_mode: {reactor_trip: {max: 0}}
   run_back: {power_demand_pct: 20}
   shutdown: {power_demand_pct: 0, reactor_mode: 0, turbine_mode: 0}
+
+api:
+  console: console.yaml

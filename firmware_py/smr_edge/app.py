@@ -3,28 +3,62 @@
 import asyncio
 import logging
 import signal
-from contextlib import closing
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
+from smr_edge.api.access import Route
 from smr_edge.api.logs import log_events, logging_to
 from smr_edge.api.server import serving
 from smr_edge.config.controller import Config
 from smr_edge.core.decision import Authority
 from smr_edge.journal.writer import Journal
+from smr_edge.runtime.field_models import FieldModels
+from smr_edge.runtime.model_store import ModelStore
 from smr_edge.runtime.scan import Runtime
 from smr_edge.runtime.session import Session
+
+# After each of its system calls, the scan waits this long for a busy thread to give up the interpreter.
+_SWITCH_INTERVAL_S = 0.0002
 
 log = logging.getLogger(__name__)
 
 
-async def run(config: Config, authority: Authority | None, state_dir: Path, speed: float = 1.0) -> None:
-    """Scan until SIGINT or SIGTERM."""
-    with logging_to(config.api.log_format), closing(Journal(state_dir, config.journal)) as journal:
-        runtime = Runtime(Session(config, authority, journal, speed), speed)
+@asynccontextmanager
+async def assembled(
+    config: Config,
+    authority: Authority | None,
+    state_dir: Path,
+    speed: float = 1.0,
+    extra: Sequence[Route] = (),
+) -> AsyncIterator[Runtime]:
+    """A runtime with its interfaces listening, ready to run."""
+    with closing(Journal(state_dir, config.journal)) as journal:
+        store = ModelStore(state_dir, config)
+        runtime = Runtime(Session(store.take_up(), authority, journal, speed), speed)
         runtime.listeners.append(log_events)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, runtime.stop)
-        async with serving(runtime, config.api, state_dir):
+        models = FieldModels(runtime, store)
+        try:
+            async with serving(runtime, config.api, state_dir, models, extra):
+                yield runtime
+        finally:
+            await models.close()
+
+
+async def run(
+    config: Config,
+    authority: Authority | None,
+    state_dir: Path,
+    speed: float = 1.0,
+    extra: Sequence[Route] = (),
+) -> None:
+    """Scan until SIGINT or SIGTERM."""
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    with logging_to(config.api.log_format):
+        async with assembled(config, authority, state_dir, speed, extra) as runtime:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, runtime.stop)
             await runtime.run()
         if runtime.decision and runtime.decision.command:
             log.warning("stopped without a hand-over: the plant's watchdog will hold it, then shut it down")

@@ -44,6 +44,7 @@ class Route(NamedTuple):
     path: str
     need: Need
     handler: Handler
+    most_bytes: int = MOST_BODY_BYTES
 
 
 class Refusal(Exception):
@@ -63,12 +64,17 @@ def _explained(error: ValidationError) -> InputError:
     return InputError(f"{'.'.join(map(str, first['loc'])) or 'body'}: {cause.removeprefix('Value error, ')}")
 
 
-async def body_of(request: web.Request, schema: type[Body]) -> Body:
+async def bytes_of(request: web.Request, most_bytes: int, wait_s: float) -> bytes:
     try:
-        async with asyncio.timeout(_BODY_WAIT_S):
-            return schema.model_validate_json(await request.read())
+        async with asyncio.timeout(wait_s):
+            return await request.clone(client_max_size=most_bytes).read()
     except (TimeoutError, ConnectionError, web.RequestPayloadError):
         raise Refusal(408, "the body did not arrive whole") from None
+
+
+async def body_of(request: web.Request, schema: type[Body]) -> Body:
+    try:
+        return schema.model_validate_json(await bytes_of(request, MOST_BODY_BYTES, _BODY_WAIT_S))
     except ValidationError as error:
         raise _explained(error) from None
 
@@ -134,11 +140,11 @@ class Gate:
             raise Refusal(401, "this link has been used or has expired; `smr console` makes another")
         return token
 
-    async def respond(self, request: web.Request, need: Need, handler: Handler) -> web.StreamResponse:
+    async def respond(self, request: web.Request, route: Route) -> web.StreamResponse:
         response: web.StreamResponse
         try:
-            self._admit(request, need)
-            response = await handler(request)
+            self._admit(request, route.need, route.most_bytes)
+            response = await route.handler(request)
         except Refusal as refusal:
             response = self._refuse(request, refusal)
         except (InputError, OperationError) as error:
@@ -148,12 +154,12 @@ class Gate:
         response.headers.update(_HEADERS)
         return response
 
-    def _admit(self, request: web.Request, need: Need) -> None:
+    def _admit(self, request: web.Request, need: Need, most_bytes: int) -> None:
         holder = self.holder(request)
         self._requests.check((holder, request.remote))
         self._check_site(request, need, holder)
-        if (request.content_length or 0) > MOST_BODY_BYTES:
-            raise Refusal(413, f"a body holds at most {MOST_BODY_BYTES} bytes")
+        if (request.content_length or 0) > most_bytes:
+            raise Refusal(413, f"this body may hold at most {most_bytes} bytes")
         if need == "nothing" or (need == "reading" and self._open_to_read):
             return
         if holder is None:

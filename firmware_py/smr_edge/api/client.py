@@ -28,12 +28,12 @@ class Client:
         if parts.scheme == "http" and not is_loopback(self._host):
             raise InputError(f"{url}: beyond loopback a controller speaks https only")
         self._prefix = parts.path.rstrip("/")
-        self._tls = _trusting(ca_file) if parts.scheme == "https" else None
+        self._tls = trusting(ca_file) if parts.scheme == "https" else None
 
     @classmethod
     def local(cls, state_dir: Path, token: str | None = None) -> Self:
         """The controller that runs on `state_dir`. OperationError if there is none, or none yet."""
-        url, certificate = find_endpoint(state_dir)
+        url, certificate, _ = find_endpoint(state_dir)
         client = cls(url, token or standing_token(state_dir), Path(certificate) if certificate else None)
         if client._tls:
             client._tls.check_hostname = False  # only the controller's own certificate file is trusted
@@ -55,7 +55,7 @@ class Client:
         return f"{self.url}/#ticket={self.call('POST', '/api/tickets', {})['ticket']}"
 
     def call(self, method: str, path: str, body: object = None, timeout_s: float = 30.0) -> Any:
-        headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/x-tar" if isinstance(body, bytes) else "application/json"}
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
         connection = (
@@ -65,7 +65,7 @@ class Client:
         )
         try:
             with closing(connection):
-                content = None if body is None else json.dumps(body).encode()
+                content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
                 connection.request(method, self._prefix + path, content, headers)
                 response = connection.getresponse()
                 answer = json.loads(response.read())
@@ -90,7 +90,7 @@ def standing_token(state_dir: Path) -> str | None:
     return None
 
 
-def _trusting(ca_file: Path | None) -> ssl.SSLContext:
+def trusting(ca_file: Path | None) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:

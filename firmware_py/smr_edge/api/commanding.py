@@ -24,6 +24,8 @@ class _Order(Schema):
 
     @model_validator(mode="after")
     def _about_something(self) -> Self:
+        if self.action == "model":
+            raise ValueError("models are changed through /api/models")
         if self.action in ("target", "shelve", "block", "unblock") and not self.subject:
             raise ValueError(f"{self.action} needs a subject")
         return self

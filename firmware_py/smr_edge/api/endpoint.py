@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 class Endpoint(NamedTuple):
     url: str
     certificate: str | None = None
+    opcua_url: str | None = None
 
 
 @contextmanager
@@ -47,5 +48,5 @@ def find_endpoint(state_dir: Path) -> Endpoint:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             content = json.load(file)
-            return Endpoint(content["url"], content["certificate"])
+            return Endpoint(content["url"], content["certificate"], content["opcua_url"])
     raise OperationError(f"no controller is running on {state_dir}; start one, or give --state-dir or --url")

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from smr_edge.config.api import ApiConfig, Tls
+from smr_edge.config.api import Tls
 from smr_edge.core.errors import InputError, OperationError
 
 MOST_CONNECTIONS = 256
@@ -30,7 +30,7 @@ def _encryption(tls: Tls) -> ssl.SSLContext:
     return context
 
 
-def local_authority(host: str, port: int) -> str:
+def _local_authority(host: str, port: int) -> str:
     """How a program on the box reaches a server that is bound to `host`."""
     address = ipaddress.ip_address(host)
     if address.version == 6:
@@ -39,19 +39,17 @@ def local_authority(host: str, port: int) -> str:
 
 
 class Listener:
-    def __init__(self, config: ApiConfig) -> None:
-        self._tls = _encryption(config.tls) if config.tls else None
-        family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
+    def __init__(self, host: str, port: int, tls: Tls | None = None, idle_s: float = IDLE_S) -> None:
+        self._tls = _encryption(tls) if tls else None
+        self._idle_s = idle_s
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
-            self._socket = socket.create_server((config.host, config.port), family=family)
+            self._socket = socket.create_server((host, port), family=family)
         except OSError as error:
-            raise OperationError(
-                f"cannot listen on {config.host} port {config.port}: {os.strerror(error.errno or 0)}; "
-                "choose another with --http-port"
-            ) from None
+            cause = os.strerror(error.errno or 0)
+            raise OperationError(f"cannot listen on {host} port {port}: {cause}; choose another") from None
         self._socket.setblocking(False)
-        port = self._socket.getsockname()[1]
-        self.url = f"{'https' if self._tls else 'http'}://{local_authority(config.host, port)}"
+        self.authority = _local_authority(host, self._socket.getsockname()[1])
         self._open: dict[int, tuple[float, socket.socket]] = {}  # by descriptor, the longest idle first
 
     def close(self) -> None:
@@ -66,11 +64,15 @@ class Listener:
         """Past the limit the longest idle one goes, so stalled clients cannot lock an operator out."""
         self._open = {key: entry for key, entry in self._open.items() if entry[1].fileno() >= 0}
         for descriptor, (active_s, connection) in list(self._open.items()):
-            if len(self._open) < MOST_CONNECTIONS and time.monotonic() - active_s < IDLE_S:
+            if len(self._open) < MOST_CONNECTIONS and time.monotonic() - active_s < self._idle_s:
                 break
             del self._open[descriptor]
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
+
+    def hang_up(self) -> None:
+        self._idle_s = 0.0
+        self.drop_idle()
 
     async def accept(self, protocol: Callable[[], asyncio.Protocol]) -> None:
         loop = asyncio.get_running_loop()

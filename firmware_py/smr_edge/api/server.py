@@ -1,22 +1,30 @@
-"""Starts and stops everything that the outside can reach."""
+"""Starts and stops all that the outside can reach. An optional interface is imported only if configured."""
 
 import asyncio
 import logging
+import math
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from smr_edge.api.access import MOST_BODY_BYTES, Gate, Route, answer
+from smr_edge.api.access import Gate, Route
 from smr_edge.api.beside import ScanLoop, on_own_thread
 from smr_edge.api.commanding import Commanding
 from smr_edge.api.endpoint import Endpoint, published
+from smr_edge.api.history import History
 from smr_edge.api.listener import Listener
+from smr_edge.api.models import model_routes
+from smr_edge.api.preview import Previewer
 from smr_edge.api.status import StatusView
 from smr_edge.api.tokens import Tokens
-from smr_edge.config.api import ApiConfig
+from smr_edge.api.watching import Watching, console_routes, describe
+from smr_edge.config.api import ApiConfig, OpcUa
+from smr_edge.config.console import load_console
+from smr_edge.runtime.field_models import FieldModels
 from smr_edge.runtime.scan import Runtime
 
 _UPKEEP_PERIOD_S = 1.0
@@ -25,28 +33,51 @@ log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def serving(runtime: Runtime, config: ApiConfig, state_dir: Path) -> AsyncIterator[str]:
-    """Yields the console's URL."""
+async def serving(
+    runtime: Runtime,
+    config: ApiConfig,
+    state_dir: Path,
+    models: FieldModels | None = None,
+    extra: Sequence[Route] = (),
+) -> AsyncIterator[str]:
+    """Yields the console's URL. The page loads each `extra` route that is a script."""
+    whole = runtime.session.controller.config
+    scripts = [route.path for route in extra if route.path.endswith(".js")]
+    description = describe(runtime, load_console(config.console, whole.plant), scripts)
     tokens = Tokens(state_dir)
     tokens.refresh()
     gate, view, scan_loop = Gate(config, tokens), StatusView(runtime), ScanLoop()
+    async with AsyncExitStack() as stack:
+        listener = stack.enter_context(closing(Listener(config.host, config.port, config.tls)))
+        history = stack.enter_context(closing(History(state_dir, whole)))
+        routes = [
+            *console_routes(),
+            *Watching(runtime, view, history, Previewer(runtime, scan_loop), description).routes(),
+            *Commanding(runtime, scan_loop, view, gate).routes(),
+            *(model_routes(models, scan_loop, gate) if models else ()),
+            *extra,
+        ]
+        await stack.enter_async_context(on_own_thread(_http(listener, routes, gate, tokens), "http"))
+        if config.webhook:
+            from smr_edge.api.webhook import notifying
 
-    async def status(_: web.Request) -> web.Response:
-        return answer(view.body())
-
-    routes = [
-        Route("GET", "/api/status", "reading", status),
-        *Commanding(runtime, scan_loop, view, gate).routes(),
-    ]
-    with closing(Listener(config)) as listener:
+            await stack.enter_async_context(on_own_thread(notifying(runtime, config.webhook), "webhook"))
+        opcua_url = await _start_opcua(stack, runtime, config.opcua, tokens) if config.opcua else None
+        url = f"{'https' if config.tls else 'http'}://{listener.authority}"
         certificate = str(config.tls.certificate.absolute()) if config.tls else None
-        async with on_own_thread(_http(listener, routes, gate, tokens), "http"):
-            with published(Endpoint(listener.url, certificate), state_dir):
-                fields = {"url": listener.url}
-                log.info(
-                    "the console is at %s/ (`smr console` signs in)", listener.url, extra={"fields": fields}
-                )
-                yield listener.url
+        stack.enter_context(published(Endpoint(url, certificate, opcua_url), state_dir))
+        log.info("the console is at %s/ (`smr console` signs in)", url, extra={"fields": {"url": url}})
+        yield url
+
+
+async def _start_opcua(stack: AsyncExitStack, runtime: Runtime, config: OpcUa, tokens: Tokens) -> str:
+    from smr_edge.api.scada import publishing
+
+    listener = stack.enter_context(closing(Listener(config.host, config.port, idle_s=math.inf)))
+    url = f"opc.tcp://{listener.authority}"
+    service = publishing(StatusView(runtime), config, tokens, listener, url)
+    await stack.enter_async_context(on_own_thread(service, "opcua"))
+    return url
 
 
 @asynccontextmanager
@@ -57,12 +88,13 @@ async def _http(
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         if connection := request.get_extra_info("socket"):
             listener.touch(connection.fileno())
-        return await gate.respond(request, needs.get(request.match_info.route, "reading"), handler)
+        route = known.get(request.match_info.route) or Route(request.method, request.path, "nothing", handler)
+        return await gate.respond(request, route)
 
-    application = web.Application(middlewares=[guarded], client_max_size=MOST_BODY_BYTES)
-    needs = {
-        application.router.add_route(route.method, route.path, route.handler): route.need for route in routes
-    }
+    application = web.Application(middlewares=[guarded])
+    known = {application.router.add_route(route.method, route.path, route.handler): route for route in routes}
+    # The library would log a traceback for each malformed request, which lets a stranger fill the disk.
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     runner = web.AppRunner(
         application, access_log=None, shutdown_timeout=0.5, auto_decompress=False, lingering_time=1.0
     )
@@ -76,6 +108,10 @@ async def _http(
             task.cancel()
         await asyncio.wait(tasks)
         await runner.cleanup()
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
 async def _upkeep(listener: Listener, tokens: Tokens) -> None:

@@ -10,6 +10,7 @@ from smr_edge.core.decision import Decision, Plan
 from smr_edge.core.findings import Recognition
 from smr_edge.core.frame import Quality
 from smr_edge.runtime.scan import Runtime
+from smr_edge.supervision.pilot import Pilot
 
 NOT_CONFIGURED = "not configured"
 
@@ -86,7 +87,7 @@ class StatusView:
                 "reason": decision.reason if decision else "waiting for the plant",
                 "held_by": controller.supervisor.memory.held_by,
                 **_condition(config.classifier is not None, live.recognition if live else None),
-                "plan": _plan(decision.plan if decision else Plan()),
+                "plan": _plan(decision.plan if decision else Plan(), controller.supervisor.pilot),
                 "margins": _margins(decision, scanning),
                 "alarms": [alarm for alarm in alarms if alarm.active],
                 "cleared_alarms": [alarm for alarm in alarms if not alarm.active],
@@ -109,8 +110,10 @@ def _condition(configured: bool, recognition: Recognition | None) -> dict[str, o
     }
 
 
-def _plan(plan: Plan) -> dict[str, object]:
-    return plan._asdict() | {"blocked": dict(plan.blocked)}
+def _plan(plan: Plan, pilot: Pilot | None) -> dict[str, object]:
+    by_margins = pilot.navigator.blocks["margin"] if pilot else {}
+    unblockable = [edge for edge, _ in plan.blocked if edge not in by_margins]
+    return plan._asdict() | {"blocked": dict(plan.blocked), "unblockable": unblockable}
 
 
 def _margins(decision: Decision | None, scanning: bool) -> object:

@@ -2,6 +2,7 @@
 
 import ipaddress
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -28,17 +29,51 @@ class Tls(Schema):
     key: RelativePath
 
 
+class Webhook(Schema):
+    """Told of each run-back, shutdown, trip and accident."""
+
+    url: str
+    token_file: RelativePath | None = None  # its content is sent as a bearer token
+    ca_file: RelativePath | None = None  # trusted in place of the system's authorities
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        parts = urlsplit(self.url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise ValueError("url must read http://HOST/PATH or https://HOST/PATH")
+        if (self.token_file or parts.password) and parts.scheme == "http" and not is_loopback(parts.hostname):
+            raise ValueError("a token or a password leaves the box only over https")
+        return self
+
+
+class OpcUa(Schema):
+    """A read-only server. With `security` it encrypts, and a client's password is a token."""
+
+    host: Host = "127.0.0.1"
+    port: Port = 4841
+    security: Tls | None = None  # both files are made on first use
+
+
 class ApiConfig(Schema):
     host: Host = "127.0.0.1"
     port: Port = 8160
     tls: Tls | None = None
     token_to_read: bool = False  # on loopback too; beyond it reading always needs a token
     log_format: Literal["auto", "json", "text"] = "auto"  # auto is text on a terminal
+    console: RelativePath | None = None  # the mimic and the first trends; a generic layout without it
+    webhook: Webhook | None = None
+    opcua: OpcUa | None = None
 
     @model_validator(mode="after")
     def _private_or_encrypted(self) -> Self:
         if not (self.tls or is_loopback(self.host)):
             raise ValueError(f"listening on {self.host} needs `tls`, with a `certificate` and a `key`")
+        if (
+            self.opcua
+            and not self.opcua.security
+            and (self.token_to_read or not is_loopback(self.opcua.host))
+        ):
+            raise ValueError("beyond loopback, or with token_to_read, `opcua` needs `security`")
         return self
 
     @property

@@ -1,0 +1,31 @@
+// The journal's latest events, newest first: what the controller did, for whom, and why.
+
+import { call, every } from "./api.js";
+import { byId, html, redraw } from "./dom.js";
+import { clockTime, spaced, words } from "./format.js";
+
+const FETCH_MS = 2000;
+const FALLBACKS = ["hold", "run_back", "shutdown"];
+
+function row({ unix_s: unixS, kind, subject, message }) {
+  const date = new Date(1000 * unixS);
+  const today = date.toDateString() === new Date().toDateString();
+  const day = today ? "" : `${date.toLocaleDateString([], { month: "short", day: "numeric" })} `;
+  const abnormal = kind === "alarm" || kind === "guard" || (kind === "state" && FALLBACKS.includes(subject));
+  const heading = kind === "state" || kind === "authority" ? words(subject) : `${words(kind)} ${spaced(subject)}`;
+  return html(
+    "li",
+    { class: abnormal && "abnormal" },
+    html("time", { datetime: date.toISOString(), title: date.toString() }, day + clockTime(date)),
+    html("p", {}, html("b", {}, heading), kind !== "arrival" && ` · ${message}`),
+  );
+}
+
+export function eventLog() {
+  async function refresh() {
+    const { events } = await call("events");
+    redraw(byId("events"), events, () => (events.length ? events.reverse().map(row) : html("li", { class: "empty" }, "Nothing yet")));
+    byId("event-note").textContent = "";
+  }
+  every(FETCH_MS, refresh, () => (byId("event-note").textContent = "not up to date"));
+}

@@ -1,0 +1,58 @@
+// How names, numbers and qualities read.
+
+export const RANK = { high: 1, medium: 2, low: 3 };
+export const NO_VALUE = "– – –";
+
+const UNITS = { degC: "°C", degF: "°F", 1: "" };
+
+export const unitOf = (point) => (Object.hasOwn(UNITS, point.unit) ? UNITS[point.unit] : point.unit);
+export const spaced = (name) => name.replaceAll("_", " ");
+export const words = (name) => name.charAt(0).toUpperCase() + spaced(name.slice(1));
+
+export function fixed(value, decimals) {
+  const text = value.toFixed(Math.min(Math.max(decimals, 0), 12));
+  return (Number(text) === 0 ? text.replace("-", "") : text).replace("-", "−");
+}
+
+export const figures = (value, count = 4) =>
+  value === 0 ? "0" : fixed(value, count - 1 - Math.floor(Math.log10(Math.abs(value))));
+
+/** As many decimals as the instrument resolves. */
+export function measured(point, value) {
+  if (point.discrete) return fixed(value, 0);
+  const resolution = point.noise ? 2 * point.noise : (point.high - point.low) / 1000;
+  return fixed(value, Math.ceil(-Math.log10(resolution) - 0.01));
+}
+
+export function duration(seconds) {
+  const whole = Math.max(Math.round(seconds), 0);
+  if (whole < 100) return `${whole} s`;
+  const minutes = Math.round(whole / 60);
+  if (minutes < 60) return `${minutes} min`;
+  if (minutes >= 2880) return `${Math.round(minutes / 1440)} d`;
+  return `${Math.floor(minutes / 60)} h${minutes % 60 ? ` ${minutes % 60} min` : ""}`;
+}
+
+export const clockTime = (date) => date.toLocaleTimeString([], { hourCycle: "h23" });
+
+/** A reading as text and unit. One that is not good never shows as a plain number. */
+export function shown(point, reading, states = {}) {
+  if (!reading) return { text: NO_VALUE, unit: "", bad: false };
+  if (reading.value != null) {
+    const text = (point.discrete && states[reading.value]) || measured(point, reading.value);
+    return { text, unit: unitOf(point), bad: false };
+  }
+  const estimate = reading.estimate == null ? "?" : `≈${measured(point, reading.estimate)}`;
+  return { text: `${estimate} ${spaced(reading.quality)}`, unit: "", bad: true };
+}
+
+/** For each channel that an alarm points at, the highest priority among those alarms. */
+export function alarmedChannels(plant, status) {
+  const priorities = new Map();
+  for (const alarm of status.alarms.filter((each) => !each.shelved_until_s).reverse()) {
+    const subject = alarm.name.slice(alarm.name.indexOf(":") + 1);
+    const anomaly = status.anomalies.find((each) => each.source === subject);
+    priorities.set(anomaly?.channels[0] ?? plant.limits[subject] ?? subject, alarm.priority);
+  }
+  return priorities;
+}

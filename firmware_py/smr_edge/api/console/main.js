@@ -1,0 +1,90 @@
+// Builds the page for the configured plant, feeds it, and watches the feed.
+
+import { alarmList } from "./alarms.js";
+import { call, every, identify, redeemTicket, session } from "./api.js";
+import { askForToken, commandBar, enableCommands, explained, notify, showUser } from "./commands.js";
+import { byId } from "./dom.js";
+import { eventLog } from "./events.js";
+import { clockTime, duration } from "./format.js";
+import { graphPanel } from "./graph.js";
+import { marginList } from "./margins.js";
+import { plantPanel } from "./plant.js";
+import { summary } from "./summary.js";
+import { trendPanel } from "./trends.js";
+
+const POLL_MS = 700;
+const LOST_MS = 3500;
+
+let described = null; // the plant that the page was built for
+let panels = [];
+let latest = null;
+let freshAt = null;
+let trouble = "Connecting to the controller.";
+let mayHaveRestarted = true;
+
+function build(plant) {
+  const trends = trendPanel(plant);
+  panels = [summary, commandBar, alarmList, marginList, graphPanel].map((panel) => panel(plant));
+  panels.push(plantPanel(plant, trends.add), trends.update);
+  eventLog();
+  for (const path of plant.scripts) import(`..${path}`).then((extra) => extra.start(plant));
+}
+
+async function connect() {
+  await identify();
+  const plant = await call("plant");
+  if (described === null) build(plant);
+  else if (described !== JSON.stringify(plant)) location.reload();
+  described = JSON.stringify(plant);
+  mayHaveRestarted = false;
+}
+
+async function poll() {
+  if (mayHaveRestarted) await connect();
+  const status = await call("status");
+  if (!status.scanning) {
+    trouble = status.cycle ? "The controller answers, but its scan has stopped." : "The controller is starting.";
+    freshAt &&= Math.min(freshAt, Date.now() - LOST_MS);
+  } else {
+    panels.forEach((update) => update(status));
+    // Only now, so that a page which cannot draw does not pass for a live one.
+    [latest, freshAt, trouble] = [status, Date.now(), "The controller does not answer."];
+  }
+  watchFeed();
+}
+
+let asked = false;
+
+function pollFailed(error) {
+  mayHaveRestarted = true;
+  trouble = error.status === 401 ? "Sign in to see this plant." : "The controller does not answer.";
+  if (error.status === 401 && !asked) askForToken();
+  asked ||= error.status === 401;
+}
+
+function watchFeed() {
+  const ageMs = freshAt === null ? Infinity : Math.abs(Date.now() - freshAt);
+  const live = ageMs < LOST_MS;
+  if (session.live && !live) {
+    const margins = latest.margins.map((margin) => ({ ...margin, status: "unknown", bound: null, note: "no feed" }));
+    panels.forEach((update) => update({ ...latest, margins, channels: {}, setpoints: {}, residuals: [] }));
+    byId("inputs").lastElementChild.textContent = "No feed";
+  }
+  session.live = live;
+  document.body.classList.toggle("lost", !live);
+  if (!live) {
+    const since = latest ? ` What you see is from ${clockTime(new Date(freshAt))}, ${duration(ageMs / 1000)} ago.` : "";
+    byId("feed-why").textContent = trouble + since;
+    document.title = "NO FEED";
+  }
+  showUser();
+  enableCommands();
+}
+
+const redeem = () => redeemTicket().catch((error) => notify(explained(error), true));
+
+await redeem();
+addEventListener("hashchange", redeem);
+document.addEventListener("visibilitychange", watchFeed);
+setInterval(watchFeed, 250);
+every(POLL_MS, poll, pollFailed);

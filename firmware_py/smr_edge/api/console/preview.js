@@ -1,0 +1,50 @@
+// A target in all three modes, side by side, and the request for one of them.
+
+import { Refusal, call } from "./api.js";
+import { confirmRequest, notify } from "./commands.js";
+import { html } from "./dom.js";
+import { duration, figures, spaced, words } from "./format.js";
+
+const LEAST = { economic: "energy", maneuver: "time", stable: "overshoot" };
+
+function route({ path, edges }) {
+  const way = (id) => (id.includes(":") ? ` (${id.slice(id.indexOf(":") + 1)})` : "");
+  if (path.length === 1) return `Stays at ${spaced(path[0])}`;
+  return path.map((name, index) => spaced(name) + (index ? way(edges[index - 1]) : "")).join(" → ");
+}
+
+function card(mode, course, chosen) {
+  const cost = (name) =>
+    html(
+      "tr",
+      { class: name === LEAST[mode] && "least" },
+      html("th", {}, words(name)),
+      html("td", {}, name === "time" ? duration(course.costs[name]) : figures(course.costs[name], 3)),
+    );
+  const radio = html("input", { type: "radio", name: "mode", value: mode, checked: chosen });
+  return html(
+    "label",
+    { class: "mode" },
+    html("p", {}, radio, html("b", {}, words(mode)), html("small", {}, ` least ${LEAST[mode]}`)),
+    course.edges.length > 0 && html("table", {}, ["time", "energy", "overshoot"].map(cost)),
+    html("p", {}, route(course)),
+    html("p", { class: "problem" }, course.problem),
+  );
+}
+
+export async function preview(target, presentMode) {
+  let answer;
+  try {
+    answer = await call(`preview?${new URLSearchParams({ target })}`);
+  } catch (error) {
+    return notify(`No preview: ${error instanceof Refusal ? error.message : "the controller does not answer"}`, true);
+  }
+  const cards = Object.entries(answer.modes).map(([mode, course]) => card(mode, course, mode === presentMode));
+  confirmRequest({
+    title: `Go to ${spaced(target)}`,
+    content: [html("div", { class: "modes" }, cards), html("p", { class: "problem" }, answer.caution && words(answer.caution))],
+    verb: "Request",
+    wide: true,
+    order: (fields) => ({ action: "target", subject: target, mode: fields.get("mode") }),
+  });
+}

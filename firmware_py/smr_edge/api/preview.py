@@ -1,0 +1,79 @@
+"""What a target would lead to. A copy of the pilot plans it, so that asking changes no decision."""
+
+import math
+from typing import get_args
+
+from smr_edge.api.beside import ScanLoop
+from smr_edge.config.graph import WEIGHT_OF_MODE
+from smr_edge.core.decision import Decision, Mode
+from smr_edge.core.errors import InputError, OperationError
+from smr_edge.core.findings import State
+from smr_edge.runtime.scan import Runtime
+from smr_edge.supervision.pilot import Pilot, Situation
+
+
+class Previewer:
+    def __init__(self, runtime: Runtime, scan_loop: ScanLoop) -> None:
+        self._runtime, self._scan_loop = runtime, scan_loop
+        self._pilot: Pilot | None = None
+
+    async def preview(self, target: str) -> dict[str, object]:
+        config = self._runtime.session.controller.config
+        if config.graph is None:
+            raise OperationError("no graph is configured")
+        if target not in config.graph.nodes:
+            raise InputError(f"target: there is no operating point named {target!r}")
+        state, now, caution = await self._scan_loop.call(self._present)
+        pilot = self._pilot = self._pilot or Pilot(
+            config.plant, config.graph, config.supervision, lambda _: None
+        )
+        modes = {mode: _course(pilot, state, now, target, mode) for mode in get_args(Mode)}
+        return {"target": target, "caution": caution, "modes": modes}
+
+    def _present(self) -> tuple[State, Situation, str | None]:
+        decision, frame = self._runtime.decision, self._runtime.frame
+        supervisor = self._runtime.session.controller.supervisor
+        if not (decision and frame and supervisor.pilot):
+            raise OperationError("the plant has not been read yet")
+        values, in_control = decision.readings.values.tolist(), decision.authority == "autonomous"
+        now = Situation(
+            decision.time_s, 0.0, values, values, frame.readbacks, decision.recognition, in_control
+        )
+        return supervisor.pilot.snapshot(), now, _caution(decision, supervisor.may_increase)
+
+
+def _caution(decision: Decision, may_increase: bool) -> str | None:
+    if decision.state == "shutdown":
+        return "a shutdown is latched, and a target is refused until it is reset"
+    if decision.state in ("hold", "run_back"):
+        return f"the plant will not move toward it until the {decision.state.replace('_', '-')} ends"
+    if decision.authority == "advisory":
+        return "in advisory authority the path is only advice, and nothing is written"
+    return None if may_increase else "an alarm refuses any increase for now"
+
+
+def _course(pilot: Pilot, state: State, now: Situation, target: str, mode: Mode) -> dict[str, object]:
+    pilot.restore(state)
+    pilot.memory.blocks_due_s = math.inf  # keep the blocks that the real pilot found
+    pilot.memory.tally = None
+    pilot.set_target(target, mode)
+    pilot.fly(now, True, [])
+    plan, problem, weight = pilot.plan, pilot.memory.problem, pilot.navigator.planner.weight
+    if problem and problem[0] == "unlocated":
+        return {"path": [], "edges": [], "reaches": False, "problem": problem[2], "costs": None}
+    # The first edge may be partly flown; the cost in this mode tells how much of it is left.
+    costs = dict.fromkeys(WEIGHT_OF_MODE.values(), 0.0)
+    for index, edge in enumerate(plan.edges):
+        share = 1.0
+        if index == 0 and weight(edge, mode) > 0:
+            share = (plan.cost - sum(weight(later, mode) for later in plan.edges[1:])) / weight(edge, mode)
+        for other, name in WEIGHT_OF_MODE.items():
+            costs[name] += min(max(share, 0.0), 1.0) * weight(edge, other)
+    reaches = problem is None
+    return {
+        "path": plan.path,
+        "edges": plan.edges,
+        "reaches": reaches,
+        "problem": problem and problem[2],
+        "costs": costs,
+    }

@@ -1,0 +1,201 @@
+"""A read-only OPC UA server that shows a SCADA system what `GET /api/status` shows."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+from asyncua import Server, ua
+from asyncua.crypto.permission_rules import USER_TYPES, SimpleRoleRuleset, User, UserRole
+from asyncua.server.binary_server_asyncio import OPCUAProtocol
+from asyncua.server.user_managers import UserManager
+
+from smr_edge.api.listener import Listener
+from smr_edge.api.status import StatusView
+from smr_edge.api.tokens import Tokens
+from smr_edge.config.api import OpcUa, Tls
+from smr_edge.core.errors import InputError
+from smr_edge.fieldbus.security import make_certificate
+
+NAMESPACE = "urn:smr-edge:status"
+
+_PUBLISH_S = 0.5
+_MOST_CLIENTS = 32
+_TEXT, _NUMBER, _FLAG, _COUNT = (
+    getattr(ua.VariantType, kind) for kind in ("String", "Double", "Boolean", "UInt64")
+)
+_CHANGING = (
+    ua.ObjectIds.WriteRequest_Encoding_DefaultBinary,
+    ua.ObjectIds.CallRequest_Encoding_DefaultBinary,
+)
+
+log = logging.getLogger(__name__)
+
+
+def _points(status: dict[str, Any]) -> Iterator[tuple[str, ua.VariantType, object]]:
+    """Each variable's name, type and value. None is published with a bad status."""
+    plan, alarms = status["plan"], status["alarms"]
+    yield "Cycle", _COUNT, status["cycle"]
+    for name in ("State", "Reason", "Authority", "Condition"):
+        yield name, _TEXT, status[name.lower()]
+    yield "Confidence", _NUMBER, status["confidence"]
+    for name in ("Target", "Mode", "Location"):
+        yield f"Plan.{name}", _TEXT, plan[name.lower()] or ""
+    yield "Plan.Path", _TEXT, plan["path"]
+    yield "Plan.Blocked", _TEXT, list(plan["blocked"])
+    yield "Alarms.Count", _COUNT, len(alarms)
+    yield "Alarms.Unacknowledged", _COUNT, sum(not alarm["acknowledged"] for alarm in alarms)
+    for name, key in (("Names", "name"), ("Priorities", "priority"), ("Messages", "message")):
+        yield f"Alarms.{name}", _TEXT, [alarm[key] for alarm in alarms]
+    for device, up in status["links"].items():
+        yield f"Links.{device}", _FLAG, up
+    for margin in status["margins"]:
+        for name in ("Status", "Unit", "Estimate", "Bound", "Limit"):
+            kind = _TEXT if name in ("Status", "Unit") else _NUMBER
+            yield f"Margins.{margin['name']}.{name}", kind, margin[name.lower()]
+
+
+class _Readers(SimpleRoleRuleset):
+    def __init__(self, admitted: bool) -> None:
+        self._allowed = {ua.NodeId(kind) for kind in USER_TYPES if admitted and kind not in _CHANGING}
+
+    def check_validity(self, user: User, action_type_id: ua.NodeId, body: object) -> bool:
+        return user.role == UserRole.User and action_type_id in self._allowed
+
+
+class _Doorman(UserManager):
+    def __init__(self, tokens: Tokens | None) -> None:
+        self._tokens = tokens
+
+    def get_user(
+        self,
+        iserver: object,
+        username: str | None = None,
+        password: str | None = None,
+        certificate: Any = None,
+    ) -> User | None:
+        admitted = self._tokens is None or self._tokens.holder_of(password or "")
+        return User(UserRole.User, username) if admitted else None
+
+
+class _Protocol(OPCUAProtocol):
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        # The library lets anyone open a plain channel for discovery, and checks no permission on it.
+        if self.processor:
+            self.processor._connection.security_policy.permissions = _Readers(admitted=False)
+
+
+class _StatusServer(Server):
+    def __init__(self, view: StatusView, tokens: Tokens | None) -> None:
+        super().__init__(user_manager=_Doorman(tokens))
+        self._view = view
+        self._clients: list[OPCUAProtocol] = []
+        self._closing: list[asyncio.Task[Any]] = []
+        self._published: dict[str, object] = {}
+        self._folders: dict[str, Any] = {}
+        self._uri = f"urn:{socket.gethostname()}:smr-edge:status"
+
+    async def secure(self, files: Tls | None) -> None:
+        self.allow_remote_admin(False)
+        policies = ua.SecurityPolicyType
+        encrypted = [policies.Basic256Sha256_SignAndEncrypt, policies.Aes256Sha256RsaPss_SignAndEncrypt]
+        self.set_security_policy(encrypted if files else [policies.NoSecurity], _Readers(admitted=True))
+        self.set_identity_tokens([ua.UserNameIdentityToken if files else ua.AnonymousIdentityToken])
+        if files is None:
+            return
+        try:
+            if not (files.certificate.exists() or files.key.exists()):
+                make_certificate(files.certificate, files.key, self._uri)
+            certificate = files.certificate.read_bytes()
+            await self.load_certificate(certificate, "pem" if b"-----BEGIN" in certificate else "der")
+            await self.load_private_key(files.key.read_bytes(), format="pem")
+        except (OSError, TypeError, ValueError) as error:
+            raise InputError(
+                f"api.opcua.security: {files.certificate} and {files.key} are not a certificate "
+                f"and its unencrypted PEM key: {error}"
+            ) from None
+
+    async def serve(self, listener: Listener, url: str) -> None:
+        self.name = "smr-edge"
+        await self.init()
+        await self.set_application_uri(self._uri)
+        self.set_endpoint(url)
+        self._index = await self.register_namespace(NAMESPACE)
+        self._folders[""] = await self.nodes.objects.add_folder(
+            ua.NodeId("Controller", self._index), ua.QualifiedName("Controller", self._index)
+        )
+        self.iserver.max_connections = _MOST_CLIENTS
+        await self._publish()
+        await self._setup_server_nodes()
+        await self.iserver.start()
+        log.info("the read-only OPC UA server is at %s", url)
+        accepting = asyncio.create_task(listener.accept(self._new_protocol))
+        try:
+            while True:
+                await asyncio.sleep(_PUBLISH_S)
+                self._closing[:] = [task for task in self._closing if not task.done()]
+                await self._publish()
+        finally:
+            accepting.cancel()
+            listener.hang_up()
+            await self.iserver.stop()
+
+    def _new_protocol(self) -> OPCUAProtocol:
+        return _Protocol(self.iserver, self._policies, self._clients, self._closing, self.limits)
+
+    async def _publish(self) -> None:
+        status, stamp = self._view.status(), datetime.now(UTC)
+        for name, kind, value in _points(status):
+            node = ua.NodeId(name, self._index)
+            if name not in self._published:
+                await self._add(node, kind, isinstance(value, list))
+            value = value if status["scanning"] else None
+            if name not in self._published or self._published[name] != value:
+                self._published[name] = value
+                code = ua.StatusCodes.BadNoData if status["scanning"] else ua.StatusCodes.BadOutOfService
+                shown = (
+                    (None, ua.StatusCode(code))
+                    if value is None
+                    else (ua.Variant(value, kind), ua.StatusCode())
+                )
+                await self.write_attribute_value(node, ua.DataValue(*shown, stamp))
+
+    async def _add(self, node: ua.NodeId, kind: ua.VariantType, is_array: bool) -> None:
+        parent, _, leaf = str(node.Identifier).rpartition(".")
+        first = ua.Variant([] if is_array else ua.get_default_value(kind), kind)
+        folder = await self._folder(parent)
+        variable = await folder.add_variable(node, ua.QualifiedName(leaf, self._index), first)
+        await variable.write_value_rank(ua.ValueRank.OneDimension if is_array else ua.ValueRank.Scalar)
+
+    async def _folder(self, name: str) -> Any:
+        if name not in self._folders:
+            parent, _, leaf = name.rpartition(".")
+            self._folders[name] = await (await self._folder(parent)).add_folder(
+                ua.NodeId(name, self._index), ua.QualifiedName(leaf, self._index)
+            )
+        return self._folders[name]
+
+
+def _report(task: asyncio.Task[None]) -> None:
+    if not task.cancelled():
+        log.error("the OPC UA server has stopped", exc_info=task.exception())
+
+
+@asynccontextmanager
+async def publishing(
+    view: StatusView, config: OpcUa, tokens: Tokens, listener: Listener, url: str
+) -> AsyncIterator[None]:
+    """The standard address space takes seconds to build, so the scan starts without waiting for it."""
+    server = _StatusServer(view, tokens if config.security else None)
+    await server.secure(config.security)
+    task = asyncio.create_task(server.serve(listener, url))
+    task.add_done_callback(_report)
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])

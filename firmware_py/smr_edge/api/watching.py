@@ -1,0 +1,130 @@
+"""The routes that only read, and the console's own files."""
+
+from functools import cached_property
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+from pydantic import Field
+
+from smr_edge.api.access import Route, answer, query_of
+from smr_edge.api.history import SPANS_S, History
+from smr_edge.api.preview import Previewer
+from smr_edge.api.status import StatusView, encoded
+from smr_edge.config.console import MOST_TRENDS, ConsoleConfig
+from smr_edge.config.schema import Schema
+from smr_edge.runtime.scan import Runtime
+
+if TYPE_CHECKING:
+    from smr_edge.api.metrics import Metrics
+
+_MEDIA = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+
+
+class _Trends(Schema):
+    channels: str = Field(pattern=rf"^\w+(,\w+){{0,{2 * MOST_TRENDS - 1}}}$")
+    span_s: int = 3600
+
+
+class _Target(Schema):
+    target: str
+
+
+def file_route(path: str, name: str, content: bytes) -> Route:
+    async def send(_: web.Request) -> web.Response:
+        return web.Response(body=content, content_type=_MEDIA[name.rpartition(".")[2]], charset="utf-8")
+
+    return Route("GET", path, "nothing", send)
+
+
+def console_routes() -> list[Route]:
+    """Read once, so that neither a failing disk nor an upgrade changes a running controller's page."""
+    return [
+        file_route(
+            "/" if file.name == "index.html" else f"/console/{file.name}", file.name, file.read_bytes()
+        )
+        for file in files("smr_edge.api").joinpath("console").iterdir()
+        if file.name.rpartition(".")[2] in _MEDIA
+    ]
+
+
+def describe(runtime: Runtime, console: ConsoleConfig, scripts: list[str]) -> dict[str, object]:
+    """All that the page needs to draw itself. It leaves out where the plant's points are."""
+    controller = runtime.session.controller
+    config, graph = controller.config, controller.config.graph
+    return {
+        "name": config.plant.name,
+        "period_s": config.period_s,
+        "speed": config.period_s / runtime.wall_period_s,
+        "may_write": controller.authority == "autonomous",
+        "longest_shelve_s": config.supervision.longest_shelve_s,
+        "spans_s": SPANS_S,
+        "most_trends": MOST_TRENDS,
+        "channels": [point.model_dump(exclude={"address"}) for point in config.plant.channels],
+        "setpoints": [point.model_dump(exclude={"address", "readback"}) for point in config.plant.setpoints],
+        "limits": {name: limit.channel for name, limit in config.supervision.limits.items()},
+        "graph": graph
+        and {
+            "nodes": [
+                {"name": name, "description": node.description, "condition": node.condition}
+                for name, node in graph.nodes.items()
+            ],
+            "edges": [{"id": key, "from": e.source, "to": e.target} for key, e in graph.edges_by_id.items()],
+        },
+        "console": console.model_dump(),
+        "scripts": scripts,
+    }
+
+
+class Watching:
+    def __init__(
+        self, runtime: Runtime, view: StatusView, history: History, previewer: Previewer, description: object
+    ) -> None:
+        self._runtime, self._view, self._history, self._previewer = runtime, view, history, previewer
+        self._description = encoded(description)
+
+    def routes(self) -> list[Route]:
+        handlers = {
+            "/api/status": self._status,
+            "/api/plant": self._plant,
+            "/api/history": self._trends,
+            "/api/events": self._events,
+            "/api/preview": self._preview,
+            "/health": self._health,
+            "/metrics": self._scrape,
+        }
+        return [Route("GET", path, "reading", handler) for path, handler in handlers.items()]
+
+    async def _status(self, _: web.Request) -> web.Response:
+        return answer(self._view.body())
+
+    async def _plant(self, _: web.Request) -> web.Response:
+        return answer(self._description)
+
+    async def _trends(self, request: web.Request) -> web.Response:
+        query, now_s = query_of(request, _Trends), self._view.status()["time_s"] or 0.0
+        return answer(await self._history.trends(query.channels.split(","), query.span_s, now_s))
+
+    async def _events(self, _: web.Request) -> web.Response:
+        return answer(await self._history.events())
+
+    async def _preview(self, request: web.Request) -> web.Response:
+        return answer(await self._previewer.preview(query_of(request, _Target).target))
+
+    async def _health(self, _: web.Request) -> web.Response:
+        status = self._view.status()
+        problems = [] if status["scanning"] else ["no cycle is completing"]
+        problems += [f"device {name} gives no readings" for name, up in status["links"].items() if not up]
+        if self._runtime.session.journal.failure:
+            problems.append("the journal cannot be written")
+        return answer({"healthy": not problems, "problems": problems}, 503 if problems else 200)
+
+    @cached_property
+    def _metrics(self) -> "Metrics":
+        from smr_edge.api.metrics import Metrics
+
+        return Metrics(self._runtime, self._view)
+
+    async def _scrape(self, _: web.Request) -> web.Response:
+        media = "text/plain; version=0.0.4; charset=utf-8"
+        return web.Response(body=self._metrics.page(), headers={"Content-Type": media})

@@ -1,0 +1,81 @@
+"""The console file: a plant's mimic, and the trends to show first. Places are in the mimic's own units."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveFloat
+
+from smr_edge.config.loading import load_yaml
+from smr_edge.config.plant import PlantConfig
+from smr_edge.config.schema import Name, Schema
+from smr_edge.core.errors import InputError
+
+MOST_TRENDS = 6
+
+Place = tuple[float, float]
+
+
+class Shape(Schema):
+    path: Annotated[str, Field(pattern=r"^[Mm][MmLlHhVvCcSsQqTtAaZz0-9eE\s,.+-]*$")]  # as in SVG
+    style: Literal["vessel", "part", "pipe", "line", "boundary"] = "pipe"
+    arrow: bool = False  # at its end
+
+
+class Label(Schema):
+    text: str
+    at: Place  # its middle
+
+
+class Value(Schema):
+    channel: Name
+    at: Place  # its top left corner
+    label: str = ""  # the channel's name when not given
+    states: dict[int, str] = {}  # words for a discrete channel's values
+
+
+class Symbol(Schema):
+    """It is filled while its channel is above `on_above`: a valve open, a pump running, a breaker closed."""
+
+    kind: Literal["valve", "pump", "breaker"]
+    channel: Name
+    at: Place
+    on_above: float = 0.5
+    upright: bool = False
+
+
+class Level(Schema):
+    channel: Name
+    at: Place
+    size: tuple[PositiveFloat, PositiveFloat]
+
+
+class Mimic(Schema):
+    size: tuple[PositiveFloat, PositiveFloat]
+    shapes: tuple[Shape, ...] = ()
+    labels: tuple[Label, ...] = ()
+    levels: tuple[Level, ...] = ()
+    symbols: tuple[Symbol, ...] = ()
+    values: tuple[Value, ...] = ()
+
+
+class ConsoleConfig(Schema):
+    version: Literal[1] = 1
+    trends: tuple[Name, ...] = Field((), max_length=MOST_TRENDS)
+    mimic: Mimic | None = None
+
+
+def load_console(path: Path | None, plant: PlantConfig) -> ConsoleConfig:
+    if path is None:
+        return ConsoleConfig()
+    console = load_yaml(path, ConsoleConfig)
+    named = {f"trends.{index}": name for index, name in enumerate(console.trends)}
+    for section in ("levels", "symbols", "values") if console.mimic else ():
+        items = getattr(console.mimic, section)
+        named |= {f"mimic.{section}.{index}": item.channel for index, item in enumerate(items)}
+    for place, name in named.items():
+        if name not in plant.channel_index:
+            raise InputError(
+                f"{path}, {place}: the plant has no channel named {name!r}; "
+                "correct it, or remove `api.console` for a generic layout"
+            )
+    return console

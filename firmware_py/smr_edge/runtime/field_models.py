@@ -1,0 +1,203 @@
+"""Install, promote and roll back bundles while the scan goes on. Only the swap itself is on its loop."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+from smr_edge.bundles.bundle import Bundle, load_bundle
+from smr_edge.config.controller import Config
+from smr_edge.controller.controller import Controller
+from smr_edge.core.decision import Request
+from smr_edge.core.errors import InputError, OperationError
+from smr_edge.journal.setup import Setup
+from smr_edge.runtime.model_store import ModelStore, Promotion, slots_of
+from smr_edge.runtime.scan import Runtime
+from smr_edge.runtime.shadow import Shadow
+
+_MOST_PROMOTIONS = 10  # of one slot, that can be rolled back one by one
+_KINDS = {"classifier": "classifier", "diagnosis": "anomaly", "margins": "surrogate"}
+
+
+class _Candidate(NamedTuple):
+    promotion: Promotion
+    controller: Controller
+    setup: Setup
+    shadow: Shadow
+
+
+def _purpose(bundle: Bundle) -> str:
+    settings = bundle.manifest.settings
+    if bundle.manifest.kind == "surrogate":
+        return f"a surrogate of {settings.get('target')}"
+    return "an anomaly model" if bundle.manifest.kind == "anomaly" else "a classifier"
+
+
+def _slot_for(bundle: Bundle, config: Config, asked: str | None) -> str:
+    slots = slots_of(config)
+    if asked is not None and asked not in slots:
+        raise InputError(f"there is no slot named {asked!r}; choose from {', '.join(slots)}")
+    fitting = [
+        slot
+        for slot, folder in slots.items()
+        if asked in (None, slot)
+        and _KINDS[slot.partition(".")[0]] == bundle.manifest.kind
+        # The margins check what a surrogate takes and gives; its target only helps to choose.
+        and (asked or folder is None or _purpose(load_bundle(folder)) == _purpose(bundle))
+    ]
+    if len(fitting) > 1:
+        raise InputError(f"the bundle fits {' and '.join(fitting)}; name the slot")
+    if not fitting:
+        raise InputError(f"the bundle is {_purpose(bundle)}, which does not fit {asked or 'any slot'}")
+    return fitting[0]
+
+
+class FieldModels:
+    """One candidate at a time. Its methods run on the scan's loop."""
+
+    def __init__(self, runtime: Runtime, store: ModelStore) -> None:
+        self._runtime, self._store = runtime, store
+        self._candidate: _Candidate | None = None
+        self._turn = asyncio.Lock()
+
+    def status(self) -> dict[str, object]:
+        session, candidate = self._runtime.session, self._candidate
+        promoted = {promotion.slot: promotion for promotion in self._store.promotions}
+        return {
+            "in_service": [
+                {
+                    "slot": slot,
+                    "digest": self._digest_in(slot),
+                    "promoted": promoted[slot].model_dump(include={"sender", "unix_s"})
+                    if slot in promoted
+                    else None,
+                }
+                for slot in slots_of(session.controller.config)
+            ],
+            "candidate": candidate and candidate.promotion.model_dump() | candidate.shadow.report(),
+            "set_aside": self._store.set_aside,
+        }
+
+    def _digest_in(self, slot: str) -> str | None:
+        named = self._runtime.session.setup.document
+        for key in slot.split("."):
+            named = named.get(key) or {}
+        return str(named).removeprefix("bundles/") if named else None
+
+    async def install(self, packed: bytes, slot: str | None, sender: str) -> str:
+        async with self._operation("install", sender):
+            promotion, controller, setup = await asyncio.to_thread(self._verify, packed, slot, sender)
+            await self._drop_candidate()
+            self._inherit(controller, "monitor")
+            shadow = Shadow(controller.stages, promotion.slot, controller.config.period_s)
+            self._candidate = _Candidate(promotion, controller, setup, shadow)
+            self._runtime.listeners.append(shadow.watch)
+            return await self._noted("install", promotion, sender, "runs in shadow")
+
+    async def promote(self, force: bool, sender: str) -> str:
+        async with self._operation("promote", sender):
+            promotion, controller, setup, shadow = self._required_candidate()
+            if shadow.failure:
+                raise OperationError(f"the candidate failed in shadow: {shadow.failure}")
+            if (doubt := shadow.doubt()) and not force:
+                raise OperationError(f"not promoted: {doubt}; wait, or force it")
+            promotion = promotion.model_copy(update={"sender": sender, "unix_s": time.time()})
+            expired = [p for p in self._store.promotions if p.slot == promotion.slot][: 1 - _MOST_PROMOTIONS]
+            promotions = [*(p for p in self._store.promotions if p not in expired), promotion]
+            await asyncio.to_thread(self._store.record, promotions)
+            await self._drop_candidate()
+            self._swap(controller, setup, promotions)
+            return await self._noted(
+                "promote by force" if doubt else "promote", promotion, sender, "is in service"
+            )
+
+    async def roll_back(self, slot: str | None, sender: str) -> str:
+        async with self._operation("rollback", sender):
+            undone = next((p for p in reversed(self._store.promotions) if slot in (None, p.slot)), None)
+            if undone is None:
+                raise OperationError(f"no promotion is in force{f' for {slot}' if slot else ''}")
+            promotions = [promotion for promotion in self._store.promotions if promotion is not undone]
+            controller, setup = await asyncio.to_thread(self._build, promotions)
+            outcome = "is out of service"
+            try:
+                await asyncio.to_thread(self._store.record, promotions)
+            except OSError as error:  # a failing disk must not keep a bad model in
+                outcome += f", but a restart would bring it back: {error.strerror}"
+            if await self._drop_candidate():
+                outcome += "; the candidate, which was compared with it, is discarded"
+            self._swap(controller, setup, promotions)
+            return await self._noted("rollback", undone, sender, outcome)
+
+    async def discard(self, sender: str) -> str:
+        async with self._operation("discard", sender):
+            promotion = self._required_candidate().promotion
+            await self._drop_candidate()
+            return await self._noted("discard", promotion, sender, "is discarded")
+
+    async def close(self) -> None:
+        await self._drop_candidate()
+
+    @asynccontextmanager
+    async def _operation(self, name: str, sender: str) -> AsyncIterator[None]:
+        if self._turn.locked():
+            raise OperationError("another change of model is under way")
+        async with self._turn:
+            try:
+                yield
+            except (InputError, OperationError, OSError) as error:
+                await self._runtime.submit(Request("model", f"{name} refused: {error}"[:500], sender=sender))
+                if isinstance(error, OSError):
+                    raise OperationError(f"the state folder cannot be written: {error.strerror}") from None
+                raise
+            finally:
+                await asyncio.to_thread(
+                    self._store.tidy, self._candidate and self._candidate.promotion.digest
+                )
+
+    def _required_candidate(self) -> _Candidate:
+        if self._candidate is None:
+            raise OperationError("no candidate is in shadow; install one")
+        return self._candidate
+
+    def _verify(self, packed: bytes, slot: str | None, sender: str) -> tuple[Promotion, Controller, Setup]:
+        try:
+            bundle = self._store.add(packed)
+            slot = _slot_for(bundle, self._runtime.session.controller.config, slot)
+            if bundle.digest == self._digest_in(slot):
+                raise OperationError(f"{slot} {bundle.digest} is in service already")
+            promotion = Promotion(slot=slot, digest=bundle.digest, sender=sender, unix_s=time.time())
+            return promotion, *self._build([*self._store.promotions, promotion])
+        except InputError as error:
+            raise InputError(str(error).replace(f"{self._store.folder}/", "bundle ")) from None
+        except (OperationError, OSError):
+            raise
+        except Exception as error:  # checksums that match do not make the contents a model
+            raise InputError(f"the bundle does not load: {type(error).__name__}: {error}") from None
+
+    def _build(self, promotions: Sequence[Promotion]) -> tuple[Controller, Setup]:
+        config, running = self._store.config_with(promotions), self._runtime.session.controller
+        return Controller(config, running.authority, running.controller_id), Setup.of(config)
+
+    def _inherit(self, controller: Controller, *stages: str) -> None:
+        """The sensor checks and the power history owe nothing to a model, and must not be forgotten."""
+        running = self._runtime.session.controller.stages
+        for name in stages:
+            getattr(controller.stages, name).restore(getattr(running, name).snapshot())
+
+    def _swap(self, controller: Controller, setup: Setup, promotions: list[Promotion]) -> None:
+        self._inherit(controller, "validator", "monitor")
+        self._runtime.session.replace_controller(controller, setup)
+        self._store.promotions = promotions
+
+    async def _drop_candidate(self) -> bool:
+        candidate, self._candidate = self._candidate, None
+        if candidate:
+            self._runtime.listeners.remove(candidate.shadow.watch)
+            await asyncio.to_thread(candidate.shadow.stop)
+        return candidate is not None
+
+    async def _noted(self, action: str, promotion: Promotion, sender: str, outcome: str) -> str:
+        model = f"{promotion.slot} {promotion.digest}"
+        await self._runtime.submit(Request("model", f"{action} {model}", sender=sender))
+        return f"{model} {outcome}"

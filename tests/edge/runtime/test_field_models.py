@@ -1,0 +1,170 @@
+import dataclasses
+import io
+import json
+import shutil
+import tarfile
+from functools import cache
+
+import numpy as np
+import pytest
+
+from smr_edge.bundles.bundle import Input, load_bundle, save_bundle
+from smr_edge.journal.reader import read_journal
+from smr_edge.runtime.model_store import pack
+from smr_edge.runtime.replay import Comparer, replay
+from smr_edge.tables.table import Table
+from smr_training.anomaly.training import Options, train_anomaly
+from smr_training.classifier.recipe import Recipe
+from smr_training.classifier.runs import Columns, from_table, split_runs
+from smr_training.classifier.training import train
+from support.station import kiln_station, until
+
+
+def _kiln_rows(heats, seed=0):
+    noise = np.random.default_rng(seed).normal(0, 0.3, (3, len(heats)))
+    return {"heat": heats + noise[0], "draught": 5 + noise[1], "smoke": noise[2]}
+
+
+@cache
+def _classifier():
+    heats = np.repeat([0, 20] * 8, 40)
+    runs = {"run": np.arange(640) // 40, "time_s": np.arange(640) % 40 / 2}
+    table = Table("kiln", runs | {"label": np.where(heats, "lit", "cold")} | _kiln_rows(heats))
+    data = from_table(table, Columns())
+    return train(data, split_runs(data, 0), Recipe(epochs=12, hidden=(8,)))
+
+
+def _saved(folder, **changes):
+    """The kiln's classifier, with changes to its manifest."""
+    bundle = _classifier()
+    save_bundle(dataclasses.replace(bundle, manifest=bundle.manifest.model_copy(update=changes)), folder)
+    return folder
+
+
+def _renamed(folder, classes):
+    settings = _classifier().manifest.settings
+    swap = dict(zip(settings["classes"], classes, strict=True))
+    return _saved(
+        folder, settings=settings | {"classes": classes, "healthy": [swap[n] for n in settings["healthy"]]}
+    )
+
+
+@pytest.fixture
+def kiln(tmp_path):
+    with kiln_station(tmp_path, {"classifier": str(_saved(tmp_path / "old"))}, speed=100) as made:
+        made.status_once(lambda status: status["condition"] == "lit")
+        yield made
+
+
+@pytest.fixture
+def model(smr, tmp_path):
+    return lambda *arguments: smr("model", *arguments, "--state-dir", tmp_path / "state")
+
+
+def _in_service(kiln):
+    return {each["slot"]: each["digest"] for each in kiln.client.call("GET", "/api/models")["in_service"]}
+
+
+def _shadowed(kiln, condition):
+    return until(lambda: condition(found := kiln.client.call("GET", "/api/models")["candidate"]) and found)
+
+
+def test_a_model_goes_from_shadow_into_service_survives_a_restart_and_rolls_back(kiln, model, tmp_path):
+    old, new = load_bundle(tmp_path / "old").digest, load_bundle(_saved(tmp_path / "new", seed=7)).digest
+    assert model("install", tmp_path / "new").out == f"classifier {new} runs in shadow\n"
+    shutil.rmtree(tmp_path / "new")
+    _shadowed(kiln, lambda candidate: not candidate["doubt"])
+    assert _in_service(kiln) == {"classifier": old} and "ready to promote" in model("status").out
+    assert model("promote").status == 0
+    assert kiln.journalled("request")[-1][0] == f"model promote classifier {new}"
+    assert "from operator at 127.0.0.1" in kiln.journalled("request")[-1][1]
+
+    kiln.stop()
+    with read_journal(kiln.state_dir) as reader:
+        replayed, comparer = list(replay(reader)), Comparer()
+        assert len({block.setup for block in reader.blocks()}) == 2
+    assert not any(comparer.differences(*pair) for pair in replayed)
+    # No cycle was lost, and the new model was warm from its first one.
+    assert [decision.cycle for _, decision in replayed] == list(range(1, len(replayed) + 1))
+    unknown = [decision.recognition.unknown for _, decision in replayed]
+    assert not any(unknown[unknown.index(False) :])
+
+    kiln.start()
+    assert _in_service(kiln) == {"classifier": new}
+    assert model("rollback").status == 0 and _in_service(kiln) == {"classifier": old}
+    assert "no promotion" in model("rollback").err
+    kiln.stop()
+    kiln.start()
+    assert _in_service(kiln) == {"classifier": old} and not (kiln.state_dir / "models" / new).exists()
+
+
+def test_disagreement_is_reported_decides_nothing_and_needs_force(kiln, model, tmp_path):
+    model("install", _renamed(tmp_path / "swapped", _classifier().manifest.settings["classes"][::-1]))
+    candidate = _shadowed(kiln, lambda candidate: candidate["compared_s"] > 60)
+    assert candidate["disagreement"] > 0.9
+    assert "lit in service, cold in shadow" in model("status").out
+    refused = model("promote")
+    assert refused.status == 1 and "disagreed" in refused.err
+    assert kiln.client.status()["condition"] == "lit"
+    assert model("promote", "--force").status == 0
+    assert kiln.client.status()["condition"] == "cold"
+    assert model("rollback").status == 0
+    kiln.status_once(lambda status: status["condition"] == "lit")
+
+
+def _tar(name, kind):
+    buffer, member = io.BytesIO(), tarfile.TarInfo(name)
+    member.type, member.linkname = kind, "../../operator.token"
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        archive.addfile(member)
+    return buffer.getvalue()
+
+
+def test_a_damaged_or_mismatched_bundle_is_refused_and_the_old_one_runs_on(kiln, tmp_path):
+    before, inputs = _in_service(kiln), _classifier().manifest.inputs
+    sound, network = pack(_saved(tmp_path / "sound", seed=7)), next(iter(_classifier().networks.values()))
+    hollow = dataclasses.replace(_classifier(), networks=dict.fromkeys(_classifier().networks, b"no network"))
+    save_bundle(hollow, tmp_path / "hollow")
+    uploads = {
+        "does not match its checksum": sound.replace(network, network[::-1]),
+        "tar archive": sound[: sound.index(network) + 10],
+        "plain files": _tar("../escaped", tarfile.REGTYPE),
+        "in no folder": _tar("manifest.json", tarfile.SYMTYPE),
+        "which the plant lacks": pack(_saved(tmp_path / "a", inputs=(Input(name="soot"), *inputs[1:]))),
+        "expects heat in K": pack(_saved(tmp_path / "b", inputs=(Input(name="heat", unit="K"), *inputs[1:]))),
+        "lacks the graph's condition": pack(_renamed(tmp_path / "c", ["cold", "warm"])),
+        "does not fit any slot": pack(_saved(tmp_path / "d", kind="anomaly")),
+        "does not load": pack(tmp_path / "hollow"),
+    }
+    for words, packed in uploads.items():
+        code, answer, _ = kiln.fetch("/api/models/install", packed, kiln.token("operator"))
+        assert code == 400 and words in answer["error"]
+    assert _in_service(kiln) == before and list((kiln.state_dir / "models").iterdir()) == []
+    assert kiln.client.status()["condition"] == "lit" and not kiln.client.status()["alarms"]
+    assert sum("install refused" in subject for subject, _ in kiln.journalled("request")) == len(uploads)
+
+
+def test_a_promoted_bundle_that_rots_on_disk_gives_way_to_the_one_before(kiln, model, tmp_path):
+    digests = []
+    for seed in (7, 8):
+        model("install", _saved(tmp_path / "new", seed=seed))
+        model("promote", "--force")
+        digests.append(load_bundle(tmp_path / "new").digest)
+    kiln.stop()
+    (kiln.state_dir / "models" / digests[1] / "arrays.npz").write_bytes(b"rot")
+    kiln.start()
+    assert _in_service(kiln) == {"classifier": digests[0]}
+    assert f"{digests[1]} is not used" in model("status").out
+
+
+def test_an_anomaly_model_is_compared_by_its_alarms(model, tmp_path):
+    for name, heat in (("old", 20), ("new", 60)):
+        table = Table("kiln", _kiln_rows(np.full(1500, heat)))
+        save_bundle(train_anomaly(table, Options(period_s=1)), tmp_path / name)
+    with kiln_station(tmp_path, {"diagnosis": {"models": {"flue": {"bundle": "old"}}}}, speed=100) as kiln:
+        assert "diagnosis.models.flue.bundle" in model("install", tmp_path / "new").out
+        _shadowed(kiln, lambda candidate: candidate["disagreements"])
+        [pair] = json.loads(model("status", "--json").out)["candidate"]["disagreements"]
+        assert (pair["in_service"], pair["candidate"]) == ("quiet", "alarm")
+        assert not kiln.client.status()["alarms"]
+        assert model("discard").status == 0 and model("promote").status == 1

@@ -1,0 +1,125 @@
+"""What the console's clients cost the scan, as the plant sees it. The loads take turns on one controller."""
+
+import asyncio
+import multiprocessing
+import socket
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+import numpy as np
+from smr_sim.plant import Plant
+
+from smr_edge.config.controller import load_config
+from smr_edge.config.plant import with_url
+from smr_sim.servers.server import PlantServer
+from smr_sim.servers.timing import Timing
+from smr_tools.rig.boxes import START_S, own_box, wait_until
+
+VIEWERS = 50
+TURN_S = 5.0
+QUIET = "nobody"
+
+_TRENDS = "neutron_power_pct,electric_power_mw,average_temp_c,primary_pressure_mpa"
+_PAGE_PERIODS_S = {"/api/status": 0.7, "/api/events": 2.0, f"/api/history?channels={_TRENDS}": 4.0}
+
+
+@dataclass
+class Figures:
+    latencies_s: list[float] = field(default_factory=list)  # from a scan's read to its heartbeat
+    gaps_s: list[float] = field(default_factory=list)  # between heartbeats
+    answers: list[int] = field(default_factory=list)  # the HTTP statuses that the clients got
+
+    def latency_ms(self, quantile: float) -> float:
+        return 1e3 * float(np.quantile(self.latencies_s, quantile))
+
+
+class _Recorder(Timing):
+    def __init__(self, figures: Figures) -> None:
+        super().__init__()
+        self._figures = figures
+        self._beat_s: float | None = None
+
+    def beaten(self, now_s: float, period: float) -> None:
+        if self._read_s is not None:
+            self._figures.latencies_s.append(now_s - self._read_s)
+        if self._beat_s is not None:
+            self._figures.gaps_s.append(now_s - self._beat_s)
+        self._beat_s = now_s
+
+
+async def _poll(url: str, period_s: float, delay_s: float, answers: list[int]) -> None:
+    await asyncio.sleep(delay_s)
+    async with aiohttp.ClientSession() as session:
+        while True:
+            async with session.get(url) as response:
+                await response.read()
+                answers.append(response.status)
+            await asyncio.sleep(period_s)
+
+
+async def _nobody(url: str, answers: list[int]) -> None:
+    await asyncio.sleep(TURN_S)
+
+
+async def _viewers(url: str, answers: list[int]) -> None:
+    async with asyncio.TaskGroup() as pages:
+        for viewer in range(VIEWERS):
+            for path, period_s in _PAGE_PERIODS_S.items():
+                pages.create_task(_poll(url + path, period_s, period_s * viewer / VIEWERS, answers))
+
+
+async def _stalled(url: str, answers: list[int]) -> None:
+    """It asks for far more than the sockets' buffers hold, and reads none of it."""
+    with socket.socket() as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
+        connection.connect(("127.0.0.1", urlsplit(url).port))
+        connection.setblocking(False)
+        requests = b"GET /api/plant HTTP/1.1\r\nHost: localhost\r\n\r\n" * 500
+        await asyncio.get_running_loop().sock_sendall(connection, requests)
+        await asyncio.sleep(TURN_S)
+
+
+async def _flood(url: str, answers: list[int]) -> None:
+    await _poll(f"{url}/api/status", 0, 0, answers)
+
+
+LOADS: dict[str, Callable[[str, list[int]], Coroutine[Any, Any, None]]] = {
+    QUIET: _nobody,
+    f"{VIEWERS} viewers": _viewers,
+    "stalled": _stalled,
+    "flood": _flood,
+}
+
+
+def _apply(load: str, url: str) -> list[int]:
+    answers: list[int] = []
+    with suppress(TimeoutError):
+        asyncio.run(asyncio.wait_for(LOADS[load](url, answers), TURN_S))
+    return answers
+
+
+async def measure(rounds: int) -> tuple[float, dict[str, Figures]]:
+    """The scan's period, and the figures of each load. Plant, controller and clients are three processes."""
+    config, figures = load_config(), {load: Figures() for load in LOADS}
+    async with PlantServer(Plant(), config.plant, config.period_s, opcua_port=0) as server:
+        wired = config.model_copy(update={"plant": with_url(config.plant, server.urls["opcua"])})
+        stepping = asyncio.create_task(server.run())
+        async with own_box(wired, "autonomous", 1.0) as box:
+            await box.start()
+            await wait_until(box.connected, START_S, lambda: box.doing)
+            assert box.client
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as clients:
+                await asyncio.wrap_future(clients.submit(_apply, QUIET, box.client.url))  # to warm up
+                for load in list(LOADS) * rounds:
+                    server.timing = _Recorder(figures[load])
+                    turn = clients.submit(_apply, load, box.client.url)
+                    figures[load].answers += await asyncio.wrap_future(turn)
+                server.timing = Timing()
+        server.stop()
+        await stepping
+    return config.period_s, figures

@@ -1,0 +1,17 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from smr_tools.commands._remote import remote
+
+if TYPE_CHECKING:
+    from smr_edge.api.client import Client
+
+
+@remote
+def command(
+    client: "Client",
+    force: Annotated[bool, typer.Option("--force", help="Even after a short or disagreeing run.")] = False,
+) -> None:
+    """Put the candidate into service."""
+    print(client.call("POST", "/api/models/promote", {"force": force})["message"])

@@ -1,0 +1,1 @@
+"""Give each person a token of their own, so that the journal names them."""
