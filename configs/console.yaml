@@ -26,7 +26,7 @@ mimic:
     - {arrow: true, path: M648 236 V300 H388 V255 H340}
     - {style: line, path: M388 165 V255}
     - {style: part, path: M610 88 L672 70 V130 L610 112 Z}
-    - {style: part, path: M610 195 H686 V236 H610 Z}
+    - {style: part, path: M610 195 H698 V236 H610 Z}
     - {style: line, path: M672 100 H790 M790 86 V114}
     - {style: part, path: M692 100 a18 18 0 1 0 36 0 a18 18 0 1 0 -36 0}
     - {style: line, path: M700 100 q5 -10 10 0 t10 0}
@@ -37,7 +37,7 @@ mimic:
     - {text: Containment, at: [290, 12]}
     - {text: Steam, at: [430, 88]}
     - {text: Turbine, at: [642, 100]}
-    - {text: Condenser, at: [648, 215]}
+    - {text: Condenser, at: [654, 215]}
     - {text: Grid, at: [782, 76]}
     - {text: Feedwater, at: [440, 288]}
     - {text: Containment and surroundings, at: [590, 380]}
@@ -71,16 +71,16 @@ mimic:
     - {channel: steam_pressure_mpa, label: Pressure, at: [380, 25]}
     - {channel: steam_temp_c, label: Temperature, at: [484, 25]}
     - {channel: steam_flow_kg_s, label: Flow, at: [398, 112]}
-    - {channel: turbine_valve_pct, label: Turbine valve, at: [514, 118]}
+    - {channel: turbine_valve_pct, label: Turbine valve, at: [514, 120]}
     - {channel: turbine_speed_rpm, label: Speed, at: [590, 25]}
     - {channel: electric_power_mw, label: Generator, at: [694, 25]}
     - {channel: grid_breaker, label: Grid breaker, at: [694, 128], states: {0: Open, 1: Closed}}
     - {channel: bypass_valve_pct, label: Bypass valve, at: [506, 230]}
-    - {channel: decay_heat_valve, label: Decay heat valve, at: [400, 193], states: {0: Shut, 1: OPEN}}
+    - {channel: decay_heat_valve, label: Decay cooling, at: [400, 193], states: {0: Shut, 1: OPEN}}
     - {channel: steam_generator_level_pct, label: Tube level, at: [380, 322]}
     - {channel: feedwater_flow_kg_s, label: Flow, at: [484, 322]}
     - {channel: feedwater_temp_c, label: Temperature, at: [588, 322]}
     - {channel: containment_pressure_kpa, label: Pressure, at: [380, 391]}
-    - {channel: containment_dose_log_usv_h, label: Dose rate, at: [484, 391]}
-    - {channel: steam_line_dose_log_usv_h, label: Steam line dose, at: [588, 391]}
+    - {channel: containment_dose_log_usv_h, label: "Dose, µSv/h", unit: log₁₀, at: [484, 391]}
+    - {channel: steam_line_dose_log_usv_h, label: "Steam, µSv/h", unit: log₁₀, at: [588, 391]}
     - {channel: room_temp_c, label: Steam room, at: [692, 391]}

@@ -44,7 +44,10 @@ class _Span:
                 had = reader.point_names()[row.setup]
                 columns[row.setup] = [had.index(name) if name in had else -1 for name in self._names]
             numbers = np.append(row.numbers, np.float32("nan"))[columns[row.setup]]
-            both, step = np.array([numbers, -numbers]), math.floor((row.time_s + _EARLY_S) / self.step_s)
+            both, step = (
+                np.array([numbers, np.negative(numbers)]),
+                math.floor((row.time_s + _EARLY_S) / self.step_s),
+            )
             self._extremes[step] = np.fmin(self._extremes.get(step, both), both)
             self._read_to_s = row.time_s
         last = math.floor((now_s + _EARLY_S) / self.step_s)

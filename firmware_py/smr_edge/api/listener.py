@@ -89,5 +89,5 @@ class Listener:
         with suppress(OSError):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             await asyncio.get_running_loop().connect_accepted_socket(
-                protocol, connection, ssl=self._tls, ssl_handshake_timeout=self._tls and _HANDSHAKE_S
+                protocol, connection, ssl=self._tls, ssl_handshake_timeout=_HANDSHAKE_S if self._tls else None
             )

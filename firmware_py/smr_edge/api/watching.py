@@ -12,6 +12,8 @@ from smr_edge.api.history import SPANS_S, History
 from smr_edge.api.preview import Previewer
 from smr_edge.api.status import StatusView, encoded
 from smr_edge.config.console import MOST_TRENDS, ConsoleConfig
+from smr_edge.config.graph import Node
+from smr_edge.config.plant import PlantConfig
 from smr_edge.config.schema import Schema
 from smr_edge.runtime.scan import Runtime
 
@@ -48,6 +50,17 @@ def console_routes() -> list[Route]:
     ]
 
 
+def _height(node: Node, plant: PlantConfig) -> float:
+    """How far the point's set points go in the direction that uses up margin."""
+    signs = {"up": 1, "down": -1, "none": 0}
+    return sum(
+        signs[point.increase]
+        * (node.setpoints.get(point.name, point.low) - point.low)
+        / (point.high - point.low)
+        for point in plant.setpoints
+    )
+
+
 def describe(runtime: Runtime, console: ConsoleConfig, scripts: list[str]) -> dict[str, object]:
     """All that the page needs to draw itself. It leaves out where the plant's points are."""
     controller = runtime.session.controller
@@ -67,7 +80,7 @@ def describe(runtime: Runtime, console: ConsoleConfig, scripts: list[str]) -> di
         and {
             "nodes": [
                 {"name": name, "description": node.description, "condition": node.condition}
-                for name, node in graph.nodes.items()
+                for name, node in sorted(graph.nodes.items(), key=lambda item: _height(item[1], config.plant))
             ],
             "edges": [{"id": key, "from": e.source, "to": e.target} for key, e in graph.edges_by_id.items()],
         },

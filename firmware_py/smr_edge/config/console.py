@@ -30,6 +30,7 @@ class Value(Schema):
     channel: Name
     at: Place  # its top left corner
     label: str = ""  # the channel's name when not given
+    unit: str | None = None  # a shorter spelling of the channel's
     states: dict[int, str] = {}  # words for a discrete channel's values
 
 

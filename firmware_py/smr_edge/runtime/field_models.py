@@ -53,6 +53,18 @@ def _slot_for(bundle: Bundle, config: Config, asked: str | None) -> str:
     return fitting[0]
 
 
+def _inherit(running: Controller, successor: Controller, slot: str) -> None:
+    """Pass on all memory but the one model's. A slow leak or the power history must not be forgotten."""
+    memory = running.stages.snapshot()
+    if slot == "classifier":
+        memory.pop("recognition", None)
+    elif slot.startswith("diagnosis."):
+        index = list(running.config.diagnosis.models).index(slot.split(".")[2])
+        own = successor.stages.detector.snapshot()["_models"]["each"][index]
+        memory["detection"]["_models"]["each"][index] = own
+    successor.stages.restore(memory)
+
+
 class FieldModels:
     """One candidate at a time. Its methods run on the scan's loop."""
 
@@ -89,7 +101,7 @@ class FieldModels:
         async with self._operation("install", sender):
             promotion, controller, setup = await asyncio.to_thread(self._verify, packed, slot, sender)
             await self._drop_candidate()
-            self._inherit(controller, "monitor")
+            _inherit(self._runtime.session.controller, controller, promotion.slot)
             shadow = Shadow(controller.stages, promotion.slot, controller.config.period_s)
             self._candidate = _Candidate(promotion, controller, setup, shadow)
             self._runtime.listeners.append(shadow.watch)
@@ -107,7 +119,7 @@ class FieldModels:
             promotions = [*(p for p in self._store.promotions if p not in expired), promotion]
             await asyncio.to_thread(self._store.record, promotions)
             await self._drop_candidate()
-            self._swap(controller, setup, promotions)
+            self._swap(controller, setup, promotion.slot, promotions)
             return await self._noted(
                 "promote by force" if doubt else "promote", promotion, sender, "is in service"
             )
@@ -126,7 +138,7 @@ class FieldModels:
                 outcome += f", but a restart would bring it back: {error.strerror}"
             if await self._drop_candidate():
                 outcome += "; the candidate, which was compared with it, is discarded"
-            self._swap(controller, setup, promotions)
+            self._swap(controller, setup, undone.slot, promotions)
             return await self._noted("rollback", undone, sender, outcome)
 
     async def discard(self, sender: str) -> str:
@@ -179,14 +191,8 @@ class FieldModels:
         config, running = self._store.config_with(promotions), self._runtime.session.controller
         return Controller(config, running.authority, running.controller_id), Setup.of(config)
 
-    def _inherit(self, controller: Controller, *stages: str) -> None:
-        """The sensor checks and the power history owe nothing to a model, and must not be forgotten."""
-        running = self._runtime.session.controller.stages
-        for name in stages:
-            getattr(controller.stages, name).restore(getattr(running, name).snapshot())
-
-    def _swap(self, controller: Controller, setup: Setup, promotions: list[Promotion]) -> None:
-        self._inherit(controller, "validator", "monitor")
+    def _swap(self, controller: Controller, setup: Setup, slot: str, promotions: list[Promotion]) -> None:
+        _inherit(self._runtime.session.controller, controller, slot)
         self._runtime.session.replace_controller(controller, setup)
         self._store.promotions = promotions
 

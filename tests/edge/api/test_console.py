@@ -7,8 +7,12 @@ from support.station import kiln_station, until
 
 MARKUP = "<img src=x onerror=alert(1)>"
 COLOURED = """
-  const grey = (colour) => { const [r, g, b] = colour.match(/[\\d.]+/g) ?? [0, 0, 0]; return Math.max(r, g, b) - Math.min(r, g, b) < 24; };
-  return [...document.body.querySelectorAll("*")].filter((element) => element.checkVisibility()).filter((element) => {
+  const grey = (colour) => {
+    const parts = (colour.match(/[\\d.]+/g) ?? [0]).slice(0, 3);
+    return Math.max(...parts) - Math.min(...parts) < 24;
+  };
+  const visible = [...document.body.querySelectorAll("*")].filter((element) => element.checkVisibility());
+  return visible.filter((element) => {
     const style = getComputedStyle(element);
     return ![style.color, style.backgroundColor, style.fill, style.stroke].every(grey);
   }).length"""
@@ -34,8 +38,8 @@ def test_an_operator_flies_the_plant_and_handles_an_alarm(page, tmp_path):
         page.shows("#reason", "hold requested by operator")
         page.click("[data-node=high]")
         page.shows("dialog .mode")
-        economic, maneuver, _ = page.texts("dialog .mode")
-        assert "low → mid → high" in economic and "low → high (fast)" in maneuver and "45 s" in maneuver
+        economic, maneuver, _ = (text.replace("\xa0", " ") for text in page.texts("dialog .mode"))
+        assert "→ mid → high" in economic and "→ high (fast)" in maneuver and "45 s" in maneuver
         page.click("dialog .mode", "Maneuver")
         page.click("dialog button", "Request")
         page.shows("[data-node=high].target")

@@ -157,14 +157,28 @@ def test_a_promoted_bundle_that_rots_on_disk_gives_way_to_the_one_before(kiln, m
     assert f"{digests[1]} is not used" in model("status").out
 
 
-def test_an_anomaly_model_is_compared_by_its_alarms(model, tmp_path):
-    for name, heat in (("old", 20), ("new", 60)):
+def test_an_anomaly_model_is_compared_by_its_alarms_and_swapped_without_forgetting_the_rest(model, tmp_path):
+    for name, heat, inputs in (("old", 20, ()), ("new", 60, ("heat", "smoke"))):
         table = Table("kiln", _kiln_rows(np.full(1500, heat)))
-        save_bundle(train_anomaly(table, Options(period_s=1)), tmp_path / name)
-    with kiln_station(tmp_path, {"diagnosis": {"models": {"flue": {"bundle": "old"}}}}, speed=100) as kiln:
+        save_bundle(train_anomaly(table, Options(inputs=inputs, period_s=1)), tmp_path / name)
+    balances = {"pull": {"residual": "draught - 4", "limits": {5: 0.5}}}
+    diagnosis = {"models": {"flue": {"bundle": "old"}}, "balances": balances}
+    with kiln_station(tmp_path, {"diagnosis": diagnosis}, speed=100) as kiln:
+        [standing] = kiln.status_once(lambda status: status["anomalies"])["anomalies"]
+
+        def anomalies():
+            return {each["source"]: each["since_s"] for each in kiln.client.status()["anomalies"]}
+
         assert "diagnosis.models.flue.bundle" in model("install", tmp_path / "new").out
         _shadowed(kiln, lambda candidate: candidate["disagreements"])
         [pair] = json.loads(model("status", "--json").out)["candidate"]["disagreements"]
         assert (pair["in_service"], pair["candidate"]) == ("quiet", "alarm")
-        assert not kiln.client.status()["alarms"]
-        assert model("discard").status == 0 and model("promote").status == 1
+        assert "flue" not in anomalies()
+        assert model("promote", "--force").status == 0
+        until(lambda: "flue" in anomalies())
+        assert model("rollback").status == 0
+        until(lambda: "flue" not in anomalies())
+        assert anomalies() == {"pull": standing["since_s"]}
+
+        assert model("install", tmp_path / "new").status == model("discard").status == 0
+        assert model("promote").status == 1

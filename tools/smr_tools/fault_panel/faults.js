@@ -71,5 +71,5 @@ export function start(plant) {
     dialog({ title: "Inject a fault into the simulator", content, verb: "Inject", submit: inject });
   }
   const onclick = () => open().catch((error) => notify(explained(error), true));
-  byId("tools").prepend(html("button", { id: "faults", onclick }, "Inject a fault…"));
+  byId("views").before(html("button", { id: "faults", onclick }, "Inject a fault…"));
 }

@@ -14,9 +14,9 @@ function scale(point, samples) {
   const power = 10 ** Math.floor(Math.log10(span / 3));
   const step = [1, 2, 5, 10].find((factor) => factor * power >= span / 3) * power;
   const middle = (least + most) / 2;
-  const [from, to] = [Math.max(middle - span / 2, Math.min(point.low, least)), middle + span / 2];
   // Instruments read a little below zero, which is not worth a whole division.
-  return { low: step * Math.floor(from / step + 0.04), high: step * Math.ceil(to / step), step };
+  const from = Math.max(middle - span / 2, least > -0.02 * span ? 0 : -Infinity);
+  return { low: step * Math.floor(from / step), high: step * Math.ceil((middle + span / 2) / step), step };
 }
 
 function unbroken(samples) {

@@ -2,22 +2,27 @@
 
 import { call, every } from "./api.js";
 import { byId, html, redraw } from "./dom.js";
-import { clockTime, spaced, words } from "./format.js";
+import { clockTime, prose, spaced, words } from "./format.js";
 
 const FETCH_MS = 2000;
 const FALLBACKS = ["hold", "run_back", "shutdown"];
+
+function heading(kind, subject) {
+  if (kind === "alarm" || kind === "cleared") return `${words(kind)}: ${spaced(subject.split(":")[0])}`;
+  const lead = { plan: "Plan for ", arrival: "Arrived at ", request: "Request: ", guard: "Guard " }[kind];
+  return lead ? lead + prose(spaced(subject)) : words(subject);
+}
 
 function row({ unix_s: unixS, kind, subject, message }) {
   const date = new Date(1000 * unixS);
   const today = date.toDateString() === new Date().toDateString();
   const day = today ? "" : `${date.toLocaleDateString([], { month: "short", day: "numeric" })} `;
   const abnormal = kind === "alarm" || kind === "guard" || (kind === "state" && FALLBACKS.includes(subject));
-  const heading = kind === "state" || kind === "authority" ? words(subject) : `${words(kind)} ${spaced(subject)}`;
   return html(
     "li",
     { class: abnormal && "abnormal" },
     html("time", { datetime: date.toISOString(), title: date.toString() }, day + clockTime(date)),
-    html("p", {}, html("b", {}, heading), kind !== "arrival" && ` · ${message}`),
+    html("p", {}, html("b", { title: subject }, heading(kind, subject)), kind !== "arrival" && ` · ${prose(message)}`),
   );
 }
 

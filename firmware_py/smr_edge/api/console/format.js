@@ -9,6 +9,15 @@ export const unitOf = (point) => (Object.hasOwn(UNITS, point.unit) ? UNITS[point
 export const spaced = (name) => name.replaceAll("_", " ");
 export const words = (name) => name.charAt(0).toUpperCase() + spaced(name.slice(1));
 
+/** The controller's own sentence, with edges as arrows. */
+export const prose = (text) => text.replace(/(?<=\w)>(?=\w)/g, " → ");
+
+/** A point's name without the unit that it ends in. */
+export function labelOf({ name, unit }) {
+  const ending = unit.toLowerCase().replace("%", "pct").replace(/^deg|^log10 /, "").replace(/\W+/g, "_");
+  return words(name.toLowerCase().endsWith(`_${ending}`) ? name.slice(0, -ending.length - 1) : name);
+}
+
 export function fixed(value, decimals) {
   const text = value.toFixed(Math.min(Math.max(decimals, 0), 12));
   return (Number(text) === 0 ? text.replace("-", "") : text).replace("-", "−");

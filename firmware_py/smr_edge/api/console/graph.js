@@ -1,4 +1,4 @@
-// The graph as a ladder, the file's first point at the bottom. Edges rise on the left and fall on the right.
+// The graph as a ladder, with the mildest point at the bottom. Edges rise on the left and fall on the right.
 
 import { send } from "./commands.js";
 import { byId, classes, html, redraw, svg } from "./dom.js";

@@ -24,7 +24,7 @@ function value(item, point, onPick) {
   );
   function update(latest, priority) {
     const now = shown(point, latest, item.states);
-    [reading.textContent, unit.textContent] = [now.text, now.unit];
+    [reading.textContent, unit.textContent] = [now.text, now.unit && (item.unit ?? now.unit)];
     element.setAttribute("class", classes("value", now.bad ? "bad" : priority));
   }
   return { element, update };

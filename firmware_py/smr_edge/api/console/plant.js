@@ -1,12 +1,12 @@
 // The plant panel: the mimic where there is one, and for any plant its channels, balances and set points.
 
 import { byId, choice, classes, html, stretch } from "./dom.js";
-import { NO_VALUE, alarmedChannels, figures, measured, shown, spaced, unitOf } from "./format.js";
+import { NO_VALUE, alarmedChannels, figures, labelOf, measured, shown, unitOf, words } from "./format.js";
 import { mimic } from "./mimic.js";
 
 function tile(tag, attributes, name) {
   const [reading, unit, gauge] = [html("b", { class: "reading" }), html("small"), html("div", { class: "gauge" })];
-  const label = html("span", { class: "quiet" }, spaced(name));
+  const label = html("span", { class: "quiet" }, name);
   const element = html(tag, attributes, label, html("span", {}, reading, " ", unit), gauge);
   function update(now, share, mark) {
     [reading.textContent, unit.textContent] = [now.text, now.unit];
@@ -17,9 +17,10 @@ function tile(tag, attributes, name) {
 }
 
 function channelTiles(plant, onPick) {
-  const tiles = plant.channels.map(({ name, description }) =>
-    tile("button", { title: description || name, "data-channel": name, onclick: () => onPick(name) }, name),
-  );
+  const tiles = plant.channels.map((point) => {
+    const { name, description } = point;
+    return tile("button", { title: `${name}\n${description}`, "data-channel": name, onclick: () => onPick(name) }, labelOf(point));
+  });
   byId("channels").append(...tiles.map((each) => each.element));
   return (status, alarmed) =>
     plant.channels.forEach((point, index) => {
@@ -32,7 +33,7 @@ function channelTiles(plant, onPick) {
 
 function showBalances({ residuals, anomalies }) {
   const tiles = residuals.map(({ name, unit, value, score }) => {
-    const { element, update } = tile("div", {}, name);
+    const { element, update } = tile("div", { title: name }, words(name));
     const now = value == null ? { text: "", unit: "not judged now" } : { text: figures(value, 2), unit: `${unit} · ${Math.round(100 * score)} % of alarm` };
     update(now, value == null ? null : score, anomalies.some((anomaly) => anomaly.source === name) && "medium");
     return element;
@@ -48,7 +49,7 @@ function showSetpoints(plant, status) {
     return html(
       "p",
       { title: point.description },
-      html("span", { class: "quiet" }, spaced(point.name)),
+      html("span", { class: "quiet" }, labelOf(point)),
       html("b", {}, text),
       html("small", {}, ` ${unitOf(point)}`, advice && ` advised ${measured(point, demand)}`),
     );

@@ -10,7 +10,7 @@ const LEAST = { economic: "energy", maneuver: "time", stable: "overshoot" };
 function route({ path, edges }) {
   const way = (id) => (id.includes(":") ? ` (${id.slice(id.indexOf(":") + 1)})` : "");
   if (path.length === 1) return `Stays at ${spaced(path[0])}`;
-  return path.map((name, index) => spaced(name) + (index ? way(edges[index - 1]) : "")).join(" → ");
+  return edges.map((id, index) => `→ ${spaced(path[index + 1])}${way(id)}`.replaceAll(" ", "\u00a0")).join(" ");
 }
 
 function card(mode, course, chosen) {

@@ -1,19 +1,19 @@
 // The header: what an operator must know without looking further.
 
 import { byId, html } from "./dom.js";
-import { RANK, words } from "./format.js";
+import { RANK, prose, words } from "./format.js";
 
 const STATES = { hold: "low", run_back: "medium", shutdown: "high" };
 
 function put(id, text, detail = "", mark = "") {
   byId(id).className = mark;
-  byId(id).lastElementChild.replaceChildren(text, html("small", {}, detail));
+  byId(id).lastElementChild.replaceChildren(text, detail && " ", html("small", {}, detail));
 }
 
 function showCondition({ condition, confidence, nearest_condition: nearest, alarms }) {
   if (condition === "unknown") return put("condition", "Unknown", nearest ? `nearest: ${words(nearest)}` : "", "bad");
   const accident = alarms.some((alarm) => alarm.name === `accident:${condition}`);
-  const sureness = confidence == null ? "" : `${Math.floor(100 * confidence)} % confidence`;
+  const sureness = confidence == null ? "" : `${Math.floor(100 * confidence)} % sure`;
   put("condition", words(condition), sureness, accident ? "high" : "");
 }
 
@@ -36,7 +36,7 @@ function showAlarms({ alarms, cleared_alarms: cleared }) {
 
 export function summary(plant) {
   byId("plant-name").textContent = byId("plant-name").title = plant.name;
-  const speed = plant.speed > 1.001 ? ` · simulated at up to ${Math.round(plant.speed)}×` : "";
+  const speed = plant.speed > 1.001 ? ` · sped up ${Math.round(plant.speed)}×` : "";
   return (status) => {
     const advising = status.authority === "advisory";
     const state = status.state === "run_back" ? "Run-back" : words(status.state);
@@ -45,7 +45,7 @@ export function summary(plant) {
     showCondition(status);
     showInputs(status);
     showAlarms(status);
-    byId("reason").textContent = status.reason;
+    byId("reason").textContent = prose(status.reason);
     byId("clock").textContent = `Cycle ${status.cycle.toLocaleString("en")}${speed}`;
     document.title = `${state} · ${plant.name}`;
   };

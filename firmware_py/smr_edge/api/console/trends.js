@@ -3,9 +3,10 @@
 import { call, every } from "./api.js";
 import { INSET, drawChart } from "./chart.js";
 import { byId, choice, html, svg } from "./dom.js";
-import { NO_VALUE, duration, measured, shown, spaced, unitOf } from "./format.js";
+import { NO_VALUE, duration, labelOf, measured, shown, unitOf } from "./format.js";
 
 const FETCH_MS = 4000;
+const JOURNAL_LAG_S = 1.5;
 const MOST_SEEN = 600;
 
 function remembered(plant, points) {
@@ -27,8 +28,9 @@ export function trendPanel(plant) {
     const { low = [], high = [] } = history?.series[name] ?? {};
     const count = low.findLastIndex((value) => value != null) + 1;
     const stored = low.map((value, index) => [history.start_s + index * history.step_s, value, high[index]]);
-    // Nothing bridges a stretch without readings: the gap after the last stored value is kept.
-    const samples = stored.slice(0, count + (count < low.length - 2));
+    // A stretch without readings stays a gap, unless it is only the journal lagging.
+    const lagging = (low.length - count - 2) * history?.step_s <= JOURNAL_LAG_S * plant.speed;
+    const samples = stored.slice(0, lagging ? count : count + 1);
     for (const later of seen.filter((each) => each.time_s > (stored[count - 1]?.[0] ?? -Infinity))) {
       const value = readingIn(later, name)?.value ?? null;
       samples.push([later.time_s, value, value]);
@@ -69,7 +71,7 @@ export function trendPanel(plant) {
     const plot = svg("svg", { onpointermove: moveCursor, onpointerleave: moveCursor, "aria-label": `Trend of ${name}` });
     const drop = () => choose(names.filter((other) => other !== name));
     const remove = html("button", { "aria-label": `Remove ${name}`, onclick: drop }, "×");
-    const heading = html("p", {}, html("span", { class: "quiet" }, spaced(name)), reading, unit, remove);
+    const heading = html("p", {}, html("span", { class: "quiet" }, labelOf(points.get(name))), reading, unit, remove);
     const element = html("div", { class: "trend", "data-trend": name }, heading, plot);
     return { point: points.get(name), element, plot, reading, unit };
   }
@@ -99,7 +101,8 @@ export function trendPanel(plant) {
   const add = (name) => names.includes(name) || choose([...names, name].slice(-plant.most_trends));
 
   const picker = byId("add-trend");
-  picker.append(html("option", { value: "" }, "Add a trend"), ...[...points.keys()].map((name) => html("option", { value: name }, spaced(name))));
+  const options = [...points.values()].map((point) => html("option", { value: point.name }, labelOf(point)));
+  picker.append(html("option", { value: "" }, "Add a trend"), ...options);
   picker.onchange = () => {
     add(picker.value);
     picker.value = "";
