@@ -1,0 +1,131 @@
+"""A plant drawn from a seed, and its state at rest at an operating point."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import brentq
+
+from smr_edge.config.plant import PlantConfig
+from smr_sim.fuel import MEAN_K_PER_MW, Fuel
+from smr_sim.physics import controls, core, drum, kinetics, primary, room, secondary, water
+from smr_sim.physics.state import (
+    CORE,
+    HOT_C,
+    HOUSE_LOAD_MW,
+    NODES,
+    POWER,
+    PRESSURE,
+    RATED_FLOW_KG_S,
+    RATED_MW,
+    RATED_STEAM_KG_S,
+    REACTOR,
+    STATE,
+    SYNCHRONOUS_RPM,
+    TEMP,
+    TURBINE,
+    Record,
+)
+
+_SHUT_DOWN_FOR_S = 3 * 86400.0  # a plant that starts below full power came down that long ago
+_GAIN_ERROR = ("neutron_power_pct", "_kg_s", "_mw", "_kw")
+_RATED = {"neutron_power_pct": 100.0, "primary_flow_kg_s": 587.0, "electric_power_mw": 50.0}
+_LAG_S = {"_temp_c": 2.0, "boron_ppm": 20.0, "_usv_h": 1.0, "_level_pct": 1.0, "_kg_s": 0.5}
+
+
+def _draw_parameters(s: Record, seed: int, fuel: Fuel) -> None:
+    """Seed 0 is the nominal plant."""
+    draw = np.random.default_rng([seed, 1]).uniform(-1, 1, 12) * bool(seed)
+    burnup = draw[0]  # -1 at the start of the cycle
+    s.beta_scale = (0.0059 - 0.0005 * burnup) / kinetics.BETA
+    s.doppler_pcm_k = -3.6 + 0.5 * draw[1]
+    s.moderator_pcm_k = -45.0 - 20.0 * burnup + 5.0 * draw[2]
+    s.excess_pcm = 11_000.0 - 4000.0 * burnup
+    s.xenon_flux_cm2_s = 2.2e13 + 0.2e13 * draw[3]
+    s.conductivity_scale, s.peaking = 1 + 0.03 * draw[4], 1 + 0.02 * draw[5]
+    s.fuel_k_per_mw = MEAN_K_PER_MW[fuel] / s.conductivity_scale
+    s.generator_kw_k = 5700.0 * (1 + 0.06 * draw[6])
+    s.flow_scale = 1 + 0.03 * draw[7]
+    s.identified_leak_kg_s = 0.001 * (1 + draw[8])
+    s.season_s, s.weather_phase = room.YEAR_S * (0.3 + 0.5 * draw[9]), math.pi * draw[10]
+    s.seed = np.random.default_rng([seed, 2]).integers(2**63)
+
+
+def _calibrate(s: Record, seed: int, config: PlantConfig) -> None:
+    errors = np.random.default_rng([seed, 3]).normal(size=len(config.channels)).clip(-2, 2) * bool(seed)
+    for index, (channel, error) in enumerate(zip(config.channels, errors, strict=True)):
+        proportional = channel.name.endswith(_GAIN_ERROR)
+        rated = _RATED.get(channel.name, 0.67 * channel.high)
+        s.gain[index] = 1 + error * channel.uncertainty / rated * proportional
+        s.offset[index] = error * channel.uncertainty * (not proportional)
+        s.noise[index], s.low[index], s.high[index] = channel.noise, channel.low, channel.high
+        s.lag_s[index] = next((lag_s for end, lag_s in _LAG_S.items() if channel.name.endswith(end)), 0.0)
+    s.stuck_at[:] = math.nan
+
+
+def _start_primary(s: Record) -> None:
+    s.pressure_mpa, s.average_c = s.demand[PRESSURE], s.demand[TEMP]
+    s.temp_reference_c = s.average_c
+    s.flow_kg_s = RATED_FLOW_KG_S * (s.thermal_mw / RATED_MW) ** 0.39
+    rise_k = s.thermal_mw / (5.25e-3 * s.flow_kg_s)
+    for node in range(NODES):
+        s.node_c[node] = s.average_c + (0.5 if node >= CORE else -0.5) * rise_k
+        s.node_h[node], s.node_density[node] = water.liquid.py_func(s.pressure_mpa, s.node_c[node])
+    s.node_kg[:] = primary.VOLUMES_M3 * s.node_density
+    s.node_kj[:] = s.node_kg * s.node_h + primary.METAL_KJ_K_M3 * primary.VOLUMES_M3 * s.node_c
+    s.level_pct = controls.level_programme_pct.py_func(s.neutrons)
+    liquid_m3, temp_c = 0.01 * s.level_pct * primary.PRESSURIZER_M3, water.saturation_c(s.pressure_mpa)
+    drum.fill(s.pressurizer, primary.PRESSURIZER_M3, primary.PRESSURIZER_METAL_KJ_K, temp_c, liquid_m3)
+    s.heater_kw = s.heater_integral_kw = primary.PRESSURIZER_LOSS_KW_K * (temp_c - 40)
+    s.charging_kg_s = s.letdown_kg_s = controls.BASE_CHARGING_KG_S
+    s.containment_kpa, s.containment_dose, s.steam_dose = primary.CONTAINMENT_KPA, 10.0, 0.2
+
+
+def _start_secondary(s: Record) -> None:
+    s.steam_mpa = controls.steam_programme_mpa.py_func(s.average_c)
+    s.steam_c = temp_c = water.saturation_c(s.steam_mpa)
+    s.wetted = s.thermal_mw / (1.05e-3 * s.generator_kw_k * (s.average_c - temp_c))
+    drum.fill(
+        s.tubes, secondary.STEAM_SIDE_M3, secondary.TUBE_METAL_KJ_K, temp_c, s.wetted * secondary.TUBES_M3
+    )
+    s.steam_c += 0.9 * (s.node_c[CORE] - temp_c)
+    s.feed_kg_s = s.steam_kg_s = s.boiling_kg_s = RATED_STEAM_KG_S * s.thermal_mw / RATED_MW
+    s.breaker, s.speed_rpm = s.demand[TURBINE] == 2, SYNCHRONOUS_RPM * bool(s.demand[TURBINE])
+    house_kg_s = secondary.NO_LOAD_KG_S + HOUSE_LOAD_MW / secondary.MW_PER_KG_S
+    turbine_kg_s = (0.0, house_kg_s, s.steam_kg_s)[int(s.demand[TURBINE])]
+    s.turbine_valve = turbine_kg_s / secondary.TURBINE_KG_S
+    s.feed_c = 50.0 + 98.7 * math.sqrt(turbine_kg_s / RATED_STEAM_KG_S)
+    recent_c = np.mean([room.outdoor_temp_c.py_func(s, -3600.0 * hour) for hour in range(192)])
+    s.wall_c = s.room_c = room.wall_goal_c.py_func(recent_c, s.neutrons)
+
+
+def _start_rods(s: Record) -> None:
+    s.fuel_c = s.average_c + s.fuel_k_per_mw * s.thermal_mw
+    s.boron_ppm = controls.critical_boron_ppm.py_func(s)
+    if s.demand[REACTOR]:
+        needed_pcm = core.ZERO_POWER_BANK_PCM - s.doppler_pcm_k * (s.fuel_c - HOT_C)
+        s.shutdown_bank = 1.0
+        s.control_bank = brentq(
+            lambda x: core.CONTROL_BANK_PCM * core.bank_share.py_func(x) - needed_pcm, 0, 1
+        )
+    s.precursors[:] = s.neutrons
+    s.lagged_power_pct = s.trend_pct = 100 * s.neutrons
+
+
+def initial_state(config: PlantConfig, setpoints: Sequence[float], seed: int, fuel: Fuel) -> np.ndarray:
+    """Close to steady. The plant then settles it with its own equations."""
+    state = np.zeros(1, STATE)
+    s = state.view(np.recarray)[0]
+    _draw_parameters(s, seed, fuel)
+    _calibrate(s, seed, config)
+    s.demand[:], s.remote = setpoints, 1.0
+    s.neutrons = 0.01 * max(s.demand[POWER], 1.0) if s.demand[REACTOR] else 1e-8
+    s.iodine, s.xenon = kinetics.equilibrium_xenon(s.xenon_flux_cm2_s * s.neutrons)
+    s.xenon_pcm = kinetics.xenon_worth_pcm.py_func(s.xenon)
+    left = np.exp(-kinetics.HEAT_DECAY_PER_S * _SHUT_DOWN_FOR_S)
+    s.decay_groups[:] = kinetics.HEAT_SHARES * (s.neutrons + (1 - s.neutrons) * left)
+    s.thermal_mw = RATED_MW * (kinetics.PROMPT_SHARE * s.neutrons + s.decay_groups.sum())
+    _start_primary(s)
+    _start_secondary(s)
+    _start_rods(s)
+    return state

@@ -1,0 +1,1 @@
+"""The plant's compiled equations. Each function updates one state record in place."""

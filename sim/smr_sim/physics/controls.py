@@ -1,0 +1,174 @@
+"""The plant's own regulating loops. They have sensors of their own, and follow the set points."""
+
+import math
+
+from numba import njit
+
+from smr_sim.physics import water
+from smr_sim.physics.core import BORON_PCM_PER_PPM, CONTROL_BANK_PCM
+from smr_sim.physics.secondary import BYPASS_KG_S, MW_PER_KG_S, NO_LOAD_KG_S, TUBES_M3, TURBINE_KG_S
+from smr_sim.physics.state import (
+    BANK,
+    BYPASS_VALVE,
+    CHARGING,
+    CORE,
+    FEED_VALVE,
+    HEATER,
+    HOUSE_LOAD_MW,
+    LETDOWN,
+    NO_FEED,
+    POWER,
+    PRESSURE,
+    REACTOR,
+    RISER,
+    SPRAY,
+    STEAM_MPA,
+    SYNCHRONOUS_RPM,
+    TEMP,
+    TURBINE,
+    TURBINE_TRIP,
+    TURBINE_VALVE,
+    UPPER_RISER,
+    WITHDRAWAL,
+    Record,
+    clamp,
+    lag,
+)
+
+_BANK_PER_S = 0.003  # 6 mm/s over 2 m
+_DROP_S = 2.3
+_FASTEST_HEATUP_K_S = 0.0145
+_STEAMING_C = 225.0  # below this the shutdown cooler takes the heat
+_AUXILIARY_MW = 7.0
+BASE_CHARGING_KG_S = 1.5
+
+
+@njit(inline="always")
+def _actuate(
+    s: Record, actuator: int, value: float, goal: float, step_s: float, time_constant_s: float
+) -> float:
+    return lag(value, goal, step_s * s.freedom[actuator], time_constant_s)
+
+
+@njit
+def _move_rods(s: Record, step_s: float) -> None:
+    reach = _BANK_PER_S * step_s
+    if s.tripped:
+        control, shutdown = -step_s / _DROP_S, -step_s / _DROP_S
+    elif not s.demand[REACTOR]:
+        control, shutdown = -reach * s.freedom[BANK], -reach
+    elif s.shutdown_bank < 1:
+        control, shutdown = -reach * s.freedom[BANK], reach if s.reactivity_pcm < -200 else 0.0
+    else:
+        # A reactivity meter closes the loop, which holds the start-up rate under one decade a minute.
+        wanted_pcm = clamp(590.0 * math.log(0.01 * max(s.demand[POWER], 1.0) / s.neutrons), -300.0, 130.0)
+        slope_pcm = CONTROL_BANK_PCM * max(1 - math.cos(2 * math.pi * s.control_bank), 0.1)
+        control = clamp((wanted_pcm - s.reactivity_pcm) / slope_pcm * step_s / 2.0, -reach, reach)
+        control, shutdown = control * s.freedom[BANK], 0.0
+        if s.fault[WITHDRAWAL]:
+            control = reach * s.fault[WITHDRAWAL]
+    s.control_bank = clamp(s.control_bank + control, 0.0, 1.0)
+    s.shutdown_bank = clamp(s.shutdown_bank + shutdown, 0.0, 1.0)
+
+
+@njit
+def critical_boron_ppm(s: Record) -> float:
+    """Boron follows xenon, so the control bank answers for power alone."""
+    return max(-(s.excess_pcm + s.xenon_pcm) / BORON_PCM_PER_PPM, 0.0)
+
+
+@njit
+def level_programme_pct(power: float) -> float:
+    return 50.0 + 10.0 * min(power, 1.0)
+
+
+@njit
+def _hold_inventory(s: Record, step_s: float) -> None:
+    s.charged_ppm = clamp(s.boron_ppm + 150.0 * (critical_boron_ppm(s) - s.boron_ppm), 0.0, 4000.0)
+    error_pct = level_programme_pct(s.neutrons) - s.level_pct
+    s.level_integral_kg_s = clamp(s.level_integral_kg_s + 4e-4 * error_pct * step_s, -2.0, 2.0)
+    net_kg_s = 0.3 * error_pct + s.level_integral_kg_s
+    charging_kg_s = clamp(BASE_CHARGING_KG_S + net_kg_s, 0.5, 5.5)
+    letdown_kg_s = 0.0 if s.level_pct < 40 else clamp(charging_kg_s - net_kg_s, 0.0, 5.5)
+    s.charging_kg_s = _actuate(s, CHARGING, s.charging_kg_s, charging_kg_s, step_s, 5.0)
+    s.letdown_kg_s = _actuate(s, LETDOWN, s.letdown_kg_s, letdown_kg_s, step_s, 5.0)
+
+
+@njit
+def _hold_pressure(s: Record, step_s: float) -> None:
+    # An interlock keeps the hot leg subcooled whatever is asked for.
+    goal_mpa = max(s.demand[PRESSURE], min(water.saturation_mpa(s.node_c[UPPER_RISER] + 15.0), 12.755))
+    error_mpa = goal_mpa - s.pressure_mpa
+    s.heater_integral_kw = clamp(s.heater_integral_kw + 30.0 * error_mpa * step_s, 0.0, 400.0)
+    heater_kw = clamp(s.heater_integral_kw + 6000.0 * error_mpa, 0.0, 800.0) if s.level_pct > 15 else 0.0
+    s.heater_kw = _actuate(s, HEATER, s.heater_kw, heater_kw, step_s, 5.0)
+    s.spray_kg_s = _actuate(s, SPRAY, s.spray_kg_s, clamp(-20.0 * (error_mpa + 0.04), 0.0, 4.5), step_s, 2.0)
+
+
+@njit
+def _hold_temperature(s: Record, step_s: float) -> None:
+    """The heat to be removed sets the wetted length of the tubes, and feedwater follows that."""
+    reach_k = _FASTEST_HEATUP_K_S * step_s
+    moved_k = clamp(s.demand[TEMP] - s.temp_reference_c, -reach_k, reach_k)
+    s.temp_reference_c = s.average_c if s.isolated else s.temp_reference_c + moved_k
+    # Sensors all along both legs, since at low flow a change takes minutes to go round.
+    error_k = 0.5 * (s.node_c[RISER:].mean() + s.node_c[:CORE].mean()) - s.temp_reference_c
+    s.temp_integral_mw = clamp(s.temp_integral_mw + 0.01 * error_k * step_s, -25.0, 40.0)
+    remove_mw = s.thermal_mw + 2.5 * error_k + s.temp_integral_mw
+    if remove_mw < -_AUXILIARY_MW or s.isolated:
+        s.temp_integral_mw = 0.0 if s.isolated else s.temp_integral_mw - 0.01 * error_k * step_s
+    steaming = s.average_c > _STEAMING_C and not s.isolated
+    cooler_mw = 0.0 if steaming else _AUXILIARY_MW
+    heater_mw = _AUXILIARY_MW if s.neutrons < 0.05 else 0.0
+    auxiliary_mw = 0.0 if s.isolated else clamp(-remove_mw, -cooler_mw, heater_mw)
+    s.auxiliary_mw = lag(s.auxiliary_mw, auxiliary_mw, step_s, 10.0)
+
+    feed_kg_s = 0.0
+    if steaming:
+        per_wetted_mw = 1.05e-3 * s.generator_kw_k * max(s.average_c - s.tubes.temp_c, 15.0)
+        lacking_kg = 800.0 * TUBES_M3 * (clamp(remove_mw / per_wetted_mw, 0.0, 0.95) - s.wetted)
+        feed_kg_s = clamp(s.steam_kg_s + lacking_kg / 15.0, 0.0, 85.0)
+    feed_kg_s = min(feed_kg_s, s.feed_limit_kg_s * (1 - s.fault[NO_FEED])) if s.fault[NO_FEED] else feed_kg_s
+    if not s.fault[NO_FEED]:
+        s.feed_limit_kg_s = s.feed_kg_s
+    if s.isolated or s.fault[NO_FEED]:  # isolation valves and pumps do not depend on the control valve
+        s.feed_kg_s = lag(s.feed_kg_s, feed_kg_s, step_s, 2.0)
+    else:
+        s.feed_kg_s = _actuate(s, FEED_VALVE, s.feed_kg_s, feed_kg_s, step_s, 2.0)
+
+
+@njit
+def steam_programme_mpa(average_c: float) -> float:
+    return min(STEAM_MPA, water.saturation_mpa(max(average_c - 30.0, 40.0)))
+
+
+@njit
+def _hold_steam(s: Record, step_s: float) -> None:
+    """The turbine takes the steam that it may, and the bypass the rest."""
+    error_mpa = s.steam_mpa - steam_programme_mpa(s.average_c)
+    s.steam_integral_kg_s = clamp(s.steam_integral_kg_s + 1.5 * error_mpa * step_s, -s.boiling_kg_s, 10.0)
+    wanted_kg_s = max(s.boiling_kg_s + 40.0 * error_mpa + s.steam_integral_kg_s, 0.0) * (1 - s.isolated)
+    mode = 0.0 if s.tripped or s.fault[TURBINE_TRIP] else s.demand[TURBINE]
+    at_speed = s.speed_rpm > 0.999 * SYNCHRONOUS_RPM
+    s.breaker = 1.0 if mode == 2 and at_speed else 0.0
+    allowed_kg_s = NO_LOAD_KG_S + (HOUSE_LOAD_MW / MW_PER_KG_S if at_speed else 0.0)
+    opening = max(s.steam_mpa, 0.1) / STEAM_MPA
+    if s.breaker:  # load is picked up gently
+        allowed_kg_s = TURBINE_KG_S * s.turbine_valve * opening + 1.0
+    if mode:
+        goal = min(wanted_kg_s, allowed_kg_s) / (TURBINE_KG_S * opening)
+        s.turbine_valve = _actuate(s, TURBINE_VALVE, s.turbine_valve, min(goal, 1.0), step_s, 1.0)
+    else:  # the stop valves
+        s.turbine_valve = lag(s.turbine_valve, 0.0, step_s, 0.3)
+    spare_kg_s = wanted_kg_s - TURBINE_KG_S * s.turbine_valve * opening - s.breaker
+    goal = clamp(spare_kg_s / (BYPASS_KG_S * opening), 0.0, 1.0)
+    s.bypass_valve = _actuate(s, BYPASS_VALVE, s.bypass_valve, goal, step_s, 1.0)
+
+
+@njit
+def regulate(s: Record, step_s: float) -> None:
+    _move_rods(s, step_s)
+    _hold_inventory(s, step_s)
+    _hold_pressure(s, step_s)
+    _hold_temperature(s, step_s)
+    _hold_steam(s, step_s)

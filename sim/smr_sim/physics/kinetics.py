@@ -1,0 +1,89 @@
+"""Six-group point kinetics, iodine and xenon, and decay heat."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+GENERATION_S = 2e-5
+DECAY_PER_S = np.array([0.0127, 0.0317, 0.115, 0.311, 1.40, 3.87])
+BETAS = np.array([0.000266, 0.001491, 0.001316, 0.002849, 0.000896, 0.000182])
+BETA = float(BETAS.sum())
+
+HEAT_DECAY_PER_S = np.array(
+    [1.772, 0.5774, 0.06743, 6.214e-3, 4.739e-4, 4.810e-5, 5.344e-6, 5.726e-7, 1.036e-7, 2.959e-8, 7.585e-10]
+)
+HEAT_SHARES = np.array([299, 825, 1550, 1935, 1165, 645, 231, 164, 85, 43, 57]) * 1e-5
+PROMPT_SHARE = 1 - float(HEAT_SHARES.sum())
+
+_IODINE_PER_S, _XENON_PER_S = 2.9173e-5, 2.1158e-5
+_IODINE_YIELD, _XENON_YIELD = 0.061, 0.003
+_XENON_CM2, _NEUTRONS_PER_FISSION = 2.6e-18, 2.43
+
+# The (1,2) Padé approximant of the exponential is L-stable and needs one complex solve.
+_POLE = complex(2, math.sqrt(2))
+_RESIDUE = (6 - _POLE) / (_POLE - _POLE.conjugate())
+_JUMP_SUBSTEPS = 32
+
+
+@njit
+def advance_neutrons(
+    neutrons: float,
+    precursors: np.ndarray,
+    rho: float,
+    jumped: bool,
+    beta_scale: float,
+    source: float,
+    step_s: float,
+) -> float:
+    """Precursors are scaled to equal the neutrons in equilibrium. `jumped` resolves a prompt jump."""
+    beta = BETA * beta_scale
+    growth_per_s = max(rho - beta, 0.0) / GENERATION_S + (15.0 if rho > 0.7 * beta else 0.0)
+    count = max(_JUMP_SUBSTEPS if jumped else 1, min(math.ceil(growth_per_s * step_s / 0.02), 20_000))
+    h = step_s / count
+    for _ in range(count):
+        right = complex(((rho - beta) * neutrons + source) / GENERATION_S)
+        pivot = h * (rho - beta) / GENERATION_S - _POLE
+        for i in range(6):
+            feed, inverse = BETAS[i] * beta_scale / GENERATION_S, 1 / (h * DECAY_PER_S[i] + _POLE)
+            right += feed * (precursors[i] + h * DECAY_PER_S[i] * (neutrons - precursors[i]) * inverse)
+            pivot += feed * h * h * DECAY_PER_S[i] * inverse
+        solved = right / pivot
+        for i in range(6):
+            change = DECAY_PER_S[i] * (h * solved - neutrons + precursors[i]) / (h * DECAY_PER_S[i] + _POLE)
+            precursors[i] += 2 * h * (_RESIDUE * change).real
+        neutrons += 2 * h * (_RESIDUE * solved).real
+    return neutrons
+
+
+@njit
+def advance_xenon(iodine: float, xenon: float, flux_cm2_s: float, step_s: float) -> tuple[float, float]:
+    """Concentrations are per unit of macroscopic fission cross section."""
+    born = _IODINE_PER_S * iodine + _XENON_YIELD * flux_cm2_s
+    return (
+        iodine + step_s * (_IODINE_YIELD * flux_cm2_s - _IODINE_PER_S * iodine),
+        xenon + step_s * (born - (_XENON_PER_S + _XENON_CM2 * flux_cm2_s) * xenon),
+    )
+
+
+def equilibrium_xenon(flux_cm2_s: float) -> tuple[float, float]:
+    burnt_per_s = _XENON_PER_S + _XENON_CM2 * flux_cm2_s
+    return _IODINE_YIELD * flux_cm2_s / _IODINE_PER_S, (
+        _IODINE_YIELD + _XENON_YIELD
+    ) * flux_cm2_s / burnt_per_s
+
+
+@njit
+def xenon_worth_pcm(xenon: float) -> float:
+    return -1e5 * _XENON_CM2 * xenon / _NEUTRONS_PER_FISSION
+
+
+@njit
+def advance_decay_heat(groups: np.ndarray, neutrons: float, step_s: float) -> float:
+    """Returns the decay heat as a share of rated power."""
+    total = 0.0
+    for j in range(len(groups)):
+        x = HEAT_DECAY_PER_S[j] * step_s
+        groups[j] += (HEAT_SHARES[j] * neutrons - groups[j]) * x / (1 + 0.5 * x)
+        total += groups[j]
+    return total
