@@ -1,6 +1,7 @@
 """Reading CSV and Parquet files, as historians and spreadsheets save them."""
 
 import csv
+import re
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -28,6 +29,7 @@ MAX_LINE_CHARACTERS = 2**20
 _OPENING_LINES = 100  # the header is among these
 _SUMMARIES = ("total", "totals", "grand total", "sum", "average", "mean")
 _CHUNK_CELLS = 200_000
+_NODE_ID = re.compile(r"\bnsu?=[^;,\s]{1,300};[sigb]=")  # OPC UA's own semicolon separates no cells
 
 Record = tuple[int, list[str]]  # a line number and its cells
 
@@ -36,9 +38,10 @@ def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".pq")
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, *, units_row: bool = True) -> Table:
+    """A table of words has no `units_row`: its first row could pass for one."""
     try:
-        return _read_parquet(path) if is_parquet(path) else _read_csv(path)
+        return _read_parquet(path) if is_parquet(path) else _read_csv(path, units_row)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from None
     except UnicodeDecodeError:
@@ -83,14 +86,14 @@ def _read_parquet(path: Path) -> Table:
     return Table(str(path), columns)
 
 
-def _read_csv(path: Path) -> Table:
+def _read_csv(path: Path, units_row: bool) -> Table:
     if path.stat().st_size > MAX_CSV_BYTES:
         raise InputError(f"{path}: larger than {MAX_CSV_BYTES // 2**30} GiB; split it, or save it as Parquet")
     with path.open(encoding="utf-8-sig", newline="") as file:
         lines = _checked(path, iter(lambda: file.readline(MAX_LINE_CHARACTERS), ""))
         opening = list(islice(lines, _OPENING_LINES))
         delimiter = _delimiter(opening)
-        header, records = _split_header(path, _records(path, chain(opening, lines), delimiter))
+        header, records = _split_header(path, _records(path, chain(opening, lines), delimiter), units_row)
         columns, line_numbers = _gather(path, header, records)
     cells = (cell for column in columns.values() for cell in column[:: max(1, len(column) // 500)].tolist())
     mark = decimal_mark(cells)
@@ -115,7 +118,8 @@ def _checked(path: Path, lines: Iterator[str]) -> Iterator[str]:
 
 def _delimiter(opening: list[str]) -> str:
     """The first that most lines hold outside quotes. The comma is last, as it may be a decimal mark."""
-    bare = [line for line in "".join("".join(opening).split('"')[::2]).splitlines() if line.strip()]
+    unquoted = _NODE_ID.sub("", "".join("".join(opening).split('"')[::2]))
+    bare = [line for line in unquoted.splitlines() if line.strip()]
     return next((mark for mark in "\t;|" if 2 * sum(mark in line for line in bare) > len(bare)), ",")
 
 
@@ -133,7 +137,9 @@ def _width(cells: list[str]) -> int:
     return max(index for index, cell in enumerate(cells, 1) if cell.strip())
 
 
-def _split_header(path: Path, records: Iterator[Record]) -> tuple[list[str], Iterator[Record]]:
+def _split_header(
+    path: Path, records: Iterator[Record], units_row: bool
+) -> tuple[list[str], Iterator[Record]]:
     """The header is the first line that is as wide as most. A title above it and units below are dropped."""
     opening = list(islice(records, _OPENING_LINES))
     if not opening:
@@ -145,7 +151,7 @@ def _split_header(path: Path, records: Iterator[Record]) -> tuple[list[str], Ite
     if 2 * sum(is_number(cell.strip()) for cell in header) > widths[at]:
         raise InputError(f"{path}, line {line}: expected a name for each column, but found numbers")
     body = opening[at + 1 :]
-    if len(body) > 1 and _holds_units(body[0][1], body[1][1]):
+    if units_row and len(body) > 1 and _holds_units(body[0][1], body[1][1]):
         del body[0]
     return header[: widths[at]], chain(body, records)
 

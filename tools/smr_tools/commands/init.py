@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="It is made if need be.")],
+    blank: Annotated[
+        bool, typer.Option("--blank", help="Write a bare start for your own plant instead.")
+    ] = False,
+) -> None:
+    """Write an editable copy of the reference configuration, with its models. Replaces nothing."""
+    import shlex
+
+    from smr_tools.onboarding.starter import blank_files, reference_files, write_new
+
+    files = blank_files() if blank else reference_files()
+    write_new(folder, files)
+    print(f"{folder}: {', '.join(dict.fromkeys(Path(name).parts[0] for name in files))}")
+    place, tags = shlex.quote(str(folder)), shlex.quote(str(folder / "tags.csv"))
+    if blank:
+        print("Set the PLC's address in plant.yaml, and fill in tags.csv or export your own list. Then:")
+        print(f"  smr import-tags {tags} {place}\n  smr check {place}")
+    else:
+        print(f"With `smr sim` running:\n  smr check {place}\n  smr run {place}")

@@ -1,0 +1,1 @@
+"""Starting a configuration: `smr init` and `smr import-tags`."""
