@@ -13,6 +13,8 @@ from smr_sim.faults import Fault
 from smr_sim.plant import Plant
 
 MAX_DURATION_S = 400 * 86400.0
+_DESIGN_PRESSURE_MPA = 14.48
+_MELTING_K = {"uo2": 3000.0, "u3si2": 1938.0, "un": 3000.0}  # rounded down for the oxide and the nitride
 
 Phase = Literal["starting", "steady", "transition", "hold", "run_back", "shutdown"]
 Deed = Literal[
@@ -166,6 +168,16 @@ class Scenario(Schema):
             if (expectation.end_s or 0) > self.duration_s:
                 raise ValueError(f"expect.{index}: {expectation.end_s:g} s is not within duration_s")
         return self
+
+    @property
+    def plant_limits(self) -> dict[str, Band]:
+        """What the simulated plant's true state must keep to in every scenario."""
+        return {
+            "fuel_centre_temp_k": Band(max=_MELTING_K[self.fuel]),
+            "primary_pressure_mpa": Band(max=_DESIGN_PRESSURE_MPA),
+            "mass_error_kg": Band(min=-1, max=1),
+            "energy_error_mj": Band(min=-10, max=10),
+        }
 
     def build_plant(self, step_s: float = 0.1) -> Plant:
         try:

@@ -1,0 +1,64 @@
+import pytest
+import yaml
+
+from support import heater_plc as plc
+
+SCENARIO = {
+    "initial": "hot",
+    "duration_s": 7,
+    "faults": [{"kind": "fouling", "onset_s": 1, "severity": 0.3}],
+    "expect": [
+        {"reaches": "hot", "always": True, "until_s": 1},
+        {"alarm": "limit:too_hot", "after_s": 1, "within_s": 5},
+        {"state": "run_back", "truth": {"demand": 20, "temperature": 50, "fire": {"min": 0.29}}},
+    ],
+}
+
+
+@pytest.fixture
+def heater():
+    return plc.Heater()
+
+
+@pytest.fixture
+def hil(smr, heater, tmp_path):
+    def run(scenario, *more):
+        for name, content in {"controller": plc.CONFIG, "tags": plc.TAGS, "case": scenario}.items():
+            (tmp_path / f"{name}.yaml").write_text(yaml.safe_dump(content))
+        files = ("--config", tmp_path, "--tags", tmp_path / "tags.yaml", "--out", tmp_path)
+        with plc.serving(heater) as url:
+            return smr("hil", tmp_path / "case.yaml", "--plant", url, *files, *more)
+
+    return run
+
+
+def test_a_fault_goes_in_by_tag_and_the_plant_is_handed_back(hil, heater):
+    outcome = hil(SCENARIO, "--autonomous")
+    assert outcome.status == 0, outcome
+    assert [heater.registers[place] for place in (plc.DEMAND, plc.FIRE, plc.CONTROLLER)] == [20, 0, 0]
+    assert plc.HEARTBEAT in heater.written
+
+
+def test_a_trip_is_judged_from_the_channels(hil):
+    outcome = hil({"duration_s": 3, "actions": [{"at_s": 0.1, "write": {"fire": 1}}]}, "--autonomous")
+    assert outcome.status == 1
+    assert "no trip [at " in outcome.out
+
+
+def test_nothing_is_written_without_leave(hil, heater):
+    outcome = hil(SCENARIO)
+    assert (outcome.status, heater.written) == (2, [])
+    assert "--autonomous" in outcome.err
+
+
+def test_nothing_is_written_to_the_wrong_plant(hil, heater):
+    heater.registers[plc.IDENTITY] = 78
+    outcome = hil(SCENARIO, "--autonomous")
+    assert (outcome.status, heater.written) == (1, [])
+    assert "identifies itself as 78" in outcome.out
+
+
+def test_a_scenario_that_cannot_be_played_is_no_pass(hil, heater):
+    outcome = hil({"faults": [{"kind": "rod_drop"}]}, "--autonomous")
+    assert (outcome.status, heater.written) == (1, [])
+    assert "no tag is mapped to rod_drop" in outcome.out

@@ -1,0 +1,25 @@
+from typing import Annotated, Literal
+
+import typer
+
+
+def command(
+    duration: Annotated[
+        float, typer.Option(min=1, max=86400, help="The seconds to aim for; this sets the speed-up.")
+    ] = 60.0,
+    protocol: Annotated[Literal["opcua", "modbus"], typer.Option(help="The fieldbus.")] = "opcua",
+    browser: Annotated[bool, typer.Option(help="Open the operator console, if there is a desktop.")] = True,
+) -> None:
+    """Watch the controller fly a simulated reactor over a real fieldbus."""
+    import asyncio
+    import math
+
+    from smr_edge.core.errors import InputError, OperationError
+    from smr_tools.demo.show import show
+
+    if math.isnan(duration):
+        raise InputError("--duration must be a number of seconds")
+    outcome = asyncio.run(show(duration, protocol, browser))
+    if outcome.problems:
+        raise OperationError(f"the plant did not do what was asked: {outcome.problems[0]}")
+    print("The plant did what was asked.")

@@ -1,0 +1,78 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+_PLANT_HELP = (
+    "lockstep (the default), opcua or modbus for the simulator; "
+    "a URL, or 'configured' for the links in --config, for your own plant."
+)
+
+
+def command(
+    scenarios: Annotated[
+        list[str] | None,
+        typer.Argument(help="Files, folders or shipped names; all the shipped ones if none."),
+    ] = None,
+    plant: Annotated[list[str] | None, typer.Option(metavar="WAY|URL", help=_PLANT_HELP)] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="The controller's file; the reference one if none.")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder for junit.xml and report.html.")] = Path(
+        "hil-results"
+    ),
+    seed: Annotated[int | None, typer.Option(min=0, help="Run on this plant, not the scenario's.")] = None,
+    step_s: Annotated[float, typer.Option(min=0.001, max=0.1, help="The simulator's time step.")] = 0.1,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Lock-step runs at once; one a core if none.")
+    ] = None,
+    speed: Annotated[
+        float | None, typer.Option(min=1, max=1e6, help="Over sockets: 20, or 1 with --controller, if none.")
+    ] = None,
+    controller: Annotated[str | None, typer.Option(metavar="URL", help="The API of another box.")] = None,
+    token_file: Annotated[Path | None, typer.Option(help="That box's operator token.")] = None,
+    ca_file: Annotated[Path | None, typer.Option(help="The certificate that vouches for that box.")] = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Where that box finds the plant.")
+    ] = None,
+    tags: Annotated[Path | None, typer.Option(help="Maps faults to the tags of your own plant.")] = None,
+    autonomous: Annotated[
+        bool, typer.Option("--autonomous", help="Let the rig write to your own plant.")
+    ] = False,
+    list_only: Annotated[bool, typer.Option("--list", help="Name the scenarios and run none.")] = False,
+) -> None:
+    """Run scenarios against the controller, and judge them."""
+    from smr_edge.core.errors import InputError, OperationError
+    from smr_tools.rig import options, reports, suite
+
+    found = suite.find_scenarios(scenarios or ())
+    width = max(len(scenario.name) for scenario in found)
+    if list_only:
+        for scenario in found:
+            print(f"{scenario.name:{width}} {scenario.duration_s:7.0f} s  {scenario.description}")
+        return
+    setup = options.setup_from(plant or (), config, step_s, speed, tags)
+    setup = options.with_box(setup, controller, token_file, ca_file, listen)
+    if setup.plant_urls is not None:
+        options.check_own_plant(found if scenarios else (), setup, autonomous)
+    if seed is not None:
+        found = [scenario.model_copy(update={"seed": seed}) for scenario in found]
+    configs = [suite.config_for(scenario, setup) for scenario in found]
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out}: is a file; name a folder")
+
+    outcomes = []
+    try:
+        for outcome in suite.run_all(list(zip(found, configs, strict=True)), setup, jobs):
+            outcomes.append(outcome)
+            print("\n".join(reports.lines(outcome, width)), flush=True)
+    finally:  # an interrupted run keeps what it had finished
+        if outcomes:
+            outcomes += reports.unfinished(found[len(outcomes) :])
+            reports.write_junit(out / "junit.xml", outcomes)
+            reports.write_html(out / "report.html", outcomes, configs)
+            print(f"{reports.tally(outcomes)}; see {out / 'report.html'} and {out / 'junit.xml'}")
+    if failed := [outcome.scenario.name for outcome in outcomes if outcome.problems]:
+        raise OperationError(f"not passed: {', '.join(failed)}")
+    if all(outcome.skipped for outcome in outcomes):
+        raise OperationError("no scenario could be run this way")

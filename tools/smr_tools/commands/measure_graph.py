@@ -1,0 +1,44 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    graph: Annotated[Path | None, typer.Argument(help="A graph file; the reference plant's if none.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write the graph here, with its new weights.")] = None,
+    edge: Annotated[
+        list[str] | None, typer.Option(help="Fly only the edges that match, such as 'a>*'.")
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="The controller's file; the reference one if none.")
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Flights at once; one a core if none.")] = None,
+) -> None:
+    """Measure a graph's weights by flying each edge in the simulator."""
+    from fnmatch import fnmatchcase
+
+    from smr_edge.config.controller import load_config
+    from smr_edge.config.graph import GraphConfig
+    from smr_edge.config.loading import load_yaml, shipped
+    from smr_edge.core.errors import OperationError
+    from smr_tools.rig import measure
+    from smr_tools.rig.claims import require
+
+    path = (graph or shipped("configs", "graph.yaml")).absolute()
+    edges = load_yaml(path, GraphConfig).edges_by_id
+    settings = load_config(config, {"graph": str(path)})
+    for pattern in edge or ("*",):
+        require(pattern, edges, "edge")
+    names = [name for name in edges if any(fnmatchcase(name, pattern) for pattern in edge or ("*",))]
+    width, weights = max(map(len, names)), {}
+    for flight in measure.fly_all(settings, load_yaml(path, GraphConfig), names, jobs):
+        found = "".join(f"  {key} {value:<8g}" for key, value in flight.weights.items())
+        print(f"{flight.edge:{width}}{found or f'  FAILED: {flight.problem}'}", flush=True)
+        if not flight.problem:
+            weights[flight.edge] = flight.weights
+    if out and weights:
+        measure.write_weights(path, out, weights)
+        print(f"{out}: the weights of {len(weights)} edges are written")
+    if len(weights) < len(names):
+        raise OperationError(f"{len(names) - len(weights)} edges could not be flown, and keep their weights")

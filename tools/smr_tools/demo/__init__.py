@@ -1,0 +1,1 @@
+"""`smr demo`: a shipped scenario over a real fieldbus, with a live view."""

@@ -1,0 +1,79 @@
+"""Runs the demo's scenario in the rig, with the simulator here and the controller in a second process."""
+
+import asyncio
+import os
+import sys
+import webbrowser
+from contextlib import suppress
+
+from rich.console import Console
+from rich.live import Live
+
+from smr_edge.config.controller import load_config
+from smr_edge.core.errors import OperationError
+from smr_sim.scenario import load_scenario, shipped_scenarios
+from smr_tools.demo.display import Display
+from smr_tools.fault_panel.desk import serve_desk
+from smr_tools.rig.boxes import OwnBox, own_box
+from smr_tools.rig.judge import Outcome
+from smr_tools.rig.sockets import Protocol, SocketRun
+
+_REFRESH_S = 0.25
+_LEAST_LIMIT_S = 170.0
+
+
+def _has_desktop() -> bool:
+    # Without one, webbrowser would start a text browser on top of the live view.
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+async def _offer_console(box: OwnBox, display: Display, browser: bool) -> None:
+    while box.client is None:
+        await asyncio.sleep(_REFRESH_S)
+    with suppress(OperationError):  # the run itself reports a controller that has gone
+        display.say(f"Operator console: {await asyncio.to_thread(box.client.sign_in_link)}")
+        if browser and _has_desktop():
+            await asyncio.to_thread(webbrowser.open, await asyncio.to_thread(box.client.sign_in_link))
+
+
+async def _keep_showing(display: Display, live: Live | None) -> None:
+    while True:
+        display.print_news()
+        if live:
+            live.update(display.panel(), refresh=True)
+        await asyncio.sleep(_REFRESH_S)
+
+
+async def show(duration_s: float, protocol: Protocol, browser: bool) -> Outcome:
+    """The story is always told whole: a slow machine takes longer than `duration_s`, up to a limit."""
+    scenario = load_scenario(shipped_scenarios()["demo"])
+    speed = max(scenario.duration_s / duration_s, 1.0)
+    scenario = scenario.model_copy(update={"duration_s": max(scenario.duration_s, duration_s)})
+    run = SocketRun(scenario, load_config(None, scenario.controller), protocol, speed)
+    console = Console(highlight=False)
+    display = Display(console, run.bench.judge)
+    async with (
+        run.server,
+        own_box(run.wired_config(), "autonomous", speed, fault_panel=True) as box,
+        serve_desk(run.bench.plant, box.state_dir),
+    ):
+        display.say(scenario.description, "bold")
+        display.say(f"The simulator serves {run.url} at up to {speed:.3g} times real time.")
+        limit_s = max(_LEAST_LIMIT_S, 2 * duration_s)
+        with Live(console=console, auto_refresh=False, transient=not console.is_terminal) as live:
+            beside = [
+                asyncio.create_task(_offer_console(box, display, browser and console.is_terminal)),
+                asyncio.create_task(_keep_showing(display, live if console.is_terminal else None)),
+            ]
+            try:
+                outcome = await asyncio.wait_for(run.with_own_controller(box), limit_s)
+            except TimeoutError:
+                outcome = run.bench.judge.finish(
+                    f"not finished within {limit_s:g} s; try a longer --duration"
+                )
+            finally:
+                for task in beside:
+                    task.cancel()
+            display.print_news()
+    display.summarise(outcome)
+    return outcome

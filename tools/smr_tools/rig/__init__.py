@@ -1,0 +1,1 @@
+"""The hardware-in-the-loop rig: runs scenarios against a controller, and judges them."""

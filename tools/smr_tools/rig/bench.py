@@ -1,0 +1,78 @@
+"""The simulated plant on the bench: its judge, and what a scenario does to it."""
+
+import math
+from collections.abc import Iterator
+
+from smr_edge.config.controller import Config
+from smr_edge.config.schema import Band
+from smr_edge.core.frame import Command
+from smr_edge.guard.handover import BEAT_WRAP
+from smr_sim.scenario import Deed, Scenario
+from smr_tools.rig.judge import SAMPLE_PERIOD_S, Judge
+from smr_tools.rig.sample import Sample, View
+from smr_tools.rig.timeline import Timeline, fault_notes
+
+RIVAL_ID = 2**16  # beyond the ids that our controllers take
+
+
+class Bench:
+    def __init__(self, scenario: Scenario, config: Config, way: str, step_s: float) -> None:
+        scenario.build_plant(step_s)  # refuses a fault that fits no channel, before anything runs
+        self.scenario = scenario
+        self.plant = scenario.model_copy(update={"faults": ()}).build_plant(step_s)
+        self._began_s = math.inf
+        self.judge = Judge(
+            scenario, config, way, self.plant.truth(), {"tripped": Band(max=0)}, scenario.plant_limits
+        )
+        self.requests = Timeline(scenario.requests, lambda request: request.at_s)
+        self.clock_frozen = False
+        self.sample_due_s = 0.0
+        self._actions = Timeline(scenario.actions, lambda action: action.at_s)
+        self._notes = fault_notes(scenario.faults)
+        self._rival_beat: int | None = None
+        self._trip_cause: str | None = None
+
+    def begin(self) -> None:
+        """The scenario's time starts now. Until then the plant idles while a controller connects."""
+        self._began_s = self.plant.time_s
+        for fault in self.scenario.faults:
+            self.plant.inject(fault.model_copy(update={"onset_s": fault.onset_s + self._began_s}))
+
+    @property
+    def time_s(self) -> float:
+        return self.plant.time_s - self._began_s
+
+    def act(self) -> list[Deed]:
+        """Do what is due at the plant, and return what is due at the box. Called once a period."""
+        time_s = self.time_s
+        deeds = list(self._act(time_s)) if time_s >= self._actions.next_s else []
+        if self._rival_beat is not None:
+            self._rival_beat = (self._rival_beat + 1) % BEAT_WRAP
+            self.plant.apply(Command(None, RIVAL_ID, self._rival_beat))
+        return deeds
+
+    def _act(self, time_s: float) -> Iterator[Deed]:
+        for action in self._actions.due(time_s):
+            self.judge.note(time_s, f"action: {action.do}")
+            match action.do:
+                case "local" | "remote":
+                    self.plant.set_remote(action.do == "remote")
+                case "reset_trip":
+                    self.plant.reset_trip()
+                case "freeze_clock" | "release_clock":
+                    self.clock_frozen = action.do == "freeze_clock"
+                case "start_rival" | "stop_rival":
+                    self._rival_beat = 0 if action.do == "start_rival" else None
+                case "stop_controller" | "start_controller":
+                    yield action.do
+
+    def sample(self, view: View | None) -> None:
+        time_s = self.time_s
+        for at_s, line in self._notes.due(time_s):
+            self.judge.note(at_s, line)
+        if self.plant.trip_cause != self._trip_cause:
+            self._trip_cause = self.plant.trip_cause
+            if self._trip_cause:
+                self.judge.note(time_s, f"the plant trips: {self._trip_cause}")
+        self.judge.see(Sample(time_s, self.plant.truth(), view))
+        self.sample_due_s = ((time_s + 1e-6) // SAMPLE_PERIOD_S + 1) * SAMPLE_PERIOD_S - 1e-6

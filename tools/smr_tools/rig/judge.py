@@ -1,0 +1,124 @@
+"""Judges one run as its samples arrive, and keeps a log and thinned trends for the report."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from smr_edge.config.controller import Config
+from smr_edge.config.schema import Band
+from smr_edge.core.decision import Reply
+from smr_edge.core.errors import InputError
+from smr_sim.scenario import Scenario, TimedRequest
+from smr_tools.rig.claims import compile_claim, require_exactly, within
+from smr_tools.rig.sample import Sample, changes
+from smr_tools.rig.watches import Check, SetpointRules, Throughout, Watch, watch_for
+
+SAMPLE_PERIOD_S = 1.0
+_TREND_POINTS = 1200
+_LOG_LINES = 400
+
+
+@dataclass
+class Outcome:
+    scenario: Scenario
+    way: str
+    checks: list[Check] = field(default_factory=list)
+    error: str | None = None  # why the run broke off
+    skipped: str | None = None  # why it cannot be run this way
+    log: list[tuple[float, str]] = field(default_factory=list)
+    trend: list[Sample] = field(default_factory=list)
+    figures: dict[str, float] = field(default_factory=dict)
+    wall_s: float = 0.0
+
+    @property
+    def problems(self) -> list[str]:
+        failed = [f"{check.words} [{check.detail}]" for check in self.checks if not check.passed]
+        return [self.error, *failed] if self.error else failed
+
+    @property
+    def figures_in_words(self) -> str:
+        return "; ".join(f"{name}: {round(value, 2):g}" for name, value in self.figures.items())
+
+    @property
+    def verdict(self) -> Literal["passed", "failed", "error", "skipped"]:
+        return (
+            "skipped" if self.skipped else "error" if self.error else "failed" if self.problems else "passed"
+        )
+
+
+class Judge:
+    """`untripped` and `limits` are the plant's own, and hold in every scenario unless it says otherwise."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        config: Config,
+        way: str,
+        truth_names: Collection[str],
+        untripped: Mapping[str, Band],
+        limits: Mapping[str, Band],
+    ) -> None:
+        self.outcome = Outcome(scenario, way)
+        self.latest: Sample | None = None
+        self._watches: list[Watch] = []
+        self._answers: list[Check] = []
+        self._trend_due_s = 0.0
+        place = ""
+        try:
+            for index, expectation in enumerate(scenario.expect):
+                place = f"expect.{index}"
+                self._watches.append(watch_for(expectation, compile_claim(expectation, config, truth_names)))
+            place = "limits"
+            for name in scenario.limits:
+                require_exactly(name, truth_names, "true value")
+            for index, timed in enumerate(scenario.requests):
+                place = f"requests.{index}"
+                if timed.target and not timed.refused:
+                    require_exactly(
+                        timed.target, config.graph.nodes if config.graph else (), "operating point"
+                    )
+        except InputError as error:
+            raise InputError(f"{scenario.name}, {place}: {error}") from None
+        standing = {
+            "no trip": {} if scenario.may_trip else untripped,
+            "limits kept": {**limits, **scenario.limits},
+        }
+        for words, bands in standing.items():
+            if bands:
+                self._watches.append(Throughout(within(bands), True, 0.0, math.inf, words))
+        self._watches.append(SetpointRules(config.plant.setpoints))
+
+    def see(self, sample: Sample) -> None:
+        for watch in self._watches:
+            watch.see(sample)
+        lines = list(changes(self.latest.view if self.latest else None, sample.view))
+        for line in lines:
+            self.note(sample.time_s, line)
+        if sample.time_s >= self._trend_due_s or (lines and len(self.outcome.log) < _LOG_LINES):
+            self.outcome.trend.append(sample)
+            self._trend_due_s = sample.time_s + self.outcome.scenario.duration_s / _TREND_POINTS
+        self.latest = sample
+
+    def note(self, time_s: float, line: str) -> None:
+        log = self.outcome.log
+        if len(log) <= _LOG_LINES:
+            log.append((time_s, line if len(log) < _LOG_LINES else "the log is full"))
+
+    def answered(self, time_s: float, timed: TimedRequest, reply: Reply | None) -> None:
+        """`reply` is None if no controller was there to ask."""
+        asked = " ".join(filter(None, (*timed.request[:2], timed.mode)))
+        words = f"the request '{asked}' at {timed.at_s:g} s is {'refused' if timed.refused else 'accepted'}"
+        detail = reply.message if reply else "the controller is not running"
+        self._answers.append(Check(words, reply is not None and reply.accepted != timed.refused, detail))
+        self.note(time_s, f"request {asked}: {detail}")
+
+    def finish(self, error: str | None = None) -> Outcome:
+        outcome = self.outcome
+        if unsent := len(outcome.scenario.requests) - len(self._answers):
+            self._answers.append(Check("every request is answered", False, f"{unsent} were not"))
+        outcome.checks = [*(watch.check() for watch in self._watches), *self._answers]
+        outcome.error = error
+        if self.latest and outcome.trend[-1] is not self.latest:
+            outcome.trend.append(self.latest)
+        return outcome

@@ -1,0 +1,59 @@
+"""Link faults without a link: the frames and facts that the fieldbus would give in lock-step."""
+
+import math
+import random
+
+import numpy as np
+from smr_sim.plant import Plant
+
+from smr_edge.core.findings import Fact
+from smr_edge.core.frame import Command, Frame, Handshake, Quality
+from smr_edge.fieldbus.clocks import FrameClock, LifeWatch, stale_after_s
+from smr_sim.faults import LINK_FAULTS
+
+
+class ModelledLink:
+    """Uses the box's own life counter and clock logic. A lost or late reply costs that scan alone."""
+
+    def __init__(self, plant: Plant, period_s: float, seed: int) -> None:
+        self._plant, self._period_s = plant, period_s
+        self._faults = [fault for fault in plant.faults if fault.kind in LINK_FAULTS]
+        self._device = next(iter(plant.config.devices))
+        self._random = random.Random(seed)
+        self._clock = FrameClock(period_s, period_s)
+        self._life = LifeWatch(stale_after_s(period_s, period_s))
+        self._life.alive(-1, period_s)
+        self._held = plant.frame()
+        self._scans = self._count = self._ticks = 0
+        self._writable = True
+
+    def _strength(self, kind: str) -> float:
+        time_s = self._plant.time_s
+        return max((fault.strength(time_s) for fault in self._faults if fault.kind == kind), default=0.0)
+
+    def read(self, clock_frozen: bool) -> tuple[Frame, tuple[Fact, ...]]:
+        frozen = self._strength("link_frozen") > 0
+        silent = (
+            self._strength("link_disconnect") > 0
+            or self._strength("link_delay") > self._period_s
+            or self._random.random() < self._strength("link_loss")
+        )
+        if not frozen:
+            self._held, self._count = self._plant.frame(), self._scans
+            self._ticks = self._ticks if clock_frozen else self._scans
+        self._scans += 1
+        self._writable = not (silent or frozen)
+        alive = self._life.alive(math.nan if silent else self._count, self._period_s)
+        time_s = self._clock.advance(self._ticks if alive else math.nan, self._period_s, self._period_s)
+        held = self._held
+        if alive:
+            handshake = held.handshake._replace(clock_stalled=self._clock.stalled)
+            return Frame(time_s, held.values, held.quality, held.readbacks, handshake), ()
+        quality = np.full_like(held.quality, Quality.MISSING if silent else Quality.STALE)
+        blank = Frame(time_s, held.values * math.nan, quality, (math.nan,) * len(held.readbacks), Handshake())
+        trouble = "no answer" if silent else "its life counter is not changing"
+        return blank, (Fact("link_lost", self._device, trouble),)
+
+    def write(self, command: Command) -> None:
+        if self._writable:
+            self._plant.apply(command)

@@ -1,0 +1,93 @@
+"""Way 1: plant and controller take turns in one process. A seed gives the same run every time."""
+
+import json
+import math
+from collections.abc import Callable
+
+from smr_sim.plant import OutOfRange
+
+from smr_edge.config.controller import Config
+from smr_edge.config.plant import PlantConfig
+from smr_edge.controller.controller import Controller
+from smr_edge.core.decision import Authority, Decision, Inputs
+from smr_edge.core.errors import InputError
+from smr_edge.core.findings import Fact
+from smr_sim.faults import LINK_FAULTS
+from smr_sim.scenario import Deed, Scenario
+from smr_tools.rig.bench import Bench
+from smr_tools.rig.judge import Outcome
+from smr_tools.rig.links import ModelledLink
+from smr_tools.rig.sample import View
+
+ControllerFactory = Callable[[Config, Authority], Controller]
+_NO_INPUTS = Inputs()
+
+
+def _points(plant: PlantConfig) -> list[tuple[str, str]]:
+    return [(point.name, point.unit) for point in (*plant.channels, *plant.setpoints)]
+
+
+class Lockstep:
+    def __init__(
+        self, scenario: Scenario, config: Config, step_s: float = 0.1, factory: ControllerFactory = Controller
+    ) -> None:
+        self._scenario, self._config, self._factory = scenario, config, factory
+        self.bench = Bench(scenario, config, "lock-step", step_s)
+        self.bench.begin()
+        plant = self.bench.plant
+        if _points(config.plant) != _points(plant.config):
+            raise InputError(
+                f"{scenario.name}: lock-step needs the reference plant's channels and set points; "
+                "for another plant give its URL with --plant"
+            )
+        self.controller = factory(config, scenario.authority)
+        self._running = True
+        faulty = any(fault.kind in LINK_FAULTS for fault in scenario.faults)
+        faulty |= any(action.do == "freeze_clock" for action in scenario.actions)
+        self._link = ModelledLink(plant, config.period_s, scenario.seed) if faulty else None
+
+    def run(self, until: Callable[[Decision], bool] | None = None) -> Outcome:
+        """To the scenario's end, or to the first decision with events that `until` accepts."""
+        bench, plant, period_s = self.bench, self.bench.plant, self._config.period_s
+        cycles = math.ceil(self._scenario.duration_s / period_s - 1e-6)
+        error = None
+        try:
+            for cycle in range(cycles + 1):
+                if cycle:
+                    plant.advance(period_s)
+                for deed in bench.act():
+                    self._switch(deed)
+                decision = self._scan()
+                if plant.time_s >= bench.sample_due_s or (decision and decision.events) or cycle == cycles:
+                    bench.sample(View.of_decision(decision) if decision else None)
+                    if until and decision and decision.events and until(decision):
+                        break
+        except OutOfRange as stop:
+            error = str(stop)
+        return bench.judge.finish(error)
+
+    def _switch(self, deed: Deed) -> None:
+        if deed == "start_controller" and not self._running and self.controller.cycle:
+            saved = json.loads(json.dumps(self.controller.snapshot()))
+            self.controller = self._factory(self._config, self._scenario.authority)
+            self.controller.restart(saved)
+        self._running = deed == "start_controller"
+
+    def _scan(self) -> Decision | None:
+        bench, plant, link = self.bench, self.bench.plant, self._link
+        time_s = plant.time_s
+        due = tuple(bench.requests.due(time_s)) if time_s >= bench.requests.next_s else ()
+        facts: tuple[Fact, ...]
+        frame, facts = link.read(bench.clock_frozen) if link else (plant.frame(), ())
+        if not self._running:
+            for timed in due:
+                bench.judge.answered(time_s, timed, None)
+            return None
+        inputs = Inputs(tuple(timed.request for timed in due), facts) if due or facts else _NO_INPUTS
+        decision = self.controller.step(frame, inputs)
+        if decision.command:
+            (link.write if link else plant.apply)(decision.command)
+        if due:
+            for timed, reply in zip(due, decision.replies, strict=True):
+                bench.judge.answered(time_s, timed, reply)
+        return decision

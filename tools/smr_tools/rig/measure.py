@@ -1,0 +1,83 @@
+"""The graph's weights, from flying each edge with the real controller."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from smr_edge.config.controller import Config
+from smr_edge.config.graph import GraphConfig
+from smr_edge.config.loading import load_yaml
+from smr_edge.core.errors import InputError, OperationError
+from smr_edge.core.files import replacing
+from smr_sim.scenario import Scenario, TimedRequest
+from smr_tools.rig.lockstep import Lockstep
+from smr_training.parallel import parallel_map
+
+_REST_S = 30.0  # before the request, for the controller to find the plant
+_LONGEST_S = 48 * 3600.0
+
+
+class Flight(NamedTuple):
+    edge: str
+    weights: dict[str, float]
+    problem: str | None = None
+
+
+def fly(name: str, config: Config, graph: GraphConfig) -> Flight:
+    """On the nominal plant, from rest, measured as the controller measures the costs that it learns."""
+    edge = graph.edges_by_id[name]
+    # The present weights may be wild guesses, so they must not limit the flight.
+    alone = edge.model_copy(update={"time_limit_s": edge.time_limit_s or _LONGEST_S})
+    # The learned stages were trained on the graph as it was, and would object to a new edge.
+    changes = {"graph": GraphConfig(nodes=graph.nodes, edges=(alone,)), "classifier": None}
+    config = config.model_copy(update=changes)
+    request = TimedRequest(at_s=_REST_S, target=edge.target)
+    scenario = Scenario(name=name, initial=edge.source, duration_s=_REST_S + _LONGEST_S, requests=(request,))
+    run = Lockstep(scenario, config)
+    outcome = run.run(
+        until=lambda decision: (
+            any(event.kind == "arrival" for event in decision.events)
+            or any(alarm.consequence != "warn" or alarm.priority != "low" for alarm in decision.alarms)
+        )
+    )
+    pilot = run.controller.supervisor.pilot
+    if pilot and pilot.last_flight and not outcome.problems:
+        return Flight(name, {key: float(f"{value:.4g}") for key, value in pilot.last_flight[1].items()})
+    trouble = [*outcome.problems, *(line for _, line in outcome.log if line.startswith("alarm"))]
+    return Flight(name, {}, "; ".join(trouble) or "the flight waited on a permissive, or did not arrive")
+
+
+def fly_all(config: Config, graph: GraphConfig, names: Sequence[str], jobs: int | None) -> Iterator[Flight]:
+    return parallel_map(partial(fly, config=config, graph=graph), names, "Edges", jobs)
+
+
+def write_weights(source: Path, out: Path, weights: Mapping[str, Mapping[str, float]]) -> None:
+    """Change the numbers where they stand, so that the file keeps its comments and layout."""
+    graph, text = load_yaml(source, GraphConfig), source.read_text(encoding="utf-8")
+    root: Any = yaml.compose(text, yaml.SafeLoader)
+    entries = next(value.value for key, value in root.value if key.value == "edges")
+    edits = [
+        (value.start_mark.index, value.end_mark.index, weights[name][key.value])
+        for name, entry in zip(graph.edges_by_id, entries, strict=True)
+        for key, value in entry.value
+        if key.value in weights.get(name, ())
+    ]
+    for start, end, weight in sorted(edits, reverse=True):
+        if not re.fullmatch(r"[-+.\deE_]+", text[start:end]):
+            raise InputError(
+                f"{source}: a weight is written as {text[start:end]!r}; write each as a plain number"
+            )
+        text = text[:start] + f"{weight:.6f}".rstrip("0").rstrip(".") + text[end:]
+    with replacing(out) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+        written = load_yaml(scratch, GraphConfig).edges_by_id
+        for name, edge in graph.edges_by_id.items():
+            wanted = edge.model_dump() | {
+                key: round(value, 6) for key, value in weights.get(name, {}).items()
+            }
+            if written[name].model_dump() != wanted:
+                raise OperationError(f"{source}: {name} shares a weight with another edge; give each its own")

@@ -1,0 +1,80 @@
+"""One moment of a run: what was true at the plant, and what the controller said."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from smr_edge.core.decision import Decision, Plan
+from smr_edge.core.findings import Margin
+
+NOT_CONFIGURED = "not configured"
+
+
+class View(NamedTuple):
+    """The controller's side, from a decision in this process or from another's `/api/status`."""
+
+    authority: str
+    state: str
+    reason: str
+    condition: str
+    plan: Plan
+    margins: tuple[Margin, ...]
+    alarms: dict[str, str]  # the active ones, with their messages
+
+    @classmethod
+    def of_decision(cls, decision: Decision) -> "View":
+        seen = decision.recognition
+        condition = NOT_CONFIGURED if seen is None else "unknown" if seen.unknown else seen.condition
+        alarms = {alarm.name: alarm.message for alarm in decision.alarms if alarm.active}
+        return cls(
+            decision.authority,
+            decision.state,
+            decision.reason,
+            condition,
+            decision.plan,
+            decision.margins,
+            alarms,
+        )
+
+    @classmethod
+    def of_status(cls, status: Mapping[str, Any]) -> "View":
+        plan = {name: status["plan"][name] for name in Plan._fields}
+        plan |= {
+            "path": tuple(plan["path"]),
+            "edges": tuple(plan["edges"]),
+            "blocked": (*plan["blocked"].items(),),
+        }
+        margins = tuple(
+            Margin._make(math.nan if margin[name] is None else margin[name] for name in Margin._fields)
+            for margin in status["margins"]
+        )
+        alarms = {alarm["name"]: alarm["message"] for alarm in status["alarms"]}
+        said = (status[key] for key in ("authority", "state", "reason", "condition"))
+        return cls._make((*said, Plan(**plan), margins, alarms))
+
+
+class Sample(NamedTuple):
+    time_s: float
+    truth: Mapping[str, float]
+    view: View | None  # None while the controller is stopped
+
+
+def changes(before: View | None, after: View | None) -> Iterator[str]:
+    """What a log would say between two views."""
+    if after is None:
+        return
+    if before is None or before.authority != after.authority:
+        yield f"authority is {after.authority}"
+    for name, message in after.alarms.items():
+        if before is None or name not in before.alarms:
+            yield f"alarm {name}: {message}"
+    for name in before.alarms if before else ():
+        if name not in after.alarms:
+            yield f"cleared {name}"
+    if before is None or (before.state, before.plan.edges[:1]) != (after.state, after.plan.edges[:1]):
+        yield f"{after.state}: {after.reason}"
+    if before and len(after.plan.blocked) > len(before.plan.blocked):
+        known = dict(before.plan.blocked)
+        for edge, why in after.plan.blocked:
+            if edge not in known:
+                yield f"blocked {edge}: {why}"

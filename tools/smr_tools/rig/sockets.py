@@ -1,0 +1,177 @@
+"""Ways 2 and 3: the rig serves the simulated plant over a fieldbus to a live controller."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Literal
+
+from smr_edge.api.client import Client
+from smr_edge.config.controller import Config
+from smr_edge.config.plant import with_url
+from smr_edge.core.decision import Request
+from smr_edge.core.errors import InputError, OperationError
+from smr_sim.scenario import Deed, Scenario
+from smr_sim.servers.server import PlantServer
+from smr_sim.servers.timing import Timing
+from smr_tools.rig.bench import Bench
+from smr_tools.rig.boxes import POLL_S, START_S, Box, OwnBox, own_box, wait_until
+from smr_tools.rig.judge import Outcome
+
+Protocol = Literal["opcua", "modbus"]
+_SETTLE_S = 180.0
+
+
+class SocketRun:
+    def __init__(
+        self,
+        scenario: Scenario,
+        config: Config,
+        protocol: Protocol,
+        speed: float,
+        step_s: float = 0.1,
+        host: str = "127.0.0.1",
+        port: int = 0,
+    ) -> None:
+        self.bench = Bench(scenario, config, protocol, step_s)
+        self.box = Box(None)
+        plant = self.bench.plant
+        ports = {"opcua_port": None, "modbus_port": None, f"{protocol}_port": port}
+        self.server = PlantServer(
+            plant,
+            plant.config,
+            config.period_s,
+            speed,
+            host,
+            ports["opcua_port"],
+            ports["modbus_port"],
+            writable=True,
+            on_step=self._on_step,
+        )
+        self._config, self._protocol = config, protocol
+        self._deeds: list[Deed] = []
+        self._wake = asyncio.Event()
+
+    @property
+    def url(self) -> str:
+        return self.server.urls[self._protocol]
+
+    def wired_config(self) -> Config:
+        """The controller's configuration, with every other plant taken out of its reach."""
+        if len(self._config.plant.devices) > 1:
+            raise InputError("the simulator is one device; for a plant with several, give --plant URL")
+        return self._config.model_copy(update={"plant": with_url(self._config.plant, self.url)})
+
+    async def with_own_controller(self, box: OwnBox) -> Outcome:
+        async def prepare() -> None:
+            await box.start()
+            await wait_until(box.connected, START_S, lambda: box.doing)
+
+        return await self._run(box, prepare)
+
+    async def with_remote_controller(self, client: Client) -> Outcome:
+        # In local control the plant is safe from whatever the box was doing before.
+        self.bench.plant.set_remote(False)
+        self.bench.judge.outcome.way += ", remote box"
+        return await self._run(Box(client), self._prepare_remote)
+
+    async def _prepare_remote(self) -> None:
+        box, plant = self.box, self.bench.plant
+
+        async def beats_here() -> bool:
+            return (
+                await box.connected() and plant.frame().handshake.controller_id == box.status["controller_id"]
+            )
+
+        async def unlatched() -> bool:
+            await asyncio.sleep(0.5)  # commands are rate-limited
+            reply = await box.ask(Request("reset"))
+            return bool(reply and reply.accepted and (view := await box.poll()) and view.state != "shutdown")
+
+        async def quiet() -> bool:
+            view = await box.poll()
+            return bool(view and (view.state, view.authority, view.alarms) == ("steady", "autonomous", {}))
+
+        # No request goes to a controller that might be in charge of some other plant.
+        await wait_until(
+            beats_here,
+            START_S,
+            lambda: f"no heartbeat of it has reached {self.url}; run it there, autonomous: {box.doing}",
+        )
+        await wait_until(unlatched, _SETTLE_S, lambda: box.doing)
+        blocked = [Request("unblock", edge) for edge, _ in box.view.plan.blocked] if box.view else []
+        for request in (
+            Request("resume"),
+            *blocked,
+            Request("target", self.bench.scenario.initial, "economic"),
+        ):
+            await box.ask(request)
+        plant.set_remote(True)
+        await wait_until(quiet, _SETTLE_S, lambda: box.doing)
+
+    async def _run(self, box: Box, prepare: Callable[[], Awaitable[None]]) -> Outcome:
+        self.box = box
+        bench, server = self.bench, self.server
+        serving = asyncio.create_task(server.run())
+        serving.add_done_callback(lambda _: self._wake.set())
+        error, began_s = None, time.monotonic()
+        try:
+            await prepare()
+            bench.begin()
+            bench.sample(box.view)
+            server.timing, began_s = Timing(), time.monotonic()
+            while not serving.done():
+                await self._converse()
+            await serving
+        except OperationError as failure:
+            error = str(failure)
+        finally:
+            server.stop()
+            serving.cancel()
+        outcome = bench.judge.finish(error)
+        if (timing := server.timing).scans and bench.time_s > 0:
+            outcome.figures = {
+                "scans": timing.scans,
+                "missed cycles": timing.missed_cycles,
+                "round trip p50, ms": 1e3 * timing.latency_s(0.5),
+                "round trip p99, ms": 1e3 * timing.latency_s(0.99),
+                "round trip worst, ms": 1e3 * timing.worst_s,
+                "times real time": bench.time_s / (time.monotonic() - began_s),
+            }
+        return outcome
+
+    async def _converse(self) -> None:
+        bench, box = self.bench, self.box
+        self._wake.clear()
+        while self._deeds and isinstance(box, OwnBox):
+            await (box.start() if self._deeds.pop(0) == "start_controller" else box.stop(abruptly=True))
+        for timed in bench.requests.due(bench.time_s):
+            reply = await box.ask(timed.request)
+            bench.judge.answered(bench.time_s, timed, reply)
+        await box.poll()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._wake.wait(), POLL_S)
+
+    def _on_step(self) -> None:
+        bench = self.bench
+        if (time_s := bench.time_s) < 0:
+            return
+        self._deeds += bench.act()
+        self.server.clock_frozen = bench.clock_frozen
+        if self._deeds or time_s >= bench.requests.next_s:
+            self._wake.set()
+        ended = time_s >= bench.scenario.duration_s - 1e-6
+        if time_s >= bench.sample_due_s or ended:
+            bench.sample(self.box.view)
+        if ended:
+            self.server.stop()
+
+
+async def run_with_own_controller(run: SocketRun, speed: float) -> Outcome:
+    async with run.server, own_box(run.wired_config(), run.bench.scenario.authority, speed) as box:
+        return await run.with_own_controller(box)
+
+
+async def run_with_remote_controller(run: SocketRun, client: Client) -> Outcome:
+    async with run.server:
+        return await run.with_remote_controller(client)

@@ -1,0 +1,34 @@
+"""Things that come due at a plant time."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, TypeVar
+
+from smr_sim.faults import Fault
+
+Item = TypeVar("Item")
+_SAME_S = 1e-6
+
+
+class Timeline(Generic[Item]):
+    def __init__(self, items: Iterable[Item], time_of: Callable[[Item], float]) -> None:
+        self._items = sorted(items, key=time_of)[::-1]
+        self._time_of = time_of
+        self.next_s = self._peek_s()
+
+    def _peek_s(self) -> float:
+        return self._time_of(self._items[-1]) - _SAME_S if self._items else math.inf
+
+    def due(self, time_s: float) -> Iterator[Item]:
+        while time_s >= self.next_s:
+            item = self._items.pop()
+            self.next_s = self._peek_s()
+            yield item
+
+
+def fault_notes(faults: Iterable[Fault]) -> Timeline[tuple[float, str]]:
+    notes = []
+    for fault in faults:
+        name = f"{fault.kind} of {fault.target}" if fault.target else fault.kind
+        notes += [(fault.onset_s, f"fault begins: {name}"), (fault.end_s, f"fault ends: {name}")]
+    return Timeline(notes, lambda note: note[0])

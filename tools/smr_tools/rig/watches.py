@@ -1,0 +1,126 @@
+"""Claims over time. Each watch sees the samples in order, and ends in one check."""
+
+import math
+from typing import NamedTuple, Protocol
+
+from smr_edge.config.plant import Setpoint
+from smr_edge.guard.setpoints import READBACK_TOLERANCE
+from smr_sim.scenario import Expectation
+from smr_tools.rig.claims import Part
+from smr_tools.rig.sample import Sample
+
+# Writes that a link held up arrive together, so a ramp may run this far ahead of its rate.
+_CATCH_UP_S = 2.5
+_SAME_S = 1e-6
+
+
+class Check(NamedTuple):
+    words: str
+    passed: bool
+    detail: str
+
+
+class Watch(Protocol):
+    def see(self, sample: Sample) -> None: ...
+    def check(self) -> Check: ...
+
+
+class Sometime:
+    def __init__(self, part: Part, after_s: float, by_s: float, must_begin: bool) -> None:
+        self._part, self._after_s, self._by_s, self._must_begin = part, after_s, by_s, must_begin
+        self._words = f"{part.words} " + (f"between {after_s:g} and" if after_s else "by") + f" {by_s:g} s"
+        self._held_before = False
+        self._met: str | None = None
+        self._last: Sample | None = None
+
+    def see(self, sample: Sample) -> None:
+        if self._met or sample.time_s > self._by_s + _SAME_S:
+            return
+        if sample.time_s < self._after_s - _SAME_S:
+            self._held_before = self._must_begin and bool(self._part.test(sample))
+            return
+        self._last = sample
+        if not self._part.test(sample):
+            self._held_before = False
+        elif not self._held_before:
+            self._met = f"at {sample.time_s:.1f} s: {self._part.seen(sample)}"
+
+    def check(self) -> Check:
+        if self._met or self._last is None:
+            return Check(self._words, bool(self._met), self._met or "the run did not get that far")
+        if self._held_before:
+            return Check(self._words, False, f"it was so already before {self._after_s:g} s")
+        return Check(self._words, False, f"at {self._last.time_s:.1f} s: {self._part.seen(self._last)}")
+
+
+class Throughout:
+    """A sample that cannot tell fails both `always` and `never`."""
+
+    def __init__(self, part: Part, wanted: bool, after_s: float, until_s: float, words: str) -> None:
+        self._part, self._wanted, self._words = part, wanted, words
+        self._after_s, self._until_s = after_s - _SAME_S, until_s + _SAME_S
+        self._samples = 0
+        self._broken: str | None = None
+
+    def see(self, sample: Sample) -> None:
+        if self._broken is None and self._after_s <= sample.time_s <= self._until_s:
+            self._samples += 1
+            if self._part.test(sample) is not self._wanted:
+                self._broken = f"at {sample.time_s:.1f} s: {self._part.seen(sample)}"
+
+    def check(self) -> Check:
+        passed = self._samples > 0 and self._broken is None
+        return Check(self._words, passed, self._broken or f"in {self._samples:,} samples")
+
+
+class Finally:
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        self._last: Sample | None = None
+
+    def see(self, sample: Sample) -> None:
+        self._last = sample
+
+    def check(self) -> Check:
+        words = f"{self._part.words} at the end"
+        if self._last is None:
+            return Check(words, False, "the run did not start")
+        return Check(words, bool(self._part.test(self._last)), self._part.seen(self._last))
+
+
+class SetpointRules:
+    """What the plant received stays in range, and rises no faster than its rate. It trusts no guard."""
+
+    def __init__(self, setpoints: tuple[Setpoint, ...]) -> None:
+        self._setpoints = setpoints
+        self._ceilings = [(math.inf, 0.0)] * len(setpoints)  # the lowest level to rise from, and when
+        self._broken: str | None = None
+
+    def see(self, sample: Sample) -> None:
+        for index, point in enumerate(self._setpoints):
+            value = sample.truth[point.name]
+            if self._broken or math.isnan(value):
+                continue
+            rounding = READBACK_TOLERANCE * (point.high - point.low)
+            if not point.low - rounding <= value <= point.high + rounding:
+                self._broken = f"at {sample.time_s:.1f} s: {point.name} is {value:.5g}"
+            elif point.rate_per_s and point.increase != "none":
+                level = value if point.increase == "up" else -value
+                ceiling, since_s = self._ceilings[index]
+                ceiling += point.rate_per_s * (sample.time_s - since_s)
+                if level > ceiling + point.rate_per_s * _CATCH_UP_S + rounding:
+                    self._broken = f"at {sample.time_s:.1f} s: {point.name} moved too fast, to {value:.5g}"
+                self._ceilings[index] = (min(level, ceiling), sample.time_s)
+
+    def check(self) -> Check:
+        return Check("set points keep their range and rate", self._broken is None, self._broken or "")
+
+
+def watch_for(expectation: Expectation, part: Part) -> Watch:
+    after_s, end_s = expectation.after_s, expectation.end_s
+    if expectation.always or expectation.never:
+        span = (f" from {after_s:g} s" if after_s else "") + (f" until {end_s:g} s" if end_s else "")
+        words = f"{'always' if expectation.always else 'never'}{span}: {part.words}"
+        return Throughout(part, expectation.always, after_s, end_s or math.inf, words)
+    # An alarm that was standing already is no answer to what happened since.
+    return Sometime(part, after_s, end_s, bool(expectation.alarm)) if end_s else Finally(part)
