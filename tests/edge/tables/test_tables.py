@@ -182,3 +182,13 @@ def test_memory_is_linear_in_the_rows(table_of, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 12 * peaks[0]
+
+
+def test_the_semicolon_of_a_node_id_separates_no_cells(table_of):
+    table = table_of("node,value\nns=2;s=Flow,1\nnsu=urn:loop;i=7,2\n")
+    assert table.text("node").tolist() == ["ns=2;s=Flow", "nsu=urn:loop;i=7"]
+
+
+def test_a_first_row_of_words_can_be_data(tmp_path):
+    (tmp_path / "words.csv").write_text("name,note\na,spare\nb,2nd pump\n")
+    assert read_table(tmp_path / "words.csv", units_row=False).text("name").tolist() == ["a", "b"]
