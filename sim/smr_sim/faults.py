@@ -1,7 +1,7 @@
 """What can go wrong with the plant, its instruments and its links."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, PositiveFloat, model_validator
 
@@ -86,8 +86,12 @@ class Fault(Schema):
 
     def strength(self, time_s: float) -> float:
         """The severity reached at this time; 0 before the onset and after the end."""
-        return ramped(self.severity, self.onset_s, self.ramp_s, time_s) if self.active(time_s) else 0.0
+        return strength(self, time_s)
 
 
-def ramped(severity: float, onset_s: float, ramp_s: float, time_s: float) -> float:
-    return severity if time_s >= onset_s + ramp_s else severity * (time_s - onset_s) / ramp_s
+def strength(fault: Any, time_s: float) -> float:
+    """For a `Fault`, and compiled for the record that the physics gets."""
+    if not fault.onset_s <= time_s < fault.end_s:
+        return 0.0
+    grown = min((time_s - fault.onset_s) / fault.ramp_s, 1.0) if fault.ramp_s else 1.0
+    return fault.severity * grown

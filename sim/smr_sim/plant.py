@@ -62,7 +62,7 @@ class Plant:
         self._step_s, self._fuel = step_s, fuel
         self._state = _settled(initial, seed, fuel).copy()
         # The same memory as plain numbers, which Python reads many times faster than a record's fields.
-        self._numbers = memoryview(self._state.view(np.float64))
+        self._numbers = self._state.view(np.float64).data
         self._set("hold_after_s", hold_after_s)
         self._set("shutdown_after_s", shutdown_after_s)
         self._ranges = [(point.low, point.high, point.discrete) for point in self.config.setpoints]

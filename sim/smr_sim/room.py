@@ -24,7 +24,7 @@ class RoomHistory(NamedTuple):
     room_temp_c: Floats
 
 
-@njit
+@njit(cache=False)
 def _follow(state: np.ndarray, power_pct: Floats, leak: Floats) -> Floats:
     s, shown = state[0], np.empty((3, len(power_pct)))
     for hour in range(len(power_pct)):

@@ -1,6 +1,7 @@
 """The `smr` command. Each module under `commands` is a subcommand, imported only when it is used."""
 
 import importlib
+import io
 import pkgutil
 import sys
 from typing import Any
@@ -37,6 +38,8 @@ class _PackageGroup(TyperGroup):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # units such as °C, on a terminal that knows only ASCII
     try:
         _PackageGroup("smr", "smr_tools.commands").main(arguments, prog_name="smr")
     except OperationError as error:

@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from smr_sim.faults import KINDS
+from smr_sim.faults import strength as fault_strength
 from smr_sim.physics.protection import DPM_PER_S
 from smr_sim.physics.state import CHANNELS, CORE, LOWER_PLENUM, UPPER_RISER, Record, clamp, lag
 
@@ -78,13 +79,7 @@ def _random_bits(seed: int, tick: int, stream: int) -> int:
     return np.int64((x ^ (x >> np.uint64(31))) >> np.uint64(50))  # type: ignore[return-value]
 
 
-@njit
-def strength(fault: Record, time_s: float) -> float:
-    if not fault.onset_s <= time_s < fault.end_s:
-        return 0.0
-    return (
-        fault.severity * min((time_s - fault.onset_s) / fault.ramp_s, 1.0) if fault.ramp_s else fault.severity
-    )
+strength = njit(fault_strength)
 
 
 @njit

@@ -34,7 +34,7 @@ _RATED_BUOYANCY_KG_M3 = water.liquid.py_func(12.755, 258.1)[1] - water.liquid.py
 # Flow goes with power to 0.39 and buoyancy with power over flow, so the losses go with flow to 1.564.
 _FLOW_EXPONENT = 0.39 / 0.61
 _HEATUP_SYSTEM_KG_S = 68.5
-_CHARGING_C = 15.0  # below the cold leg, after the regenerative heat exchanger
+_CHARGING_DEFICIT_KJ_KG = 67.5  # 15 K below the cold leg, after the regenerative heat exchanger
 _SAFETY_MPA = (14.31, 14.48)
 _SAFETY_KG_S = 7.98
 
@@ -56,7 +56,7 @@ def _circulate(s: Record, step_s: float) -> float:
     buoyancy = max(heavy - 0.5 * (density[RISER] + density[UPPER_RISER]), 0.0) / _RATED_BUOYANCY_KG_M3
     driven_kg_s = max(RATED_FLOW_KG_S * s.flow_scale * buoyancy**_FLOW_EXPONENT, _HEATUP_SYSTEM_KG_S)
     s.flow_kg_s = lag(s.flow_kg_s, driven_kg_s / (1 + 1.5 * s.fault[BLOCKAGE]), step_s, 4.0)
-    passed_kg = s.flow_kg_s * step_s
+    passed_kg = first_kg = s.flow_kg_s * step_s
     for node in range(NODES):
         upstream = node - 1 if node else NODES - 1
         excess_kg = s.node_kg[node] - VOLUMES_M3[node] * density[node]
@@ -65,8 +65,7 @@ def _circulate(s: Record, step_s: float) -> float:
         s.node_kj[node] += moved_kj
         s.node_kg[upstream] -= passed_kg
         s.node_kj[upstream] -= moved_kj
-        if node == GENERATOR:  # the last node has just given, ahead of its turn
-            first_kg = passed_kg
+        # The last node gave to the first ahead of its turn. An excess leaves within a second.
         passed_kg += (excess_kg + (first_kg if node == UPPER_RISER else 0.0)) * step_s
     return passed_kg - first_kg
 
@@ -132,7 +131,7 @@ def advance_primary(s: Record, step_s: float) -> None:
     s.node_kj[GENERATOR] -= 1e3 * s.passive_mw * step_s
     s.energy_in_kj += 1e3 * (s.auxiliary_mw - s.passive_mw) * step_s
     charged_kg = s.charging_kg_s * step_s
-    add_water(s, DOWNCOMER, charged_kg, s.node_h[DOWNCOMER] - 4.5 * _CHARGING_C)
+    add_water(s, DOWNCOMER, charged_kg, s.node_h[DOWNCOMER] - _CHARGING_DEFICIT_KJ_KG)
     add_water(s, DOWNCOMER, -s.letdown_kg_s * step_s, s.node_h[DOWNCOMER])
     s.boron_ppm += (s.charged_ppm - s.boron_ppm) * charged_kg / (s.node_kg.sum() + s.pressurizer.liquid_kg)
     _leak(s, step_s)

@@ -29,34 +29,46 @@ PROCESS_FAULTS = faults.ACCIDENTS + faults.SLOW_FAULTS
 )
 BANK, FEED_VALVE, TURBINE_VALVE, BYPASS_VALVE, HEATER, SPRAY, CHARGING, LETDOWN = range(8)
 
-_PARAMETERS = """beta_scale doppler_pcm_k moderator_pcm_k excess_pcm xenon_flux_cm2_s fuel_k_per_mw generator_kw_k
-    flow_scale peaking conductivity_scale identified_leak_kg_s season_s weather_phase hold_after_s shutdown_after_s"""
-_CORE = """time_s neutrons log_rate_per_s reactivity_pcm iodine xenon xenon_pcm decay_mw thermal_mw fuel_c
-    to_coolant_mw control_bank shutdown_bank boron_ppm"""
-_PRIMARY = """flow_kg_s average_c heatup_k_s pressure_mpa level_pct heater_kw spray_kg_s charging_kg_s letdown_kg_s
-    charged_ppm auxiliary_mw leak_kg_s rupture_kg_s containment_kpa containment_dose steam_dose"""
-_SECONDARY = """steam_mpa steam_c steam_kg_s feed_kg_s feed_c wetted turbine_valve bypass_valve boiling_kg_s
-    generator_mw speed_rpm breaker electric_mw passive_valve passive_mw room_c wall_c outdoor_c"""
-_CONTROL = """temp_reference_c temp_integral_mw feed_limit_kg_s heater_integral_kw steam_integral_kg_s
-    level_integral_kg_s remote watchdog last_beat_s lagged_power_pct tripped first_trip isolated
-    trend_pct ramping heating accident"""
-_LEDGER = "mass_in_kg energy_in_kj delivered_mwh thermal_mwh stop"
+_SCALARS = (
+    # Drawn from the seed.
+    "beta_scale doppler_pcm_k moderator_pcm_k excess_pcm xenon_flux_cm2_s fuel_k_per_mw generator_kw_k",
+    "flow_scale peaking conductivity_scale identified_leak_kg_s season_s weather_phase",
+    # The core. Neutrons are a share of rated power, and banks a share of full withdrawal.
+    "time_s neutrons log_rate_per_s reactivity_pcm iodine xenon xenon_pcm decay_mw thermal_mw fuel_c",
+    "to_coolant_mw control_bank shutdown_bank boron_ppm",
+    # The primary side.
+    "flow_kg_s average_c heatup_k_s pressure_mpa level_pct heater_kw spray_kg_s charging_kg_s letdown_kg_s",
+    "charged_ppm auxiliary_mw leak_kg_s rupture_kg_s containment_kpa containment_dose steam_dose",
+    # The secondary side.
+    "steam_mpa steam_c steam_kg_s feed_kg_s feed_c wetted turbine_valve bypass_valve boiling_kg_s",
+    "generator_mw speed_rpm breaker electric_mw passive_valve passive_mw room_c wall_c outdoor_c",
+    # Regulating loops, protection and the watchdog.
+    "temp_reference_c temp_integral_mw feed_limit_kg_s heater_integral_kw steam_integral_kg_s",
+    "level_integral_kg_s lagged_power_pct tripped first_trip isolated",
+    "remote watchdog last_beat_s hold_after_s shutdown_after_s",
+    # Labels, and what has crossed the plant's boundary.
+    "trend_pct ramping heating accident mass_in_kg energy_in_kj delivered_mwh thermal_mwh stop",
+)
+_ARRAYS = {
+    "node_kg node_kj node_c node_h node_density": NODES,
+    "true lagged gain offset stuck_at lag_s noise low high": CHANNELS,
+    "precursors": 6,
+    "decay_groups": 11,
+    "demand": 5,
+    "trip_timers_s": 16,
+    "fault": len(PROCESS_FAULTS),
+    "freedom": len(faults.ACTUATORS),  # 1 for a healthy actuator, 0 for a stuck one
+}
 
 DRUM = np.dtype([(name, "f8") for name in ("liquid_kg", "vapour_kg", "energy_kj", "temp_c", "liquid_m3")])
 STATE = np.dtype(
     [
-        (name, "f8")
-        for group in (_PARAMETERS, _CORE, _PRIMARY, _SECONDARY, _CONTROL, _LEDGER)
-        for name in group.split()
+        *((name, "f8") for names in _SCALARS for name in names.split()),
+        *((name, "f8", size) for names, size in _ARRAYS.items() for name in names.split()),
+        ("pressurizer", DRUM),
+        ("tubes", DRUM),
+        ("seed", "u8"),
     ]
-    + [(name, "f8", NODES) for name in ("node_kg", "node_kj", "node_c", "node_h", "node_density")]
-    + [
-        (name, "f8", CHANNELS)
-        for name in ("true", "lagged", "gain", "offset", "stuck_at", "lag_s", "noise", "low", "high")
-    ]
-    + [(name, "f8", len(faults.ACTUATORS)) for name in ("freedom",)]
-    + [("precursors", "f8", 6), ("decay_groups", "f8", 11), ("demand", "f8", 5), ("trip_timers_s", "f8", 16)]
-    + [("fault", "f8", len(PROCESS_FAULTS)), ("pressurizer", DRUM), ("tubes", DRUM), ("seed", "u8")]
 )
 FAULT = np.dtype(
     [("kind", "i8"), ("target", "i8"), *((name, "f8") for name in ("onset_s", "end_s", "ramp_s", "severity"))]

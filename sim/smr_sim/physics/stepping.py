@@ -1,6 +1,7 @@
 """One step of the whole plant, and the two compiled entry points that use it."""
 
 import hashlib
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -74,7 +75,7 @@ def _step(s: Record, faults: np.ndarray, step_s: float) -> None:
     s.stop = _stop_code(s)
 
 
-def _compile(sources: str):  # type: ignore[no-untyped-def]
+def _compile(sources: str) -> Callable[..., int]:
     # numba's cache notices edits to this file only, but its key also covers a closure's values.
     @njit(cache=True)
     def fly(

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from smr_sim.physics.kinetics import HEAT_DECAY_PER_S, HEAT_SHARES
 from smr_sim.reflood import water
 from smr_sim.reflood.case import TUNED_FLOODING_RATE_M_S, TUNED_PRESSURE_KPA, Case, Profile, RodBundle
 from smr_sim.reflood.solver import CLAD_MELTS_K, WATER_J_KGK, Array, Channel, Tuned, march
@@ -15,13 +16,6 @@ NODE_M = 0.025
 STEP_S = 0.25
 _WET_W_M2K = 5000.0
 _QUENCH_S = 3.0  # the time constant of a rod's fall to the water's temperature
-
-_DECAY_PER_S = np.array(
-    [1.772, 0.5774, 0.06743, 6.214e-3, 4.739e-4, 4.810e-5, 5.344e-6, 5.726e-7, 1.036e-7, 2.959e-8, 7.585e-10]
-)
-_DECAY_SHARES = np.array(
-    [0.00299, 0.00825, 0.01550, 0.01935, 0.01165, 0.00645, 0.00231, 0.00164, 0.00085, 0.00043, 0.00057]
-)
 
 
 @dataclass(frozen=True)
@@ -71,8 +65,8 @@ def _power_history(after_shutdown_s: float | None, duration_s: float, step_s: fl
     time_s = step_s * np.arange(math.ceil(duration_s / step_s) + 1, dtype=np.float64)
     if after_shutdown_s is None:
         return time_s, np.ones(len(time_s))
-    groups = _DECAY_SHARES * np.exp(-_DECAY_PER_S * after_shutdown_s)
-    return time_s, np.exp(-np.outer(time_s + step_s / 2, _DECAY_PER_S)) @ groups / groups.sum()
+    groups = HEAT_SHARES * np.exp(-HEAT_DECAY_PER_S * after_shutdown_s)
+    return time_s, np.exp(-np.outer(time_s + step_s / 2, HEAT_DECAY_PER_S)) @ groups / groups.sum()
 
 
 def _channel(case: Case, node_m: float, step_s: float) -> Channel:
