@@ -37,7 +37,7 @@ fuel_temperature:
 critical_heat_flux_ratio:
   limit: 1.3  # typical
   # Below this, natural circulation may be slower than the correlation's lowest mass flux.
-  applies_above_percent: 14
+  applies_above_percent: 9
   heated_length_m: 2.0
   heated_diameter_m: 0.01178
   flow_area_m2: 0.910

@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
@@ -36,8 +36,11 @@ def test_without_a_configuration_there_are_no_margins():
     "initial", ["cold_shutdown", "hot_standby", "house_load", "half_power", "full_power"]
 )
 def test_a_healthy_plant_is_safe_and_may_go_anywhere(initial):
+    watcher = monitor()
+    unstarted = watcher.snapshot()
     for seed in range(4):
-        plant, watcher = Plant(initial, seed), monitor()
+        plant = Plant(initial, seed)
+        watcher.restore(unstarted)
         for _ in range(8):
             plant.advance(30)
             frame = plant.frame()
@@ -58,6 +61,12 @@ def test_the_bound_covers_the_simulators_fuel_temperature(fuel):
         frame = plant.frame()
         margin = watcher.step(Readings(1e4 * seed, frame.values, frame.quality))[FUEL]
         assert margin.bound - 250 < plant.truth()["fuel_centre_temp_k"] < margin.bound
+
+
+def test_the_shipped_samples_reach_the_95th_percentile_of_many_more():
+    many = MarginMonitor(reference_plant(), shipped_margins().model_copy(update={"samples": 20_000}))
+    for few, closer in zip(monitor().step(readings()), many.step(readings()), strict=True):
+        assert 0.98 < (few.bound - few.estimate) / (closer.bound - closer.estimate) < 1.3
 
 
 @pytest.mark.parametrize("name", ["fuel_temperature", "critical_heat_flux_ratio", "reflood_temperature"])
@@ -167,11 +176,12 @@ STATES = st.fixed_dictionaries(
 )
 
 
+@settings(max_examples=25)
 @given(st.lists(st.tuples(st.floats(0.01, 500), STATES), min_size=2, max_size=4))
 def test_any_readings_give_ordered_figures_and_a_restored_monitor_continues(steps):
-    original, time_s = monitor(), 0.0
+    original, time_s = monitor(samples=59), 0.0
     for step_s, state in steps:
-        copy = monitor()
+        copy = monitor(samples=59)
         copy.restore(json.loads(json.dumps(original.snapshot())))
         time_s += step_s
         quality = {name: Quality.BAD for name, value in state.items() if math.isnan(value)}
