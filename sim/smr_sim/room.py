@@ -24,14 +24,14 @@ class RoomHistory(NamedTuple):
     room_temp_c: Floats
 
 
-@njit(cache=False)
+@njit
 def _follow(state: np.ndarray, power_pct: Floats, leak: Floats) -> Floats:
     s, shown = state[0], np.empty((3, len(power_pct)))
     for hour in range(len(power_pct)):
         s.fault[ROOM_LEAK] = leak[hour]
         for _ in range(round(3600 / _STEP_S)):
             s.time_s += _STEP_S
-            advance_room(s, power_pct[hour] / 100, _STEP_S)
+            advance_room(s, power_pct[hour] / 100, _STEP_S)  # type: ignore[call-arg]
         shown[:, hour] = s.outdoor_c, power_pct[hour], s.room_c
     return shown
 

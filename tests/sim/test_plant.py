@@ -101,7 +101,7 @@ def test_a_stuck_actuator_does_not_move(actuator):
     }.get(actuator, f"{actuator}_pct")
     spans = []
     for faults in ([], [Fault(kind="actuator_stuck", target=actuator)]):
-        ramp = [0, 20, 284.1, 12.5, 1, 1 if actuator == "bypass_valve" else 2, 0.2, 1, 1, 1, 1]
+        ramp = [0, 20, 290, 12.5, 1, 1 if actuator == "bypass_valve" else 2, 0.2, 1, 1, 1, 1]
         true = Plant(faults=faults).record(
             300 if actuator == "letdown_valve" else 4, 1.0, np.array([ramp], float)
         )[:, 38:]
