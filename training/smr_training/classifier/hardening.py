@@ -12,7 +12,6 @@ from smr_edge.diagnosis.recognition_model import MOST_MISSING_SHARE
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns
 
-_PIECE_ROWS = 1_500  # long runs are cut, so that many pieces step side by side
 _NOISY_SHARE, _FAILING_SHARE, _STEADY_START_SHARE, _MISSING_SHARE = 0.6, 0.4, 0.5, 0.2
 _ROWS_BETWEEN_RESTARTS, _ROWS_BETWEEN_WILD_SCANS = 700, 1000
 _OPENING_S = 10.0
@@ -98,8 +97,7 @@ def remembered(
     failing: bool = False,
 ) -> Examples:
     """Stream a disturbed copy of the runs through the box's smoother, and keep its state at `rows`."""
-    pieces = [run[at : at + _PIECE_ROWS] for run in data.runs for at in range(0, len(run), _PIECE_ROWS)]
-    pieces.sort(key=len, reverse=True)
+    pieces = data.pieces
     values = _disturbed(data, pieces, recipe, rng, failing)
     steps_s = steps_of(data.times_s, pieces, data.period_s)
     steps_s[rng.random(len(steps_s)) < 1 / _ROWS_BETWEEN_RESTARTS] = _RESTART_S

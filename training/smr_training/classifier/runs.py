@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ MAX_CLASSES = 64
 MAX_CHANNELS = 300
 LEAST_CLASS_ROWS = 10
 VALIDATION_SHARE, TEST_SHARE = 0.10, 0.15
+_PIECE_ROWS = 1_500
 _HEALTHY_NAMES = ("normal", "healthy", "ok")
 
 
@@ -40,6 +42,31 @@ class LabelledRuns:
     @property
     def digest(self) -> str:
         return digest_of(self.values, self.times_s, self.labels)
+
+    @cached_property
+    def pieces(self) -> list[Rows]:
+        """Long runs cut up, so that many can step side by side. The longest come first."""
+        cut = [run[at : at + _PIECE_ROWS] for run in self.runs for at in range(0, len(run), _PIECE_ROWS)]
+        return sorted(cut, key=len, reverse=True)
+
+    @cached_property
+    def _counts_in_pieces(self) -> Rows:
+        return np.array(
+            [np.bincount(self.labels[rows] + 1, minlength=len(self.classes) + 1)[1:] for rows in self.pieces]
+        )
+
+    def sample(self, most_rows: int, rng: np.random.Generator) -> Self:
+        """Random pieces with about `most_rows` in all, among them some of every class."""
+        if len(self.labels) <= most_rows:
+            return self
+        counts, lengths = self._counts_in_pieces, np.array([len(rows) for rows in self.pieces])
+        shares = np.sqrt(counts.sum(axis=0))
+        chosen = set()
+        for label in np.flatnonzero(shares):
+            odds = np.sqrt(counts[:, label]) / np.sqrt(counts[:, label]).sum()
+            wanted = most_rows * shares[label] / shares.sum() / (odds @ lengths)
+            chosen.update(rng.choice(len(odds), int(wanted) + 1, p=odds).tolist())
+        return self.of_runs([self.pieces[index] for index in sorted(chosen)])
 
     def of_runs(self, runs: Sequence[Rows]) -> Self:
         """A compact copy in which each of `runs` is a run. Rows may repeat."""

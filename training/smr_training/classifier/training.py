@@ -31,6 +31,7 @@ from smr_training.classifier.runs import LabelledRuns, Split
 
 _LEAST_ROWS_PER_EPOCH = 3_000
 _MOST_JUDGED_ROWS = 150_000
+_MOST_STREAMED_ROWS = 300_000  # in one epoch, so that a large table costs no more
 _GATE_COPIES = 3
 # Chances of a change of class that training never showed. A fault takes ten rows of evidence to end.
 _UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT = 1e-6, 1e-30
@@ -46,14 +47,18 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
     def examples(runs: LabelledRuns, rows: Rows, failing: bool = False) -> Examples:
         return remembered(runs, rows, settings.time_constants_s, recipe, rng, failing)
 
+    def balanced(failing: bool = False) -> Examples:
+        runs = training.sample(_MOST_STREAMED_ROWS, rng)
+        return examples(runs, balanced_rows(runs, count, rng), failing)
+
     def draw() -> tuple[Singles, Rows]:
-        rows = balanced_rows(training, count, rng)
-        drawn, faults = examples(training, rows, failing=True), ~training.is_healthy[rows]
+        drawn = balanced(failing=True)
+        faults = ~np.isin(data.classes, data.healthy)[drawn.labels]
         return network_rows(
             features, with_other_severities(drawn, features, faults, recipe.severity_spread, rng), rng
         )
 
-    familiar = joined([examples(training, balanced_rows(training, count, rng)) for _ in range(_GATE_COPIES)])
+    familiar = joined([balanced() for _ in range(_GATE_COPIES)])
     model = Model(
         settings,
         data.period_s,

@@ -1,0 +1,78 @@
+"""Labelled runs of the reference plant. Each seed is another plant, with its own calibration errors."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smr_sim.faults import ACCIDENTS, ACTUATORS, SLOW_FAULTS, Fault
+from smr_sim.missions import Mission, Recording, accident_mission, fly, random_mission
+from smr_sim.reference import reference_plant
+from smr_training.parallel import parallel_map
+
+SEEDS_PER_SET = 100_000  # data sets of different seeds share no plant
+_SHORT_S, _LONG_S = 1_500.0, 21_600.0
+_BEFORE_ACCIDENT_S, _AFTER_ACCIDENT_S = 180.0, 300.0
+_SLOW_FAULT_SHARE, _ACTUATOR_FAULT_SHARE = 0.15, 0.05
+# Once the reactor is shut down by command, nothing in the instruments shows these any more.
+_TRACELESS = ("loss_of_feedwater", "rod_withdrawal", "rod_drop", "turbine_trip")
+
+
+def missions(seed: int, short: int, long: int, per_accident: int) -> list[Mission]:
+    """Short runs bring many plants; long ones bring xenon transients and whole heat-ups."""
+    seeds = iter(range(SEEDS_PER_SET * seed + 1, SEEDS_PER_SET * (seed + 1)))
+    normal = [
+        _normal_mission(next(seeds), duration_s) for duration_s in [_SHORT_S] * short + [_LONG_S] * long
+    ]
+    return normal + [_accident_mission(next(seeds), kind) for kind in ACCIDENTS * per_accident]
+
+
+def _slow_faults(rng: np.random.Generator, duration_s: float) -> list[Fault]:
+    return [
+        Fault(kind=kind, severity=rng.uniform(0.1, 1), ramp_s=rng.uniform(0, duration_s))
+        for kind in SLOW_FAULTS
+        if rng.random() < _SLOW_FAULT_SHARE
+    ]
+
+
+def _normal_mission(seed: int, duration_s: float) -> Mission:
+    rng = np.random.default_rng([seed, 40])
+    faults = _slow_faults(rng, duration_s)
+    if rng.random() < _ACTUATOR_FAULT_SHARE:
+        kind, target = str(rng.choice(["actuator_stuck", "actuator_slow"])), str(rng.choice(ACTUATORS))
+        faults.append(Fault(kind=kind, target=target, onset_s=rng.uniform(0, duration_s), duration_s=300))
+    return random_mission(seed, duration_s, faults)
+
+
+def _accident_mission(seed: int, kind: str) -> Mission:
+    mission = accident_mission(seed, kind, _BEFORE_ACCIDENT_S, _AFTER_ACCIDENT_S)
+    slow = _slow_faults(np.random.default_rng([seed, 40]), _BEFORE_ACCIDENT_S)
+    return replace(mission, faults=(*mission.faults, *slow))
+
+
+def visible_labels(recording: Recording) -> NDArray[np.str_]:
+    """The simulator's labels, left empty where an accident is present but no instrument could show it."""
+    plant, labels = reference_plant(), recording.labels.copy()
+    hidden = recording.time_s < (np.inf if recording.shown_s is None else recording.shown_s)
+    shut_down = recording.setpoints[:, plant.setpoint_index["reactor_mode"]] == 0
+    tripped = recording.truth[:, plant.channel_index["reactor_trip"]] > 0
+    labels[np.isin(labels, ACCIDENTS) & hidden] = ""
+    labels[np.isin(labels, _TRACELESS) & shut_down & ~tripped] = ""
+    return labels
+
+
+def _columns(mission: Mission, period_s: float) -> dict[str, NDArray[Any]]:
+    recording = fly(mission, period_s)
+    channels = zip(reference_plant().channel_index, recording.values.astype(np.float32).T, strict=True)
+    run = np.full(len(recording.time_s), mission.seed)
+    return {"run": run, "time_s": recording.time_s, "label": visible_labels(recording), **dict(channels)}
+
+
+def simulate(
+    planned: Sequence[Mission], period_s: float = 1.0, jobs: int | None = None
+) -> Iterator[dict[str, NDArray[Any]]]:
+    """The table of each mission, in order."""
+    return parallel_map(partial(_columns, period_s=period_s), planned, "Simulating", jobs)

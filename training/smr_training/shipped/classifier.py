@@ -1,0 +1,56 @@
+"""The reference plant's condition classifier: seven normal conditions and the accidents."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from smr_edge.bundles.bundle import Input, save_bundle
+from smr_sim.missions import Mission
+from smr_sim.physics.labels import CONDITIONS, LABELS
+from smr_sim.reference import reference_plant
+from smr_training.classifier.recipe import Recipe
+from smr_training.classifier.runs import LabelledRuns, consecutive, encode_labels
+from smr_training.classifier.study import run_study
+from smr_training.dataset import missions, simulate
+
+# The weather has no bearing on the condition, and a hot summer must not make it unknown.
+WEATHER = ("room_temp_c", "outdoor_temp_c")
+# The simulator's instruments bring their own noise. A false `unknown` stops a transition: a wide gate.
+RECIPE = Recipe(
+    epochs=60,
+    rows_per_epoch=80_000,
+    noise_share=0,
+    severity_spread=0,
+    false_readings=True,
+    clusters_per_class=5,
+    unknown_share=0.001,
+    gate_margin=2.0,
+    time_constants_s=(1.0, 5.0, 30.0, 120.0),
+    debounce_s=5.0,
+)
+
+
+def plant_runs(
+    planned: Sequence[Mission], period_s: float = 1.0, without: Sequence[str] = WEATHER
+) -> LabelledRuns:
+    channels = [channel for channel in reference_plant().channels if channel.name not in without]
+    runs = list(simulate(planned, period_s, jobs=1))  # a worker would spend longer compiling than flying
+    return LabelledRuns(
+        source="the reference plant",
+        inputs=tuple(Input(name=channel.name, unit=channel.unit) for channel in channels),
+        classes=LABELS,
+        healthy=CONDITIONS,
+        period_s=period_s,
+        values=np.vstack(
+            [np.array([run[channel.name] for channel in channels]).T for run in runs], dtype=float
+        ),
+        times_s=np.concatenate([run["time_s"] for run in runs]),
+        labels=np.concatenate([encode_labels(run["label"], LABELS)[1] for run in runs]),
+        runs=consecutive([len(run["label"]) for run in runs]),
+    )
+
+
+def build(models_dir: Path) -> None:
+    data = plant_runs(missions(seed=0, short=500, long=24, per_accident=80))
+    save_bundle(run_study(data, RECIPE, ["default"]).bundles["default"], models_dir / "classifier")
