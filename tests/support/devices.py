@@ -71,7 +71,7 @@ class ModbusDevice:
         self.registers = {}
         self.units = set(units)
         self.requests = []  # function, offset, count
-        self.connections = 0
+        self.heard = asyncio.Event()  # bytes have come on the serial line
         self.before_reply = None  # awaited with the request; may return another reply, or b"" for none
         self.zero_transaction = False
         self.put(100, ">IH", IDENTITY, 1)
@@ -94,7 +94,6 @@ class ModbusDevice:
         clients = set()
 
         async def serve(reader, writer):
-            self.connections += 1
             clients.add(asyncio.current_task())
             try:
                 while True:
@@ -119,7 +118,12 @@ class ModbusDevice:
         self.port, far_end = os.openpty()
         tty.setraw(far_end)
         reader = asyncio.StreamReader()
-        asyncio.get_running_loop().add_reader(self.port, lambda: reader.feed_data(os.read(self.port, 512)))
+
+        def receive():
+            reader.feed_data(os.read(self.port, 512))
+            self.heard.set()
+
+        asyncio.get_running_loop().add_reader(self.port, receive)
 
         async def serve():
             while True:

@@ -100,19 +100,28 @@ async def test_a_reply_that_misses_its_scan_is_not_shown_in_the_next():
         assert (await scan_until(bus, all_good)).values[0] == 2.0
 
 
-@pytest.mark.parametrize("late_s", [0.12, 0.3, 0.6])
 @pytest.mark.parametrize("line", ["on_tcp", "on_serial"])
-async def test_a_late_reply_is_never_taken_for_a_later_requests(line, late_s):
+async def test_a_late_reply_is_never_taken_for_a_later_requests(line):
     device = ModbusDevice(TWIN_VALUES)
     device.zero_transaction = True
+
+    async def until_the_next_request():
+        device.heard.clear()
+        await (device.heard.wait() if line == "on_serial" else asyncio.sleep(0.4))
+
+    async def slowly(request):
+        await late(request)
+        await asyncio.sleep(0.03)
+
+    late = once(until_the_next_request, offset=10)
     async with (
         getattr(device, line)() as url,
-        Fieldbus(small_plant(url, TWINS, timeout_s=0.1), PATIENT_S) as bus,
+        Fieldbus(small_plant(url, TWINS, timeout_s=0.3), PATIENT_S) as bus,
     ):
         await scan_until(bus, all_good)
-        device.before_reply = once(lambda: asyncio.sleep(late_s))
-        await bus.read()
-        for _ in range(5):
+        device.before_reply = slowly
+        assert not all_good(await bus.read())
+        for _ in range(3):
             assert list((await scan_until(bus, all_good)).values) == [1.5, 2.5]
 
 
