@@ -19,9 +19,20 @@ supervision:
     - turbine_trip
   limits:
     reactor: {kind: trip, channel: reactor_trip, max: 0.5, message: the plant's protection has tripped the reactor}
+    # The plant's loops are not keeping up, as with a stuck valve. Moving on would trip it.
+    temperature_off_programme:
+      {kind: off_programme, channel: average_temp_c, min: 281, max: 287.5, deadband: 1, when: {grid_breaker: {min: 1}}}
+    pressure_off_programme:
+      {kind: off_programme, channel: primary_pressure_mpa, min: 12.3, max: 13.2, deadband: 0.1, when: {grid_breaker: {min: 1}}}
+    steam_off_programme:
+      {kind: off_programme, channel: steam_pressure_mpa, min: 3.1, max: 3.9, deadband: 0.1, when: {grid_breaker: {min: 1}}}
+    level_off_programme:
+      {kind: off_programme, channel: pressurizer_level_pct, min: 42, max: 70, deadband: 2, when: {grid_breaker: {min: 1}}}
+  consequences:
+    off_programme: {consequence: hold, priority: medium, delay_s: 3}
   costs:
-    # MWh of heat that did not leave as electricity; 1 % of power is 1.6 MW.
-    energy: {neutron_power_pct: 1.6, electric_power_mw: -1}
+    # kWh spent on the move itself: heaters, the steam that spray quenches, and steam dumped past the turbine.
+    energy: {pressurizer_heater_kw: 1, auxiliary_heat_mw: 1000, spray_flow_kg_s: 390, bypass_valve_pct: 1900}
     overshoot: {neutron_power_pct: 1, primary_pressure_mpa: 10, pressurizer_level_pct: 1, steam_pressure_mpa: 10}
 
 guard:

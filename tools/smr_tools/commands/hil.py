@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from smr_tools.commands._options import SchedulerOption
+
 _PLANT_HELP = (
     "lockstep (the default), opcua or modbus for the simulator; "
     "a URL, or 'configured' for the links in --config, for your own plant."
@@ -40,17 +42,28 @@ def command(
         bool, typer.Option("--autonomous", help="Let the rig write to your own plant.")
     ] = False,
     list_only: Annotated[bool, typer.Option("--list", help="Name the scenarios and run none.")] = False,
+    campaign: Annotated[
+        int | None, typer.Option(min=1, metavar="RUNS", help="Draw random scenarios, from --seed on.")
+    ] = None,
+    period_s: Annotated[float | None, typer.Option(min=0.1, help="A campaign's scan period.")] = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Run scenarios against the controller, and judge them."""
     from smr_edge.core.errors import InputError, OperationError
     from smr_tools.rig import options, reports, suite
 
+    if campaign:
+        if scenarios or plant or controller or tags:
+            raise InputError("a campaign draws its own scenarios, and runs them in lock-step")
+        return _campaign(range(seed or 1, (seed or 1) + campaign), config, period_s, out, jobs, scheduler)
+    if period_s or scheduler:
+        raise InputError("--period-s and --scheduler need --campaign")
     found = suite.find_scenarios(scenarios or ())
     width = max(len(scenario.name) for scenario in found)
     if list_only:
         for scenario in found:
             print(f"{scenario.name:{width}} {scenario.duration_s:7.0f} s  {scenario.description}")
-        return
+        return None
     setup = options.setup_from(plant or (), config, step_s, speed, tags)
     setup = options.with_box(setup, controller, token_file, ca_file, listen)
     if setup.plant_urls is not None:
@@ -76,3 +89,22 @@ def command(
         raise OperationError(f"not passed: {', '.join(failed)}")
     if all(outcome.skipped for outcome in outcomes):
         raise OperationError("no scenario could be run this way")
+
+
+def _campaign(
+    seeds: range,
+    config: Path | None,
+    period_s: float | None,
+    out: Path,
+    jobs: int | None,
+    scheduler: str | None,
+) -> None:
+    from smr_edge.core.errors import OperationError
+    from smr_tools.campaign.runs import run_campaign, summary
+    from smr_training.parallel import on_cluster
+
+    with on_cluster(scheduler):
+        results = list(run_campaign(seeds, config, {"period_s": period_s} if period_s else {}, out, jobs))
+    print("\n".join(summary(results)))
+    if failed := sum(bool(result.problems) for result in results):
+        raise OperationError(f"{failed} runs failed; {out / 'failures'} has a scenario for each")

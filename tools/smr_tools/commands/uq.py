@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from smr_tools.commands._options import SchedulerOption
+
 
 def command(
     study: Annotated[str, typer.Argument(help="A study file, or a shipped study such as rbht-8009.")],
@@ -14,10 +16,12 @@ def command(
     sobol_samples: Annotated[int | None, typer.Option(help="In place of the study's; 0 for none.")] = None,
     seed: Annotated[int | None, typer.Option(help="In place of the study's seed.")] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Worker processes; all cores if none.")] = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Sample uncertain inputs through a model; report Wilks bounds, model error and sensitivities."""
     from smr_edge.core.errors import InputError, OperationError
     from smr_edge.tables.writer import write_table
+    from smr_training.parallel import on_cluster
     from smr_training.report import write_report
     from smr_training.uq import presentation
     from smr_training.uq.analysis import run_study
@@ -33,7 +37,8 @@ def command(
         raise InputError(f"{folder}: is a folder; name a file")
     stated = load_study(path, samples=samples, sobol_samples=sobol_samples, seed=seed)
     try:
-        result = run_study(stated, load_model(stated.model, path.parent), jobs)
+        with on_cluster(scheduler):
+            result = run_study(stated, load_model(stated.model, path.parent), jobs)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if table:

@@ -10,6 +10,7 @@ from smr_tools.rig.claims import Part
 from smr_tools.rig.sample import Sample
 
 # Writes that a link held up arrive together, so a ramp may run this far ahead of its rate.
+SETPOINT_RULES = "set points keep their range and rate"
 _CATCH_UP_S = 2.5
 _SAME_S = 1e-6
 
@@ -113,7 +114,7 @@ class SetpointRules:
                 self._ceilings[index] = (min(level, ceiling), sample.time_s)
 
     def check(self) -> Check:
-        return Check("set points keep their range and rate", self._broken is None, self._broken or "")
+        return Check(SETPOINT_RULES, self._broken is None, self._broken or "")
 
 
 def watch_for(expectation: Expectation, part: Part) -> Watch:
