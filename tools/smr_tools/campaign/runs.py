@@ -45,7 +45,7 @@ class Result:
 def fixed_sequence(config: Config) -> Config:
     """The same routes with no model at all. Any fixed limit that is passed shuts the plant down."""
     shutdown = {"consequence": "shutdown", "delay_s": 2}
-    document = config.as_written() | {"classifier": None, "diagnosis": {}, "margins": {}}
+    document: dict[str, Any] = config.as_written() | {"classifier": None, "diagnosis": {}, "margins": {}}
     document["period_s"] = max(config.period_s, _BASELINE_PERIOD_S)
     kinds = {limit.kind for limit in config.supervision.limits.values()} - {"trip"}
     document["supervision"] = document.get("supervision", {}) | {
