@@ -34,7 +34,7 @@ def published(endpoint: Endpoint, state_dir: Path) -> Iterator[None]:
                 fcntl.flock(file, fcntl.LOCK_EX)
                 file.write(json.dumps({"version": _VERSION, **endpoint._asdict()}).encode() + b"\n")
         except OSError as error:
-            log.error("%s cannot be written (%s); commands need --url %s", path, error.strerror, endpoint.url)
+            log.error("%s cannot be written (%s); commands need --url and --token-file", path, error.strerror)
         try:
             yield
         finally:

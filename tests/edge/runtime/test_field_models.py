@@ -9,15 +9,18 @@ import numpy as np
 import pytest
 
 from smr_edge.bundles.bundle import Input, load_bundle, save_bundle
+from smr_edge.config.controller import load_config
+from smr_edge.config.loading import shipped
 from smr_edge.journal.reader import read_journal
 from smr_edge.runtime.model_store import pack
 from smr_edge.runtime.replay import Comparer, replay
 from smr_edge.tables.table import Table
+from smr_sim.plant import Plant
 from smr_training.anomaly.training import Options, train_anomaly
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import Columns, from_table, split_runs
 from smr_training.classifier.training import train
-from support.station import kiln_station, until
+from support.station import kiln_station, station, until
 
 
 def _kiln_rows(heats, seed=0):
@@ -182,3 +185,20 @@ def test_an_anomaly_model_is_compared_by_its_alarms_and_swapped_without_forgetti
 
         assert model("install", tmp_path / "new").status == model("discard").status == 0
         assert model("promote").status == 1
+
+
+def test_a_surrogate_finds_its_slot_and_is_compared_by_its_bounds(model, tmp_path):
+    with station(load_config(None, {"margins": "margins.yaml"}), Plant(), tmp_path / "state", 10) as box:
+
+        def fuel_bound_k():
+            return box.client.status()["margins"][0]["bound"]
+
+        before_k = until(fuel_bound_k)
+        assert model("install", shipped("models", "reflood-rbht-history")).status == 2
+        assert "margins.rod.conductivity" in model("install", shipped("models", "fuel-u3si2")).out
+        shift_k = _shadowed(box, lambda c: c["largest_bound_shifts"])["largest_bound_shifts"][
+            "fuel_temperature"
+        ]
+        assert shift_k < -200 and fuel_bound_k() == pytest.approx(before_k, abs=30)
+        assert model("promote", "--force").status == 0
+        until(lambda: fuel_bound_k() == pytest.approx(before_k + shift_k, abs=30))

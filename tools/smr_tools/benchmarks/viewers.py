@@ -3,6 +3,7 @@
 import asyncio
 import multiprocessing
 import socket
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -12,10 +13,13 @@ from urllib.parse import urlsplit
 
 import aiohttp
 import numpy as np
-from smr_sim.plant import Plant
 
+from smr_edge.api.client import Client
 from smr_edge.config.controller import load_config
+from smr_edge.config.loading import shipped
 from smr_edge.config.plant import with_url
+from smr_edge.runtime.model_store import pack
+from smr_sim.plant import Plant
 from smr_sim.servers.server import PlantServer
 from smr_sim.servers.timing import Timing
 from smr_tools.rig.boxes import START_S, own_box, wait_until
@@ -62,44 +66,53 @@ async def _poll(url: str, period_s: float, delay_s: float, answers: list[int]) -
             await asyncio.sleep(period_s)
 
 
-async def _nobody(url: str, answers: list[int]) -> None:
+async def _nobody(client: Client, answers: list[int]) -> None:
     await asyncio.sleep(TURN_S)
 
 
-async def _viewers(url: str, answers: list[int]) -> None:
+async def _viewers(client: Client, answers: list[int]) -> None:
     async with asyncio.TaskGroup() as pages:
         for viewer in range(VIEWERS):
             for path, period_s in _PAGE_PERIODS_S.items():
-                pages.create_task(_poll(url + path, period_s, period_s * viewer / VIEWERS, answers))
+                pages.create_task(_poll(client.url + path, period_s, period_s * viewer / VIEWERS, answers))
 
 
-async def _stalled(url: str, answers: list[int]) -> None:
+async def _stalled(client: Client, answers: list[int]) -> None:
     """It asks for far more than the sockets' buffers hold, and reads none of it."""
     with socket.socket() as connection:
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
-        connection.connect(("127.0.0.1", urlsplit(url).port))
+        connection.connect(("127.0.0.1", urlsplit(client.url).port))
         connection.setblocking(False)
         requests = b"GET /api/plant HTTP/1.1\r\nHost: localhost\r\n\r\n" * 500
         await asyncio.get_running_loop().sock_sendall(connection, requests)
         await asyncio.sleep(TURN_S)
 
 
-async def _flood(url: str, answers: list[int]) -> None:
-    await _poll(f"{url}/api/status", 0, 0, answers)
+async def _flood(client: Client, answers: list[int]) -> None:
+    await _poll(f"{client.url}/api/status", 0, 0, answers)
 
 
-LOADS: dict[str, Callable[[str, list[int]], Coroutine[Any, Any, None]]] = {
+async def _new_model(client: Client, answers: list[int]) -> None:
+    packed = pack(shipped("models", "fuel-u3si2"))
+    for step, body in (("install", packed), ("promote", {"force": True}), ("rollback", {})):
+        client.call("POST", f"/api/models/{step}", body)
+        answers.append(200)
+        time.sleep(TURN_S / 4)  # not awaited, so that the end of the turn cannot leave it promoted
+
+
+LOADS: dict[str, Callable[[Client, list[int]], Coroutine[Any, Any, None]]] = {
     QUIET: _nobody,
     f"{VIEWERS} viewers": _viewers,
     "stalled": _stalled,
     "flood": _flood,
+    "new model": _new_model,
 }
 
 
-def _apply(load: str, url: str) -> list[int]:
+def _apply(load: str, client: Client) -> list[int]:
     answers: list[int] = []
     with suppress(TimeoutError):
-        asyncio.run(asyncio.wait_for(LOADS[load](url, answers), TURN_S))
+        asyncio.run(asyncio.wait_for(LOADS[load](client, answers), TURN_S))
     return answers
 
 
@@ -114,10 +127,10 @@ async def measure(rounds: int) -> tuple[float, dict[str, Figures]]:
             await wait_until(box.connected, START_S, lambda: box.doing)
             assert box.client
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as clients:
-                await asyncio.wrap_future(clients.submit(_apply, QUIET, box.client.url))  # to warm up
+                await asyncio.wrap_future(clients.submit(_apply, QUIET, box.client))  # to warm up
                 for load in list(LOADS) * rounds:
                     server.timing = _Recorder(figures[load])
-                    turn = clients.submit(_apply, load, box.client.url)
+                    turn = clients.submit(_apply, load, box.client)
                     figures[load].answers += await asyncio.wrap_future(turn)
                 server.timing = Timing()
         server.stop()

@@ -3,9 +3,9 @@
 import { call } from "./api.js";
 import { dialog, enableCommands, explained, notify } from "./commands.js";
 import { byId, html } from "./dom.js";
-import { spaced, unitOf, words } from "./format.js";
+import { labelOf, spaced, unitOf, words } from "./format.js";
 
-const option = (value) => html("option", { value }, words(value));
+const option = (value, label = words(value)) => html("option", { value }, label);
 
 /** What a fault of this kind needs, and a severity that shows without being absurd. */
 function needs(kind, channel) {
@@ -17,14 +17,14 @@ function needs(kind, channel) {
 }
 
 function fields(plant, { groups, actuators }) {
-  const kinds = Object.entries(groups).map(([label, names]) => html("optgroup", { label }, names.map(option)));
+  const kinds = Object.entries(groups).map(([label, names]) => html("optgroup", { label }, names.map((name) => option(name))));
   const kind = html("select", { name: "kind", onchange: offerTargets }, kinds);
   const target = html("select", { name: "target", onchange: offerSeverity });
   const severity = html("input", { name: "severity", type: "number", step: "any", required: true });
   const [where, strength] = [html("label", {}, "Where", target), html("span")];
   function offerTargets() {
-    const channels = groups.Sensor.includes(kind.value) ? plant.channels.map((point) => point.name) : [];
-    target.replaceChildren(...(groups.Actuator.includes(kind.value) ? actuators : channels).map(option));
+    const channels = groups.Sensor.includes(kind.value) ? plant.channels.map((point) => option(point.name, labelOf(point))) : [];
+    target.replaceChildren(...(groups.Actuator.includes(kind.value) ? actuators.map((name) => option(name)) : channels));
     where.hidden = !target.options.length;
     offerSeverity();
   }

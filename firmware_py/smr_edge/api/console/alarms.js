@@ -2,21 +2,22 @@
 
 import { confirmRequest, send } from "./commands.js";
 import { byId, classes, html, redraw } from "./dom.js";
-import { RANK, duration, spaced, words } from "./format.js";
+import { RANK, duration, labelOf, prose, spaced, words } from "./format.js";
 
 const SHELF_S = [900, 3600, 8 * 3600, 86400];
 const CONSEQUENCES = { refuse_increase: "refuses increases", hold: "holds", run_back: "runs back", shutdown: "shuts down" };
 
-function title(alarm) {
-  const [kind, ...subject] = alarm.name.split(":");
-  return `${words(kind)}: ${spaced(subject.join(":"))}`;
+function title(plant, alarm) {
+  const [kind, subject] = alarm.name.split(/:(.*)/s);
+  const channel = plant.channels.find((point) => point.name === subject);
+  return `${words(kind)}: ${channel ? labelOf(channel) : prose(spaced(subject))}`;
 }
 
 function shelve(plant, alarm) {
   const spans = new Set(SHELF_S.map((seconds) => Math.min(seconds, plant.longest_shelve_s)));
   const options = [...spans].map((seconds) => html("option", { value: seconds }, duration(seconds)));
   confirmRequest({
-    title: `Shelve ${title(alarm)}`,
+    title: `Shelve ${title(plant, alarm)}`,
     content: [
       html("p", {}, "It stops asking for attention. Its consequence stays in force."),
       html("label", {}, "For", html("select", { name: "duration_s" }, options)),
@@ -40,7 +41,7 @@ function row(plant, alarm) {
     "li",
     { class: classes(alarm.priority, standing, !alarm.active && "cleared") },
     html("span", { class: "priority", title: `${alarm.priority} priority` }, RANK[alarm.priority]),
-    html("b", {}, title(alarm)),
+    html("b", { title: alarm.name }, title(plant, alarm)),
     html("p", {}, alarm.message),
     html("small"),
     html("div", {}, buttons),

@@ -22,7 +22,7 @@ function row({ unix_s: unixS, kind, subject, message }) {
     "li",
     { class: abnormal && "abnormal" },
     html("time", { datetime: date.toISOString(), title: date.toString() }, day + clockTime(date)),
-    html("p", {}, html("b", { title: subject }, heading(kind, subject)), kind !== "arrival" && ` · ${prose(message)}`),
+    html("p", {}, html("b", { title: subject }, heading(kind, subject)), kind !== "arrival" && ` · ${prose(kind === "plan" ? message.replace(/, \w+>/g, " → ") : message)}`),
   );
 }
 

@@ -6,7 +6,7 @@ import typer
 def command(
     rounds: Annotated[int, typer.Option(min=1, help="Each gives every load five seconds.")] = 6,
 ) -> None:
-    """Time the scan with nobody watching, 50 viewers, a stalled client and a flood of requests."""
+    """Time the scan with nobody watching, 50 viewers, a stalled client, a flood and a change of model."""
     import asyncio
 
     from smr_edge.core.errors import OperationError
