@@ -4,9 +4,11 @@ import sys
 from contextlib import contextmanager
 
 import pytest
+import yaml
 
 from smr_sim.reference import reference_plant
 from smr_tools.benchmarks.links import Episode, Figures, Result, measure
+from support.devices import channel, plant_content
 from support.independent import free_port, running
 
 FREE_PORTS = ("--opcua-port", 0, "--modbus-port", 0)
@@ -23,10 +25,8 @@ def test_check_reads_the_simulator_on_both_protocols_and_writes_nothing(smr):
         for url in urls.values():
             status, out, err = smr("check", "--plant", url)
             assert (status, err) == (0, "")
-            for channel in reference_plant().channels:
-                assert re.search(
-                    rf"^  {channel.name} +\S+  {re.escape(channel.unit)} +good$", out, re.MULTILINE
-                )
+            for point in reference_plant().channels:
+                assert re.search(rf"^  {point.name} +\S+  {re.escape(point.unit)} +good$", out, re.MULTILINE)
             assert float(re.search(r"neutron_power_pct +(\S+)", out)[1]) == pytest.approx(100, abs=2)
             assert re.search(r"handshake controller_id +0 ", out)
         process.send_signal(signal.SIGTERM)
@@ -39,6 +39,16 @@ def test_sim_plays_a_scenarios_faults(smr, tmp_path):
     path.write_text("faults: [{kind: coolant_leak, onset_s: 1}]\n")
     status, out, _ = smr("sim", path, *FREE_PORTS, "--speed", 1000, "--wait", 0.01, "--duration", 30)
     assert status == 0 and "Stopped at 30.0 s in condition coolant_leak" in out
+
+
+@pytest.mark.parametrize(
+    "extra", [{"classifier": "nowhere"}, {"api": {"console": "nowhere"}}, {"authority": "autonomous"}]
+)
+def test_check_refuses_what_the_controller_would(smr, tmp_path, extra):
+    plant = plant_content(f"modbus://127.0.0.1:{free_port()}", [channel("power", offset=0)])
+    (tmp_path / "controller.yaml").write_text(yaml.safe_dump({"plant": plant} | extra))
+    status, out, err = smr("check", tmp_path)
+    assert (status, out) == (2, "") and ("nowhere" in err or "autonomous" in err)
 
 
 def test_check_fails_without_a_plant(smr):

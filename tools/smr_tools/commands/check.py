@@ -17,12 +17,17 @@ def command(
     """Validate, connect and read every point. Writes nothing."""
     import asyncio
 
+    from smr_edge.config.console import load_console
     from smr_edge.config.controller import load_config
     from smr_edge.config.plant import with_url
+    from smr_edge.controller.controller import Controller
     from smr_edge.core.errors import OperationError
     from smr_edge.fieldbus.survey import survey
 
     loaded = load_config(config)
+    # Models and cross-references are checked as they are loaded, so load what `smr run` would.
+    Controller(loaded)
+    load_console(loaded.api.console, loaded.plant)
     plant_config = loaded.plant
     for url in plant or ():
         plant_config = with_url(plant_config, url)
