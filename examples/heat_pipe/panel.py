@@ -15,13 +15,22 @@ DRY = 600
 # What the logbook calls it, where the operator goes, the dry-out in thousandths, and for how many seconds.
 DRILLS = {
     "tour": [
-        ("idle", IDLE, 0, 15),
+        ("idle", IDLE, 0, 12),
+        ("generating", FULL, 0, 30),
         ("generating", HALF, 0, 15),
-        ("generating", FULL, 0, 15),
-        ("generating", HALF, 0, 15),
+        ("generating", FULL, 0, 12),
+        ("generating", HALF, 0, 6),
         ("idle", IDLE, 0, 15),
     ],
-    "dryout-drill": [("generating", FULL, 0, 15), ("dryout", FULL, DRY, 20), ("exclude", IDLE, 0, 10)],
+    "dryout-drill": [
+        ("generating", FULL, 0, 12),
+        ("dryout", FULL, DRY, 8),
+        ("dryout", HALF, DRY, 12),
+        ("generating", HALF, 0, 10),
+        ("generating", FULL, 0, 10),
+        ("dryout", FULL, DRY, 6),
+        ("exclude", IDLE, 0, 10),
+    ],
 }
 SWITCHES = {
     "remote": (REMOTE, 1),
@@ -30,7 +39,7 @@ SWITCHES = {
     "dryout": (DRYOUT, DRY),
     "repair": (DRYOUT, 0),
 }
-LAG_S = 2  # from a hand on the panel to the readings
+LAG_S = 1.5  # from a hand on the panel to the readings
 
 
 def write(plc: ModbusTcpClient, at: int, *values: int) -> None:
