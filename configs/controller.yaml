@@ -2,6 +2,7 @@
 version: 1
 plant: plant.yaml
 graph: graph.yaml
+diagnosis: diagnosis.yaml
 classifier: ../models/classifier
 margins: margins.yaml
 period_s: 0.1

@@ -1,5 +1,5 @@
 # The reference plant's operating points and transitions. `smr measure-graph` writes the weights:
-# time in s, energy in MWh, overshoot as defined under `costs` in controller.yaml.
+# time in s, energy in kWh; energy and overshoot are defined under `costs` in controller.yaml.
 version: 1
 nodes:
   cold_shutdown:
@@ -118,361 +118,395 @@ edges:
   - from: cold_shutdown
     to: warm_shutdown
     name: slow
-    time: 15644
-    energy: 43.46
-    overshoot: 1
+    time: 15580
+    energy: 7133
+    overshoot: 0.7715
     ramps: {temp_demand_c: 0.0077, pressure_demand_mpa: 0.000193}
     conditions: [startup]
   - from: warm_shutdown
     to: cold_shutdown
     name: slow
-    time: 15644
-    energy: 43.46
-    overshoot: 1
+    time: 15580
+    energy: 0
+    overshoot: 1.522
     ramps: {temp_demand_c: 0.0077, pressure_demand_mpa: 0.000193}
   - from: cold_shutdown
     to: warm_shutdown
     name: fast
-    time: 8949
-    energy: 24.86
-    overshoot: 2
+    time: 8889
+    energy: 7973
+    overshoot: 1.228
     ramps: {temp_demand_c: 0.0135, pressure_demand_mpa: 0.000338}
     conditions: [startup]
   - from: warm_shutdown
     to: cold_shutdown
     name: fast
-    time: 8949
-    energy: 24.86
-    overshoot: 2
+    time: 8889
+    energy: 0
+    overshoot: 2.476
     ramps: {temp_demand_c: 0.0135, pressure_demand_mpa: 0.000338}
   - from: warm_shutdown
     to: hot_shutdown
     name: slow
-    time: 10982
-    energy: 30.51
-    overshoot: 1
+    time: 10920
+    energy: 5218
+    overshoot: 1.316
     ramps: {temp_demand_c: 0.0077, pressure_demand_mpa: 0.00071}
     conditions: [startup]
   - from: hot_shutdown
     to: warm_shutdown
     name: slow
-    time: 10982
-    energy: 30.51
-    overshoot: 1
+    time: 10920
+    energy: 6452
+    overshoot: 2.396
     ramps: {temp_demand_c: 0.0077, pressure_demand_mpa: 0.00071}
   - from: warm_shutdown
     to: hot_shutdown
     name: fast
-    time: 6290
-    energy: 17.47
-    overshoot: 2
+    time: 6266
+    energy: 5840
+    overshoot: 2.197
     ramps: {temp_demand_c: 0.0135, pressure_demand_mpa: 0.00124}
     conditions: [startup]
   - from: hot_shutdown
     to: warm_shutdown
     name: fast
-    time: 6290
-    energy: 17.47
-    overshoot: 2
+    time: 6266
+    energy: 6277
+    overshoot: 4.027
     ramps: {temp_demand_c: 0.0135, pressure_demand_mpa: 0.00124}
   - from: hot_shutdown
     to: hot_standby
-    time: 1300
-    energy: 3.61
-    overshoot: 1
+    time: 864
+    energy: 133.7
+    overshoot: 0.2286
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [startup]
   - from: hot_standby
     to: hot_shutdown
-    time: 400
-    energy: 1.11
-    overshoot: 1
+    time: 356.7
+    energy: 69.77
+    overshoot: 0.3687
     conditions: [startup]
   - from: hot_standby
     to: house_load
-    time: 300
-    energy: 0.83
-    overshoot: 1
+    time: 216.1
+    energy: 162.4
+    overshoot: 0.5699
     ramps: {power_demand_pct: 0.05}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
   - from: house_load
     to: hot_standby
-    time: 300
-    energy: 0.83
-    overshoot: 1
+    time: 247.1
+    energy: 708.7
+    overshoot: 0.5418
     ramps: {power_demand_pct: 0.05}
   - from: house_load
     to: low_power
-    time: 200
-    energy: 0.56
-    overshoot: 1
+    time: 176.1
+    energy: 2.781
+    overshoot: 0.3105
     ramps: {power_demand_pct: 0.05}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: low_power
     to: house_load
-    time: 200
-    energy: 0.56
-    overshoot: 1
+    time: 176.1
+    energy: 592
+    overshoot: 0.3038
     ramps: {power_demand_pct: 0.05}
     conditions: [power_transition]
   - from: low_power
     to: hot_shutdown
-    time: 400
-    energy: 1.11
-    overshoot: 1
+    time: 356.7
+    energy: 634.9
+    overshoot: 3.082
   - from: low_power
     to: power_30
     name: slow
-    time: 926
-    energy: 2.57
-    overshoot: 0.1
+    time: 902.9
+    energy: 14.29
+    overshoot: 0.209
     ramps: {power_demand_pct: 0.0111}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: power_30
     to: low_power
     name: slow
-    time: 926
-    energy: 2.57
-    overshoot: 0.1
+    time: 902.9
+    energy: 17.1
+    overshoot: 0.1366
     ramps: {power_demand_pct: 0.0111}
     conditions: [power_transition]
   - from: low_power
     to: power_30
     name: brisk
-    time: 225
-    energy: 0.62
-    overshoot: 0.5
+    time: 216.1
+    energy: 2.119
+    overshoot: 0.3745
     ramps: {power_demand_pct: 0.05}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: power_30
     to: low_power
     name: brisk
-    time: 225
-    energy: 0.62
-    overshoot: 0.5
+    time: 216.1
+    energy: 5.496
+    overshoot: 0.15
     ramps: {power_demand_pct: 0.05}
     conditions: [power_transition]
   - from: power_30
     to: half_power
     name: slow
-    time: 1827
-    energy: 5.07
-    overshoot: 0.1
+    time: 1804
+    energy: 29.85
+    overshoot: 0.1862
     ramps: {power_demand_pct: 0.0111}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: half_power
     to: power_30
     name: slow
-    time: 1827
-    energy: 5.07
-    overshoot: 0.1
+    time: 1804
+    energy: 36.84
+    overshoot: 0.1916
     ramps: {power_demand_pct: 0.0111}
     conditions: [power_transition]
   - from: power_30
     to: half_power
     name: brisk
-    time: 425
-    energy: 1.18
-    overshoot: 0.5
+    time: 416
+    energy: 6.955
+    overshoot: 0.4125
     ramps: {power_demand_pct: 0.05}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: half_power
     to: power_30
     name: brisk
-    time: 425
-    energy: 1.18
-    overshoot: 0.5
+    time: 416
+    energy: 9.472
+    overshoot: 0.2051
     ramps: {power_demand_pct: 0.05}
     conditions: [power_transition]
   - from: half_power
     to: power_60
     name: slow
-    time: 926
-    energy: 2.57
-    overshoot: 0.1
+    time: 902.9
+    energy: 13.49
+    overshoot: 0.2073
     ramps: {power_demand_pct: 0.0111}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: power_60
     to: half_power
     name: slow
-    time: 926
-    energy: 2.57
-    overshoot: 0.1
+    time: 902.9
+    energy: 17.24
+    overshoot: 0.1242
     ramps: {power_demand_pct: 0.0111}
     conditions: [power_transition]
   - from: half_power
     to: power_60
     name: brisk
-    time: 225
-    energy: 0.62
-    overshoot: 0.5
+    time: 216
+    energy: 0.718
+    overshoot: 0.3815
     ramps: {power_demand_pct: 0.05}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: power_60
     to: half_power
     name: brisk
-    time: 225
-    energy: 0.62
-    overshoot: 0.5
+    time: 216
+    energy: 6.019
+    overshoot: 0.1638
     ramps: {power_demand_pct: 0.05}
     conditions: [power_transition]
   - from: power_60
     to: power_75
     name: slow
-    time: 1376
-    energy: 3.82
-    overshoot: 0.1
+    time: 1353
+    energy: 20.45
+    overshoot: 0.2104
     ramps: {power_demand_pct: 0.0111}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: power_75
     to: power_60
     name: slow
-    time: 1376
-    energy: 3.82
-    overshoot: 0.1
+    time: 1353
+    energy: 27.1
+    overshoot: 0.1387
     ramps: {power_demand_pct: 0.0111}
     conditions: [power_transition]
   - from: power_60
     to: power_75
     name: brisk
-    time: 325
-    energy: 0.90
-    overshoot: 0.5
+    time: 316.1
+    energy: 2.454
+    overshoot: 0.3671
     ramps: {power_demand_pct: 0.05}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: power_75
     to: power_60
     name: brisk
-    time: 325
-    energy: 0.90
-    overshoot: 0.5
+    time: 316.1
+    energy: 8.569
+    overshoot: 0.2148
     ramps: {power_demand_pct: 0.05}
     conditions: [power_transition]
   - from: power_75
     to: power_90
     name: slow
-    time: 1376
-    energy: 3.82
-    overshoot: 0.1
+    time: 1353
+    energy: 19.9
+    overshoot: 0.2126
     ramps: {power_demand_pct: 0.0111}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: power_90
     to: power_75
     name: slow
-    time: 1376
-    energy: 3.82
-    overshoot: 0.1
+    time: 1353
+    energy: 27.21
+    overshoot: 0.1452
     ramps: {power_demand_pct: 0.0111}
     conditions: [power_transition]
   - from: power_75
     to: power_90
     name: brisk
-    time: 325
-    energy: 0.90
-    overshoot: 0.5
+    time: 316.1
+    energy: 1.169
+    overshoot: 0.3829
     ramps: {power_demand_pct: 0.05}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: power_90
     to: power_75
     name: brisk
-    time: 325
-    energy: 0.90
-    overshoot: 0.5
+    time: 316.1
+    energy: 9.241
+    overshoot: 0.2137
     ramps: {power_demand_pct: 0.05}
     conditions: [power_transition]
   - from: power_90
     to: full_power
     name: slow
-    time: 926
-    energy: 2.57
-    overshoot: 0.1
+    time: 902.9
+    energy: 13.05
+    overshoot: 0.2035
     ramps: {power_demand_pct: 0.0111}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: full_power
     to: power_90
     name: slow
-    time: 926
-    energy: 2.57
-    overshoot: 0.1
+    time: 902.9
+    energy: 17.71
+    overshoot: 0.1481
     ramps: {power_demand_pct: 0.0111}
     conditions: [power_transition]
   - from: power_90
     to: full_power
     name: brisk
-    time: 225
-    energy: 0.62
-    overshoot: 0.5
+    time: 216.1
+    energy: 0.5895
+    overshoot: 0.2249
     ramps: {power_demand_pct: 0.05}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: full_power
     to: power_90
     name: brisk
-    time: 225
-    energy: 0.62
-    overshoot: 0.5
+    time: 216.1
+    energy: 7.038
+    overshoot: 0.1918
     ramps: {power_demand_pct: 0.05}
     conditions: [power_transition]
   - from: low_power
     to: half_power
+    name: fast
+    time: 268.4
+    energy: 3.739
+    overshoot: 0.6188
+    ramps: {power_demand_pct: 0.12}
+    permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
+    conditions: [power_transition]
+  - from: half_power
+    to: low_power
     name: fast
     time: 275
-    energy: 0.76
-    overshoot: 3
-    ramps: {power_demand_pct: 0.12}
-    permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
-    conditions: [power_transition]
-  - from: half_power
-    to: low_power
-    name: fast
-    time: 275
-    energy: 0.76
-    overshoot: 3
+    energy: 9.933
+    overshoot: 0.37
     ramps: {power_demand_pct: 0.12}
     conditions: [power_transition]
   - from: half_power
     to: power_75
     name: fast
-    time: 233
-    energy: 0.65
-    overshoot: 3
+    time: 226.7
+    energy: 1.179
+    overshoot: 0.4883
     ramps: {power_demand_pct: 0.12}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: power_75
     to: half_power
     name: fast
-    time: 233
-    energy: 0.65
-    overshoot: 3
+    time: 226.7
+    energy: 10.17
+    overshoot: 0.282
     ramps: {power_demand_pct: 0.12}
     conditions: [power_transition]
   - from: power_75
     to: full_power
     name: fast
-    time: 233
-    energy: 0.65
-    overshoot: 3
+    time: 226.7
+    energy: 1.953
+    overshoot: 0.2444
     ramps: {power_demand_pct: 0.12}
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: full_power
     to: power_75
     name: fast
-    time: 233
-    energy: 0.65
-    overshoot: 3
+    time: 226.7
+    energy: 11.74
+    overshoot: 0.2689
     ramps: {power_demand_pct: 0.12}
+    conditions: [power_transition]
+  - from: low_power
+    to: half_power
+    name: slow
+    time: 2705
+    energy: 46.42
+    overshoot: 0.2022
+    ramps: {power_demand_pct: 0.0111}
+    permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
+    conditions: [power_transition]
+  - from: half_power
+    to: low_power
+    name: slow
+    time: 2705
+    energy: 55.89
+    overshoot: 0.1715
+    ramps: {power_demand_pct: 0.0111}
+    conditions: [power_transition]
+  - from: half_power
+    to: full_power
+    name: slow
+    time: 4506
+    energy: 72.45
+    overshoot: 0.2196
+    ramps: {power_demand_pct: 0.0111}
+    permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
+    conditions: [power_transition]
+  - from: full_power
+    to: half_power
+    name: slow
+    time: 4506
+    energy: 94.72
+    overshoot: 0.1444
+    ramps: {power_demand_pct: 0.0111}
     conditions: [power_transition]

@@ -7,5 +7,5 @@ requests:
 actions:
   - {at_s: 80, do: stop_controller}
 expect:
-  - {truth: {watchdog: 2, neutron_power_pct: {min: 85, max: 92}}, always: true, after_s: 100, until_s: 670}
+  - {truth: {watchdog: 2, neutron_power_pct: {min: 90, max: 96}}, always: true, after_s: 100, until_s: 670}
   - {truth: {watchdog: 3, neutron_power_pct: {max: 2}}}

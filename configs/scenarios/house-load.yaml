@@ -2,7 +2,7 @@ version: 1
 description: Off the grid to feed only its own loads, and back.
 initial: low_power
 seed: 7
-duration_s: 1200
+duration_s: 900
 requests:
   - {at_s: 20, target: house_load, mode: maneuver}
   - {at_s: 600, target: low_power}

@@ -1,7 +1,7 @@
 version: 1
 description: While another controller's heartbeat is alive this one only advises. It takes over when that stops.
 seed: 35
-duration_s: 300
+duration_s: 390
 actions:
   - {at_s: 15, do: start_rival}
   - {at_s: 90, do: stop_rival}

@@ -190,7 +190,7 @@ def shipped_scenarios() -> dict[str, Path]:
     return {path.stem: path for path in sorted(shipped("configs", "scenarios").glob("*.yaml"))}
 
 
-def load_scenario(path_or_name: Path | str) -> Scenario:
+def load_scenario(path_or_name: Path | str, schema: type[Scenario] = Scenario) -> Scenario:
     """Read a scenario file, or the shipped scenario of that name."""
     path = Path(path_or_name)
     if not path.is_file() and len(path.parts) == 1 and not path.suffix:
@@ -198,5 +198,5 @@ def load_scenario(path_or_name: Path | str) -> Scenario:
         if path.name not in known:
             raise InputError(f"{path}: no such file or shipped scenario; `smr hil --list` names them")
         path = known[path.name]
-    scenario = load_yaml(path, Scenario)
+    scenario = load_yaml(path, schema)
     return scenario if scenario.name else scenario.model_copy(update={"name": path.stem})

@@ -51,7 +51,7 @@ CONFIG = {
 }
 TAGS = {
     "tags": {"fire": _register(FIRE) | {"scale": 0.01}, "switch": _register(REMOTE)},
-    "faults": {"fouling": "fire"},
+    "faults": {"fire": "fire"},
     "actions": {"local": {"switch": 0}, "remote": {"switch": 1}},
     "restore": {"switch": 1},
 }

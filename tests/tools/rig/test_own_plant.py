@@ -6,7 +6,7 @@ from support import heater_plc as plc
 SCENARIO = {
     "initial": "hot",
     "duration_s": 7,
-    "faults": [{"kind": "fouling", "onset_s": 1, "severity": 0.3}],
+    "faults": [{"kind": "fire", "onset_s": 1, "severity": 0.3}],
     "expect": [
         {"reaches": "hot", "always": True, "until_s": 1},
         {"alarm": "limit:too_hot", "after_s": 1, "within_s": 5},

@@ -59,14 +59,14 @@ def command(
         return
     if period_s or scheduler:
         raise InputError("--period-s and --scheduler need --campaign")
-    found = suite.find_scenarios(scenarios or ())
+    setup = options.setup_from(plant or (), config, step_s, speed, tags)
+    setup = options.with_box(setup, controller, token_file, ca_file, listen)
+    found = suite.find_scenarios(scenarios or (), own_plant=setup.plant_urls is not None)
     width = max(len(scenario.name) for scenario in found)
     if list_only:
         for scenario in found:
             print(f"{scenario.name:{width}} {scenario.duration_s:7.0f} s  {scenario.description}")
-        return None
-    setup = options.setup_from(plant or (), config, step_s, speed, tags)
-    setup = options.with_box(setup, controller, token_file, ca_file, listen)
+        return
     if setup.plant_urls is not None:
         options.check_own_plant(found if scenarios else (), setup, autonomous)
     if seed is not None:

@@ -126,7 +126,11 @@ async def own_box(
     """Not yet started. It sends no webhook and follows no schedule, whatever `config` says."""
     with TemporaryDirectory(prefix="smr-rig-") as name:
         path, state_dir = Path(name, "controller.yaml"), Path(name, "state")
-        changes = {"authority": authority, "api": ApiConfig(port=0), "schedule": ()}
+        changes = {
+            "authority": authority,
+            "api": ApiConfig(port=0, console=config.api.console),
+            "schedule": (),
+        }
         write_config(config.model_copy(update=changes), path)
         arguments: list[object] = ["smr_tools", "run", path, "--state-dir", state_dir, "--speed", speed]
         box = OwnBox(

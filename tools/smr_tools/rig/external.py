@@ -26,6 +26,18 @@ BOX_DEEDS = ("stop_controller", "start_controller")
 _BLIND_S = 5.0
 
 
+class OwnFault(Fault):
+    """Its kind, target and severity mean whatever the user's plant makes of its tag."""
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        return self
+
+
+class OwnPlantScenario(Scenario):
+    faults: tuple[OwnFault, ...] = ()
+
+
 class TagMap(Schema):
     """The file given with --tags."""
 

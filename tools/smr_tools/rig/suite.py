@@ -12,7 +12,7 @@ from smr_edge.config.controller import Config, load_config
 from smr_edge.config.plant import with_url
 from smr_edge.core.errors import InputError
 from smr_sim.scenario import Scenario, load_scenario, shipped_scenarios
-from smr_tools.rig.external import BOX_DEEDS, ExternalRun, TagMap
+from smr_tools.rig.external import BOX_DEEDS, ExternalRun, OwnPlantScenario, TagMap
 from smr_tools.rig.judge import Outcome
 from smr_tools.rig.lockstep import Lockstep
 from smr_tools.rig.sockets import Protocol, SocketRun, run_with_own_controller, run_with_remote_controller
@@ -39,7 +39,7 @@ class Setup:
         return self.protocol is None and self.plant_urls is None
 
 
-def find_scenarios(names: Sequence[str]) -> list[Scenario]:
+def find_scenarios(names: Sequence[str], own_plant: bool = False) -> list[Scenario]:
     """Files, folders of files, or shipped names; all the shipped ones if there are none."""
     sources: list[Path | str] = []
     for name in names:
@@ -50,7 +50,8 @@ def find_scenarios(names: Sequence[str]) -> list[Scenario]:
             sources += files
         else:
             raise InputError(f"{path}: holds no .yaml file")
-    return [load_scenario(source) for source in sources or shipped_scenarios().values()]
+    schema = OwnPlantScenario if own_plant else Scenario
+    return [load_scenario(source, schema) for source in sources or shipped_scenarios().values()]
 
 
 def config_for(scenario: Scenario, setup: Setup) -> Config:

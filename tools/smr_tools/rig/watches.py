@@ -122,6 +122,8 @@ def watch_for(expectation: Expectation, part: Part) -> Watch:
     if expectation.always or expectation.never:
         span = (f" from {after_s:g} s" if after_s else "") + (f" until {end_s:g} s" if end_s else "")
         words = f"{'always' if expectation.always else 'never'}{span}: {part.words}"
+        if expectation.never and expectation.model_fields_set <= {"alarm", "never", "after_s", "until_s"}:
+            words = f"no alarm {' or '.join(expectation.alarm)}".removesuffix(" *") + span
         return Throughout(part, expectation.always, after_s, end_s or math.inf, words)
     # An alarm that was standing already is no answer to what happened since.
     return Sometime(part, after_s, end_s, bool(expectation.alarm)) if end_s else Finally(part)

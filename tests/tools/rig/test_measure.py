@@ -1,0 +1,51 @@
+import json
+
+import pytest
+
+from smr_edge.config.graph import GraphConfig
+from smr_edge.config.loading import load_yaml, shipped
+from smr_edge.core.errors import InputError
+from smr_tools.rig.measure import write_weights
+
+EDGE = "power_75>full_power:fast"
+
+
+def test_a_flight_gives_the_shipped_weights_and_changes_nothing_else(smr, tmp_path):
+    path = tmp_path / "graph.yaml"
+    write_weights(shipped("configs", "graph.yaml"), path, {EDGE: {"time": 1, "energy": 99, "overshoot": 99}})
+    before = path.read_text().splitlines()
+    assert smr("measure-graph", path, "--edge", EDGE, "--out", path).status == 0
+    assert sum(old != new for old, new in zip(before, path.read_text().splitlines(), strict=True)) == 3
+    flown = load_yaml(path, GraphConfig).edges_by_id[EDGE]
+    known = load_yaml(shipped("configs", "graph.yaml"), GraphConfig).edges_by_id[EDGE]
+    assert 25 / 0.12 < flown.time < 25 / 0.12 + 60  # the ramp, and then the settling
+    for name in ("time", "energy", "overshoot"):
+        assert getattr(flown, name) == pytest.approx(getattr(known, name), rel=0.2)
+
+
+def test_an_edge_that_cannot_be_flown_keeps_its_weights(smr, tmp_path):
+    path = tmp_path / "graph.yaml"
+    hopeless = "  - {from: full_power, to: low_power, time: 1, energy: 2, overshoot: 3, time_limit_s: 5}\n"
+    path.write_text(shipped("configs", "graph.yaml").read_text() + hopeless)
+    before = path.read_text()
+    outcome = smr("measure-graph", path, "--edge", "full_power>low_power", "--out", path)
+    assert (outcome.status, path.read_text()) == (1, before)
+    assert "step_failed" in outcome.out
+
+
+def test_a_weight_that_edges_share_is_not_overwritten(tmp_path):
+    path = tmp_path / "graph.yaml"
+    edge = "{from: a, to: a, time: %s, energy: 1, overshoot: 1}"
+    path.write_text(f"nodes: {{a: }}\nedges: [{edge % '&t 5'}, {edge % '*t'}]")
+    with pytest.raises(InputError, match="plain number"):
+        write_weights(path, tmp_path / "out.yaml", {"a>a": {"time": 7}})
+    assert not (tmp_path / "out.yaml").exists()
+
+
+@pytest.mark.parametrize("start", ["cold_shutdown", "low_power"])
+def test_the_three_modes_give_three_routes(smr, start):
+    plans = [
+        json.loads(smr("plan", "--from", start, "--to", "full_power", "--mode", mode, "--json").out)
+        for mode in ("economic", "maneuver", "stable")
+    ]
+    assert len({tuple(plan["path"]) for plan in plans}) == 3
