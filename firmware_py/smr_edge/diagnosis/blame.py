@@ -11,10 +11,11 @@ import numpy as np
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.balances import Balances
 from smr_edge.diagnosis.formulas import in_run, steady
-from smr_edge.diagnosis.sequential import Flags
 
 NUDGE = 1e-4  # of a channel's span
 DOUBT = 0.15  # in squared limits: how much more a sensor must explain, so that doubt falls on the process
+ROUGHNESS = 0.2  # the relative error of a sensitivity
+SHARES = np.linspace(0.4, 1.6, 13)  # the rest of an alarming average is its healthy offset
 CHANNELS_NAMED = 3
 
 
@@ -28,21 +29,23 @@ def sensitivities(balances: Balances, values: Floats, spans: Floats) -> Floats:
     nudged = values[:, None] + np.diag(NUDGE * spans, 1)[: len(spans)]
     with np.errstate(all="ignore"):
         residuals = balances.formulas.evaluate(nudged, steady)[: len(balances.names)]
-    return np.nan_to_num((residuals[:, 1:] - residuals[:, :1]) / NUDGE, posinf=0.0, neginf=0.0)
+        return np.nan_to_num((residuals[:, 1:] - residuals[:, :1]) / NUDGE, posinf=0.0, neginf=0.0)
 
 
-def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats, process: Flags) -> Verdict:
-    """`slopes` are the sensitivities, and `process` says which balances the process can break."""
+def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats, process: bool) -> Verdict:
+    """`slopes` are the sensitivities, and `process` says whether the process can break this balance."""
     averages, limits = balances.evidence(balance, run)
     judged = np.isfinite(in_run(balances.residuals, run))
-    patterns = np.where(judged[:, None], slopes / np.where(judged, limits, 1.0)[:, None], 0.0)
-    fit = averages @ patterns
-    explained = fit**2 / np.maximum((patterns**2).sum(axis=0), 1e-300)
-    # A candidate must push this balance the way that it has gone.
-    explained[fit * patterns[balance] * averages[balance] <= 0] = 0.0
-
+    judged[balance] = True
     used = np.flatnonzero(balances.formulas.uses[balance])
-    ranked = sorted(used, key=lambda row: (-round(explained[row], 6), -abs(patterns[balance, row])))
-    by_process = averages[balance] ** 2 * (1 + DOUBT) if process[balance] else 0.0
-    sensor = bool(ranked) and (not process[balance] or explained[ranked[0]] > by_process)
-    return Verdict(tuple(int(row) for row in ranked[:CHANNELS_NAMED]), bool(sensor))
+    with np.errstate(all="ignore"):
+        patterns = slopes[:, used] / limits[:, None]
+        # What each balance would show, if this channel's error caused that share of this alarm.
+        expected = SHARES[:, None, None] * averages[balance] * (patterns / patterns[balance])[judged]
+        misses = (averages[judged, None] - expected) ** 2 / (1 + (ROUGHNESS * expected) ** 2)
+    # A balance counts for one at most, so that another fault elsewhere does not decide the matter.
+    costs = np.fmin(misses, 1.0).sum(axis=1).min(axis=0)
+    by_process = np.fmin(averages[judged] ** 2, 1.0).sum() - min(averages[balance] ** 2, 1.0)
+    order = np.lexsort((-abs(patterns[balance]), costs.round(3)))
+    sensor = len(used) > 0 and (not process or costs.min() < by_process - DOUBT)
+    return Verdict(tuple(used[order[:CHANNELS_NAMED]].tolist()), bool(sensor))

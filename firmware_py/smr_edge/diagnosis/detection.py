@@ -31,7 +31,7 @@ class Detector(Remembering):
         own_period_s = max(config.period_s, period_s)
         self._balances = Balances(self._channels, config, own_period_s, batch)
         self._models = Models(plant, config, own_period_s, batch)
-        self._process = np.array([balance.process for balance in config.balances.values()])
+        self._process = [balance.process for balance in config.balances.values()]
         self.sources = [*config.balances, *config.models]
         self._units = [balance.unit for balance in config.balances.values()]
         self._units += ["" for _ in config.models]
@@ -104,7 +104,9 @@ class Detector(Remembering):
                 continue
             if column not in slopes:
                 slopes[column] = sensitivities(self._balances, in_run(values, run), self._spans)
-            self._verdicts[place] = blame(self._balances, source, column, slopes[column], self._process)
+            self._verdicts[place] = blame(
+                self._balances, source, column, slopes[column], self._process[source]
+            )
 
     def _detection(self) -> Detection:
         values = self._balances.residuals.tolist() + self._models.values()

@@ -6,15 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from smr_edge.config.controller import load_config
+from smr_edge.config.controller import Config, load_config
 from smr_edge.core.frame import Floats, Quality
 from smr_edge.diagnosis.detection import Detector
 from smr_edge.diagnosis.validation import Validator
 
 
-def watch(times_s: Floats, values: Floats, period_s: float) -> Iterator[tuple[NDArray[np.bool_], Detector]]:
+def watch(
+    config: Config, times_s: Floats, values: Floats, period_s: float
+) -> Iterator[tuple[NDArray[np.bool_], Detector]]:
     """After each row of `values` (rows, runs, channels), yields the failed sensors and the detector."""
-    config, runs = load_config(None), values.shape[1]
+    runs = values.shape[1]
     validator = Validator(config.plant, config.diagnosis, period_s, runs)
     detector = Detector(config.plant, config.diagnosis, period_s, runs)
     for time_s, row in zip(times_s.tolist(), values, strict=True):
@@ -28,10 +30,11 @@ def watch(times_s: Floats, values: Floats, period_s: float) -> Iterator[tuple[ND
 
 def count_alarms(times_s: Floats, values: Floats, period_s: float) -> dict[str, float]:
     """How many sensor failures and anomaly events began, in all and by name."""
-    channels = list(load_config(None).plant.channel_index)
+    config = load_config(None)
+    channels = list(config.plant.channel_index)
     counts = Counter({"sensor_failed": 0, "anomaly_events": 0})
     before: dict[str, NDArray[np.bool_]] = {}
-    for failed, detector in watch(times_s, values, period_s):
+    for failed, detector in watch(config, times_s, values, period_s):
         kinds = (
             ("sensor_failed", channels, failed),
             ("anomaly_events", detector.sources, detector.alarms.active),

@@ -90,9 +90,14 @@ def _recording(balances: Balances, period_s: float, lagged: Floats, rates: Float
     return record
 
 
-def _fit_coefficients(sample: _Sample, names: Sequence[str], config: DiagnosisConfig) -> dict[str, float]:
+def _fit_coefficients(
+    sample: _Sample, names: Sequence[str], config: DiagnosisConfig
+) -> tuple[dict[str, float], list[str]]:
+    """Every coefficient, and the balances that apply in enough rows. The others stay as they were."""
     formulas = Balances(names, config, config.period_s).formulas
     coefficients, count = formulas.coefficients.copy(), len(config.balances)
+
+    fitted = []
 
     def errors(guess: Floats, row: int, own: list[int], rows: _Sample) -> Floats:
         coefficients[own] = guess
@@ -106,14 +111,14 @@ def _fit_coefficients(sample: _Sample, names: Sequence[str], config: DiagnosisCo
         rows = _Sample._make(part[:, sample.judged[row]] for part in sample)
         own = [list(config.coefficients).index(key) for key in balance.coefficients]
         if rows.values.shape[1] < ROWS_PER_COEFFICIENT * (len(own) + 1):
-            raise InputError(f"balances.{name}: applies in too few of the rows to be fitted")
+            continue
+        fitted.append(name)
         if own:
             coefficients[own] = least_squares(
                 errors, coefficients[own], x_scale="jac", args=(row, own, rows)
             ).x
-    return {
-        name: float(f"{value:.6g}") for name, value in zip(config.coefficients, coefficients, strict=True)
-    }
+    rounded = (float(f"{value:.6g}") for value in coefficients)
+    return dict(zip(config.coefficients, rounded, strict=True)), fitted
 
 
 def with_fit(config: DiagnosisConfig, fit: Fit) -> DiagnosisConfig:
@@ -132,8 +137,9 @@ def with_fit(config: DiagnosisConfig, fit: Fit) -> DiagnosisConfig:
 def fit_balances(healthy: Prepared, config: DiagnosisConfig, margin: float) -> Fit:
     """A limit is `margin` times the worst average of any row, a quarter of which the fit has not seen."""
     period_s = healthy.period_s or config.period_s
-    fit = Fit(_fit_coefficients(_sample(healthy, config, period_s), healthy.names, config), {}, {})
-    config = with_fit(config, fit)
+    coefficients, names = _fit_coefficients(_sample(healthy, config, period_s), healthy.names, config)
+    fit = Fit(coefficients, {}, {})
+    given, config = config, with_fit(config, fit)
     worst = np.zeros(sum(len(balance.limits) for balance in config.balances.values()))
     squares, counts = np.zeros((2, len(config.balances)))
     for block, fitted in _side_by_side(healthy):
@@ -146,10 +152,16 @@ def fit_balances(healthy: Prepared, config: DiagnosisConfig, margin: float) -> F
             counts += np.isfinite(held_out).sum(axis=1)
     limits = iter(np.maximum(margin * worst, 1e-9))
     for row, (name, balance) in enumerate(config.balances.items()):
-        if not counts[row]:
-            raise InputError(f"balances.{name}: applies in none of the held-out rows; give more healthy rows")
-        fit.limits[name] = {window_s: float(f"{next(limits):.3g}") for window_s in balance.limits}
-        fit.held_out_rms[name] = float(np.sqrt(squares[row] / counts[row]))
+        found = {window_s: float(f"{next(limits):.3g}") for window_s in balance.limits}
+        if name in names and counts[row]:
+            fit.limits[name], fit.held_out_rms[name] = found, float(np.sqrt(squares[row] / counts[row]))
+    if not fit.limits:
+        raise InputError(
+            "no balance applies in enough of the rows; check `when` and `settle_s`, or give more rows"
+        )
+    # A fit that no held-out row has checked is not adopted.
+    for name in config.balances.keys() - fit.limits.keys():
+        fit.coefficients.update(given.balances[name].coefficients)
     return fit
 
 

@@ -36,6 +36,9 @@ def command(
         scratch.write_text(text, encoding="utf-8")
     print(f"{out}: fitted to {healthy.summary()}")
     for name, balance in settings.balances.items():
+        if name not in fit.limits:
+            print(f"  {name}: unchanged, since it applies in too few of the rows")
+            continue
         limits = balance.limits if keep_limits else fit.limits[name]
         listed = ", ".join(f"{limit:g} over {window_s:g} s" for window_s, limit in limits.items())
         print(f"  {name}: held-out RMS {fit.held_out_rms[name]:.3g} {balance.unit}; limit {listed}")

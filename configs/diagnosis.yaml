@@ -1,0 +1,292 @@
+# Sensor checks and balances for the reference plant. See docs/anomaly.md.
+# The limits allow for the calibration errors of any plant of this design. `smr train balances` on one
+# plant's own healthy history fits its coefficients, and gives much tighter limits.
+version: 1
+
+terms:
+  power: lag(neutron_power_pct, 30)
+  # Part of the heat is decay heat, which follows the flux late.
+  heat_mw: 1.6 * (0.965 * power + 0.02 * lag(neutron_power_pct, 200) + 0.015 * lag(neutron_power_pct, 2500))
+  rise_k: hot_leg_temp_c - cold_leg_temp_c
+  primary_mw: lag(primary_flow_kg_s * rise_k, 30) / 1000
+  steam_rise_mj_kg: 2.23 + 0.0026 * steam_temp_c - 0.00422 * feedwater_temp_c
+  boiling_c: 179.9 * max(steam_pressure_mpa, 0.001) ** 0.2386
+  mean_drive_k: rise_k / log((hot_leg_temp_c - boiling_c) / (cold_leg_temp_c - boiling_c))
+  turbine_opening: turbine_valve_pct * steam_pressure_mpa
+  bank_worth: control_bank_pct - 15.92 * sin(0.06283 * control_bank_pct)
+  # Near 0 at rest, and 1 in a ramp of 3 % a minute or 36 K an hour.
+  moving: lag(abs(rate(power, 30)) / 0.05 + abs(rate(lag(average_temp_c, 30), 30)) / 0.01, 120)
+  moving_now: abs(rate(neutron_power_pct, 30)) / 0.05
+  unsettled: moving + moving_now
+  with_power: 0.35 + 0.0065 * power
+  critical: reactor_trip == 0 and neutron_power_pct > 6
+  at_power: reactor_trip == 0 and neutron_power_pct > 15
+
+sensors:
+  neutron_power_pct:
+    spike: never
+    estimates: [10 ** wide_range_log_pct, cp * primary_flow_kg_s * rise_k / 1600]
+    tolerance: 25
+  hot_leg_temp_c:
+    max_rate_per_s: 10
+    spike: 8
+    estimates:
+      - 2 * average_temp_c - cold_leg_temp_c
+      - cold_leg_temp_c + (core_exit_temp_c - cold_leg_temp_c) / core_share
+    tolerance: 6
+  cold_leg_temp_c:
+    max_rate_per_s: 10
+    spike: 8
+    estimates:
+      - 2 * average_temp_c - hot_leg_temp_c
+      - hot_leg_temp_c - 1600 * neutron_power_pct / (cp * primary_flow_kg_s)
+    tolerance: 8
+  average_temp_c:
+    max_rate_per_s: 10
+    spike: 8
+    estimates: [(hot_leg_temp_c + cold_leg_temp_c) / 2]
+  core_exit_temp_c:
+    estimates: [cold_leg_temp_c + core_share * rise_k]
+  primary_flow_kg_s:
+    # Never outvoted: in the first minute of a blockage the temperatures still show the old flow.
+    estimates: [1600 * neutron_power_pct / (cp * rise_k)]
+    when: at_power
+  primary_pressure_mpa:
+    spike: 0.8
+    estimates: [12.755 * (pressurizer_temp_c / saturated_c) ** (1 / saturated_power)]
+    when: pressurizer_temp_c > 295
+  pressurizer_temp_c:
+    spike: 8
+    estimates: [saturated_c * (primary_pressure_mpa / 12.755) ** saturated_power]
+    when: primary_pressure_mpa > 8
+  steam_flow_kg_s:
+    spike: never
+    estimates:
+      - turbine_cv * turbine_opening + bypass_cv * bypass_valve_pct * steam_pressure_mpa
+      - feedwater_flow_kg_s
+    when: critical
+    tolerance: 10
+  electric_power_mw:
+    spike: never
+    estimates: [generator_gain * turbine_opening + generator_offset_mw]
+    when: grid_breaker
+  boron_ppm: {max_rate_per_s: 10, spike: 100}
+  room_temp_c: {max_rate_per_s: 1, spike: 3}
+  outdoor_temp_c: {max_rate_per_s: 1, spike: 3}
+  # These really do jump alone.
+  startup_rate_dpm: {spike: never}
+  pressurizer_heater_kw: {spike: never}
+  spray_flow_kg_s: {spike: never}
+  feedwater_flow_kg_s: {spike: never}
+  turbine_valve_pct: {spike: never}
+  bypass_valve_pct: {spike: never}
+  steam_line_dose_log_usv_h: {spike: never}
+  containment_dose_log_usv_h: {spike: never}
+
+balances:
+  energy:
+    description: Heat carried by the primary flow, less the core's and what the loop stores
+    unit: MW
+    residual: >-
+      cp * primary_mw + hot_mj_k * rate(hot_leg_temp_c, 30) + cold_mj_k * rate(cold_leg_temp_c, 30)
+      + fuel_mj_pct * rate(neutron_power_pct, 30) - heat_mw
+    coefficients: {cp: 5.21151, hot_mj_k: 43.3351, cold_mj_k: 15.4103, fuel_mj_pct: 26.9491}
+    when: critical
+    settle_s: 60
+    scale: with_power + 0.1 * unsettled
+    limits: {10: 8.21, 120: 7.81}
+  steam_energy:
+    description: Heat carried by the steam, less the core's and what the plant stores
+    unit: MW
+    residual: >-
+      steam_gain * lag(steam_flow_kg_s * steam_rise_mj_kg, 30) + loop_mj_k * rate(average_temp_c, 30)
+      + rise_mj_k * (rate(hot_leg_temp_c, 30) - rate(cold_leg_temp_c, 30))
+      + late_mj_pct * rate(neutron_power_pct, 30) + fill_mj_pct * rate(steam_generator_level_pct, 30) - heat_mw
+    coefficients: {steam_gain: 0.986247, loop_mj_k: 144.206, rise_mj_k: -28.1837, late_mj_pct: 18.4418, fill_mj_pct: 6.00661}
+    when: critical
+    settle_s: 60
+    scale: with_power + 0.15 * unsettled
+    limits: {10: 6.55, 120: 4.73}
+  mass:
+    description: Make-up less letdown and what the primary system gains; positive in a leak
+    unit: kg/s
+    residual: >-
+      lag(lag(charging_flow_kg_s - letdown_flow_kg_s, 30), 30)
+      - rate(lag(pressurizer_level_pct, 30), 30) * (level_kg_pct + level_kg_pct_k * (pressurizer_temp_c - 329))
+      - rate(lag(pressurizer_temp_c, 30), 30) * pressurizer_kg_k + ramp_kg_pct * rate(power, 30)
+      + (hot_kg_k * rate(lag(hot_leg_temp_c, 30), 30) + cold_kg_k * rate(lag(cold_leg_temp_c, 30), 30))
+      * exp((average_temp_c - 284) / 170)
+    coefficients:
+      {level_kg_pct: 73.7256, level_kg_pct_k: 0.177514, pressurizer_kg_k: -30.3111, ramp_kg_pct: 2.86928, hot_kg_k: 21.4588, cold_kg_k: 52.8555}
+    when: reactor_trip == 0 and 5 < pressurizer_level_pct < 95
+    settle_s: 120
+    scale: 1 + 3 * unsettled + 3 * (neutron_power_pct < 6)
+    limits: {30: 0.147, 600: 0.0469}
+  steam_mass:
+    description: Feedwater less steam and what the steam generators gain; positive in a steam leak
+    unit: kg/s
+    residual: >-
+      lag(feedwater_flow_kg_s, 30) - steam_meter * lag(steam_flow_kg_s, 30)
+      - tubes_kg_pct * rate(steam_generator_level_pct, 30)
+    coefficients: {steam_meter: 1.00007, tubes_kg_pct: 33.5656}
+    when: critical
+    settle_s: 60
+    scale: with_power + 0.05 * unsettled
+    limits: {10: 2.22, 120: 1.6}
+  reactivity:
+    description: Reactivity that rods, boron and temperatures do not explain; slow xenon lies within the limit
+    unit: pcm/s
+    residual: >-
+      35.78 * rate(bank_worth, 60) + power_pcm_pct * rate(neutron_power_pct, 60)
+      + coolant_pcm_k * rate(average_temp_c, 60) + inlet_pcm_k * rate(cold_leg_temp_c, 60)
+      + period_pcm_dpm * rate(startup_rate_dpm, 60)
+    coefficients: {power_pcm_pct: -9.68174, coolant_pcm_k: -20.7633, inlet_pcm_k: -19.8221, period_pcm_dpm: -29.4959}
+    when: critical and shutdown_bank_pct > 98
+    settle_s: 120
+    scale: 1 + 2 * unsettled
+    limits: {15: 0.4}
+  rod_position:
+    description: Where the control bank stands, beside where the power should put it
+    unit: pcm
+    residual: 35.78 * lag(bank_worth, 30) - bank_pcm - bank_pcm_pct * power - bank_pcm_k * (average_temp_c - 284.1)
+    coefficients: {bank_pcm: 1723.04, bank_pcm_pct: 5.78027, bank_pcm_k: 49.2068}
+    when: at_power
+    settle_s: 60
+    scale: with_power + 0.1 * unsettled
+    limits: {60: 187.0}
+  circulation:
+    description: Flow beside what buoyancy drives; negative in a blockage
+    unit: kg/s
+    residual: primary_flow_kg_s - buoyancy * (rise_k / 52) ** buoyancy_power - flow_lead * rate(hot_leg_temp_c, 30)
+    coefficients: {buoyancy: 584.46, buoyancy_power: 0.652211, flow_lead: 114.446}
+    when: at_power
+    settle_s: 60
+    scale: 1 + 0.2 * unsettled
+    limits: {30: 44.1}
+  heat_transfer:
+    description: Wetted tube length beyond what the heat needs; positive with fouling
+    unit: "%"
+    residual: >-
+      lag(steam_generator_level_pct, 30) - lag(feedwater_flow_kg_s * steam_rise_mj_kg / mean_drive_k, 30)
+      * (wetted + wetted_slope * power) - wetted_zero - wetted_lead * rate(steam_generator_level_pct, 30)
+    coefficients: {wetted: 16.1823, wetted_slope: -0.0153824, wetted_zero: 0.191875, wetted_lead: -16.8189}
+    when: at_power
+    settle_s: 120
+    scale: with_power + 0.1 * unsettled
+    limits: {120: 7.32}
+  level_programme:
+    description: Pressurizer level beside its programme
+    unit: "%"
+    residual: pressurizer_level_pct - level_pct - level_slope * power - level_pct_k * (average_temp_c - 284.1)
+    coefficients: {level_pct: 49.8414, level_slope: 0.102347, level_pct_k: -0.324926}
+    when: at_power
+    settle_s: 120
+    scale: 1 + unsettled
+    limits: {300: 2.07}
+  containment_activity:
+    description: Dose rate in the containment above its background
+    unit: log10
+    residual: containment_dose_log_usv_h - containment_background
+    coefficients: {containment_background: 1.18127}
+    scale: 1 + 2 * (primary_pressure_mpa < 12)
+    limits: {60: 0.322}
+  containment_pressure:
+    description: Pressure in the containment above its vacuum
+    unit: kPa
+    residual: containment_pressure_kpa - vacuum_kpa
+    coefficients: {vacuum_kpa: 8.13966}
+    limits: {60: 0.607}
+  steam_activity:
+    description: Dose rate at the steam line above its background; positive in a tube leak
+    unit: log10
+    residual: steam_line_dose_log_usv_h - steam_background
+    coefficients: {steam_background: -0.703987}
+    limits: {60: 0.14}
+  room_heating:
+    description: The room's warming beyond what weather and reactor explain (equation 1 of the paper)
+    unit: K/h
+    residual: >-
+      3600 * rate(lag(room_temp_c, 60), 300) - outdoor_per_h * outdoor_temp_c - reactor_k_h_pct * power
+      + cooling_per_h * room_temp_c - room_k_h
+    coefficients: {outdoor_per_h: 0.00257227, reactor_k_h_pct: 0.000744696, cooling_per_h: 0.00644115, room_k_h: 0.138964}
+    settle_s: 900
+    limits: {300: 0.125}
+  room:
+    description: The room's temperature beyond what weather and reactor explain (equation 2 of the paper)
+    unit: K
+    residual: >-
+      room_temp_c - room_outdoor * lag(outdoor_temp_c, 345600) - room_k_pct * lag(neutron_power_pct, 345600) - room_c
+    coefficients: {room_outdoor: 0.3, room_k_pct: 0.1, room_c: 20.0}
+    settle_s: 1382400  # four time constants, for the walls' unknown past to fade
+    limits: {1800: 1.5}
+
+  # The rest compare instruments with each other.
+  average_temperature:
+    unit: K
+    residual: average_temp_c - (hot_leg_temp_c + cold_leg_temp_c) / 2 - average_offset_k
+    coefficients: {average_offset_k: -0.0411248}
+    limits: {30: 0.955}
+    process: false
+  core_exit:
+    unit: K
+    residual: >-
+      lag(core_exit_temp_c - cold_leg_temp_c, 15) - core_share * rise_k - core_offset_k
+      - riser_s * rate(hot_leg_temp_c, 30) - core_lead_s * rate(neutron_power_pct, 30)
+    coefficients: {core_share: 1.07733, core_offset_k: -0.134331, riser_s: -7.02987, core_lead_s: 6.22832}
+    when: at_power
+    settle_s: 60
+    scale: 1 + 0.2 * unsettled
+    limits: {60: 1.76}
+    process: false
+  saturation:
+    unit: K
+    residual: pressurizer_temp_c - saturated_c * (primary_pressure_mpa / 12.755) ** saturated_power
+    coefficients: {saturated_c: 329.356, saturated_power: 0.226117}
+    when: primary_pressure_mpa > 8
+    scale: 1 + 0.5 * abs(primary_pressure_mpa - 12.755)
+    limits: {30: 1.31}
+    process: false
+  flux:
+    unit: log10
+    residual: wide_range_log_pct - log(neutron_power_pct) / log(10) - flux_offset
+    coefficients: {flux_offset: -0.000822383}
+    when: at_power
+    limits: {30: 0.0677}
+    process: false
+  valves:
+    unit: kg/s
+    residual: steam_flow_kg_s - turbine_cv * turbine_opening - bypass_cv * bypass_valve_pct * steam_pressure_mpa
+    coefficients: {turbine_cv: 0.232595, bypass_cv: 0.222365}
+    when: critical
+    settle_s: 10
+    scale: 0.5 + 0.005 * power
+    limits: {30: 3.54}
+    process: false
+  generator:
+    unit: MW
+    residual: electric_power_mw - generator_gain * turbine_opening - generator_offset_mw
+    coefficients: {generator_gain: 0.177509, generator_offset_mw: -1.19124}
+    when: at_power and grid_breaker
+    settle_s: 10
+    scale: 0.5 + 0.005 * power
+    limits: {30: 1.1}
+    process: false
+  feed_heating:
+    unit: K
+    residual: feedwater_temp_c - condensate_c - feed_heating_k * lag(sqrt(max(turbine_opening, 0)), 40)
+    coefficients: {condensate_c: 49.9646, feed_heating_k: 5.80936}
+    when: at_power and grid_breaker
+    settle_s: 200
+    limits: {30: 2.1}
+    process: false
+  superheat:
+    unit: K
+    residual: >-
+      hot_leg_temp_c - steam_temp_c - approach_k - (hot_leg_temp_c - boiling_c)
+      * exp(-dry_units * (100 - steam_generator_level_pct) / steam_generator_level_pct * 40 / mean_drive_k)
+    coefficients: {approach_k: 0.0445778, dry_units: 4.95734}
+    when: at_power
+    settle_s: 60
+    scale: 1 + 0.2 * unsettled
+    limits: {60: 1.96}
+    process: false
