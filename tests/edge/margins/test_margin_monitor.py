@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.graph import Node
 from smr_edge.config.loading import shipped
 from smr_edge.config.margins import MarginsConfig
@@ -16,6 +17,8 @@ from smr_edge.core.frame import Quality
 from smr_edge.margins.monitor import MarginMonitor
 from smr_sim.plant import Plant
 from smr_sim.reference import reference_graph, reference_plant
+from smr_training.uq.bounds import allowance
+from smr_training.uq.study import Wilks
 from support.margins import FULL_POWER, at_power, monitor, readings, shipped_margins
 
 FUEL, FLUX, REFLOOD = range(3)
@@ -234,3 +237,9 @@ def test_channels_in_other_units_give_the_same_margins():
 def test_a_mismatch_is_refused(sections, message):
     with pytest.raises((InputError, ValidationError), match=message):
         monitor(**sections)
+
+
+def test_the_reflood_allowance_follows_from_the_errors_of_the_shipped_model():
+    reflood = shipped_margins().reflood_temperature
+    errors_k = load_bundle(reflood.model).manifest.scores["model_error"]["errors"]
+    assert 0 <= reflood.model_error_k - allowance(errors_k, Wilks()) < 5

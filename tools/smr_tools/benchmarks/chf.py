@@ -63,7 +63,7 @@ def ratios(table: LookUpTable, region: Region, cases: int, seed: int) -> tuple[F
     """Pressure, mass flux, and the table's value over the correlation's, for random tubes."""
     random = np.random.default_rng(seed)
     pressure = random.uniform(*region.pressure_mpa, cases)
-    flux = np.exp(random.uniform(*np.log(region.mass_flux), cases))
+    flux = np.exp(random.uniform(np.log(region.mass_flux[0]), np.log(region.mass_flux[1]), cases))
     diameter, length = random.uniform(*region.diameter_m, cases), random.uniform(*region.length_m, cases)
     latent = latent_heat_kj_kg(pressure)
     coldest = -subcooling_kj_kg(pressure, np.full(cases, _COLDEST_INLET_K)) / latent

@@ -72,4 +72,4 @@ def measure(case: Case) -> list[float]:
         (mean, lower, upper, _), y = model.predict(fresh.x[rows]), fresh.y[rows]
         covered = np.mean((lower <= y) & (y <= upper))
         results.append((accuracy(y, mean)["r2"], np.median(np.abs(mean / y - 1)), covered, cost_s))
-    return np.mean(results, axis=0).tolist()
+    return np.array(results).mean(0).tolist()
