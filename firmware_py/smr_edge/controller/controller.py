@@ -5,6 +5,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict
 
+import numpy as np
+
 from smr_edge.config.controller import Config
 from smr_edge.controller.stages import Stages
 from smr_edge.core.decision import Authority, Decision, Event, Inputs, Reply, Request
@@ -22,6 +24,12 @@ STATE_VERSION = 1
 _NO_INPUTS = Inputs()
 _VIRTUAL = int(Quality.VIRTUAL)
 _LONGEST_STEP_PERIODS = 3  # a late scan does not earn a large move
+
+
+def _disowned(frame: Frame) -> Frame:
+    """Another plant's readings must latch nothing here, and must not enter this plant's history."""
+    values, quality = np.full_like(frame.values, np.nan), np.full_like(frame.quality, Quality.BAD)
+    return Frame(frame.time_s, values, quality, (math.nan,) * len(frame.readbacks), frame.handshake)
 
 
 class Controller:
@@ -57,6 +65,8 @@ class Controller:
         self.cycle, self.time_s = self.cycle + 1, time_s
         events: list[Event] = []
 
+        if frame.handshake.identity not in (None, self.config.plant.identity):
+            frame = _disowned(frame)
         readings = stages.validate(frame)
         recognition = stages.recognise(readings)
         detection = stages.detect(readings)

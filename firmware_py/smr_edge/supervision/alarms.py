@@ -1,5 +1,6 @@
 """Facts become alarms, after ISA-18.2: delay, latch, acknowledge, shelve, suppress, first-out."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from smr_edge.core.decision import Alarm, Event
 from smr_edge.core.findings import Fact
 
 _MOST_OF_A_KIND = 3  # more are shown as one
+_ECHO_LEAD_S = 1.0  # an echo may be noticed a moment before its cause
 _SEVERAL = "several"
 _RANK = {"high": 0, "medium": 1, "low": 2}
 
@@ -92,19 +94,20 @@ class Alarms:
         """Derive the ruling consequence and the operator's list. Shelving hides nothing from the first."""
         records = sorted(self.records.items(), key=lambda item: item[1].since_s)
         self.level, self.cause, self.holding = Level.warn, "", False
-        suppressed: set[str] = set()
+        suppressed_s: dict[str, float] = {}  # for each kind, since when it has only been an echo
         for name, record in records:
             if record.active:
                 level = Level[self._rule(record).consequence]
                 if level > self.level:
                     self.level, self.cause = level, f"{name}: {record.message}"
                 self.holding |= level == Level.hold
-                suppressed.update(self._rule(record).suppresses)
+                for kind in self._rule(record).suppresses:
+                    suppressed_s.setdefault(kind, record.since_s - _ECHO_LEAD_S)
         listed = [
             (name, record)
             for name, record in records
             if (record.active or not record.acknowledged)
-            and (record.kind not in suppressed or (record.first_out and record.active))
+            and record.since_s < suppressed_s.get(record.kind, math.inf)
         ]
         self.shown = tuple(sorted(self._grouped(listed), key=lambda a: (not a.active, _RANK[a.priority])))
 

@@ -31,7 +31,10 @@ def test_the_wrong_plant_gets_no_write(config):
     loop.kiln.identity, loop.kiln.smoke = 78, 160
     loop.run(10)
     assert not any(decision.command for decision in loop.decisions[4:])
-    assert "wrong_plant:identity" in loop.active
+    assert loop.active == ["wrong_plant:identity"]
+    assert loop.last.readings.quality.all()
+    loop.kiln.identity, loop.kiln.smoke = 77, 0
+    assert loop.run(120).plan.path == ("high",)
 
 
 def test_local_control_gets_the_heartbeat_alone_and_the_return_is_bumpless(config):
