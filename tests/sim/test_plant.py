@@ -42,6 +42,19 @@ def test_mass_and_energy_balance(seed, accident):
     assert accident or plant.trip_cause is None
 
 
+@pytest.mark.parametrize("seed", [0, 5, 8])
+def test_the_fastest_heat_up_leads_straight_to_criticality(seed):
+    hot = [284.1, 12.755]
+    ramps = [
+        [0, 0, 200, 5, 0, 0, 1, 0.0135, 3.4e-4, 9, 9],
+        [8950, 0, *hot, 0, 0, 1, 0.0135, 1.25e-3, 9, 9],
+        [15200, 2, *hot, 1, 0, 1, 1, 1, 9, 9],
+    ]
+    plant = Plant("cold_shutdown", seed)
+    plant.record(1, 17000, np.array(ramps, float))
+    assert (plant.label(), plant.trip_cause) == ("hot_standby", None)
+
+
 def test_random_missions_visit_every_condition_and_repeat_for_a_seed():
     recordings = [fly(random_mission(seed, 7200), 10) for seed in (*range(1, 16), 1)]
     assert {label for recording in recordings for label in recording.labels} == set(CONDITIONS)

@@ -40,6 +40,7 @@ _DROP_S = 2.3
 _FASTEST_HEATUP_K_S = 0.0145
 _STEAMING_C = 225.0  # below this the shutdown cooler takes the heat
 _AUXILIARY_MW = 7.0
+_LEAST_WETTED = 0.001  # so that steam pressure builds up with the temperature
 BASE_CHARGING_KG_S = 1.5
 
 
@@ -123,11 +124,10 @@ def _hold_temperature(s: Record, step_s: float) -> None:
     auxiliary_mw = 0.0 if s.isolated else clamp(-remove_mw, -cooler_mw, heater_mw)
     s.auxiliary_mw = lag(s.auxiliary_mw, auxiliary_mw, step_s, 10.0)
 
-    feed_kg_s = 0.0
-    if steaming:
-        per_wetted_mw = 1.05e-3 * s.generator_kw_k * max(s.average_c - s.tubes.temp_c, 15.0)
-        lacking_kg = 800.0 * TUBES_M3 * (clamp(remove_mw / per_wetted_mw, 0.0, 0.95) - s.wetted)
-        feed_kg_s = clamp(s.steam_kg_s + lacking_kg / 15.0, 0.0, 85.0)
+    per_wetted_mw = 1.05e-3 * s.generator_kw_k * max(s.average_c - s.tubes.temp_c, 15.0)
+    wetted = clamp(remove_mw / per_wetted_mw if steaming else 0.0, _LEAST_WETTED, 0.95)
+    lacking_kg = 800.0 * TUBES_M3 * (wetted - s.wetted)
+    feed_kg_s = 0.0 if s.isolated else clamp(s.steam_kg_s + lacking_kg / 15.0, 0.0, 85.0)
     feed_kg_s = min(feed_kg_s, s.feed_limit_kg_s * (1 - s.fault[NO_FEED])) if s.fault[NO_FEED] else feed_kg_s
     if not s.fault[NO_FEED]:
         s.feed_limit_kg_s = s.feed_kg_s
