@@ -77,6 +77,8 @@ class Controller:
         facts = self._finder.find(values, trusted, recognition, detection, margins)
         facts += (*inputs.facts, *readings.facts, *stages.failures)
         stages.failures.clear()
+        if not self._in_control:
+            step_s = period_s
         current = self._take_control(frame, facts, events)
         supervisor.weigh(facts, time_s, events)
         replies = tuple([self._answer(request, time_s, events) for request in inputs.requests])

@@ -68,6 +68,7 @@ class Handover:
         echo = memory.beating and (memory.beat - beat) % BEAT_WRAP <= _BEATS_IN_FLIGHT
         if owner == 0 or (owner == self._id and echo):
             memory.rival = None
+            memory.beating &= owner != 0 or self._wanted
         elif memory.rival != [owner, beat]:
             memory.rival_live = memory.rival is not None
             left_by_us = owner == self._id and not (memory.rival_live or memory.beating)
@@ -83,8 +84,5 @@ class Handover:
         return Command(setpoints if self.engaged else None, self._id, memory.beat)
 
     def _release(self) -> Command | None:
-        """The deliberate hand-over, if the plant's watchdog is ours to disarm."""
-        if not (self.memory.beating and self._may_beat):
-            return None
-        self.memory.beating = False
-        return Command(None, 0, self.memory.beat)
+        """The deliberate hand-over, repeated until the plant shows it, if its watchdog is ours to disarm."""
+        return Command(None, 0, self.memory.beat) if self.memory.beating and self._may_beat else None

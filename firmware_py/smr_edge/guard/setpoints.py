@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 from smr_edge.config.checks import Checks
 from smr_edge.config.plant import PlantConfig
-from smr_edge.config.schema import Band
 from smr_edge.config.supervision import GuardConfig
 
 Fallback = Literal["hold", "run_back", "shutdown"]
@@ -51,7 +50,7 @@ class Guard:
             )
             for point in plant.setpoints
         ]
-        self._fresh = Checks(plant, dict.fromkeys(config.fresh, Band()))
+        self._fresh = [(name, plant.channel_index[name]) for name in config.fresh]
         self._fallbacks = {
             name: [(plant.setpoint_index[point], value) for point, value in getattr(config, name).items()]
             for name in ("hold", "run_back", "shutdown")
@@ -90,8 +89,9 @@ class Guard:
     ) -> str | None:
         if not limits.admit(wanted):
             return f"{limits.name} cannot take the value {wanted:g}"
-        if self._fresh.unmet(values):
-            return "a channel that every move needs is not good"
+        for name, index in self._fresh:
+            if not math.isfinite(values[index]):
+                return f"{name} has no good reading"
         if (wanted - now) * limits.sign <= 0:
             return None
         return (

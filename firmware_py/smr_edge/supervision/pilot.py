@@ -109,7 +109,8 @@ class Pilot:
             self.reason = memory.problem[2] if memory.problem else self._resting_place()
             return now.current
         leg = self.atlas.legs[memory.edges[0]]
-        self.reason = f"flying {memory.edges[0]} toward {memory.path[-1]} in {memory.mode} mode"
+        verb = "flying" if now.in_control else "would fly"
+        self.reason = f"{verb} {memory.edges[0]} toward {memory.path[-1]} in {memory.mode} mode"
         if not now.in_control:
             self.disturb()
             return self._ramp(leg, now, may_increase)

@@ -57,6 +57,23 @@ def test_a_deliberate_hand_over_disarms_once(config):
     assert loop.cycle().authority == "autonomous"
 
 
+def test_a_hand_over_whose_write_is_lost_is_repeated(config):
+    loop = Loop(config)
+    loop.run(2)
+    loop.ask("advisory")
+    loop.kiln.owner = 1
+    assert loop.cycle().command.controller_id == 0
+    assert loop.cycle().command is None
+
+
+def test_the_first_move_after_a_restart_is_one_period_of_ramp(config):
+    loop = Loop(config)
+    loop.run(5)
+    loop.controller.restart(loop.controller.snapshot())
+    loop.kiln.time_s += 8
+    assert loop.cycle().setpoints[0] == 25.5
+
+
 def test_the_heartbeat_stops_when_the_handshake_cannot_be_read(config):
     loop = Loop(config)
     loop.run(2)
