@@ -1,1 +1,1 @@
-"""The physics, in kg, kJ, kW, MPa and degrees Celsius unless a name says otherwise."""
+"""The plant's compiled equations. Each function updates one state record in place."""

@@ -1,122 +1,83 @@
-"""The once-through steam generator, passive decay heat removal, and the turbine."""
+"""The once-through steam generators, the turbine, and passive decay heat removal."""
 
 import math
 
-from smr_sim.compiled import clip, jitable, lag
-from smr_sim.faults import KINDS
-from smr_sim.physics.fuel import RATED_FLOW_KG_S
-from smr_sim.physics.primary import add_water
-from smr_sim.physics.water import saturation, superheat_kj_kg, vessel, vessel_temp_c
-from smr_sim.state import HOT_LEG, SG_BOTTOM, SG_TOP, Parameters, State
+from numba import njit
 
-RATED_STEAM_MPA, RATED_STEAM_KG_S = 3.448, 67.07
-SG_M3, SG_METAL_KJ_K = 30.0, 6000.0  # with headers and steam lines
-FULL_TUBES_KG = 2200.0
-CONDENSER_WATER_KG = 1200.0
-FEED_KG_S = 85.0
-VALVE_KG_S_MPA = 23.0
-CONDENSER_MPA = 0.008
-HOUSE_KW, WINDAGE_KW = 3000.0, 500.0
+from smr_sim.physics import water
+from smr_sim.physics.drum import settle
+from smr_sim.physics.state import (
+    FOULING,
+    GENERATOR,
+    HOUSE_LOAD_MW,
+    RATED_STEAM_KG_S,
+    ROOM_LEAK,
+    STEAM_BREAK,
+    STEAM_MPA,
+    SYNCHRONOUS_RPM,
+    UPPER_RISER,
+    Record,
+    clamp,
+    lag,
+)
+
+TUBES_M3, STEAM_SIDE_M3, TUBE_METAL_KJ_K = 4.7, 30.0, 5000.0
+TURBINE_KG_S, BYPASS_KG_S = 80.0, 80.0  # wide open, at the rated pressure
+NO_LOAD_KG_S = 1.5
+MW_PER_KG_S = 50.0 / (RATED_STEAM_KG_S - NO_LOAD_KG_S)
 ROOM_LEAK_KG_S = 0.02
-
-_BOILING_KW_K = 7600.0  # with the tubes full, at rated primary flow
-_DRY_KW_K = 3.0
-_SUPERHEAT_UNITS = 6.0
-_DECAY_HEAT_KW_K, _POOL_C = 25.0, 35.0
-_SAFETY_MPA = 8.6
-_BREAK_KG_S, _RUPTURE_KG_S = 100.0, 4.0
-_WORK_KJ_KG = 755.0
-_ROTOR_KJ = 250e3
-_FOULING, _BREAK = KINDS.index("fouling"), KINDS.index("steam_line_break")
-_NO_FEED, _RUPTURE = KINDS.index("loss_of_feedwater"), KINDS.index("tube_rupture")
-_ROOM_LEAK = KINDS.index("room_steam_leak")
+_SUPERHEATER_KG_S = 560.0  # its conductance over the heat capacity of steam
+_RELIEF_MPA = 9.0
+_POOL_C = 40.0
+_PASSIVE_MW_K = 6.0 / 244.0**1.25
 
 
-@jitable
-def feed_kj_kg(s: State) -> float:
-    return saturation(s.feed_c)[3] + 0.6 * s.steam_mpa
-
-
-@jitable
-def work_kj_kg(s: State, p: Parameters) -> float:
-    """Warm weather spoils the condenser's vacuum."""
-    return _WORK_KJ_KG * p.turbine_factor * (s.steam_kj_kg - 1000) / 1996 * (1 - 0.001 * (s.outdoor_c - 11))
-
-
-@jitable
-def _boil(s: State, p: Parameters, dt: float) -> float:
-    """The heat that the wetted part of the tubes takes. The dry part superheats the steam."""
-    clean = p.steam_generator_factor * (1 - 0.3 * s.fault[_FOULING])
-    wetted = min(s.sg_water_kg / FULL_TUBES_KG, 1.0)
-    kw_k = _DRY_KW_K + _BOILING_KW_K * clean * wetted * math.sqrt(math.sqrt(s.flow_kg_s / RATED_FLOW_KG_S))
-    boiling_kw = 0.0
-    for node in range(SG_TOP, SG_BOTTOM + 1):
-        heat_kw = kw_k / 3 * (s.water_c[node] - s.sg_c)
-        s.enthalpy_kj[node] -= heat_kw * dt
-        boiling_kw += heat_kw
-    approach = math.exp(-_SUPERHEAT_UNITS * clean * math.sqrt(1 - wetted))
-    s.steam_c = s.sg_c + max(s.water_c[HOT_LEG] - s.sg_c, 0.0) * (1 - approach)
-    return boiling_kw
-
-
-@jitable
-def _release_steam(s: State) -> float:
-    """All the steam that leaves. The isolation valves are upstream of a break and of the room."""
-    open_mpa = 0.0 if s.decay_heat_valve else max(s.steam_mpa - CONDENSER_MPA, 0.0)
-    s.turbine_kg_s = 0.0 if s.turbine_tripped else VALVE_KG_S_MPA * s.turbine_valve * open_mpa
-    s.bypass_kg_s = VALVE_KG_S_MPA * s.bypass_valve * open_mpa
-    lost_kg_s = (_BREAK_KG_S * s.fault[_BREAK] + ROOM_LEAK_KG_S * s.fault[_ROOM_LEAK]) * open_mpa / RATED_STEAM_MPA
-    return s.turbine_kg_s + s.bypass_kg_s + lost_kg_s + 100 * max(s.steam_mpa - _SAFETY_MPA, 0.0)
-
-
-@jitable
-def _remove_decay_heat(s: State, dt: float) -> tuple[float, float]:
-    """The water that drains from the condensers into the tubes, and the heat that they give the pool."""
-    if not s.decay_heat_valve:
-        s.condenser_water_kg = lag(s.condenser_water_kg, CONDENSER_WATER_KG, 600.0, dt)
-        return 0.0, 0.0
-    drained_kg_s = s.condenser_water_kg / 30
-    s.condenser_water_kg -= drained_kg_s * dt
-    return drained_kg_s, _DECAY_HEAT_KW_K * (s.sg_c - _POOL_C) * (1 - s.condenser_water_kg / CONDENSER_WATER_KG)
-
-
-@jitable
-def step_steam_generator(s: State, p: Parameters, dt: float) -> None:
-    boiling_kw = _boil(s, p, dt)
-    steam_kg_s = _release_steam(s)
-    saturated_kj_kg = saturation(s.sg_c)[4]
-    superheat = superheat_kj_kg(s.sg_c, s.steam_c)
-    s.steam_kj_kg = saturated_kj_kg + superheat
-    s.enthalpy_kj[SG_TOP] -= steam_kg_s * superheat * dt
-    s.sg_heat_kw = boiling_kw + steam_kg_s * superheat
-
-    s.feed_kg_s = 0.0 if s.decay_heat_valve else FEED_KG_S * s.feed_valve * (1 - s.fault[_NO_FEED])
-    drained_kg_s, pool_kw = _remove_decay_heat(s, dt)
-    inflow_kw = s.feed_kg_s * feed_kj_kg(s) + drained_kg_s * saturation(_POOL_C)[3] - pool_kw
-    inflow_kg_s = s.feed_kg_s + drained_kg_s - steam_kg_s
-    s.mass_in_kg += inflow_kg_s * dt
-    s.energy_in_kj += (inflow_kw - steam_kg_s * s.steam_kj_kg) * dt
-
-    s.rupture_kg_s = _RUPTURE_KG_S * s.fault[_RUPTURE] * math.sqrt(max(s.pressure_mpa - s.steam_mpa, 0.0) / 9.3)
-    add_water(s, SG_BOTTOM, -s.rupture_kg_s * dt, s.water_kj_kg[SG_BOTTOM])
-    rupture_kw = s.rupture_kg_s * s.water_kj_kg[SG_BOTTOM]
-    source_usv_h = 0.1 + 0.4 * s.flux + s.rupture_kg_s * (50 + 1000 * s.flux)  # mostly nitrogen-16
-    s.steam_line_usv_h = lag(s.steam_line_usv_h, source_usv_h, 10.0, dt)
-
-    s.sg_kg += (inflow_kg_s + s.rupture_kg_s) * dt
-    s.sg_kj += (boiling_kw + inflow_kw + rupture_kw - steam_kg_s * saturated_kj_kg) * dt
-    s.sg_c = vessel_temp_c(s.sg_kg, SG_M3, SG_METAL_KJ_K, s.sg_kj, s.sg_c)
-    _, s.steam_mpa, s.sg_water_kg = vessel(s.sg_kg, SG_M3, SG_METAL_KJ_K, s.sg_c)
-
-
-@jitable
-def step_turbine(s: State, p: Parameters, dt: float) -> None:
-    shaft_kw = s.turbine_kg_s * work_kj_kg(s, p) - WINDAGE_KW * s.turbine_speed
-    if s.breaker_closed:
-        s.turbine_speed, s.electric_kw = 1.0, shaft_kw
-        s.delivered_kj += max(shaft_kw - HOUSE_KW, 0.0) * dt
+@njit
+def _turn(s: Record, turbine_kg_s: float, step_s: float) -> None:
+    spare_mw = MW_PER_KG_S * (turbine_kg_s - NO_LOAD_KG_S)
+    if s.breaker:
+        s.speed_rpm, s.electric_mw = SYNCHRONOUS_RPM, max(spare_mw, 0.0)
     else:
-        s.electric_kw = HOUSE_KW if s.generator_on else 0.0
-        s.turbine_speed = math.sqrt(max(s.turbine_speed**2 + (shaft_kw - s.electric_kw) * dt / _ROTOR_KJ, 0.0))
-    # The feed heaters run on steam bled from the turbine.
-    s.feed_c = lag(s.feed_c, 50 + 98.7 * math.sqrt(clip(s.turbine_kg_s / RATED_STEAM_KG_S, 0.0, 1.2)), 60.0, dt)
+        goal_rpm = SYNCHRONOUS_RPM if turbine_kg_s > 0.9 * NO_LOAD_KG_S else 0.0
+        s.speed_rpm += clamp(goal_rpm - s.speed_rpm, -15.0 * step_s, 30.0 * step_s)
+        at_speed = s.speed_rpm > 0.99 * SYNCHRONOUS_RPM
+        s.electric_mw = clamp(spare_mw, 0.0, HOUSE_LOAD_MW) if at_speed else 0.0
+    s.delivered_mwh += s.breaker * (s.electric_mw - HOUSE_LOAD_MW) * step_s / 3600
+    # The feed heaters take their steam from the turbine.
+    s.feed_c = lag(s.feed_c, 50.0 + 98.7 * math.sqrt(turbine_kg_s / RATED_STEAM_KG_S), step_s, 40.0)
+
+
+@njit
+def advance_secondary(s: Record, step_s: float) -> None:
+    tubes, hot_c = s.tubes, s.node_c[UPPER_RISER]
+    opening = s.steam_mpa / STEAM_MPA
+    turbine_kg_s = TURBINE_KG_S * s.turbine_valve * opening * (1 - s.passive_valve)
+    s.steam_kg_s = turbine_kg_s + BYPASS_KG_S * s.bypass_valve * opening * (1 - s.passive_valve)
+    lost_kg_s = (100.0 * s.fault[STEAM_BREAK] + ROOM_LEAK_KG_S * s.fault[ROOM_LEAK]) * opening
+    out_kg_s = s.steam_kg_s + lost_kg_s + 100.0 * max(s.steam_mpa - _RELIEF_MPA, 0.0)
+    out_kg_s = min(out_kg_s, 0.5 * tubes.vapour_kg / step_s)
+
+    # The wetted part of the tubes boils, and the dry part above it superheats.
+    clean = 1 - 0.3 * s.fault[FOULING]
+    dry_units = _SUPERHEATER_KG_S * clean * max(1 - s.wetted, 0.0) / max(out_kg_s, 1e-3)
+    superheat_k = max(hot_c - tubes.temp_c, 0.0) * (1 - math.exp(-dry_units))
+    superheat_kj_kg = water.superheat_kj_kg(tubes.temp_c, superheat_k)
+    stream_kw_k = s.flow_kg_s * water.heat_capacity_kj_kg_k(s.pressure_mpa, s.average_c)
+    wet_units = s.generator_kw_k * clean * min(s.wetted, 1.0) / stream_kw_k
+    boiling_kw = stream_kw_k * (hot_c - tubes.temp_c) * (1 - math.exp(-wet_units))
+    s.generator_mw = 1e-3 * (boiling_kw + out_kg_s * superheat_kj_kg)
+    s.node_kj[GENERATOR] -= 1e3 * s.generator_mw * step_s
+    s.steam_c = lag(s.steam_c, tubes.temp_c + superheat_k, step_s, 3.0)
+
+    h_g, feed_h = water.saturated(tubes.temp_c)[1], water.liquid(s.steam_mpa, s.feed_c)[0]
+    s.boiling_kg_s = boiling_kw / (h_g - feed_h)
+    tubes.liquid_kg += s.feed_kg_s * step_s
+    tubes.vapour_kg -= out_kg_s * step_s
+    tubes.energy_kj += (boiling_kw + s.feed_kg_s * feed_h - out_kg_s * h_g) * step_s
+    s.mass_in_kg += (s.feed_kg_s - out_kg_s) * step_s
+    s.energy_in_kj += (s.feed_kg_s * feed_h - out_kg_s * (h_g + superheat_kj_kg)) * step_s
+    settle(tubes, STEAM_SIDE_M3, TUBE_METAL_KJ_K, 1.0)
+    s.steam_mpa, s.wetted = water.saturation_mpa(tubes.temp_c), tubes.liquid_m3 / TUBES_M3
+
+    s.passive_mw = s.passive_valve * _PASSIVE_MW_K * max(s.node_c[GENERATOR] - _POOL_C, 0.0) ** 1.25
+    _turn(s, turbine_kg_s, step_s)

@@ -1,105 +1,85 @@
-"""IAPWS-IF97 water and steam, tabulated from seuif97 so that compiled code can look it up."""
+"""IAPWS-IF97 water and steam, tabulated once. Degrees Celsius, MPa, kJ/kg and kg/m3."""
+
+import math
 
 import numpy as np
 import seuif97
+from numba import njit
 
-from smr_edge.core.frame import Floats
-from smr_sim.compiled import clip, jitable
-
-KJ_PER_MPA_M3 = 1000.0
-HOTTEST_C = 355.0
+LOWEST_C, HIGHEST_C = 5.0, 360.0
 _STEP_K = 0.5
-_STEP_KJ_KG = 5.0
-_SUPERHEAT_K = 60.0
+_SUPERHEAT_STEP_K, _STEAM_STEP_K = 10.0, 5.0
+
+_T = np.arange(LOWEST_C, HIGHEST_C + _STEP_K, _STEP_K)
+_P = np.array([seuif97.tx2p(t, 0.0) for t in _T])
+_H_F, _H_G = (np.array([seuif97.tx2h(t, x) for t in _T]) for x in (0.0, 1.0))
+_RHO_F, _RHO_G = (np.array([1 / seuif97.tx2v(t, x) for t in _T]) for x in (0.0, 1.0))
+# Compressed liquid is linear in pressure between saturation and the operating pressure.
+_P_FAR = np.maximum(12.755, _P + 2)
+_H_PER_MPA = (np.array([seuif97.pt2h(p, t) for p, t in zip(_P_FAR, _T, strict=True)]) - _H_F) / (_P_FAR - _P)
+_RHO_PER_MPA = (np.array([1 / seuif97.pt2v(p, t) for p, t in zip(_P_FAR, _T, strict=True)]) - _RHO_F) / (
+    _P_FAR - _P
+)
+_LOG_RHO_G = np.linspace(math.log(_RHO_G[0]), math.log(_RHO_G[-1]), 2000)
+_T_BY_RHO_G = np.interp(_LOG_RHO_G, np.log(_RHO_G), _T)
+_SUPERHEAT = np.array(
+    [
+        [0.0, *(seuif97.pt2h(p, t + _SUPERHEAT_STEP_K * k) - h_g for k in range(1, 37))]
+        for t, p, h_g in zip(_T[::10], _P[::10], _H_G[::10], strict=True)
+    ]
+)
 
 
-def _saturation_row(temp_c: float) -> tuple[float, ...]:
-    temp_c = max(temp_c, 0.02)
-    pressure, steam = seuif97.tx2p(temp_c, 0), seuif97.tx2h(temp_c, 1)
-    # Superheat adds a*x + b*x/(x + 60 K): the heat capacity falls away from saturation.
-    near, far = (seuif97.pt2h(pressure, temp_c + x) - steam for x in (_SUPERHEAT_K / 2, _SUPERHEAT_K * 1.5))
-    bend = (3 * near - far) / 0.4
-    slope = (near - bend / 3) / (_SUPERHEAT_K / 2)
-    volumes = seuif97.tx2v(temp_c, 0), seuif97.tx2v(temp_c, 1)
-    return pressure, *volumes, seuif97.tx2h(temp_c, 0), steam, slope, bend
+@njit(inline="always")
+def _lookup(table: np.ndarray, position: float) -> float:
+    index = min(max(int(position), 0), len(table) - 2)
+    return table[index] + (position - index) * (table[index + 1] - table[index])
 
 
-_TEMPS_C = np.arange(0, HOTTEST_C + 1, _STEP_K)
-_SATURATION = np.array([_saturation_row(temp_c) for temp_c in _TEMPS_C.tolist()])
+@njit(inline="always")
+def _at(table: np.ndarray, temp_c: float) -> float:
+    return _lookup(table, (temp_c - LOWEST_C) / _STEP_K)
 
 
-def _liquid_row(enthalpy: float) -> tuple[float, ...]:
-    """Temperature and volume are linear in pressure, exact at saturation and at the operating pressure."""
-    enthalpy = max(enthalpy, 20.0)
-    temp_c = float(np.interp(enthalpy, _SATURATION[:, 3], _TEMPS_C))
-    low, volume = seuif97.tx2p(temp_c, 0), seuif97.tx2v(temp_c, 0)
-    high = max(12.755, low + 2)
-    pressed_c = seuif97.ph2t(high, enthalpy)
-    pressed_c += (enthalpy - seuif97.pt2h(high, pressed_c)) / seuif97.pt(high, pressed_c, 8)  # 8 is cp
-    temp_slope = (pressed_c - temp_c) / (high - low)
-    volume_slope = (seuif97.pt2v(high, pressed_c) - volume) / (high - low)
-    return temp_c - temp_slope * low, temp_slope, volume - volume_slope * low, volume_slope
+@njit
+def saturation_mpa(temp_c: float) -> float:
+    return _at(_P, temp_c)
 
 
-_LIQUID = np.array([_liquid_row(h) for h in np.arange(0, 1705, _STEP_KJ_KG).tolist()])
+@njit
+def saturated(temp_c: float) -> tuple[float, float, float, float]:
+    """Enthalpy of liquid and vapour, then their densities."""
+    return _at(_H_F, temp_c), _at(_H_G, temp_c), _at(_RHO_F, temp_c), _at(_RHO_G, temp_c)
 
 
-@jitable
-def _place(table: Floats, position: float) -> tuple[int, float]:
-    # Written so that NaN lands on a row too: compiled code does not check its indices.
-    row = int(min(position, len(table) - 2)) if position > 0 else 0
-    return row, position - row
+@njit
+def vapour_temp_c(density_kg_m3: float) -> float:
+    position = (math.log(max(density_kg_m3, _RHO_G[0])) - _LOG_RHO_G[0]) / (_LOG_RHO_G[1] - _LOG_RHO_G[0])
+    return _lookup(_T_BY_RHO_G, position)
 
 
-@jitable
-def _at(table: Floats, row: int, share: float, column: int) -> float:
-    return table[row, column] + share * (table[row + 1, column] - table[row, column])
-
-
-@jitable
-def liquid(enthalpy_kj_kg: float, pressure_mpa: float) -> tuple[float, float]:
-    """Temperature and specific volume."""
-    row, share = _place(_LIQUID, enthalpy_kj_kg / _STEP_KJ_KG)
+@njit
+def liquid(pressure_mpa: float, temp_c: float) -> tuple[float, float]:
+    """Enthalpy and density."""
+    excess_mpa = pressure_mpa - _at(_P, temp_c)
     return (
-        _at(_LIQUID, row, share, 0) + pressure_mpa * _at(_LIQUID, row, share, 1),
-        _at(_LIQUID, row, share, 2) + pressure_mpa * _at(_LIQUID, row, share, 3),
+        _at(_H_F, temp_c) + excess_mpa * _at(_H_PER_MPA, temp_c),
+        _at(_RHO_F, temp_c) + excess_mpa * _at(_RHO_PER_MPA, temp_c),
     )
 
 
-@jitable
-def saturation(temp_c: float) -> tuple[float, float, float, float, float]:
-    """Pressure, the specific volumes of water and steam, and their enthalpies."""
-    row, share = _place(_SATURATION, temp_c / _STEP_K)
-    return (
-        _at(_SATURATION, row, share, 0),
-        _at(_SATURATION, row, share, 1),
-        _at(_SATURATION, row, share, 2),
-        _at(_SATURATION, row, share, 3),
-        _at(_SATURATION, row, share, 4),
-    )
+@njit
+def heat_capacity_kj_kg_k(pressure_mpa: float, temp_c: float) -> float:
+    return liquid(pressure_mpa, temp_c + 0.5)[0] - liquid(pressure_mpa, temp_c - 0.5)[0]
 
 
-@jitable
-def superheat_kj_kg(saturation_c: float, steam_c: float) -> float:
-    """What steam holds beyond saturated steam at the same pressure."""
-    row, share = _place(_SATURATION, saturation_c / _STEP_K)
-    rise = max(steam_c - saturation_c, 0.0)
-    return rise * (_at(_SATURATION, row, share, 5) + _at(_SATURATION, row, share, 6) / (rise + _SUPERHEAT_K))
+@njit
+def superheat_kj_kg(saturation_c: float, superheat_k: float) -> float:
+    position = (saturation_c - LOWEST_C) / _STEAM_STEP_K
+    row = min(max(int(position), 0), len(_SUPERHEAT) - 2)
+    below = _lookup(_SUPERHEAT[row], superheat_k / _SUPERHEAT_STEP_K)
+    return below + (position - row) * (_lookup(_SUPERHEAT[row + 1], superheat_k / _SUPERHEAT_STEP_K) - below)
 
 
-@jitable
-def vessel(mass_kg: float, volume_m3: float, metal_kj_k: float, temp_c: float) -> tuple[float, float, float]:
-    """Internal energy, pressure and water mass of a vessel whose water, steam and walls share a temperature."""
-    pressure, water_m3, steam_m3, water_kj, steam_kj = saturation(temp_c)
-    water_kg = max((mass_kg * steam_m3 - volume_m3) / (steam_m3 - water_m3), 0.0)
-    pressure *= min(mass_kg * steam_m3 / volume_m3, 1.0)  # boiled dry, the steam thins out
-    enthalpy = water_kg * water_kj + (mass_kg - water_kg) * steam_kj + metal_kj_k * temp_c
-    return enthalpy - pressure * volume_m3 * KJ_PER_MPA_M3, pressure, water_kg
-
-
-@jitable
-def vessel_temp_c(mass_kg: float, volume_m3: float, metal_kj_k: float, energy_kj: float, last_c: float) -> float:
-    """One Newton step from the last temperature. The energy is the state, so no error builds up."""
-    here = vessel(mass_kg, volume_m3, metal_kj_k, last_c)[0]
-    slope = (vessel(mass_kg, volume_m3, metal_kj_k, last_c + 0.01)[0] - here) / 0.01
-    return clip(last_c + (energy_kj - here) / slope, 1.0, HOTTEST_C)
+def saturation_c(pressure_mpa: float) -> float:
+    return float(np.interp(pressure_mpa, _P, _T))
