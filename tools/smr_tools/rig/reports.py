@@ -15,7 +15,7 @@ from smr_tools.rig.judge import Outcome
 from smr_training.report import Grid, Plot, Section, new_figure, write_report
 
 _MOST_PANELS = 8
-_STANDING_PANELS = 3
+_STANDING_PANELS = 4
 _STATES = ("stopped", *get_args(Phase))
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -68,16 +68,25 @@ def write_junit(path: Path, outcomes: Sequence[Outcome]) -> None:
         scratch.write_text(f'<?xml version="1.0" encoding="utf-8"?>\n{_NOT_XML.sub("?", text)}\n', "utf-8")
 
 
-def _trended(outcome: Outcome, config: Config) -> list[str]:
-    """The channels that most arrivals depend on, then whatever the scenario names."""
+def _followers(config: Config) -> dict[str, str]:
+    """Each ramped set point, by the channel of its unit that most arrivals depend on."""
     nodes = config.graph.nodes.values() if config.graph else ()
     arrivals = Counter(name for node in nodes for name in node.arrive)
-    smooth = sorted(
-        (c.name for c in config.plant.channels if not c.discrete), key=lambda name: -arrivals[name]
-    )
-    scenario = outcome.scenario
-    names = [*smooth[:_STANDING_PANELS], *(name for claim in scenario.expect for name in truth_named(claim))]
-    names += [*scenario.limits, *(fault.target for fault in scenario.faults if fault.target)]
+    channels = sorted(config.plant.channels, key=lambda channel: -arrivals[channel.name])
+    followers: dict[str, str] = {}
+    for point in config.plant.setpoints:
+        alike = (c.name for c in channels if c.unit == point.unit and c.name not in followers)
+        if not point.discrete:
+            followers[next(alike, point.name)] = point.name
+    return followers
+
+
+def _trended(outcome: Outcome, config: Config) -> list[str]:
+    """What the set points move, then whatever else the scenario names."""
+    scenario, followers = outcome.scenario, _followers(config)
+    named = [name for claim in scenario.expect for name in truth_named(claim)]
+    named += [*scenario.limits, *(fault.target for fault in scenario.faults if fault.target)]
+    names = [*followers][:_STANDING_PANELS] + [name for name in named if name not in followers.values()]
     return [name for name in dict.fromkeys(names) if name in outcome.trend[0].truth][:_MOST_PANELS]
 
 
@@ -87,11 +96,10 @@ def _trend(outcome: Outcome, config: Config) -> Plot:
     times = [sample.time_s / unit_s for sample in samples]
     figure = new_figure(9.0, 1.1 * len(names) + 1.6)
     *panels, states = figure.subplots(len(names) + 1, sharex=True, squeeze=False)[:, 0]
-    units = {channel.name: channel.unit for channel in config.plant.channels}
-    setpoints = {point.unit: point.name for point in reversed(config.plant.setpoints) if not point.discrete}
+    followers = _followers(config)
     for panel, name in zip(panels, names, strict=True):
         panel.plot(times, [sample.truth[name] for sample in samples], color="#1f4e79", label=name)
-        if demand := setpoints.pop(units.get(name, ""), None):
+        if (demand := followers.get(name, name)) != name:
             panel.plot(times, [sample.truth[demand] for sample in samples], "--", color="#888", label=demand)
         for margin in {
             c.margin.name for c in scenario.expect if c.margin and name in (c.margin.above, c.margin.below)

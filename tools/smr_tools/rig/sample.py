@@ -72,7 +72,11 @@ def changes(before: View | None, after: View | None) -> Iterator[str]:
         if name not in after.alarms:
             yield f"cleared {name}"
     if before is None or (before.state, before.plan.edges[:1]) != (after.state, after.plan.edges[:1]):
-        yield f"{after.state}: {after.reason}"
+        plan = after.plan
+        if after.state == "transition" and plan.edges:
+            yield f"transition: {plan.edges[0]}, toward {plan.path[-1]} in {plan.mode} mode"
+        else:
+            yield f"{after.state}: {after.reason}"
     if before and len(after.plan.blocked) > len(before.plan.blocked):
         known = dict(before.plan.blocked)
         for edge, why in after.plan.blocked:
