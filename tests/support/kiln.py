@@ -93,7 +93,7 @@ class Kiln:
         self.setpoints = (float(heat), float(heat > 0))
         self.identity, self.remote, self.owner, self.beat = 77, True, 0, 0
         self.ceiling = math.inf
-        self.lost = set()
+        self.lost, self.unread = set(), set()
 
     def frame(self):
         values = np.array([self.heat, self.draught, self.smoke])
@@ -101,13 +101,15 @@ class Kiln:
         for index in self.lost:
             values[index], quality[index] = np.nan, Quality.MISSING
         handshake = Handshake(self.identity, self.remote, self.owner, self.beat)
-        return Frame(self.time_s, values, quality, self.setpoints, handshake)
+        readbacks = tuple(math.nan if i in self.unread else value for i, value in enumerate(self.setpoints))
+        return Frame(self.time_s, values, quality, readbacks, handshake)
 
     def apply(self, command):
         if command:
             self.owner, self.beat = command.controller_id, command.heartbeat
             if command.setpoints and self.remote:
-                self.setpoints = command.setpoints
+                pairs = zip(command.setpoints, self.setpoints, strict=True)
+                self.setpoints = tuple(old if math.isnan(new) else new for new, old in pairs)
 
     def advance(self):
         self.time_s += 0.5

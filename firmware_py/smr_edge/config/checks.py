@@ -19,3 +19,7 @@ class Checks:
             if not low <= values[index] <= high:
                 return words
         return None
+
+    def refuted(self, values: Sequence[float]) -> bool:
+        """Whether a reading that is present lies outside its band."""
+        return any(values[index] < low or values[index] > high for index, low, high, _ in self._rows)

@@ -50,7 +50,7 @@ DEFAULT_RULES = {
     "sensor_anomaly": Rule(),
     "sensor_failed": Rule(delay_s=2),
     "limit": Rule(priority="medium", delay_s=2),
-    "wrong_plant": Rule(priority="high", suppresses=_ECHOES),
+    "wrong_plant": Rule(consequence="hold", priority="high", suppresses=_ECHOES),
     "other_controller": Rule(priority="high"),
     "local_control": Rule(clear_s=0),
     "clock_stalled": Rule(priority="medium", delay_s=2),
@@ -103,6 +103,7 @@ class SupervisionConfig(Schema):
     hold: Hold = Hold()
     run_back: RunBack = RunBack()
     failed_edge_retry_s: PositiveFloat = 3600.0
+    failed_edge_retries: int = Field(2, ge=0)  # then it stays blocked until an operator opens it
     longest_shelve_s: PositiveFloat = 86400.0
     costs: Costs = Costs()
 

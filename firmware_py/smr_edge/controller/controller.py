@@ -63,6 +63,8 @@ class Controller:
         elapsed_s = period_s if self.time_s is None else time_s - self.time_s
         step_s = min(elapsed_s, _LONGEST_STEP_PERIODS * period_s) if elapsed_s > 0 else period_s
         self.cycle, self.time_s = self.cycle + 1, time_s
+        if elapsed_s > step_s:
+            supervisor.alarms.discount(elapsed_s - step_s)
         events: list[Event] = []
 
         if frame.handshake.identity not in (None, self.config.plant.identity):
@@ -119,6 +121,7 @@ class Controller:
             facts.append(Fact("clock_stalled", "plant", "the plant's clock has stalled; using the box's"))
         engaged = self._handover.engaged
         current = self._guard.track(frame.readbacks, frame.time_s, engaged and self._in_control)
+        facts += [Fact("stale_input", name, f"{name} does not read back") for name in self._guard.unread]
         if engaged != self._in_control:
             self._in_control = engaged
             message = (
@@ -206,7 +209,5 @@ class Controller:
         self.restore(state)
         self._handover.memory = HandoverMemory(self._handover.memory.handed_over, self._handover.memory.beat)
         self._guard.memory, self._in_control = guard, False
-        if pilot := self.supervisor.pilot:
-            pilot.leave_course()
-            if pilot.memory.target not in pilot.atlas.points:
-                pilot.set_target(None, None)
+        if self.supervisor.pilot:
+            self.supervisor.pilot.leave_course()

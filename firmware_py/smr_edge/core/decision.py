@@ -88,7 +88,7 @@ class Decision:
     margins: tuple[Margin, ...]
     plan: Plan
     alarms: tuple[Alarm, ...]
-    setpoints: tuple[float, ...] | None  # what passed the guard; in advisory authority, the advice
+    setpoints: tuple[float, ...]  # what passed the guard; in advisory authority, the advice
     command: Command | None  # what to write
     events: tuple[Event, ...]
     replies: tuple[Reply, ...]  # one for each request of this cycle

@@ -50,6 +50,6 @@ class Frame:
 class Command(NamedTuple):
     """One write. A controller id of 0 hands the plant over, which disarms its watchdog."""
 
-    setpoints: tuple[float, ...] | None  # None writes the heartbeat alone
+    setpoints: tuple[float, ...] | None  # None writes the heartbeat alone; a NaN is not written
     controller_id: int
     heartbeat: int  # 0 to 65535, wrapping

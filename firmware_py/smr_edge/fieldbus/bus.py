@@ -102,12 +102,12 @@ class Fieldbus:
 
     async def write(self, command: Command) -> None:
         """Write to each device whose identity has matched since it connected. A failure becomes a fact."""
-        setpoints: Sequence[float | None] = command.setpoints or [None] * len(self._readbacks)
+        setpoints = command.setpoints or [math.nan] * len(self._readbacks)
         numbers = [*setpoints, command.controller_id, command.heartbeat]
         self._scans_since_write = 0
         writes = []
         for scanner, outputs in zip(self.scanners, self._outputs, strict=True):
-            values = {slot: number for slot, index in outputs if (number := numbers[index]) is not None}
+            values = {slot: number for slot, index in outputs if not math.isnan(number := numbers[index])}
             if values:
                 writes.append(scanner.start_write(values))
             else:

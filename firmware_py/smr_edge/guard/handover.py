@@ -75,7 +75,7 @@ class Handover:
             memory.rival_seen_s = -math.inf if left_by_us else time_s
             memory.rival, memory.beating = [owner, beat], False
 
-    def command(self, setpoints: tuple[float, ...] | None) -> Command | None:
+    def command(self, setpoints: tuple[float, ...]) -> Command | None:
         """Called once for each completed cycle."""
         memory = self.memory
         if not (self._wanted and self._may_beat):

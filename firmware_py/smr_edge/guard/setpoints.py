@@ -28,6 +28,12 @@ class _Limits(NamedTuple):
     def admit(self, value: float) -> bool:
         return self.low <= value <= self.high and not (self.rate_per_s == math.inf and value % 1)
 
+    def permitted(self, readback: float) -> float:
+        """A read-back that rounding put just outside the range is its end; any other stray one is NaN."""
+        inside = min(max(readback, self.low), self.high)
+        near = abs(readback - inside) <= READBACK_TOLERANCE * (self.high - self.low)
+        return inside if near and self.admit(inside) else math.nan
+
 
 @dataclass
 class GuardMemory:
@@ -56,16 +62,21 @@ class Guard:
             for name in ("hold", "run_back", "shutdown")
         }
         self.memory = GuardMemory([math.nan] * len(self._limits), [-math.inf] * len(self._limits))
+        self.unread: list[str] = []  # the set points with no usable read-back in this scan
         self.objection: str | None = None  # why the last proposal was not passed as it stood
 
     def track(self, readbacks: Sequence[float], time_s: float, in_control: bool) -> list[float]:
         """Start every move from what the plant really follows, so that taking over is bumpless."""
         current, changed_s = self.memory.current, self.memory.changed_s
+        self.unread = []
         for index, (limits, readback) in enumerate(zip(self._limits, readbacks, strict=True)):
-            if not math.isfinite(readback) or (in_control and abs(readback - current[index]) <= limits.leash):
+            if in_control and abs(readback - current[index]) <= limits.leash:
                 continue
+            readback = limits.permitted(readback)
+            if math.isnan(readback):
+                self.unread.append(limits.name)
             on_its_way = limits.rate_per_s == math.inf and time_s - changed_s[index] <= self._lag_s
-            if not (in_control and on_its_way):
+            if not (in_control and (on_its_way or math.isnan(readback))):
                 current[index] = readback
         return current
 
@@ -75,6 +86,8 @@ class Guard:
         """As much of a planned move as the rules allow. One refused set point stops them all."""
         current = self.memory.current
         self.objection = None
+        if proposal is current:
+            return current
         allowed = []
         for limits, now, wanted in zip(self._limits, current, proposal, strict=True):
             if wanted != now:
@@ -87,6 +100,8 @@ class Guard:
     def _refusal(
         self, limits: _Limits, now: float, wanted: float, values: Sequence[float], may_increase: bool
     ) -> str | None:
+        if self.unread:
+            return f"{self.unread[0]} does not read back"
         if not limits.admit(wanted):
             return f"{limits.name} cannot take the value {wanted:g}"
         for name, index in self._fresh:
@@ -109,12 +124,8 @@ class Guard:
                 allowed[index] = approach(now, value, reach)
         return allowed
 
-    def commit(self, allowed: list[float], time_s: float, in_control: bool) -> tuple[float, ...] | None:
-        """The set points to write; None while one of them has no permitted value to start from."""
-        for limits, value in zip(self._limits, allowed, strict=True):
-            if not limits.admit(value):
-                self.objection = f"{limits.name} does not read back a permitted value"
-                return None
+    def commit(self, allowed: list[float], time_s: float, in_control: bool) -> tuple[float, ...]:
+        """The set points to write. One whose present value is unknown is NaN, and is left alone."""
         if in_control and allowed != self.memory.current:
             for index, (now, value) in enumerate(zip(self.memory.current, allowed, strict=True)):
                 if value != now:

@@ -30,7 +30,7 @@ class Recorded(NamedTuple):
     unix_s: float
     outline: dict[str, Any]  # as `outline_of` gave it, in JSON types
     confidence: float
-    setpoints: Floats  # NaN when none passed the guard
+    setpoints: Floats
     quality: Codes  # after validation
 
 
@@ -67,8 +67,9 @@ class Encoder:
                 {key: part for key, part in outline.items() if key not in last or last[key] != part}
             )
             confidence = decision.recognition.confidence if decision.recognition else None
-            setpoints = decision.setpoints or (None,) * len(frame.readbacks)
-            rows.append((frame.time_s, unix_s, *frame.handshake, confidence, *frame.readbacks, *setpoints))
+            rows.append(
+                (frame.time_s, unix_s, *frame.handshake, confidence, *frame.readbacks, *decision.setpoints)
+            )
         first = cycles[0].frame
         head = json.dumps([len(first.values), len(first.readbacks), changes], separators=(",", ":"))
         parts = [head.encode(), b"\n", np.array(rows, dtype="<f8").tobytes()]

@@ -21,7 +21,8 @@ def rows(reader: Reader, from_s: float, to_s: float, period_s: float | None) -> 
         yield from reader.history(from_s, to_s)
         return
     spacing_s = np.diff([row.time_s for row in islice(reader.history(from_s, to_s), 20)])
-    coarse = len(spacing_s) < 2 or period_s < 0.99 * np.median(spacing_s)
+    multiple = period_s / np.median(spacing_s) if len(spacing_s) > 1 else 0.5
+    coarse = multiple < 0.99 or (multiple < 10 and abs(multiple - round(multiple)) > 0.02)
     last_slot = -math.inf
     for row in _finest(reader, from_s, to_s) if coarse else reader.history(from_s, to_s):
         slot = round(row.time_s / period_s, 6) // 1

@@ -67,8 +67,8 @@ class Store:
 
     def write(self, entries: Sequence[Entry]) -> None:
         """All or nothing. After a failure, cycles are skipped up to the next checkpoint."""
-        # Routine frames need only survive a kill. Requests and alarms must survive a power cut too.
-        durable = any(isinstance(entry, Cycle) and entry.decision.events for entry in entries)
+        # Routine frames need only survive a kill. The saved state must survive a power cut too.
+        durable = any(isinstance(entry, Latest) for entry in entries)
         try:
             if durable != self._durable:
                 self._database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")

@@ -65,7 +65,7 @@ class Journal:
         except (sqlite3.Error, zlib.error, ValueError) as error:
             self.doubt = f"the saved state is unreadable: {error}"
             self._fail(error)
-        if self.saved is None and marker.exists():
+        if self.saved is None and (marker.exists() or any(self.folder.glob("damaged-*"))):
             self.doubt = self.doubt or "the saved state is missing"
         elif self.saved is not None and not marker.exists():
             self.doubt = "the disk was failing when the controller last stopped"

@@ -85,7 +85,7 @@ class Comparer:
                     self._matched[part] = pair
                 else:
                     found.append(Difference(part, *pair))
-        setpoints = list(decision.setpoints or [math.nan] * len(recorded.setpoints))
+        setpoints = list(decision.setpoints)
         confidence = decision.recognition.confidence if decision.recognition else math.nan
         if not _same(recorded.setpoints.tolist(), setpoints, tolerance=1e-12):
             found.append(Difference("setpoints", recorded.setpoints.tolist(), setpoints))

@@ -19,6 +19,7 @@ from smr_edge.journal.writer import Journal
 _BLOCK_CYCLES = 600
 _SAVE_PERIOD_S = 5.0
 _SCHEDULE_PERIOD_S = 1.0
+_CLOCK_STEP_S = 7 * 86400.0
 
 
 class Session:
@@ -122,9 +123,13 @@ class Session:
         now = datetime.fromtimestamp(unix_s, UTC)
         entry = max(self.controller.config.schedule, key=lambda entry: entry.last_due(now).timestamp())
         due_unix_s = entry.last_due(now).timestamp()
-        if due_unix_s == self._scheduled_unix_s:
+        # A clock that steps back repeats nothing, unless it had been far ahead.
+        if 0 <= self._scheduled_unix_s - due_unix_s < _CLOCK_STEP_S:
             return []
+        stepped_back = due_unix_s < self._scheduled_unix_s
         self._scheduled_unix_s = due_unix_s
+        if stepped_back:
+            return []
         return [Request("target", entry.target, entry.mode, sender="the schedule")]
 
     def save(self, unix_s: float) -> None:

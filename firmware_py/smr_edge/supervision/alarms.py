@@ -1,6 +1,5 @@
 """Facts become alarms, after ISA-18.2: delay, latch, acknowledge, shelve, suppress, first-out."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -27,6 +26,7 @@ class Record:
     acknowledged: bool = True  # until it is raised, there is nothing to acknowledge
     waiting: bool = True  # out its delay
     first_out: bool = False
+    latched: str | None = None  # its consequence, kept here so that no change of the table can release it
     shelved_until_s: float | None = None
 
 
@@ -43,12 +43,17 @@ class Alarms:
     def _rule(self, record: Record) -> Rule:
         return self._rule_of(record.kind, record.subject)
 
-    def _latches(self, record: Record) -> bool:
-        rule = self._rule(record)
-        return rule.latch or rule.consequence == "shutdown"
+    def _level(self, record: Record) -> Level:
+        return Level[record.latched or self._rule(record).consequence]
+
+    def discount(self, gap_s: float) -> None:
+        """Time in which nothing was watched does not count toward clearing."""
+        for record in self.records.values():
+            record.seen_s += gap_s
 
     def update(self, facts: Iterable[Fact], time_s: float, events: list[Event]) -> None:
         self._time_s = time_s
+        changed = False
         for kind, subject, message in facts:
             record = self.records.get(f"{kind}:{subject}")
             if record is None:
@@ -57,7 +62,7 @@ class Alarms:
                 record.seen_s = time_s
                 if not (record.active or record.waiting):
                     record.waiting, record.since_s, record.message = True, time_s, message
-        changed = False
+                    changed = True
         for name, record in list(self.records.items()):
             changed |= self._advance(name, record, events)
             if record.acknowledged and not (record.active or record.waiting or record.shelved_until_s):
@@ -74,17 +79,15 @@ class Alarms:
             if record.seen_s < time_s:
                 record.waiting = False
             elif time_s - record.since_s >= self._rule(record).delay_s:
-                record.first_out = self._rule(record).consequence != "warn" and not any(
+                rule = self._rule(record)
+                record.latched = rule.consequence if rule.latch or rule.consequence == "shutdown" else None
+                record.first_out = rule.consequence != "warn" and not any(
                     other.active and other.first_out for other in self.records.values()
                 )
                 record.active, record.waiting, record.acknowledged = True, False, False
                 events.append(Event("alarm", name, record.message))
                 return True
-        elif (
-            record.active
-            and time_s - record.seen_s > self._rule(record).clear_s
-            and not self._latches(record)
-        ):
+        elif record.active and time_s - record.seen_s > self._rule(record).clear_s and not record.latched:
             record.active = False
             events.append(Event("cleared", name, record.message))
             return True
@@ -94,22 +97,24 @@ class Alarms:
         """Derive the ruling consequence and the operator's list. Shelving hides nothing from the first."""
         records = sorted(self.records.items(), key=lambda item: item[1].since_s)
         self.level, self.cause, self.holding = Level.warn, "", False
-        suppressed_s: dict[str, float] = {}  # for each kind, since when it has only been an echo
         for name, record in records:
             if record.active:
-                level = Level[self._rule(record).consequence]
+                level = self._level(record)
                 if level > self.level:
                     self.level, self.cause = level, f"{name}: {record.message}"
                 self.holding |= level == Level.hold
-                for kind in self._rule(record).suppresses:
-                    suppressed_s.setdefault(kind, record.since_s - _ECHO_LEAD_S)
         listed = [
             (name, record)
             for name, record in records
             if (record.active or not record.acknowledged)
-            and record.since_s < suppressed_s.get(record.kind, math.inf)
+            and not any(self._echoes(record, cause) for _, cause in records)
         ]
         self.shown = tuple(sorted(self._grouped(listed), key=lambda a: (not a.active, _RANK[a.priority])))
+
+    def _echoes(self, record: Record, cause: Record) -> bool:
+        if not (cause.active and record.kind in self._rule(cause).suppresses):
+            return False
+        return record.since_s >= cause.since_s - _ECHO_LEAD_S and self._level(record) <= self._level(cause)
 
     def _grouped(self, listed: list[tuple[str, Record]]) -> Iterable[Alarm]:
         counts = Counter((record.kind, record.active) for _, record in listed)
@@ -134,7 +139,7 @@ class Alarms:
             all(record.acknowledged for record in group),
             min(record.shelved_until_s or 0.0 for record in group) or None,
             any(record.first_out for record in group),
-            max((rule.consequence for rule in rules), key=lambda consequence: Level[consequence]),
+            max(map(self._level, group)).name,
         )
 
     def named(self, name: str) -> list[Record]:
@@ -148,11 +153,11 @@ class Alarms:
 
     def reset(self, events: list[Event]) -> list[str]:
         """Clear the latches. If a latched cause is still there, clear nothing and return the names."""
-        latched = {name: r for name, r in self.records.items() if r.active and self._latches(r)}
+        latched = {name: r for name, r in self.records.items() if r.latched}
         standing = [name for name, record in latched.items() if record.seen_s == self._time_s]
         if not standing:
             for name, record in latched.items():
-                record.active, record.acknowledged = False, True
+                record.active, record.acknowledged, record.latched = False, True, None
                 events.append(Event("cleared", name, record.message))
             self.summarise()
         return standing

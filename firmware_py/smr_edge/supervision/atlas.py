@@ -26,6 +26,9 @@ class Point:
 class Leg:
     edge: Edge
     moves: tuple[tuple[int, float, float], ...]  # set point, its final value, its rate per second
+    slack: tuple[
+        float, ...
+    ]  # for each move; rounding in a set point that this edge does not change is no move
     corridor: Checks  # the span between both ends' arrival bands
     permissives: Checks
     conditions: frozenset[str]
@@ -72,6 +75,9 @@ class Atlas:
             tuple(
                 (index, value, edge.ramps.get(setpoints[index].name, setpoints[index].rate_per_s or math.inf))
                 for index, value in target.setpoints.items()
+            ),
+            tuple(
+                self._same[i] * (source.setpoints.get(i) == value) for i, value in target.setpoints.items()
             ),
             Checks(self._plant, corridor),
             Checks(self._plant, edge.permissives),

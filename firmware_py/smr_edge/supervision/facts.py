@@ -50,12 +50,13 @@ class FactFinder:
         facts = []
         for name, index, limit, applies in self._limits:
             value = values[index]
-            if name in self.broken_limits:
-                # Losing the reading is no evidence that the channel came back.
+            was_broken = name in self.broken_limits
+            if was_broken:
+                # Losing a reading is no evidence that the channel came back, or that the limit has lapsed.
                 broken = not limit.min + limit.deadband <= value <= limit.max - limit.deadband
             else:
                 broken = value < limit.min or value > limit.max
-            if broken and not applies.unmet(values):
+            if broken and not (applies.refuted(values) if was_broken else applies.unmet(values)):
                 message = limit.message or f"{limit.channel} is {value:.4g}, and should be {limit}"
                 facts.append(Fact(limit.kind, name, message))
         if facts or self.broken_limits:

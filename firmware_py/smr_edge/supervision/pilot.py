@@ -38,14 +38,15 @@ class PilotMemory:
     path: list[str] = field(default_factory=list)
     edges: list[str] = field(default_factory=list)
     cost: float = 0.0
-    problem: list[str] | None = None  # a standing fact, as kind, subject and message
+    unlocated: str | None = None  # why
+    no_route: str | None = None
     locate_due_s: float = float("-inf")
     blocks_due_s: float = float("-inf")
     replan: bool = True
     flown_s: float = 0.0
     settled_s: float = 0.0
     tally: State | None = None  # None once this flight has been disturbed
-    failed_s: dict[str, float] = field(default_factory=dict)
+    failed_s: dict[str, list[float]] = field(default_factory=dict)  # since the edge was last flown whole
 
 
 class Pilot:
@@ -87,14 +88,18 @@ class Pilot:
     def leave_course(self) -> None:
         """Something else has moved the plant, so it must be located afresh."""
         memory = self.memory
-        if memory.path or memory.problem or not memory.replan:
-            memory.problem = None
+        if memory.path or memory.unlocated or not memory.replan:
+            memory.unlocated = memory.no_route = None
             self._adopt(None)
             self._ask_replan()
 
     def facts(self) -> list[Fact]:
         facts = [Fact("step_failed", edge, why) for edge, why in self.navigator.blocks["failure"].items()]
-        return [*facts, Fact(*self.memory.problem)] if self.memory.problem else facts
+        if self.memory.unlocated:
+            facts.append(Fact("unlocated", "plant", self.memory.unlocated))
+        if self.memory.no_route and self.memory.target:
+            facts.append(Fact("no_route", self.memory.target, self.memory.no_route))
+        return facts
 
     def fly(self, now: Situation, may_increase: bool, events: list[Event]) -> Sequence[float]:
         """The set points that this cycle's part of the course asks for."""
@@ -106,7 +111,7 @@ class Pilot:
             self._replan(now, events)
         if not memory.edges or memory.replan:
             self.disturb()
-            self.reason = memory.problem[2] if memory.problem else self._resting_place()
+            self.reason = (memory.replan and memory.unlocated) or memory.no_route or self._resting_place()
             return now.current
         leg = self.atlas.legs[memory.edges[0]]
         verb = "flying" if now.in_control else "would fly"
@@ -125,10 +130,11 @@ class Pilot:
 
     def _ramp(self, leg: Leg, now: Situation, may_increase: bool) -> Sequence[float]:
         proposal = list(now.current)
-        for index, value, rate_per_s in leg.moves:
-            proposal[index] = approach(proposal[index], value, rate_per_s * now.step_s)
+        for (index, value, rate_per_s), slack in zip(leg.moves, leg.slack, strict=True):
+            if abs(value - proposal[index]) > slack:
+                proposal[index] = approach(proposal[index], value, rate_per_s * now.step_s)
         if proposal == now.current:
-            return proposal
+            return now.current
         waiting = "an increase is refused" if leg.increases and not may_increase else None
         if waiting := waiting or leg.permissives.unmet(now.trusted):
             self.disturb()
@@ -151,12 +157,15 @@ class Pilot:
         elif memory.flown_s > leg.time_limit_s:
             name = memory.edges[0]
             why = f"not done within {leg.time_limit_s:.0f} s: {outside or 'the set points did not get there'}"
-            memory.failed_s[name] = now.time_s
+            memory.failed_s.setdefault(name, []).append(now.time_s)
             self.set_blocks("failure", self.navigator.blocks["failure"] | {name: why})
 
     @staticmethod
     def _still_ramping(leg: Leg, now: Situation) -> bool:
-        return any(now.current[index] != value for index, value, _ in leg.moves)
+        return any(
+            abs(now.current[move[0]] - move[1]) > slack
+            for move, slack in zip(leg.moves, leg.slack, strict=True)
+        )
 
     def _arrive(self, leg: Leg, now: Situation, events: list[Event]) -> None:
         memory = self.memory
@@ -164,6 +173,7 @@ class Pilot:
             self.last_flight = (memory.edges[0], self._meter.total(memory.tally))
             if self._config.costs.learn:
                 self.navigator.planner.learn(memory.edges[0], **self.last_flight[1])
+        memory.failed_s.pop(memory.edges[0], None)
         events.append(Event("arrival", leg.edge.target, f"arrived at {leg.edge.target}"))
         memory.location, self.reason = leg.edge.target, f"at {leg.edge.target}"
         self._adopt(None)
@@ -172,10 +182,13 @@ class Pilot:
     def _review_blocks(self, time_s: float) -> None:
         memory = self.memory
         memory.blocks_due_s = time_s + _BLOCK_PERIOD_S
-        retry_s = self._config.failed_edge_retry_s
-        memory.failed_s = {edge: at_s for edge, at_s in memory.failed_s.items() if time_s - at_s < retry_s}
-        failures = self.navigator.blocks["failure"]
-        self.set_blocks("failure", {edge: why for edge, why in failures.items() if edge in memory.failed_s})
+        retries, retry_s = self._config.failed_edge_retries, self._config.failed_edge_retry_s
+        failures = {
+            edge: why
+            for edge, why in self.navigator.blocks["failure"].items()
+            if len(memory.failed_s[edge]) > retries or time_s - memory.failed_s[edge][-1] < retry_s
+        }
+        self.set_blocks("failure", failures)
         self.set_blocks("margin", self.navigator.margin_blocks(self._forbids))
 
     def _replan(self, now: Situation, events: list[Event]) -> None:
@@ -183,16 +196,18 @@ class Pilot:
         memory.locate_due_s = now.time_s + _LOCATE_PERIOD_S
         flying = memory.edges[0] if memory.edges and now.in_control else None
         point = self.atlas.point_at(now.values, now.current, now.recognition)
-        if point is None and not memory.replan and self._has_arrived(now):
-            return  # noise has crossed an arrival band, and there is nowhere to go
-        start = point or self.atlas.legs_through(now.values, now.current, now.recognition, flying)
+        # With its set points in place there is nowhere to go, even if the plant has strayed from them.
+        resting = not memory.replan and self._has_arrived(now)
+        start = point or (
+            not resting and self.atlas.legs_through(now.values, now.current, now.recognition, flying)
+        )
         if not start:
             seen = now.recognition and ("an unknown one" if now.recognition.unknown else now.recognition[0])
             message = "the measurements fit no operating point or transition"
             message += f" together with the recognised condition, {seen}" if seen else ""
-            memory.problem, memory.replan = ["unlocated", "plant", message], True
+            memory.unlocated, memory.replan = message, not resting
             return
-        memory.problem, memory.replan = None, False
+        memory.unlocated, memory.no_route, memory.replan = None, None, False
         course = self._course_from(start, now)
         before = memory.edges
         self._adopt(course)
@@ -216,7 +231,7 @@ class Pilot:
             reasons = sorted(set(self.navigator.blocked.values()))
             stop = f"stopping at {course.path[-1]}" if course else "staying here"
             message = f"no open route to {memory.target}, {stop}"
-            memory.problem = ["no_route", memory.target, "; ".join([message, *reasons[:1]])]
+            memory.no_route = "; ".join([message, *reasons[:1]])
         return course
 
     def _adopt(self, course: Course | None) -> None:
@@ -248,5 +263,10 @@ class Pilot:
         self.navigator.planner.restore(state["planner"])
         for origin, reasons in state["blocks"].items():
             self.navigator.set_blocks(origin, reasons)
-        self.memory = PilotMemory(**state["memory"])
+        self.memory = memory = PilotMemory(**state["memory"])
+        # The graph may have been edited since.
+        if not (set(memory.edges) <= self.atlas.legs.keys() and set(memory.path) <= self.atlas.points.keys()):
+            self.leave_course()
+        if memory.target is not None and memory.target not in self.atlas.points:
+            self.set_target(None, None)
         self._publish()

@@ -80,14 +80,14 @@ class Supervisor:
                 self.pilot.disturb()
             elif self.pilot:
                 self.pilot.leave_course()
+                if fallback[0] == "shutdown" and self.pilot.memory.target:
+                    self.pilot.set_target(None, None)  # a reset must not start the plant
             return None
         if memory.phase == "starting" and not any(value == value for value in now.values):
             return now.current
         if self.pilot is None:
             self._enter("steady", "watching; no graph is configured", events)
             return now.current
-        if memory.phase == "shutdown":
-            self.pilot.set_target(None, None)
         proposal = self.pilot.fly(now, self.may_increase, events)
         self._enter("transition" if self.pilot.plan.edges else "steady", self.pilot.reason, events)
         return proposal

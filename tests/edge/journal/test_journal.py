@@ -31,10 +31,11 @@ def recording(config, folder, kiln=None):
         def step(frame, inputs):
             if session.controller.cycle % 500 == 499:
                 flush(journal)
-            return session.step(frame, inputs, NOON_UNIX_S + kiln.time_s)
+            return session.step(frame, inputs, NOON_UNIX_S + kiln.time_s + loop.clock_error_s)
 
         loop = Loop(config, kiln, step=step)
         loop.journal, loop.controller = journal, session.controller
+        loop.clock_error_s = 0
         yield loop
 
 
@@ -164,6 +165,7 @@ def test_doubtful_state_starts_in_hold_until_a_reset(config, state, damage):
         path.unlink()
     else:
         path.write_bytes(old if damage == "old copy" else b"garbage" * 999)
+    Journal(state, config.journal).close()  # a start that fails for another reason must not erase the doubt
     with recording(config, state, loop.kiln) as loop:
         assert loop.cycle().state == "hold"
         flush(loop.journal)
@@ -264,3 +266,6 @@ def test_the_schedule_asks_once_even_across_a_restart(tmp_path, state):
         loop.ask("target", "low")
     with recording(config, state, loop.kiln) as loop:
         assert loop.run(5).plan.target == "low"
+        for step_s in (-86400, 86400):
+            loop.clock_error_s += step_s
+            assert loop.run(5).plan.target == "low"

@@ -71,3 +71,15 @@ def test_a_row_for_one_subject_changes_only_what_it_names(tmp_path):
     loop.facts = (Fact("link_lost", "weather", "no answer"),)
     assert loop.run(5).state == "steady"
     assert loop.last.alarms[0].priority == "high"
+    loop.kiln.lost = {0}
+    loop.run(5)
+    assert loop.active == ["link_lost:weather", "stale_input:heat"]
+
+
+def test_a_checkpoint_shows_the_same_list_after_a_cleared_alarm_flickers(loop):
+    for facts, duration_s in [((LINK,), 3), ((), 20), ((LINK,), 0.5), ((), 2)]:
+        loop.facts = facts
+        loop.run(duration_s)
+    shown = loop.last.alarms
+    loop.controller.restore(loop.controller.snapshot())
+    assert loop.cycle().alarms == shown

@@ -102,3 +102,61 @@ def test_an_exception_in_a_stage_narrows_authority_and_the_scan_goes_on(tmp_path
     assert loop.kiln.beat == 41
     loop.kiln.smoke = 160
     assert loop.run(2).setpoints == (0, 0)
+
+
+def test_a_reset_during_a_hold_does_not_restart_the_plant(loop):
+    loop.kiln.smoke = 160
+    loop.run(30)
+    loop.kiln.smoke, loop.kiln.lost = 0, {0}
+    loop.run(5)
+    assert loop.ask("reset").accepted
+    assert loop.last.state == "hold"
+    loop.kiln.lost = set()
+    assert loop.run(100).setpoints == (0, 0)
+
+
+def test_one_missing_read_back_holds_and_cannot_stop_a_shutdown(loop):
+    loop.kiln.unread = {1}
+    loop.ask("target", "low")
+    assert (loop.run(10).state, loop.active) == ("hold", ["stale_input:burner"])
+    assert loop.run(120).state == "run_back"
+    assert loop.kiln.setpoints == (20, 1)
+    assert loop.run(200).state == "shutdown"
+    assert loop.kiln.setpoints == (0, 0)
+
+
+def test_a_set_point_that_moved_unseen_is_not_written_back(loop):
+    loop.run(2)
+    loop.kiln.remote, loop.kiln.unread = False, {0}
+    loop.cycle()
+    loop.kiln.setpoints = (20.0, 1.0)
+    loop.kiln.remote = True
+    loop.run(20)
+    assert loop.kiln.setpoints == (20, 1)
+
+
+def test_losing_the_channel_that_arms_a_limit_does_not_clear_it(tmp_path):
+    loop = Loop(
+        kiln_config(tmp_path, {"supervision": {"limits": {"smoky": {"when": {"draught": {"min": 1}}}}}})
+    )
+    loop.kiln.smoke = 70
+    loop.run(5)
+    loop.kiln.lost = {1}
+    assert loop.run(60).state == "run_back"
+
+
+def test_no_change_of_the_table_releases_a_latch(loop, tmp_path):
+    loop.kiln.smoke = 160
+    loop.cycle()
+    later = Loop(kiln_config(tmp_path, {"supervision": {"consequences": {"trip": {"consequence": "warn"}}}}))
+    later.controller.restart(loop.controller.snapshot())
+    assert later.run(60).state == "shutdown"
+
+
+def test_time_switched_off_does_not_clear_an_alarm(loop):
+    loop.facts = (Fact("anomaly", "balance", "odd"),)
+    loop.run(2)
+    loop.facts = ()
+    loop.kiln.time_s += 500
+    loop.run(2)
+    assert loop.active == ["anomaly:balance"]

@@ -6,7 +6,7 @@ import pytest
 from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Request
 from smr_edge.core.findings import Fact, Recognition
-from support.kiln import Kiln, Loop, kiln_config
+from support.kiln import KILN, Kiln, Loop, kiln_config
 
 
 @pytest.fixture
@@ -143,3 +143,39 @@ def test_a_restored_controller_continues_exactly(tmp_path):
             other.plan,
             other.alarms,
         )
+
+
+def test_an_edge_that_keeps_failing_stays_blocked(tmp_path):
+    loop = Loop(kiln_config(tmp_path, {"supervision": {"failed_edge_retry_s": 300}}), Kiln(heat=60))
+    loop.ask("block", "low>high:fast")
+    loop.kiln.ceiling = 80
+    loop.ask("target", "high")
+    loop.run(3000)
+    assert loop.events("alarm").count("step_failed:mid>high") == 3
+    assert loop.last.plan.path == ("mid",)
+
+
+def test_a_plant_that_strays_from_its_point_is_reported(loop):
+    loop.run(5)
+    loop.kiln.ceiling = 5
+    loop.run(70)
+    assert loop.active == ["unlocated:plant"]
+
+
+def test_rounding_in_a_set_point_that_stays_does_not_block_a_reduction(tmp_path):
+    analogue = KILN["plant"]["setpoints"][1] | {"discrete": False, "rate_per_s": 1}
+    config = kiln_config(tmp_path, {"plant": {"setpoints": [KILN["plant"]["setpoints"][0], analogue]}})
+    loop = Loop(config, Kiln(heat=60))
+    loop.kiln.setpoints, loop.facts = (60.0, 0.9999999), (Fact("anomaly", "balance", "odd"),)
+    loop.ask("target", "low")
+    assert loop.run(60).plan.path == ("low",)
+
+
+def test_a_course_on_edges_that_are_gone_is_planned_afresh(loop, tmp_path):
+    loop.ask("target", "high")
+    loop.run(10)
+    renamed = [edge | {"name": f"new{index}"} for index, edge in enumerate(KILN["graph"]["edges"])]
+    later = Loop(kiln_config(tmp_path, {"graph": {"edges": renamed}}), loop.kiln)
+    later.controller.restore(loop.controller.snapshot())
+    assert later.run(100).plan.path == ("high",)
+    assert later.events("alarm") == []

@@ -33,7 +33,7 @@ class _Trends:
         self.differing = 0
         times_s, values, comparer = [], [], Comparer()
         start_s = incident.start.time_s
-        for recorded, decision in replay(reader, start_s - LEAD_IN_S, start_s + LEAD_IN_S):
+        for recorded, decision in replay(reader, start_s - LEAD_IN_S, incident.steps[-1].time_s + LEAD_IN_S):
             self.differing += bool(comparer.differences(recorded, decision))
             if len(decision.readings.values) != len(plant["channels"]):
                 continue

@@ -52,15 +52,17 @@ class Incident:
         if self.causes:
             first = self.causes[0]
             lines.append(("First out", f"{first.subject}: {first.message}, at {_when(first)}"))
-        for event in self.events:
-            if event.kind == "state" and event.subject in _FALLBACKS and self._within(event):
-                lines.append(("Rule", self._rule_behind(event)))
         if start.kind == "state":
+            lines += [("Rule", self._rule_behind(step)) for step in self.steps]
             lines.append(("Recovery", self._recovery()))
         return [*lines, ("Configuration and models", start.setup)]
 
-    def _within(self, event: LoggedEvent) -> bool:
-        return self.start.time_s <= event.time_s < (self.ended.time_s if self.ended else math.inf)
+    @property
+    def steps(self) -> list[LoggedEvent]:
+        """Each fallback in turn, such as a hold and the run-back that followed it."""
+        end_s = self.ended.time_s if self.ended else math.inf
+        later = [event for event in self.events if self.start.time_s < event.time_s < end_s]
+        return [self.start, *(event for event in later if event.kind == "state")]
 
     def _rule_behind(self, state: LoggedEvent) -> str:
         kind, colon, subject = state.message.partition(": ")[0].partition(":")
