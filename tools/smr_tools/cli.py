@@ -2,6 +2,7 @@
 
 import importlib
 import io
+import os
 import pkgutil
 import sys
 from typing import Any
@@ -35,6 +36,14 @@ class _PackageGroup(TyperGroup):
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
         app.command(cmd_name)(module.command)
         return typer.main.get_command(app)
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """A package may name a `DEFAULT` command. It gets options and paths; other words are commands."""
+        default, first = getattr(self._package, "DEFAULT", None), args[0] if args else "-"
+        if default and first not in ("--help", *self.list_commands(ctx)):
+            is_word = first.replace("-", "_").isidentifier() and not first.startswith("-")
+            args = args if is_word and not os.path.exists(first) else [default, *args]
+        return super().parse_args(ctx, args)
 
 
 def main(arguments: list[str] | None = None) -> None:

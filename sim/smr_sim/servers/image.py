@@ -31,13 +31,18 @@ class Image:
     """Both protocols read and write this one image. Points are known by their place in `tags`."""
 
     def __init__(
-        self, plant: ServedPlant, config: PlantConfig, writable: bool, on_beat: Callable[[], None]
+        self,
+        plant: ServedPlant,
+        config: PlantConfig,
+        writable: bool,
+        on_beat: Callable[[], None],
+        device: str | None = None,
     ) -> None:
-        if len(config.devices) > 1:
+        if device is None and len(config.devices) > 1:
             raise InputError(
                 f"plant {config.name}: the simulator serves one device, not {len(config.devices)}"
             )
-        self.tags = config.tags()
+        self.tags = [tag for tag in config.tags() if device in (None, tag.device)]
         self.writable = [writable and tag.written for tag in self.tags]
         self.identity_slot = next((slot for slot, tag in enumerate(self.tags) if tag.role == "identity"), -1)
         self.clock_frozen = False

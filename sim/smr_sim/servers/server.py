@@ -40,6 +40,7 @@ class PlantServer:
         writable: bool | None = None,
         on_step: Callable[[], object] | None = None,
         wait_s: float = WAIT_S,
+        device: str | None = None,  # the one to serve, where the plant has several
     ) -> None:
         if not 0 < speed < math.inf:
             raise InputError(f"the speed must be a number above 0, not {speed:g}")
@@ -55,8 +56,8 @@ class PlantServer:
             modbus_port,
             serial_port,
         )
-        self._device = next(iter(config.devices.values()))
-        self._image = Image(plant, config, self.writable, self._on_beat)
+        self._device = config.devices[device or next(iter(config.devices))]
+        self._image = Image(plant, config, self.writable, self._on_beat, device)
         self._pacer = Pacer(self._step, period_s, speed, wait_s)
         self._until_s = math.inf
         self._stack = AsyncExitStack()

@@ -1,6 +1,7 @@
 """What the console's clients cost the scan, as the plant sees it. The loads take turns on one controller."""
 
 import asyncio
+import gc
 import multiprocessing
 import socket
 import time
@@ -11,7 +12,6 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
-import aiohttp
 import numpy as np
 
 from smr_edge.api.client import Client
@@ -22,14 +22,14 @@ from smr_edge.runtime.model_store import pack
 from smr_sim.plant import Plant
 from smr_sim.servers.server import PlantServer
 from smr_sim.servers.timing import Timing
+from smr_tools.benchmarks.console_page import keep_page_open, poll
 from smr_tools.rig.boxes import START_S, own_box, wait_until
 
 VIEWERS = 50
 TURN_S = 5.0
 QUIET = "nobody"
 
-_TRENDS = "neutron_power_pct,electric_power_mw,average_temp_c,primary_pressure_mpa"
-_PAGE_PERIODS_S = {"/api/status": 0.7, "/api/events": 2.0, f"/api/history?channels={_TRENDS}": 4.0}
+_TRENDS = ("neutron_power_pct", "electric_power_mw", "average_temp_c", "primary_pressure_mpa")
 
 
 @dataclass
@@ -56,16 +56,6 @@ class _Recorder(Timing):
         self._beat_s = now_s
 
 
-async def _poll(url: str, period_s: float, delay_s: float, answers: list[int]) -> None:
-    await asyncio.sleep(delay_s)
-    async with aiohttp.ClientSession() as session:
-        while True:
-            async with session.get(url) as response:
-                await response.read()
-                answers.append(response.status)
-            await asyncio.sleep(period_s)
-
-
 async def _nobody(client: Client, answers: list[int]) -> None:
     await asyncio.sleep(TURN_S)
 
@@ -73,8 +63,7 @@ async def _nobody(client: Client, answers: list[int]) -> None:
 async def _viewers(client: Client, answers: list[int]) -> None:
     async with asyncio.TaskGroup() as pages:
         for viewer in range(VIEWERS):
-            for path, period_s in _PAGE_PERIODS_S.items():
-                pages.create_task(_poll(client.url + path, period_s, period_s * viewer / VIEWERS, answers))
+            pages.create_task(keep_page_open(client.url, _TRENDS, answers, viewer / VIEWERS))
 
 
 async def _stalled(client: Client, answers: list[int]) -> None:
@@ -89,7 +78,7 @@ async def _stalled(client: Client, answers: list[int]) -> None:
 
 
 async def _flood(client: Client, answers: list[int]) -> None:
-    await _poll(f"{client.url}/api/status", 0, 0, answers)
+    await poll(f"{client.url}/api/status", 0, 0, answers)
 
 
 async def _new_model(client: Client, answers: list[int]) -> None:
@@ -126,6 +115,7 @@ async def measure(rounds: int) -> tuple[float, dict[str, Figures]]:
             await box.start()
             await wait_until(box.connected, START_S, lambda: box.doing)
             assert box.client
+            gc.freeze()  # the simulator's own full collections would be counted against the controller
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as clients:
                 await asyncio.wrap_future(clients.submit(_apply, QUIET, box.client))  # to warm up
                 for load in list(LOADS) * rounds:

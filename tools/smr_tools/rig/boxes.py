@@ -1,12 +1,13 @@
 """A live controller as the rig knows it: through its HTTP API, and perhaps as a process of the rig's own."""
 
 import asyncio
+import signal
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, TypeVar
 
 from smr_edge.api.client import Client
 from smr_edge.config.api import ApiConfig
@@ -18,6 +19,22 @@ from smr_tools.rig.sample import View
 POLL_S = 0.04
 START_S = 90.0
 _STOP_S = 10.0
+
+Result = TypeVar("Result")
+
+
+def run_to_end(work: Coroutine[Any, Any, Result]) -> Result:
+    """Like `asyncio.run`, but SIGTERM too unwinds it, so that faults are taken out and folders removed."""
+
+    async def guarded() -> Result:
+        task = asyncio.ensure_future(work)
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+        return await task
+
+    try:
+        return asyncio.run(guarded())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
 
 
 async def wait_until(
@@ -70,6 +87,11 @@ class OwnBox(Box):
         self._log = folder / "controller.log"
         self._arguments = [str(argument) for argument in arguments]
         self._process: asyncio.subprocess.Process | None = None
+
+    @property
+    def pid(self) -> int:
+        assert self._process, "it has not been started"
+        return self._process.pid
 
     async def start(self) -> None:
         if self._process:

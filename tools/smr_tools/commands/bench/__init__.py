@@ -1,1 +1,3 @@
-"""Measure the figures that the manual reports."""
+"""See whether this machine holds the scan rate (`board`, the default), or measure the manual's figures."""
+
+DEFAULT = "board"

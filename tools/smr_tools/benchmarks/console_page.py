@@ -1,0 +1,24 @@
+"""The requests that an open console makes, without the browser."""
+
+import asyncio
+from collections.abc import Sequence
+
+import aiohttp
+
+
+async def poll(url: str, period_s: float, delay_s: float, answers: list[int]) -> None:
+    await asyncio.sleep(delay_s)
+    async with aiohttp.ClientSession() as session:
+        while True:
+            async with session.get(url) as response:
+                await response.read()
+                answers.append(response.status)
+            await asyncio.sleep(period_s)
+
+
+async def keep_page_open(url: str, trends: Sequence[str], answers: list[int], phase: float = 0.0) -> None:
+    """Until cancelled. `answers` gathers the HTTP statuses."""
+    periods_s = {"/api/status": 0.7, "/api/events": 2.0, f"/api/history?channels={','.join(trends)}": 4.0}
+    async with asyncio.TaskGroup() as page:
+        for path, period_s in periods_s.items():
+            page.create_task(poll(url + path, period_s, phase * period_s, answers))

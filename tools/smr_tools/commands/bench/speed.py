@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+
+def command(
+    only: Annotated[Literal["cost", "start", "rate"] | None, typer.Option(help="Measure one part.")] = None,
+    duration: Annotated[int, typer.Option(min=1, help="Seconds over which CPU time is measured.")] = 120,
+    rate_duration: Annotated[int, typer.Option(min=1, help="Seconds at 100 Hz.")] = 600,
+    gateway: Annotated[bool, typer.Option(help="Compare with ThingsBoard Gateway; needs mosquitto.")] = True,
+    gateway_venv: Annotated[
+        Path | None,
+        typer.Option(help="Its virtual environment.  [default: pip makes one in the cache folder]"),
+    ] = None,
+) -> None:
+    """Measure the whole controller beside its peers: CPU, memory, growth, start-up and 100 Hz."""
+    from itertools import chain
+
+    from smr_edge.core.errors import OperationError
+    from smr_tools.benchmarks.speed import comparison
+    from smr_tools.benchmarks.speed.gateway import interpreter
+
+    python = interpreter(gateway_venv) if gateway and only in (None, "cost") else None
+    parts = {
+        "cost": comparison.cost_rows(duration, python),
+        "start": comparison.start_rows(),
+        "rate": comparison.rate_rows(rate_duration),
+    }
+    print(f"{'Measure':<34}{'smr-edge':<30}{'Baseline':<24}Target", flush=True)
+    missed = 0
+    for row in parts[only] if only else chain(*parts.values()):
+        print(row, flush=True)
+        missed += not row.met
+    if missed:
+        raise OperationError(f"targets missed: {missed}")
