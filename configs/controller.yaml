@@ -30,6 +30,7 @@ supervision:
       {kind: off_programme, channel: steam_pressure_mpa, min: 3.1, max: 3.9, deadband: 0.1, when: {grid_breaker: {min: 1}}}
     level_off_programme:
       {kind: off_programme, channel: pressurizer_level_pct, min: 42, max: 70, deadband: 2, when: {grid_breaker: {min: 1}}}
+  virtual_permissives: [neutron_power_pct, primary_pressure_mpa]
   consequences:
     off_programme: {consequence: hold, priority: medium, delay_s: 3}
   costs:

@@ -70,8 +70,8 @@ class Controller:
         if frame.handshake.identity not in (None, self.config.plant.identity):
             frame = _disowned(frame)
         readings = stages.validate(frame)
+        detection, readings = stages.detect(readings)
         recognition = stages.recognise(readings)
-        detection = stages.detect(readings)
         margins = stages.bound(readings)
 
         values = readings.values.tolist()

@@ -46,12 +46,16 @@ class Stages:
             self._failed("recognition", error)
             return Recognition("unknown", 0.0, True)
 
-    def detect(self, readings: Readings) -> Detection:
+    def detect(self, readings: Readings) -> tuple[Detection, Readings]:
+        """The detectors go on watching a sensor that they blame, but no later stage sees it."""
         try:
-            return self.detector.step(readings)
+            detection = self.detector.step(readings)
+            if blamed := [found.channels[0] for found in detection.anomalies if found.blame == "sensor"]:
+                readings = self.validator.set_aside(readings, blamed)
         except Exception as error:
             self._failed("detection", error)
-            return Detection()
+            detection = Detection()
+        return detection, readings
 
     def bound(self, readings: Readings) -> tuple[Margin, ...]:
         try:

@@ -1,5 +1,7 @@
 """The first stage of a cycle: which readings can be trusted, and what stands in for the others."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from smr_edge.config.diagnosis import DiagnosisConfig, Sensor
@@ -49,6 +51,15 @@ class Validator(Remembering):
             return Readings(frame.time_s, values, quality)
         facts = tuple(self._fact(int(row), failures[row], quality[row]) for row in np.flatnonzero(failures))
         return Readings(frame.time_s, values, quality, facts)
+
+    def set_aside(self, readings: Readings, names: Iterable[str]) -> Readings:
+        """The readings without the sensors that a detector blames, and with virtual values for them."""
+        values, quality = readings.values.copy(), readings.quality.copy()
+        for row in map(self._names.index, names):
+            if quality[row] == Quality.GOOD:
+                values[row] = self._estimates.virtual[row]
+                quality[row] = Quality.DISAGREES if np.isnan(values[row]) else Quality.VIRTUAL
+        return Readings(readings.time_s, values, quality, readings.facts)
 
     def check(self, time_s: float, values: Floats, quality: Codes) -> tuple[Floats, Codes, Codes | None]:
         """Validated values, their qualities, and why each sensor has failed (0 or None if it has not)."""
