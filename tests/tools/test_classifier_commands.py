@@ -139,3 +139,15 @@ def test_suspect_sensors_are_left_out_from_before_they_failed():
     assert left_out == {"flow": 0.2, "sump": 0.01}
     assert np.flatnonzero(np.isnan(data.values[:800, 0])).tolist() == list(range(400, 600))
     assert np.flatnonzero(data.labels < 0).tolist() == list(range(800, 900))
+
+
+def test_a_first_model_learns_from_an_export_and_intervals(smr, folder):
+    write_table(folder / "history.csv", history(run("leak", 1, rows=400, onset=200)[0]))
+    (folder / "spans.csv").write_text("start,end,label\n0,200,fine\n205,400,leak\n")
+    options = ("--intervals", "spans.csv", "--epochs", 8, "--no-compare")
+    result = smr("train", "classifier", "history.csv", "--out", "m", *options)
+    assert result.status == 0 and "Too few runs show fine, leak" in result.out
+    assert predict(smr, folder, "m", run("leak", 99)[0]).text("condition")[[30, -1]].tolist() == [
+        "fine",
+        "leak",
+    ]

@@ -15,7 +15,8 @@ from smr_training.parallel import parallel_map
 
 SEEDS_PER_SET = 100_000  # data sets of different seeds share no plant
 _SHORT_S, _LONG_S = 1_500.0, 21_600.0
-_BEFORE_ACCIDENT_S, _AFTER_ACCIDENT_S = 180.0, 300.0
+_BEFORE_ACCIDENT_S, _AFTER_ACCIDENT_S = 180.0, 180.0
+_ROD_DROP_SHOWS_S = 30.0  # then the control bank has made up for a small one
 _SLOW_FAULT_SHARE, _ACTUATOR_FAULT_SHARE = 0.15, 0.05
 # Once the reactor is shut down by command, nothing in the instruments shows these any more.
 _TRACELESS = ("loss_of_feedwater", "rod_withdrawal", "rod_drop", "turbine_trip")
@@ -24,9 +25,7 @@ _TRACELESS = ("loss_of_feedwater", "rod_withdrawal", "rod_drop", "turbine_trip")
 def missions(seed: int, short: int, long: int, per_accident: int) -> list[Mission]:
     """Short runs bring many plants; long ones bring xenon transients and whole heat-ups."""
     seeds = iter(range(SEEDS_PER_SET * seed + 1, SEEDS_PER_SET * (seed + 1)))
-    normal = [
-        _normal_mission(next(seeds), duration_s) for duration_s in [_SHORT_S] * short + [_LONG_S] * long
-    ]
+    normal = [normal_mission(next(seeds), duration_s) for duration_s in [_SHORT_S] * short + [_LONG_S] * long]
     return normal + [_accident_mission(next(seeds), kind) for kind in ACCIDENTS * per_accident]
 
 
@@ -38,7 +37,7 @@ def _slow_faults(rng: np.random.Generator, duration_s: float) -> list[Fault]:
     ]
 
 
-def _normal_mission(seed: int, duration_s: float) -> Mission:
+def normal_mission(seed: int, duration_s: float) -> Mission:
     rng = np.random.default_rng([seed, 40])
     faults = _slow_faults(rng, duration_s)
     if rng.random() < _ACTUATOR_FAULT_SHARE:
@@ -56,10 +55,11 @@ def _accident_mission(seed: int, kind: str) -> Mission:
 def visible_labels(recording: Recording) -> NDArray[np.str_]:
     """The simulator's labels, left empty where an accident is present but no instrument could show it."""
     plant, labels = reference_plant(), recording.labels.copy()
-    hidden = recording.time_s < (np.inf if recording.shown_s is None else recording.shown_s)
+    shown_for_s = recording.time_s - (np.inf if recording.shown_s is None else recording.shown_s)
     shut_down = recording.setpoints[:, plant.setpoint_index["reactor_mode"]] == 0
     tripped = recording.truth[:, plant.channel_index["reactor_trip"]] > 0
-    labels[np.isin(labels, ACCIDENTS) & hidden] = ""
+    labels[np.isin(labels, ACCIDENTS) & (shown_for_s < 0)] = ""
+    labels[(labels == "rod_drop") & (shown_for_s > _ROD_DROP_SHOWS_S) & ~tripped] = ""
     labels[np.isin(labels, _TRACELESS) & shut_down & ~tripped] = ""
     return labels
 

@@ -39,8 +39,24 @@ class Gate:
             scores[rows] = self.distances(features[rows], missing[rows], owner).min(axis=0)
         return scores
 
+    def lenient_scores(self, features: Floats, missing: Mask, classes: Rows) -> Floats:
+        """Like `scores`, but an unfamiliar row is scored again without its worst channel."""
+        scores = self.scores(features, missing, classes)
+        for owner in set(classes[scores > 1].tolist()):
+            rows = np.flatnonzero((classes == owner) & (scores > 1))
+            for worst in self._errors(features[rows], missing[rows], owner).argmax(axis=2):
+                excused = missing[rows] | (np.arange(missing.shape[1]) == worst[:, None] % missing.shape[1])
+                scores[rows] = np.minimum(
+                    scores[rows], self.distances(features[rows], excused, owner).min(axis=0)
+                )
+        return scores
+
     def distances(self, features: Floats, missing: Mask, owner: int) -> Floats:
-        """Shape (clusters of this class, rows). Missing channels take whatever value fits best."""
+        """Shape (clusters of this class, rows)."""
+        return self._errors(features, missing, owner).max(axis=2)
+
+    def _errors(self, features: Floats, missing: Mask, owner: int) -> Floats:
+        """Missing channels take whatever value fits best."""
         centres, precisions, units = self._clusters[owner]
         errors = (features - centres) @ precisions
         for rows, channels in patterns_of(missing):
@@ -48,4 +64,4 @@ class Gate:
             among = precisions[:, free[:, :, None], free[:, None]]
             shift = np.linalg.solve(among, errors[:, rows[:, None], free, None])
             errors[:, rows] -= (shift.mT @ precisions[:, free])[:, :, 0]
-        return np.abs(errors * units).max(axis=2)
+        return np.abs(errors * units)

@@ -31,6 +31,7 @@ class Settings(Schema):
     healthy_debounce_s: float = 2.0
     fault_debounce_s: float = 4.0
     unknown_debounce_s: float = 5.0
+    excuses_one_channel: bool = False  # one odd channel alone is a sensor's fault, not an unknown condition
     training: dict[str, Any] = {}  # the recipe, which retraining reuses
 
 
@@ -94,6 +95,7 @@ class Streams:
         settings, classes, channels = model.settings, len(model.settings.classes), len(model.features.scale)
         self._most_missing = max(MOST_MISSING_SHARE * channels, min(1, channels - 1))
         self._model = model
+        self._score = model.gate.lenient_scores if settings.excuses_one_channel else model.gate.scores
         self._debounces_s = np.where(model.healthy, settings.healthy_debounce_s, settings.fault_debounce_s)
         self._smoother = Smoother(settings.time_constants_s, model.period_s, runs, channels)
         self._belief = np.full((runs, classes), 1 / classes)
@@ -124,7 +126,7 @@ class Streams:
         points = model.features.for_gate(deviations)
         belief = self._weigh(self._discounted(odds, points, missing), thin)
         leader = belief.argmax(axis=1)
-        scores = model.gate.scores(points, missing, leader)
+        scores = self._score(points, missing, leader)
 
         # A gap is no evidence that anything lasted.
         counted_s = np.minimum(steps_s, 1.5 * model.period_s) * ~thin

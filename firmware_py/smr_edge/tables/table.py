@@ -52,6 +52,9 @@ class Table:
         self._lines = lines
         self._mark = mark
 
+    def with_columns(self, columns: Mapping[str, Column]) -> "Table":
+        return Table(self.source, {**self._columns, **columns}, self._lines, self._mark)
+
     def place(self, row: int) -> str:
         where = f"row {row + 1}" if self._lines is None else f"line {self._lines[row]}"
         return f"{self.source}, {where}"

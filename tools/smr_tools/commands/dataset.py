@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from smr_tools.commands._options import SchedulerOption
+
 
 def command(
     out: Annotated[Path, typer.Option(help="The CSV or Parquet file to write.")] = Path("dataset.parquet"),
@@ -12,6 +14,7 @@ def command(
     period_s: Annotated[float, typer.Option(min=0.1, max=60, help="The time between rows.")] = 1.0,
     seed: Annotated[int, typer.Option(min=0, max=20_000, help="Sets of different seeds share no plant.")] = 0,
     jobs: Annotated[int | None, typer.Option(min=1, help="Worker processes.  [default: all cores]")] = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Write simulator-labelled runs of the reference plant: manoeuvres, slow faults and accidents."""
     import math
@@ -19,11 +22,12 @@ def command(
     from smr_edge.core.errors import InputError
     from smr_edge.tables.writer import write_chunks
     from smr_training.dataset import missions, simulate
+    from smr_training.parallel import on_cluster
 
     if math.isnan(period_s):
         raise InputError("--period-s takes a number")
     planned = missions(seed, runs, long_runs, accident_runs)
-    write_chunks(out, simulate(planned, period_s, jobs))
-    print(
-        f"{out}: {len(planned):,} runs, {sum(mission.duration_s for mission in planned) / 3600:.1f} plant hours"
-    )
+    with on_cluster(scheduler):
+        write_chunks(out, simulate(planned, period_s, jobs))
+    hours = sum(mission.duration_s for mission in planned) / 3600
+    print(f"{out}: {len(planned):,} runs, {hours:.1f} plant hours")

@@ -29,8 +29,8 @@ def command(
     from smr_edge.config.loading import shipped
     from smr_edge.core.errors import InputError, OperationError
     from smr_edge.tables.reader import read_table
-    from smr_training.classifier.history import read_history
-    from smr_training.classifier.report import REPORT, as_text, percent
+    from smr_training.classifier.history import read_history, suspect_notes
+    from smr_training.classifier.report import REPORT, as_text
     from smr_training.classifier.retraining import retrain
     from smr_training.classifier.runs import Columns
     from smr_training.report import Section, write_report
@@ -47,9 +47,7 @@ def command(
     spans = read_table(intervals) if intervals else None
     data, left_out = read_history(current, table, spans, columns, new_fault or (), suspect_lead_days)
     notes = [f"{int((data.labels >= 0).sum()):,} of {len(data.labels):,} rows have a label."]
-    notes += [
-        f"Suspect sensor {name}: {percent(share)} of its rows left out." for name, share in left_out.items()
-    ]
+    notes += suspect_notes(left_out)
     print(*notes, sep="\n", flush=True)
 
     result = retrain(current, data, seed)

@@ -13,7 +13,9 @@ from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns
 
 _NOISY_SHARE, _FAILING_SHARE, _STEADY_START_SHARE, _MISSING_SHARE = 0.6, 0.4, 0.5, 0.2
-_ROWS_BETWEEN_RESTARTS, _ROWS_BETWEEN_WILD_SCANS = 700, 1000
+_WILD_SHARE = 0.1
+_MEMORIES_BETWEEN_RESTARTS = 14
+_NEAR_CHANGE_S = 30.0
 _OPENING_S = 10.0
 _RESTART_S = 1e12
 
@@ -36,12 +38,13 @@ def joined(parts: Sequence[Examples]) -> Examples:
 def balanced_rows(data: LabelledRuns, count: int, rng: np.random.Generator) -> Rows:
     """Draw labelled rows, each class in proportion to the square root of its size.
 
-    Equal shares would raise false alarms. The rows just after a change of label count for more: they are
+    Equal shares would raise false alarms. The rows around a change of label count for more: they are
     few, and they decide the delay.
     """
     weights = np.ones(len(data.labels))
-    changes = np.flatnonzero(np.diff(data.labels))
-    weights[(changes[:, None] + np.arange(-3, 12)).clip(0, len(weights) - 1)] = 3
+    changes = np.concatenate([rows[1:][np.diff(data.labels[rows]) != 0] for rows in data.runs])
+    near = max(3, round(_NEAR_CHANGE_S / max(data.period_s, 1)))
+    weights[(changes[:, None] + np.arange(-near, near + 8)).clip(0, len(weights) - 1)] = 3
     _favour_quiet_runs(data, weights)
     members = [np.flatnonzero(data.labels == label) for label in np.unique(data.labels[data.labels >= 0])]
     shares = np.sqrt([len(rows) for rows in members])
@@ -100,7 +103,9 @@ def remembered(
     pieces = data.pieces
     values = _disturbed(data, pieces, recipe, rng, failing)
     steps_s = steps_of(data.times_s, pieces, data.period_s)
-    steps_s[rng.random(len(steps_s)) < 1 / _ROWS_BETWEEN_RESTARTS] = _RESTART_S
+    steps_s[
+        rng.random(len(steps_s)) < data.period_s / (_MEMORIES_BETWEEN_RESTARTS * max(time_constants_s))
+    ] = _RESTART_S
     smoother = Smoother(time_constants_s, data.period_s, len(pieces), values.shape[1])
     opening_rows = math.ceil(_OPENING_S / data.period_s)
     opening = np.array([values[piece[:opening_rows]].mean(axis=0) for piece in pieces])
@@ -122,13 +127,12 @@ def _disturbed(
     data: LabelledRuns, pieces: Sequence[Rows], recipe: Recipe, rng: np.random.Generator, failing: bool
 ) -> Floats:
     values = data.values.copy()
-    if failing:  # now and then a scan is wild, in some channels or in all
-        wild = np.flatnonzero(rng.random(len(values)) < 1 / _ROWS_BETWEEN_WILD_SCANS)
-        hit = rng.random((len(wild), values.shape[1])) < rng.choice([0.05, 0.3, 1], (len(wild), 1))
-        values[wild] = np.where(hit, data.values[rng.integers(len(values), size=len(wild))], values[wild])
     for rows in pieces:
         if recipe.noise_share and rng.random() < _NOISY_SHARE:
             values[rows] = with_noise(values[rows], recipe.noise_share * rng.uniform(0.4, 1.2), rng)
+        if failing and rng.random() < _WILD_SHARE:  # one scan is wrong, in some channels or in all
+            hit = np.flatnonzero(rng.random(values.shape[1]) < rng.choice([0.05, 0.3, 1]))
+            values[rng.choice(rows), hit] = data.values[rng.integers(len(values)), hit]
         while failing and values.shape[1] > 2 and rng.random() < _FAILING_SHARE:
             channel = rng.integers(values.shape[1])
             failed = rows[rng.integers(len(rows)) * (rng.random() < 0.4) :]
@@ -140,8 +144,10 @@ def _disturbed(
 
 
 def _false_reading(seen: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """A step or a ramp, from a thousandth of the range seen in training to all of it."""
+    """A step, a ramp or noise, from a thousandth of the range seen in training to all of it."""
     size = np.ptp(np.nan_to_num(seen, nan=seen[np.argmax(np.isfinite(seen))])) * 10 ** rng.uniform(-3, 0)
+    if rng.random() < 0.2:
+        return 0.2 * size * rng.standard_normal(count)
     ramp_rows = 1 if rng.random() < 0.5 else rng.uniform(1, count + 1)
     return rng.choice([-size, size]) * np.minimum(np.arange(1, count + 1) / ramp_rows, 1)
 

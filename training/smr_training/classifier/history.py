@@ -1,6 +1,6 @@
 """Recorded history as labelled runs: labels and exclusions by time interval, suspect sensors left out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +8,12 @@ import numpy as np
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import Mask
+from smr_edge.diagnosis.features import Mask, Rows
 from smr_edge.diagnosis.recognition import check_period, due_rows
 from smr_edge.diagnosis.recognition_model import MOST_MISSING_SHARE, Model
 from smr_edge.tables.cells import TEXT, Column
 from smr_edge.tables.table import Table
-from smr_training.classifier.runs import UNLABELLED, Columns, LabelledRuns, encode_labels, readings_of
+from smr_training.classifier.runs import Columns, LabelledRuns, encode_labels, input_names, readings_of
 
 EXCLUDE = "exclude"
 SUSPECT_AFTER_S = 60.0
@@ -37,17 +37,7 @@ def read_history(
     model, names = Model.of(current), current.input_names
     check_period(current, table.period_s(columns.time, columns.group), table.source)
     times_s = table.times_s(columns.time, columns.group, model.period_s)
-    values = readings_of(table, names)
-    suspect = _suspect(values, times_s, list(table.runs(columns.group).values()), 86_400 * lead_days)
-    for name in columns.ignore:
-        suspect[:, _channel(names, name, "--suspect")] = True
-
-    has_labels = intervals is None or table.find(columns.label) is not None
-    cells = table.text(columns.label) if has_labels else np.full(table.rows, "", dtype=TEXT)
-    if intervals is not None:
-        cells = _apply(intervals, _clock_s(table, intervals, times_s, columns), cells, suspect, names)
-    values[suspect] = np.nan
-    cells[np.isnan(values).sum(axis=1) > max(1, MOST_MISSING_SHARE * len(names))] = ""
+    values, cells, left_out = _sound_and_labelled(table, intervals, columns, names, times_s, lead_days)
     known = (*model.settings.classes, *new_classes)
     classes, labels = encode_labels(cells, known)
     if strangers := [name for name in classes if name not in known]:
@@ -55,10 +45,6 @@ def read_history(
             f"{(intervals or table).source}: the label {strangers[0]!r} is none of {', '.join(known)}; "
             "correct it, or add it with --new-fault"
         )
-    left_out = {name: float(share) for name, share in zip(names, suspect.mean(axis=0), strict=True) if share}
-    if (labels == UNLABELLED).all():
-        cause = f"; suspect sensors: {', '.join(left_out)}" if left_out else ""
-        raise InputError(f"{table.source}: no row has both a label and enough sound readings{cause}")
     data = LabelledRuns(
         table.source,
         current.manifest.inputs,
@@ -74,13 +60,60 @@ def read_history(
     return History(data.of_runs(runs), left_out)
 
 
+def labelled_by(
+    table: Table, intervals: Table, columns: Columns, period_s: float | None
+) -> tuple[Table, dict[str, float]]:
+    """The table with a label column from the intervals, for a first model. Also the suspect sensors."""
+    names = input_names(table, columns)
+    times_s = table.times_s(columns.time, columns.group, period_s or 1.0)
+    everything = columns._replace(ignore=())
+    values, cells, left_out = _sound_and_labelled(
+        table, intervals, everything, names, times_s, SUSPECT_LEAD_DAYS
+    )
+    return table.with_columns(
+        {table.find(columns.label) or columns.label: cells, **dict(zip(names, values.T, strict=True))}
+    ), left_out
+
+
+def _sound_and_labelled(
+    table: Table,
+    intervals: Table | None,
+    columns: Columns,
+    names: Sequence[str],
+    times_s: Floats,
+    lead_days: float,
+) -> tuple[Floats, Column, dict[str, float]]:
+    values = readings_of(table, names)
+    suspect = _suspect(values, times_s, list(table.runs(columns.group).values()), 86_400 * lead_days)
+    for name in columns.ignore:
+        suspect[:, _channel(names, name, "--suspect")] = True
+    has_labels = intervals is None or table.find(columns.label) is not None
+    cells = table.text(columns.label) if has_labels else np.full(table.rows, "", dtype=TEXT)
+    if intervals is not None:
+        cells = _apply(intervals, _clock_s(table, intervals, times_s, columns), cells, suspect, names)
+    values[suspect] = np.nan
+    cells[np.isnan(values).sum(axis=1) > max(1, MOST_MISSING_SHARE * len(names))] = ""
+    left_out = {name: float(share) for name, share in zip(names, suspect.mean(axis=0), strict=True) if share}
+    if (cells == "").all():
+        cause = f"; suspect sensors: {', '.join(left_out)}" if left_out else ""
+        raise InputError(f"{table.source}: no row has both a label and enough sound readings{cause}")
+    return values, cells, left_out
+
+
+def suspect_notes(left_out: Mapping[str, float]) -> list[str]:
+    return [
+        f"Suspect sensor {name}: {100 * share:.3g} % of its rows left out."
+        for name, share in left_out.items()
+    ]
+
+
 def _channel(names: Sequence[str], name: str, place: str) -> int:
     if name not in names:
         raise InputError(f"{place}: {name!r} is not an input of the model")
     return names.index(name)
 
 
-def _suspect(values: Floats, times_s: Floats, runs: Sequence[np.ndarray], lead_s: float) -> Mask:
+def _suspect(values: Floats, times_s: Floats, runs: Sequence[Rows], lead_s: float) -> Mask:
     """A sensor is suspect up to the end of any long spell in which it was out while most others were read."""
     out = np.isnan(values)
     out &= out.mean(axis=1, keepdims=True) <= 0.5

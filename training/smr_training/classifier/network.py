@@ -41,7 +41,12 @@ def fit_network(
     # A shared generator, since a plain seed would shuffle every epoch alike.
     state = np.random.RandomState(recipe.seed)
     network = MLPClassifier(
-        recipe.hidden, alpha=2e-2, batch_size=256, max_iter=1, warm_start=True, random_state=state
+        recipe.hidden,
+        alpha=recipe.weight_decay,
+        batch_size=256,
+        max_iter=1,
+        warm_start=True,
+        random_state=state,
     )
     console = Console(stderr=True)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -12,9 +12,10 @@ class Recipe:
     epochs: int = 60
     rows_per_epoch: int = 60_000
     hidden: tuple[int, ...] = (96, 48)
+    weight_decay: float = 0.02
     noise_share: float = 0.005  # of the reading, on top of the noise that the table has
     severity_spread: float = 0.5  # of the logarithm of the factor that scales a fault's deviations
-    false_readings: bool = False  # also train with steps and drifts on one channel
+    false_readings: bool = False  # no single channel may name a fault, or make a row unknown
     clusters_per_class: int = 6
     unknown_share: float = 0.01  # of familiar rows that the gate may flag
     gate_margin: float = 1.0
@@ -28,6 +29,7 @@ class Recipe:
         return Settings(
             classes=data.classes,
             healthy=data.healthy,
+            excuses_one_channel=self.false_readings,
             time_constants_s=self.time_constants_s
             or (0.1 * data.period_s, 3 * slow_s, 12 * slow_s, 50 * slow_s),
             healthy_debounce_s=min(2 * quick_s, debounce_s),

@@ -115,6 +115,18 @@ class Columns(NamedTuple):
     ignore: Sequence[str] = ()
 
 
+def input_names(table: Table, columns: Columns) -> list[str]:
+    not_inputs = [columns.label, columns.group, columns.time, *table.require(*columns.ignore)]
+    names = list(dict.fromkeys(table.require(*columns.inputs))) or table.channel_names(*not_inputs)
+    if not 0 < len(names) <= MAX_CHANNELS:
+        raise InputError(
+            f"{table.source}: has {len(names)} columns of readings; 1 to {MAX_CHANNELS} are needed"
+        )
+    if table.find(columns.label) in names:
+        raise InputError(f"--inputs: {columns.label!r} is the label, so it cannot be an input")
+    return names
+
+
 def from_table(
     table: Table, columns: Columns, healthy: Sequence[str] = (), period_s: float | None = None
 ) -> LabelledRuns:
@@ -127,14 +139,7 @@ def from_table(
         raise InputError(f"{table.source}: has a time column, so --period-s does not apply")
     if shown_s is None and table.time_column(columns.time):
         raise InputError(f"{table.source}: {table.time_column(columns.time)} never advances within a run")
-    not_inputs = [columns.label, columns.group, columns.time, *table.require(*columns.ignore)]
-    names = list(dict.fromkeys(table.require(*columns.inputs))) or table.channel_names(*not_inputs)
-    if not 0 < len(names) <= MAX_CHANNELS:
-        raise InputError(
-            f"{table.source}: has {len(names)} columns of readings; 1 to {MAX_CHANNELS} are needed"
-        )
-    if table.find(columns.label) in names:
-        raise InputError(f"--inputs: {columns.label!r} is the label, so it cannot be an input")
+    names = input_names(table, columns)
     for name in healthy:
         if name not in classes:
             raise InputError(f"--healthy {name}: the classes of {table.source} are {', '.join(classes)}")

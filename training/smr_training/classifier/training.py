@@ -35,6 +35,7 @@ _MOST_STREAMED_ROWS = 300_000  # in one epoch, so that a large table costs no mo
 _GATE_COPIES = 3
 # Chances of a change of class that training never showed. A fault takes ten rows of evidence to end.
 _UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT = 1e-6, 1e-30
+_BETWEEN_HEALTHY = 0.1  # a wrong change of this kind costs little, so it need not wait
 
 
 def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
@@ -131,19 +132,22 @@ def fit_transitions(data: LabelledRuns) -> Floats:
     for rows in data.runs:
         labels = data.labels[rows][data.labels[rows] >= 0]
         np.add.at(counts, (labels[:-1], labels[1:]), 1)
-    floors = np.where(np.isin(data.classes, data.healthy), _UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT)
+    healthy = np.isin(data.classes, data.healthy)
+    floors = np.where(healthy, _UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT)[:, None]
+    floors = np.where(np.outer(healthy, healthy) & (counts > 0), _BETWEEN_HEALTHY, floors)
     counts += np.eye(len(counts))
-    return np.maximum(counts / counts.sum(axis=1, keepdims=True), floors[:, None])
+    return np.maximum(counts / counts.sum(axis=1, keepdims=True), floors)
 
 
 def _calibrated(model: Model, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Model:
     """Set the gate's threshold, and fit the confidence to how often validation rows were right."""
     rng = np.random.default_rng(recipe.seed)
+    strict = replace(model, settings=model.settings.model_copy(update={"excuses_one_channel": False}))
 
     def streamed(data: LabelledRuns) -> list[tuple[Answers, Mask]]:
         copies = [data.values] + [with_noise(data.values, recipe.noise_share, rng)] * (recipe.noise_share > 0)
         labelled = data.labels >= 0
-        answers = [recognise(model, values, data.times_s, data.runs) for values in copies]
+        answers = [recognise(strict, values, data.times_s, data.runs) for values in copies]
         return [
             (Answers._make(c[labelled] for c in a), (a.classes == data.labels)[labelled]) for a in answers
         ]

@@ -15,36 +15,36 @@ from smr_training.classifier.study import run_study
 from smr_training.dataset import missions, simulate
 
 # The weather has no bearing on the condition, and a hot summer must not make it unknown.
-WEATHER = ("room_temp_c", "outdoor_temp_c")
+_WEATHER = ("room_temp_c", "outdoor_temp_c")
 # The simulator's instruments bring their own noise. A false `unknown` stops a transition: a wide gate.
 RECIPE = Recipe(
-    epochs=60,
+    epochs=90,
     rows_per_epoch=80_000,
+    weight_decay=0.004,
     noise_share=0,
     severity_spread=0,
     false_readings=True,
     clusters_per_class=5,
     unknown_share=0.001,
-    gate_margin=2.0,
-    time_constants_s=(1.0, 5.0, 30.0, 120.0),
-    debounce_s=5.0,
+    gate_margin=1.5,
+    time_constants_s=(2.0, 10.0, 30.0, 100.0),
+    debounce_s=8.0,
 )
 
 
 def plant_runs(
-    planned: Sequence[Mission], period_s: float = 1.0, without: Sequence[str] = WEATHER
+    planned: Sequence[Mission], period_s: float = 1.0, channels: Sequence[str] = ()
 ) -> LabelledRuns:
-    channels = [channel for channel in reference_plant().channels if channel.name not in without]
+    units = {channel.name: channel.unit for channel in reference_plant().channels}
+    names = channels or [name for name in units if name not in _WEATHER]
     runs = list(simulate(planned, period_s, jobs=1))  # a worker would spend longer compiling than flying
     return LabelledRuns(
         source="the reference plant",
-        inputs=tuple(Input(name=channel.name, unit=channel.unit) for channel in channels),
+        inputs=tuple(Input(name=name, unit=units[name]) for name in names),
         classes=LABELS,
         healthy=CONDITIONS,
         period_s=period_s,
-        values=np.vstack(
-            [np.array([run[channel.name] for channel in channels]).T for run in runs], dtype=float
-        ),
+        values=np.vstack([np.array([run[name] for name in names]).T for run in runs], dtype=float),
         times_s=np.concatenate([run["time_s"] for run in runs]),
         labels=np.concatenate([encode_labels(run["label"], LABELS)[1] for run in runs]),
         runs=consecutive([len(run["label"]) for run in runs]),
@@ -52,5 +52,5 @@ def plant_runs(
 
 
 def build(models_dir: Path) -> None:
-    data = plant_runs(missions(seed=0, short=500, long=24, per_accident=80))
+    data = plant_runs(missions(seed=0, short=600, long=20, per_accident=120))
     save_bundle(run_study(data, RECIPE, ["default"]).bundles["default"], models_dir / "classifier")

@@ -12,6 +12,10 @@ def command(
     table: Annotated[Path, typer.Argument(help="A CSV or Parquet file of labelled runs.")],
     out: Annotated[Path, typer.Option(help="The folder for the bundle and its report.")],
     label: Annotated[str, typer.Option(help="The column of classes.")] = "label",
+    intervals: Annotated[
+        Path | None,
+        typer.Option(help="Labels by time: a table of start, end and label, as for `smr retrain`."),
+    ] = None,
     group: Annotated[str | None, typer.Option(help="The column that names runs.  [default: run]")] = None,
     time: Annotated[str | None, typer.Option(help="The time column.  [default: time_s or the like]")] = None,
     inputs: Annotated[str, typer.Option(help="Channels, as A,B.  [default: the numeric columns]")] = "",
@@ -46,6 +50,7 @@ def command(
     from smr_edge.bundles.bundle import check_replaceable
     from smr_edge.core.errors import InputError
     from smr_edge.tables.reader import read_table
+    from smr_training.classifier.history import labelled_by, suspect_notes
     from smr_training.classifier.recipe import Recipe
     from smr_training.classifier.report import REPORT, as_text, comparison, split_note
     from smr_training.classifier.runs import Columns, from_table
@@ -55,7 +60,12 @@ def command(
         raise InputError("--noise-pct, --period-s and --debounce-s take finite numbers")
     check_replaceable(out)
     columns = Columns(label, group, time, _names(inputs), _names(ignore))
-    data = from_table(read_table(table), columns, _names(healthy), period_s)
+    rows = read_table(table)
+    if intervals:
+        rows, left_out = labelled_by(rows, read_table(intervals), columns, period_s)
+        for note in suspect_notes(left_out):
+            print(note)
+    data = from_table(rows, columns, _names(healthy), period_s)
     print(f"{len(data.labels):,} rows in {len(data.runs):,} runs, every {data.period_s:g} s")
     print(f"Inputs: {', '.join(item.name for item in data.inputs)}")
     print(f"Classes: {', '.join(data.classes)}; taken as healthy: {', '.join(data.healthy)}", flush=True)
