@@ -1,10 +1,9 @@
 version: 1
-description: A loss of feedwater is recognised, and the reactor is shut down.
+description: A loss of feedwater is recognised, and the reactor is shut down before it trips.
 seed: 13
 duration_s: 300
 faults:
   - {kind: loss_of_feedwater, onset_s: 60, severity: 1}
-may_trip: true
 expect:
   - {alarm: "*", never: true, until_s: 59}
   - {alarm: "accident:loss_of_feedwater", after_s: 60, within_s: 60}

@@ -1,10 +1,9 @@
 version: 1
-description: A ruptured steam generator tube is recognised, and the reactor is shut down.
+description: A ruptured steam generator tube is recognised, and the reactor is shut down before it trips.
 seed: 15
 duration_s: 300
 faults:
   - {kind: tube_rupture, onset_s: 60, severity: 0.6}
-may_trip: true
 expect:
   - {alarm: "*", never: true, until_s: 59}
   - {alarm: "accident:tube_rupture", after_s: 60, within_s: 60}

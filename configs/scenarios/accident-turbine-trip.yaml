@@ -1,10 +1,9 @@
 version: 1
-description: A turbine trip is recognised, and the reactor is shut down.
+description: A turbine trip is recognised, and the reactor is shut down before it trips.
 seed: 18
 duration_s: 300
 faults:
   - {kind: turbine_trip, onset_s: 60, severity: 1}
-may_trip: true
 expect:
   - {alarm: "*", never: true, until_s: 59}
   - {alarm: "accident:turbine_trip", after_s: 60, within_s: 60}

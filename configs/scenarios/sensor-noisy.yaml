@@ -7,4 +7,5 @@ faults:
 expect:
   - {alarm: "*", never: true, until_s: 299}
   - {alarm: [sensor_failed, sensor_anomaly], after_s: 300, within_s: 60}
+  - {alarm: "sensor_failed:cold_leg_temp_c", always: true, after_s: 360}
   - {reaches: full_power, always: true}

@@ -72,7 +72,7 @@ def demanding(power_pct):
 
 CLIMB = Scenario(
     initial="half_power",
-    duration_s=200,
+    duration_s=260,
     requests=[{"at_s": 15, "target": "power_60", "mode": "maneuver"}],
     limits={"neutron_power_pct": {"max": 65}},
     expect=[{"reaches": "power_60"}, {"truth": {"watchdog": {"max": 1}}, "always": True}],

@@ -1,3 +1,6 @@
+import os
+import signal
+
 import pytest
 import yaml
 
@@ -62,3 +65,15 @@ def test_a_scenario_that_cannot_be_played_is_no_pass(hil, heater):
     outcome = hil({"faults": [{"kind": "rod_drop"}]}, "--autonomous")
     assert (outcome.status, heater.written) == (1, [])
     assert "no tag is mapped to rod_drop" in outcome.out
+
+
+def test_a_terminated_run_takes_its_fault_out(hil, heater):
+    def terminate_once_injected(offset, values):
+        plc.Heater.write(heater, offset, values)
+        if offset == plc.FIRE and values[0]:
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    heater.write = terminate_once_injected
+    outcome = hil({"duration_s": 600, "faults": [{"kind": "fire", "severity": 0.1}]}, "--autonomous")
+    assert outcome.status == 130
+    assert [heater.registers[place] for place in (plc.FIRE, plc.CONTROLLER)] == [0, 0]

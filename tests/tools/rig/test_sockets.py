@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from smr_edge.api.client import Client
 from smr_edge.config.controller import load_config, write_config
 
 SCENARIO = """
@@ -92,3 +93,14 @@ def test_a_controller_on_another_box(namespaces, case, tmp_path):
     assert "2 passed" in done.stdout
     assert figures(tmp_path)["missed cycles"] < 30
     assert 0 < figures(tmp_path)["round trip p50, ms"] <= figures(tmp_path)["round trip worst, ms"]
+
+
+def test_a_slow_answer_does_not_make_the_next_request_late(smr, case, tmp_path, monkeypatch):
+    ask = Client.request
+    monkeypatch.setattr(Client, "request", lambda *arguments: (ask(*arguments), time.sleep(1))[0])
+    case.write_text(
+        "duration_s: 30\nrequests: [{at_s: 1, action: hold}, {at_s: 10, action: shutdown}]\n"
+        "expect: [{truth: {reactor_mode: 0}, after_s: 10, within_s: 10}]"
+    )
+    outcome = smr("hil", case, "--plant", "modbus", "--speed", 1000, "--out", tmp_path)
+    assert outcome.status == 0, outcome

@@ -1,6 +1,7 @@
 """Ways 2 and 3: the rig serves the simulated plant over a fieldbus to a live controller."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -20,6 +21,10 @@ from smr_tools.rig.judge import Outcome
 
 Protocol = Literal["opcua", "modbus"]
 _SETTLE_S = 180.0
+# A sped-up plant must not run away from the rig's view of the controller, or from its requests. When the
+# view is this many plant seconds old, the rig polls; the plant begins to slow; it is down to real time.
+_POLL_AGE_S, _SLOW_AGE_S, _REAL_TIME_AGE_S = 1.0, 2.0, 4.0
+_LONGEST_PAUSE_S = 0.1  # well inside a fieldbus timeout
 
 
 class SocketRun:
@@ -49,6 +54,8 @@ class SocketRun:
             on_step=self._on_step,
         )
         self._config, self._protocol = config, protocol
+        self._sped_up = speed > 1
+        self._polled_s = 0.0
         self._deeds: list[Deed] = []
         self._wake = asyncio.Event()
 
@@ -130,7 +137,7 @@ class SocketRun:
             serving.cancel()
         outcome = bench.judge.finish(error)
         if (timing := server.timing).scans and bench.time_s > 0:
-            outcome.figures = {
+            figures = {
                 "scans": timing.scans,
                 "missed cycles": timing.missed_cycles,
                 "round trip p50, ms": 1e3 * timing.latency_s(0.5),
@@ -138,6 +145,7 @@ class SocketRun:
                 "round trip worst, ms": 1e3 * timing.worst_s,
                 "times real time": bench.time_s / (time.monotonic() - began_s),
             }
+            outcome.figures = {name: value for name, value in figures.items() if not math.isnan(value)}
         return outcome
 
     async def _converse(self) -> None:
@@ -148,7 +156,9 @@ class SocketRun:
         for timed in bench.requests.due(bench.time_s):
             reply = await box.ask(timed.request)
             bench.judge.answered(bench.time_s, timed, reply)
+        asked_s = bench.time_s
         await box.poll()
+        self._polled_s = asked_s
         with suppress(TimeoutError):
             await asyncio.wait_for(self._wake.wait(), POLL_S)
 
@@ -158,8 +168,12 @@ class SocketRun:
             return
         self._deeds += bench.act()
         self.server.clock_frozen = bench.clock_frozen
-        if self._deeds or time_s >= bench.requests.next_s:
+        age_s = time_s - self._polled_s
+        if self._deeds or time_s >= bench.requests.next_s or age_s >= _POLL_AGE_S:
             self._wake.set()
+        if self._sped_up and age_s > _SLOW_AGE_S:
+            share = min((age_s - _SLOW_AGE_S) / (_REAL_TIME_AGE_S - _SLOW_AGE_S), 1.0)
+            time.sleep(share * min(self._config.period_s, _LONGEST_PAUSE_S))  # the API is called in threads
         ended = time_s >= bench.scenario.duration_s - 1e-6
         if time_s >= bench.sample_due_s or ended:
             bench.sample(self.box.view)

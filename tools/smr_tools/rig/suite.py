@@ -1,6 +1,5 @@
 """Checks a list of scenarios, and runs each in the chosen way."""
 
-import asyncio
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +11,7 @@ from smr_edge.config.controller import Config, load_config
 from smr_edge.config.plant import with_url
 from smr_edge.core.errors import InputError
 from smr_sim.scenario import Scenario, load_scenario, shipped_scenarios
+from smr_tools.rig.boxes import run_to_end
 from smr_tools.rig.external import BOX_DEEDS, ExternalRun, OwnPlantScenario, TagMap
 from smr_tools.rig.judge import Outcome
 from smr_tools.rig.lockstep import Lockstep
@@ -87,14 +87,14 @@ def _prepared(scenario: Scenario, config: Config, setup: Setup) -> Callable[[], 
         return partial(Outcome, scenario, "not run", skipped=obstacle)
     if setup.plant_urls is not None:
         external = ExternalRun(scenario, config, setup.tag_map)
-        return lambda: asyncio.run(external.run())
+        return lambda: run_to_end(external.run())
     if setup.protocol is None:
         return Lockstep(scenario, config, setup.step_s).run
     speed = setup.speed or (1.0 if setup.client else OWN_SPEED)
     run = SocketRun(scenario, config, setup.protocol, speed, setup.step_s, *setup.listen)
     if client := setup.client:
-        return lambda: asyncio.run(run_with_remote_controller(run, client))
-    return lambda: asyncio.run(run_with_own_controller(run, speed))
+        return lambda: run_to_end(run_with_remote_controller(run, client))
+    return lambda: run_to_end(run_with_own_controller(run, speed))
 
 
 def run_one(job: tuple[Scenario, Config], setup: Setup) -> Outcome:
