@@ -21,6 +21,9 @@ terms:
   with_power: 0.35 + 0.0065 * power
   critical: reactor_trip == 0 and neutron_power_pct > 6
   at_power: reactor_trip == 0 and neutron_power_pct > 15
+  # Water that leaves the primary system goes to the containment or the steam, and shows there first.
+  leaking: >-
+    containment_dose_log_usv_h > containment_background + 0.3 or steam_line_dose_log_usv_h > steam_background + 0.15
 
 sensors:
   neutron_power_pct:
@@ -90,23 +93,23 @@ balances:
     residual: >-
       cp * primary_mw + hot_mj_k * rate(hot_leg_temp_c, 30) + cold_mj_k * rate(cold_leg_temp_c, 30)
       + fuel_mj_pct * rate(neutron_power_pct, 30) - heat_mw
-    coefficients: {cp: 5.21151, hot_mj_k: 43.3351, cold_mj_k: 15.4103, fuel_mj_pct: 26.9491}
+    coefficients: {cp: 5.20826, hot_mj_k: 44.325, cold_mj_k: 20.8065, fuel_mj_pct: 25.8757}
     when: critical
     settle_s: 60
     scale: with_power + 0.1 * unsettled
-    limits: {10: 8.21, 120: 7.81}
+    limits: {10: 8.61, 120: 8.33}
   steam_energy:
-    description: Heat carried by the steam, less the core's and what the plant stores
+    description: Heat that boils the feedwater, less the core's and what the plant stores
     unit: MW
     residual: >-
-      steam_gain * lag(steam_flow_kg_s * steam_rise_mj_kg, 30) + loop_mj_k * rate(average_temp_c, 30)
+      steam_gain * lag(feedwater_flow_kg_s * steam_rise_mj_kg, 30) + loop_mj_k * rate(average_temp_c, 30)
       + rise_mj_k * (rate(hot_leg_temp_c, 30) - rate(cold_leg_temp_c, 30))
       + late_mj_pct * rate(neutron_power_pct, 30) + fill_mj_pct * rate(steam_generator_level_pct, 30) - heat_mw
-    coefficients: {steam_gain: 0.986247, loop_mj_k: 144.206, rise_mj_k: -28.1837, late_mj_pct: 18.4418, fill_mj_pct: 6.00661}
+    coefficients: {steam_gain: 0.984358, loop_mj_k: 118.853, rise_mj_k: -51.5582, late_mj_pct: -14.2963, fill_mj_pct: -15.993}
     when: critical
     settle_s: 60
     scale: with_power + 0.15 * unsettled
-    limits: {10: 6.55, 120: 4.73}
+    limits: {10: 6.59, 120: 6.3}
   mass:
     description: Make-up less letdown and what the primary system gains; positive in a leak
     unit: kg/s
@@ -117,22 +120,23 @@ balances:
       + (hot_kg_k * rate(lag(hot_leg_temp_c, 30), 30) + cold_kg_k * rate(lag(cold_leg_temp_c, 30), 30))
       * exp((average_temp_c - 284) / 170)
     coefficients:
-      {level_kg_pct: 73.7256, level_kg_pct_k: 0.177514, pressurizer_kg_k: -30.3111, ramp_kg_pct: 2.86928, hot_kg_k: 21.4588, cold_kg_k: 52.8555}
+      {level_kg_pct: 73.1225, level_kg_pct_k: 0.135829, pressurizer_kg_k: -31.6686, ramp_kg_pct: 2.48529, hot_kg_k: 21.1891, cold_kg_k: 52.3643}
     when: reactor_trip == 0 and 5 < pressurizer_level_pct < 95
     settle_s: 120
     scale: 1 + 3 * unsettled + 3 * (neutron_power_pct < 6)
-    limits: {30: 0.147, 600: 0.0469}
+    limits: {30: 0.196, 600: 0.0671}
+    process: leaking
   steam_mass:
     description: Feedwater less steam and what the steam generators gain; positive in a steam leak
     unit: kg/s
     residual: >-
       lag(feedwater_flow_kg_s, 30) - steam_meter * lag(steam_flow_kg_s, 30)
       - tubes_kg_pct * rate(steam_generator_level_pct, 30)
-    coefficients: {steam_meter: 1.00007, tubes_kg_pct: 33.5656}
+    coefficients: {steam_meter: 0.999994, tubes_kg_pct: 31.7977}
     when: critical
     settle_s: 60
     scale: with_power + 0.05 * unsettled
-    limits: {10: 2.22, 120: 1.6}
+    limits: {10: 3.02, 120: 1.93}
   reactivity:
     description: Reactivity that rods, boron and temperatures do not explain; slow xenon lies within the limit
     unit: pcm/s
@@ -140,153 +144,179 @@ balances:
       35.78 * rate(bank_worth, 60) + power_pcm_pct * rate(neutron_power_pct, 60)
       + coolant_pcm_k * rate(average_temp_c, 60) + inlet_pcm_k * rate(cold_leg_temp_c, 60)
       + period_pcm_dpm * rate(startup_rate_dpm, 60)
-    coefficients: {power_pcm_pct: -9.68174, coolant_pcm_k: -20.7633, inlet_pcm_k: -19.8221, period_pcm_dpm: -29.4959}
+    coefficients: {power_pcm_pct: -9.63935, coolant_pcm_k: -22.1534, inlet_pcm_k: -18.9892, period_pcm_dpm: -29.1035}
     when: critical and shutdown_bank_pct > 98
     settle_s: 120
     scale: 1 + 2 * unsettled
-    limits: {15: 0.4}
+    limits: {15: 0.429}
   rod_position:
     description: Where the control bank stands, beside where the power should put it
     unit: pcm
     residual: 35.78 * lag(bank_worth, 30) - bank_pcm - bank_pcm_pct * power - bank_pcm_k * (average_temp_c - 284.1)
-    coefficients: {bank_pcm: 1723.04, bank_pcm_pct: 5.78027, bank_pcm_k: 49.2068}
+    coefficients: {bank_pcm: 1711.97, bank_pcm_pct: 5.94774, bank_pcm_k: 47.6613}
     when: at_power
     settle_s: 60
     scale: with_power + 0.1 * unsettled
-    limits: {60: 187.0}
+    limits: {60: 189.0}
   circulation:
     description: Flow beside what buoyancy drives; negative in a blockage
     unit: kg/s
     residual: primary_flow_kg_s - buoyancy * (rise_k / 52) ** buoyancy_power - flow_lead * rate(hot_leg_temp_c, 30)
-    coefficients: {buoyancy: 584.46, buoyancy_power: 0.652211, flow_lead: 114.446}
+    coefficients: {buoyancy: 587.665, buoyancy_power: 0.656253, flow_lead: 79.6459}
     when: at_power
     settle_s: 60
     scale: 1 + 0.2 * unsettled
-    limits: {30: 44.1}
+    limits: {30: 40.7}
   heat_transfer:
     description: Wetted tube length beyond what the heat needs; positive with fouling
     unit: "%"
     residual: >-
       lag(steam_generator_level_pct, 30) - lag(feedwater_flow_kg_s * steam_rise_mj_kg / mean_drive_k, 30)
       * (wetted + wetted_slope * power) - wetted_zero - wetted_lead * rate(steam_generator_level_pct, 30)
-    coefficients: {wetted: 16.1823, wetted_slope: -0.0153824, wetted_zero: 0.191875, wetted_lead: -16.8189}
+    coefficients: {wetted: 16.238, wetted_slope: -0.0165724, wetted_zero: 0.272191, wetted_lead: -14.0639}
     when: at_power
     settle_s: 120
     scale: with_power + 0.1 * unsettled
-    limits: {120: 7.32}
+    limits: {120: 6.62}
   level_programme:
     description: Pressurizer level beside its programme
     unit: "%"
     residual: pressurizer_level_pct - level_pct - level_slope * power - level_pct_k * (average_temp_c - 284.1)
-    coefficients: {level_pct: 49.8414, level_slope: 0.102347, level_pct_k: -0.324926}
+    coefficients: {level_pct: 49.7742, level_slope: 0.103814, level_pct_k: -0.101895}
     when: at_power
     settle_s: 120
     scale: 1 + unsettled
-    limits: {300: 2.07}
+    limits: {300: 2.36}
+    process: leaking or abs(lag(charging_flow_kg_s - letdown_flow_kg_s, 60)) > 0.5
+  pressure_programme:
+    description: Primary pressure beside what every operating point at power demands
+    unit: MPa
+    residual: primary_pressure_mpa - operating_mpa
+    coefficients: {operating_mpa: 12.7577}
+    when: at_power
+    settle_s: 120
+    scale: 1 + 3 * unsettled
+    limits: {120: 0.0482}
+    process: pressurizer_heater_kw > 600 or spray_flow_kg_s > 0.3  # the plant's own loop sees it too
+  steam_programme:
+    description: Steam pressure beside what the turbine holds
+    unit: MPa
+    residual: steam_pressure_mpa - header_mpa
+    coefficients: {header_mpa: 3.44821}
+    when: at_power and grid_breaker
+    settle_s: 120
+    scale: 1 + 0.3 * unsettled
+    limits: {60: 0.0291}
+    process: not 2 < turbine_valve_pct < 98 or bypass_valve_pct > 2 or abs(feedwater_flow_kg_s - steam_flow_kg_s) > 3
   containment_activity:
     description: Dose rate in the containment above its background
     unit: log10
-    residual: containment_dose_log_usv_h - containment_background
-    coefficients: {containment_background: 1.18127}
-    scale: 1 + 2 * (primary_pressure_mpa < 12)
-    limits: {60: 0.322}
+    residual: containment_dose_log_usv_h - containment_background - flashing_per_k * (cold_leg_temp_c - 260)
+    coefficients: {flashing_per_k: 0.00109816, containment_background: 1.18821}
+    scale: 1 + 5 * lag(primary_pressure_mpa < 12.5 or cold_leg_temp_c < 250, 60)
+    limits: {60: 0.398}
+    process: containment_dose_log_usv_h > containment_background
   containment_pressure:
     description: Pressure in the containment above its vacuum
     unit: kPa
     residual: containment_pressure_kpa - vacuum_kpa
-    coefficients: {vacuum_kpa: 8.13966}
-    limits: {60: 0.607}
+    coefficients: {vacuum_kpa: 8.1715}
+    limits: {60: 0.683}
+    process: containment_pressure_kpa > vacuum_kpa
   steam_activity:
     description: Dose rate at the steam line above its background; positive in a tube leak
     unit: log10
     residual: steam_line_dose_log_usv_h - steam_background
-    coefficients: {steam_background: -0.703987}
-    limits: {60: 0.14}
+    coefficients: {steam_background: -0.700604}
+    limits: {60: 0.125}
+    process: steam_line_dose_log_usv_h > steam_background
   room_heating:
     description: The room's warming beyond what weather and reactor explain (equation 1 of the paper)
     unit: K/h
     residual: >-
-      3600 * rate(lag(room_temp_c, 60), 300) - outdoor_per_h * outdoor_temp_c - reactor_k_h_pct * power
-      + cooling_per_h * room_temp_c - room_k_h
-    coefficients: {outdoor_per_h: 0.00257227, reactor_k_h_pct: 0.000744696, cooling_per_h: 0.00644115, room_k_h: 0.138964}
+      3600 * rate(lag(room_temp_c, 60), 300)
+      - (room_outdoor * outdoor_temp_c + room_k_pct * power + room_c - room_temp_c) / 96
     settle_s: 900
-    limits: {300: 0.125}
+    limits: {300: 0.169}
   room:
     description: The room's temperature beyond what weather and reactor explain (equation 2 of the paper)
     unit: K
     residual: >-
       room_temp_c - room_outdoor * lag(outdoor_temp_c, 345600) - room_k_pct * lag(neutron_power_pct, 345600) - room_c
-    coefficients: {room_outdoor: 0.3, room_k_pct: 0.1, room_c: 20.0}
+    coefficients: {room_outdoor: 0.358687, room_k_pct: 0.119076, room_c: 21.9559}
     settle_s: 1382400  # four time constants, for the walls' unknown past to fade
-    limits: {1800: 1.5}
+    limits: {1800: 1.3}
 
   # The rest compare instruments with each other.
   average_temperature:
     unit: K
     residual: average_temp_c - (hot_leg_temp_c + cold_leg_temp_c) / 2 - average_offset_k
-    coefficients: {average_offset_k: -0.0411248}
-    limits: {30: 0.955}
+    coefficients: {average_offset_k: 0.00618912}
+    limits: {30: 1.07}
     process: false
   core_exit:
     unit: K
     residual: >-
       lag(core_exit_temp_c - cold_leg_temp_c, 15) - core_share * rise_k - core_offset_k
       - riser_s * rate(hot_leg_temp_c, 30) - core_lead_s * rate(neutron_power_pct, 30)
-    coefficients: {core_share: 1.07733, core_offset_k: -0.134331, riser_s: -7.02987, core_lead_s: 6.22832}
+    coefficients: {core_share: 1.0713, core_offset_k: 0.118572, riser_s: -8.52006, core_lead_s: 5.60463}
     when: at_power
     settle_s: 60
     scale: 1 + 0.2 * unsettled
-    limits: {60: 1.76}
+    limits: {60: 2.23}
     process: false
   saturation:
     unit: K
     residual: pressurizer_temp_c - saturated_c * (primary_pressure_mpa / 12.755) ** saturated_power
-    coefficients: {saturated_c: 329.356, saturated_power: 0.226117}
+    coefficients: {saturated_c: 329.34, saturated_power: 0.23437}
     when: primary_pressure_mpa > 8
     scale: 1 + 0.5 * abs(primary_pressure_mpa - 12.755)
-    limits: {30: 1.31}
+    limits: {30: 1.25}
     process: false
   flux:
     unit: log10
     residual: wide_range_log_pct - log(neutron_power_pct) / log(10) - flux_offset
-    coefficients: {flux_offset: -0.000822383}
+    coefficients: {flux_offset: -0.00336686}
     when: at_power
-    limits: {30: 0.0677}
+    limits: {30: 0.0689}
     process: false
   valves:
     unit: kg/s
     residual: steam_flow_kg_s - turbine_cv * turbine_opening - bypass_cv * bypass_valve_pct * steam_pressure_mpa
-    coefficients: {turbine_cv: 0.232595, bypass_cv: 0.222365}
+    coefficients: {turbine_cv: 0.231981, bypass_cv: 0.225699}
     when: critical
     settle_s: 10
     scale: 0.5 + 0.005 * power
-    limits: {30: 3.54}
+    limits: {30: 3.38}
     process: false
   generator:
     unit: MW
     residual: electric_power_mw - generator_gain * turbine_opening - generator_offset_mw
-    coefficients: {generator_gain: 0.177509, generator_offset_mw: -1.19124}
+    coefficients: {generator_gain: 0.176855, generator_offset_mw: -1.14369}
     when: at_power and grid_breaker
     settle_s: 10
     scale: 0.5 + 0.005 * power
-    limits: {30: 1.1}
+    limits: {30: 1.07}
     process: false
   feed_heating:
     unit: K
     residual: feedwater_temp_c - condensate_c - feed_heating_k * lag(sqrt(max(turbine_opening, 0)), 40)
-    coefficients: {condensate_c: 49.9646, feed_heating_k: 5.80936}
+    coefficients: {condensate_c: 49.984, feed_heating_k: 5.80467}
     when: at_power and grid_breaker
     settle_s: 200
-    limits: {30: 2.1}
+    limits: {30: 2.34}
     process: false
   superheat:
     unit: K
     residual: >-
       hot_leg_temp_c - steam_temp_c - approach_k - (hot_leg_temp_c - boiling_c)
       * exp(-dry_units * (100 - steam_generator_level_pct) / steam_generator_level_pct * 40 / mean_drive_k)
-    coefficients: {approach_k: 0.0445778, dry_units: 4.95734}
+    coefficients: {approach_k: 0.0279945, dry_units: 4.99923}
     when: at_power
     settle_s: 60
     scale: 1 + 0.2 * unsettled
-    limits: {60: 1.96}
+    limits: {60: 2.55}
     process: false
+
+models:
+  room_network: {bundle: ../models/anomaly-room, settle_s: 1382400}

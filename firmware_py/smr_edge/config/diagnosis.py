@@ -36,7 +36,7 @@ class Balance(Schema):
     settle_s: float = Field(0.0, ge=0)  # how long it must have applied before it is judged
     scale: Expression = "1"  # multiplies the limits, to widen them where the model is poor
     limits: dict[PositiveFloat, PositiveFloat] = Field(min_length=1)  # averaging time in seconds: limit
-    process: bool = True  # false if only a sensor can break it, as with two gauges on one pipe
+    process: Expression = "1"  # when the process may be to blame; false for two gauges on one pipe
 
 
 class Model(Schema):

@@ -12,13 +12,13 @@ from smr_edge.diagnosis.sequential import Settling
 
 # A sample counts for this many limits at most, so a glitch raises nothing and an alarm clears in two windows.
 CAP = 4.0
-PARTS = ("residual", "scale", "when")
+PARTS = ("residual", "scale", "when", "process")
 
 
 class Balances(Remembering):
     """Nothing here adapts, so a fault cannot be learned as normal however slowly it grows."""
 
-    _remembered = ("filters", "_settling", "averages", "uncapped", "residuals", "scales")
+    _remembered = ("filters", "_settling", "averages", "uncapped", "residuals")
 
     def __init__(
         self, channels: Sequence[str], config: DiagnosisConfig, period_s: float, batch: tuple[int, ...] = ()
@@ -31,7 +31,7 @@ class Balances(Remembering):
         self.formulas = Formulas(expressions, channels, config)
         self.filters = Filters(self.formulas, batch)
         shape = (len(balances), *batch)
-        self._inputs = self.formulas.uses[2 * len(balances) :].astype(float)
+        self._inputs = self.formulas.uses[2 * len(balances) : 3 * len(balances)].astype(float)
         settle_s = per_variable([balance.settle_s for balance in balances.values()], batch)
         self._settling = Settling(settle_s, shape, period_s)
         self._period_s = period_s
@@ -44,13 +44,13 @@ class Balances(Remembering):
         self.averages = np.zeros((len(tests), *batch))  # in limits
         self.uncapped = np.zeros_like(self.averages)
         self.residuals = np.full(shape, np.nan)
-        self.scales = np.ones(shape)
+        self.scales, self.process = np.ones(shape), np.ones(shape)
 
     def step(self, elapsed_s: float, values: Floats, filtering: Filtering | None = None) -> Floats:
         """Each balance's score, where 1 is its threshold. `values` holds NaN where not good."""
         with np.errstate(all="ignore"):
             outputs = self.formulas.evaluate(values, filtering or self.filters.after(elapsed_s))
-            residuals, self.scales, when = outputs.reshape(len(PARTS), *self.residuals.shape)
+            residuals, self.scales, when, self.process = outputs.reshape(len(PARTS), *self.residuals.shape)
             scaled = residuals / self.scales
         known = np.isfinite(scaled) & (self._inputs @ np.isnan(values) == 0)
         ready = self._settling.ready(elapsed_s, abs(when) > 0, known)

@@ -26,14 +26,17 @@ class Verdict(NamedTuple):
 
 def sensitivities(balances: Balances, values: Floats, spans: Floats) -> Floats:
     """How far each balance (row) moves when a channel (column) is steadily wrong by its whole span."""
+    if not balances.names:
+        return np.zeros((0, len(spans)))
     nudged = values[:, None] + np.diag(NUDGE * spans, 1)[: len(spans)]
     with np.errstate(all="ignore"):
         residuals = balances.formulas.evaluate(nudged, steady)[: len(balances.names)]
         return np.nan_to_num((residuals[:, 1:] - residuals[:, :1]) / NUDGE, posinf=0.0, neginf=0.0)
 
 
-def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats, process: bool) -> Verdict:
-    """`slopes` are the sensitivities, and `process` says whether the process can break this balance."""
+def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats) -> Verdict:
+    """`slopes` are the sensitivities."""
+    process = in_run(balances.process, run)[balance] != 0
     averages, limits = balances.evidence(balance, run)
     judged = np.isfinite(in_run(balances.residuals, run))
     judged[balance] = True

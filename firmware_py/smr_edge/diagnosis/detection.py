@@ -14,6 +14,7 @@ from smr_edge.diagnosis.models import Models
 from smr_edge.diagnosis.sequential import Alarms
 
 REVIEW_TICKS = 10  # how often the blame for a standing alarm is reconsidered
+TOGETHER_S = 60.0
 
 
 class Detector(Remembering):
@@ -31,7 +32,6 @@ class Detector(Remembering):
         own_period_s = max(config.period_s, period_s)
         self._balances = Balances(self._channels, config, own_period_s, batch)
         self._models = Models(plant, config, own_period_s, batch)
-        self._process = [balance.process for balance in config.balances.values()]
         self.sources = [*config.balances, *config.models]
         self._units = [balance.unit for balance in config.balances.values()]
         self._units += ["" for _ in config.models]
@@ -91,22 +91,38 @@ class Detector(Remembering):
         self._latest = self._detection() if self._ticks else Detection()
 
     def _review(self, values: Floats) -> None:
-        earlier, self._verdicts = self._verdicts, {}
-        slopes: dict[tuple[int, ...], Floats] = {}
-        for source, *run in np.argwhere(self.alarms.active).tolist():
-            place, column = (source, *run), tuple(run)
-            # A fading alarm keeps its blame: what is left of it is no evidence.
-            if place in earlier and (self._ticks % REVIEW_TICKS or self.scores[place] < 1):
-                self._verdicts[place] = earlier[place]
+        earlier = self._verdicts
+        places = [tuple(place) for place in np.argwhere(self.alarms.active).tolist()]
+        self._verdicts = {place: earlier[place] for place in places if place in earlier}
+        # A fading alarm keeps its blame: what is left of it is no evidence.
+        due = [
+            p for p in places if p not in earlier or (self._ticks % REVIEW_TICKS == 0 and self.scores[p] > 1)
+        ]
+        balances = len(self._balances.names)
+        for run in sorted({place[1:] for place in due}):
+            slopes = sensitivities(self._balances, in_run(values, run), self._spans)
+            sources = [place[0] for place in due if place[1:] == run]
+            for source in sources:
+                self._verdicts[source, *run] = (
+                    blame(self._balances, source, run, slopes)
+                    if source < balances
+                    else self._models.verdict(source - balances, run)
+                )
+            for source in [source for source in sources if source < balances]:
+                self._share_blame(source, run, slopes[source])
+        self._verdicts = dict(sorted(self._verdicts.items()))
+
+    def _share_blame(self, source: int, run: tuple[int, ...], slopes: Floats) -> None:
+        """A sensor that has just gone wrong also jolts the balances that read only its rate."""
+        for (other, *its_run), verdict in self._verdicts.items():
+            if other == source or tuple(its_run) != run or not verdict.sensor:
                 continue
-            if source >= len(self._process):
-                self._verdicts[place] = self._models.verdict(source - len(self._process), column)
-                continue
-            if column not in slopes:
-                slopes[column] = sensitivities(self._balances, in_run(values, run), self._spans)
-            self._verdicts[place] = blame(
-                self._balances, source, column, slopes[column], self._process[source]
-            )
+            channel = verdict.channels[0]
+            apart_s = abs(self.alarms.since_s[source, *run] - self.alarms.since_s[other, *run])
+            together = apart_s < TOGETHER_S or self._verdicts[source, *run].sensor
+            if self._balances.formulas.uses[source, channel] and not slopes[channel] and together:
+                self._verdicts[source, *run] = Verdict((channel,), True)
+                return
 
     def _detection(self) -> Detection:
         values = self._balances.residuals.tolist() + self._models.values()

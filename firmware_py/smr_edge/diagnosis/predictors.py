@@ -26,22 +26,23 @@ class LinearPredictor(Remembering):
         self._weights, self._precision = arrays["weights"], arrays["precision"]
         self._offsets = per_variable(arrays["offsets"], batch)
         self._channels = len(self._precision)
-        self._needs_past = self._weights[:, self._channels :].any(axis=1)
+        self._timeless = per_variable(~self._weights[:, self._channels :].any(axis=1), batch)
         self._window = np.zeros((self._weights.shape[1], *batch))  # the newest row first
-        self._rows = 0
+        self._rows = np.zeros(batch)  # complete ones in a row
 
     def residuals(self, standard: Floats, steps: float) -> Floats:
         """`steps` is the time since the last row, in the model's periods."""
         count, missing = self._channels, np.isnan(standard)
         self._window[count:] = self._window[:-count]
         self._window[:count] = standard
+        self._rows = self._rows * (steps <= 2.5) + 1.0
         if np.count_nonzero(missing):
             self._impute(self._window[:count].reshape(count, -1), missing.reshape(count, -1))
-        self._rows = 1 if steps > 2.5 else min(self._rows + 1, len(self._window))
-        residuals = self._weights @ self._window - self._offsets
-        if self._rows * count < len(self._window):
-            residuals[self._needs_past] = 0.0
-        return residuals
+            self._rows = self._rows * ~missing.any(axis=0)
+        self._rows = np.asarray(self._rows)
+        # An imputed value is not where its channel was, so it is no past to predict from.
+        usable = self._timeless | (self._rows * count >= len(self._window))
+        return (self._weights @ self._window - self._offsets) * usable
 
     def _impute(self, columns: Floats, missing: NDArray[np.bool_]) -> None:
         """Give a missing channel its likeliest value, so that it is evidence of nothing."""

@@ -133,3 +133,14 @@ def test_a_restored_model_continues_exactly_and_other_state_is_refused(config):
     assert detect(first, values, 60) == detect(second, values, 60)
     with pytest.raises(InputError, match="another configuration"):
         Detector(PLANT, DiagnosisConfig(), 1.0).restore(first.snapshot())
+
+
+def test_a_gap_in_a_smooth_channel_is_no_jump():
+    def table(rows, lost):
+        smooth = np.sin(np.arange(rows) / 40)
+        smooth[lost] = np.nan
+        return Table("test", {"smooth": smooth, "other": np.random.default_rng(rows).standard_normal(rows)})
+
+    bundle = train_anomaly(table(2400, []), Options())
+    gappy, whole = (predict_table(bundle, table(300, lost))["alarm"] for lost in ([60, *range(180, 200)], []))
+    assert gappy.sum() <= whole.sum() < 30

@@ -1,12 +1,12 @@
 """Faults that grow steadily in a manoeuvring plant: at what size are they found, and who is blamed?
 
-The balances run as shipped, and as fitted to the plant's own healthy history. Fixed limits come from the same
-history: its envelope on the grid, widened by a share of the instrument's span.
+The balances run as shipped, and as fitted to the plant's own healthy history. Fixed limits come from
+that history: its envelope on the grid, widened by a share of the instrument's span.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import count
+from itertools import count, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from smr_training.anomaly.preparation import Prepared
 ONSET_S, GROWTH_S = 1200, 9600
 HISTORY_RUNS, HISTORY_S = 32, 7200
 CONTROL_RUNS = 8
-MARGIN = 2.0
+MARGIN = 1.5
 USUAL_SHARE = 0.05  # of the span, between the envelope and a usual alarm limit
 TIGHT_SIGMAS = 3.0  # of the noise, between the envelope and the tightest limit
 DRIFT_SHARE = 0.25  # of the span, by the end
@@ -31,10 +31,10 @@ ON_GRID = ("power_30", "half_power", "power_75", "full_power")
 
 # The severity that each reaches, its size then, and the balances that it truly breaks.
 PROCESS = {
-    "coolant_leak": (0.1, 0.5, "kg/s", ("mass", "containment_activity", "containment_pressure")),
-    "tube_rupture": (0.125, 0.5, "kg/s", ("mass", "steam_activity", "steam_mass")),
-    "steam_line_break": (0.1, 10, "kg/s", ("steam_mass", "steam_energy")),
-    "room_steam_leak": (2.0, 0.04, "kg/s", ("room_heating",)),
+    "coolant_leak": (0.01, 0.05, "kg/s", ("mass", "containment_activity", "containment_pressure")),
+    "tube_rupture": (0.0125, 0.05, "kg/s", ("mass", "steam_activity", "steam_mass")),
+    "steam_line_break": (0.1, 10, "kg/s", ("steam_mass",)),
+    "room_steam_leak": (1.0, 0.02, "kg/s", ("room_heating",)),
     "fouling": (1.0, 30, "%", ("heat_transfer",)),
 }
 DRIFTING = (
@@ -100,7 +100,7 @@ def _size(time_s: Floats) -> Floats:
 
 def _watch(config: Config, values: Floats) -> Watched:
     found_s, events, false_events = np.full(len(CASES), np.inf), [], 0
-    before = np.zeros((), bool)
+    before = np.zeros((1, values.shape[1]), bool)
     times_s = np.arange(1.0, len(values) + 1)
     for time_s, (_, detector) in zip(times_s, watch(config, times_s, values, 1.0), strict=True):
         for source, run in np.argwhere(detector.alarms.active & ~before).tolist():
@@ -124,14 +124,20 @@ def _fixed_limits(healthy: Floats, values: Floats, room: Floats) -> Floats:
 def try_plant(plant: int) -> Trial:
     config, history = load_config(None), _history(plant)
     faults = [(_fault(case, config, (-1) ** (plant + index)),) for index, case in enumerate(CASES)]
-    missions = zip([*faults, *[()] * CONTROL_RUNS], _on_the_grid(plant), strict=False)
-    values = np.stack([fly(replace(mission, faults=each)).values for each, mission in missions], axis=1)
+    missions = list(islice(_on_the_grid(plant), len(CASES) + CONTROL_RUNS))
+    twins = [fly(mission).values.copy() for mission in missions]
+    faulty = [
+        fly(replace(mission, faults=each)).values for mission, each in zip(missions, faults, strict=False)
+    ]
+    values = np.stack([*faulty, *twins[len(CASES) :]], axis=1)
 
     names = list(config.plant.channel_index)
     own = Prepared(names, 1.0, history, runs=list(map(str, range(HISTORY_RUNS))))
     diagnosis = with_fit(config.diagnosis, fit_balances(own, config.diagnosis, MARGIN))
-    healthy = np.vstack(history)
-    healthy = healthy[(healthy[:, names.index("grid_breaker")] > 0) & (healthy[:, 0] > 18)]
+    healthy = np.vstack([*history, *twins])  # so that fixed limits never alarm without the fault
+    healthy = healthy[
+        (healthy[:, names.index("grid_breaker")] > 0) & (healthy[:, names.index("neutron_power_pct")] > 18)
+    ]
     spans, noise = np.array(
         [(channel.high - channel.low, channel.noise) for channel in config.plant.channels]
     ).T
@@ -150,7 +156,7 @@ def _blame(events: Sequence[tuple[str, Anomaly]]) -> str:
     kind = np.array([(event.blame == "process") == (case in PROCESS) for case, event in events])
     among = named | [case in event.channels for case, event in events]
     return (
-        f"of {len(events)} events, {named.mean():.1%} name the right balance or put the right channel first "
+        f"of {len(events)} events, {named.mean():.1%} have the right balance or first channel "
         f"({among.mean():.1%} among their three), and {kind.mean():.1%} tell sensor from process"
     )
 
@@ -176,7 +182,8 @@ def summary(trials: Sequence[Trial]) -> Iterator[str]:
     hours = len(trials) * (CONTROL_RUNS * (ONSET_S + GROWTH_S) + len(CASES) * ONSET_S) / 3600
     for name in ("shipped", "fitted"):
         watched: list[Watched] = [getattr(trial, name) for trial in trials]
-        yield f"{name}: {sum(each.false_events for each in watched)} false events in {hours:.0f} healthy hours"
+        false_events = sum(each.false_events for each in watched)
+        yield f"{name}: {false_events} false events in {hours:.0f} healthy hours"
         for limits in ("usual", "tight"):
             # A fault that the limits never found counts at its final size, which understates the gain.
             gains = np.median(np.minimum(sizes[limits], 1.0) / sizes[name], axis=0)

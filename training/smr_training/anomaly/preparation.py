@@ -141,6 +141,7 @@ def prepare(
     if prepared.dropped_rows > prepared.rows:
         emptiest = names[int(np.isnan(values).sum(axis=0).argmax())]
         raise InputError(
-            f"{table.source}: most rows lack a reading, chiefly of {emptiest!r}; choose columns with --inputs"
+            f"{table.source}: most rows lack a reading, chiefly of {emptiest!r}; "
+            "leave it out with --inputs, or if it is sampled more slowly, name the time with --time"
         )
     return prepared

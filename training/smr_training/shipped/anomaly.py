@@ -1,23 +1,41 @@
-"""The reference plant's empirical model: the paper's autoregressive network for the equipment room."""
+"""The reference plant's empirical model, a network for the equipment room, and the fit of its balances."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from smr_edge.bundles.bundle import Input, save_bundle
+from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_sim.missions import fly, random_mission
 from smr_sim.reference import reference_plant
+from smr_training.anomaly.balances import Fit, fit_balances, healthy_rows, with_fit
+from smr_training.anomaly.preparation import Prepared
 from smr_training.anomaly.room import FILTER_S, INPUTS, TARGET, healthy_rooms
 from smr_training.anomaly.training import Options, train_anomaly
 
-PLANTS = range(1, 25)
-HOURS = 3000
+FITTED, CALIBRATING = range(1, 25), range(25, 75)  # seeds of plants
+HOURS = 2000
 
 
 def build(models_dir: Path) -> None:
     options = Options("autoregressive", INPUTS, (TARGET,), FILTER_S, false_alarm_rate=0.0)
-    bundle = train_anomaly(healthy_rooms(PLANTS, HOURS), options)
+    bundle = train_anomaly(healthy_rooms(FITTED, HOURS), options, healthy_rooms(CALIBRATING, HOURS))
     units = {channel.name: channel.unit for channel in reference_plant().channels}
     inputs = tuple(Input(name=name, unit=units[name]) for name in bundle.input_names)
     save_bundle(
         replace(bundle, manifest=bundle.manifest.model_copy(update={"inputs": inputs})),
         models_dir / "anomaly-room",
     )
+
+
+def fit_reference_balances(config: DiagnosisConfig, margin: float, plants: int = 300) -> Fit:
+    """Two hours of manoeuvres on each of many plants, and months of hourly rows for the room's walls."""
+    slow = config.model_copy(update={"balances": {k: v for k, v in config.balances.items() if k == "room"}})
+    room = Fit({}, {}, {})
+    if slow.balances:
+        room = fit_balances(healthy_rows(healthy_rooms(range(1, 41), 3000), slow, None, None), slow, margin)
+    seeds = range(1, plants + 1)
+    runs = [fly(random_mission(seed, 7200)).values.copy() for seed in seeds]
+    fleet = Prepared(list(reference_plant().channel_index), 1.0, runs, runs=list(map(str, seeds)))
+    start = room._replace(coefficients=config.coefficients | room.coefficients)
+    fit = fit_balances(fleet, with_fit(config, start), margin)
+    return Fit(fit.coefficients, fit.limits | room.limits, fit.held_out_rms | room.held_out_rms)

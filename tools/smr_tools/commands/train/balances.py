@@ -5,8 +5,11 @@ import typer
 
 
 def command(
-    table: Annotated[Path, typer.Argument(help="Healthy rows, with columns named as the channels.")],
     out: Annotated[Path, typer.Option(help="The diagnosis file to write; it may be --config itself.")],
+    table: Annotated[
+        Path | None,
+        typer.Argument(help="Healthy rows of the channels; simulated reference plants if not given."),
+    ] = None,
     config: Annotated[
         Path | None, typer.Option(help="A diagnosis file.  [default: the reference plant's]")
     ] = None,
@@ -26,15 +29,20 @@ def command(
     from smr_training.anomaly.balances import fit_balances, healthy_rows, rewritten
 
     source = config or shipped("configs", "diagnosis.yaml")
-    settings, rows = load_yaml(source, DiagnosisConfig), read_table(table)
-    if out.exists() and out.samefile(table):
-        raise InputError(f"{out}: is the input table; name another file for --out")
-    healthy = healthy_rows(rows, settings, time, group)
-    fit = fit_balances(healthy, settings, margin)
+    settings = load_yaml(source, DiagnosisConfig)
+    if table is None:
+        from smr_training.shipped.anomaly import fit_reference_balances
+
+        fit, data = fit_reference_balances(settings, margin), "simulated reference plants"
+    else:
+        healthy = healthy_rows(read_table(table), settings, time, group)
+        if out.exists() and out.samefile(table):
+            raise InputError(f"{out}: is the input table; name another file for --out")
+        fit, data = fit_balances(healthy, settings, margin), healthy.summary()
     text = rewritten(source, fit._replace(limits={}) if keep_limits else fit, out.parent)
     with replacing(out) as scratch:
         scratch.write_text(text, encoding="utf-8")
-    print(f"{out}: fitted to {healthy.summary()}")
+    print(f"{out}: fitted to {data}")
     for name, balance in settings.balances.items():
         if name not in fit.limits:
             print(f"  {name}: unchanged, since it applies in too few of the rows")
