@@ -4,9 +4,7 @@ import difflib
 import itertools
 import math
 from collections.abc import Collection
-from typing import Literal, NamedTuple
-
-import networkx as nx
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from smr_edge.config.graph import MAX_WEIGHT, WEIGHT_OF_MODE, Edge, GraphConfig
 from smr_edge.core.decision import Mode
@@ -15,6 +13,9 @@ from smr_edge.core.findings import State
 from smr_edge.planning import paper
 from smr_edge.planning.exact import Arc, QSolver
 from smr_edge.planning.lattice import LatticeCache, Names
+
+if TYPE_CHECKING:
+    import networkx
 
 Algorithm = Literal["exact", "paper"]
 Query = tuple[str, str, Mode]
@@ -35,20 +36,31 @@ class Route(NamedTuple):
 
 
 class Planner:
-    """`graph` is a networkx view for reading; it is keyed by edge id and carries the learned weights."""
-
     def __init__(self, graph: GraphConfig, algorithm: Algorithm = "exact") -> None:
         _check_name(algorithm, ("exact", "paper"), "algorithm")
         self.algorithm = algorithm
         self.edges: dict[str, Edge] = graph.edges_by_id
         self.hits = self.misses = 0
         self._nodes = graph.nodes
+        self._links = _by_source(graph.nodes, self.edges)
         self._blocked: set[str] = set()
         self._reset()
 
     @property
     def blocked(self) -> frozenset[str]:
         return frozenset(self._blocked)
+
+    @property
+    def graph(self) -> "networkx.MultiDiGraph[str]":
+        """A frozen copy for analysis, keyed by edge id, with the weights as learned so far."""
+        import networkx  # 12 MiB that the box does not need
+
+        graph: networkx.MultiDiGraph[str] = networkx.MultiDiGraph()
+        graph.add_nodes_from(self._nodes)
+        for key, edge in self.edges.items():
+            weights = {name: self._weights[mode][key] for mode, name in WEIGHT_OF_MODE.items()}
+            graph.add_edge(edge.source, edge.target, key, **weights)
+        return networkx.freeze(graph)
 
     def route(self, start: str, target: str, mode: Mode) -> Route | None:
         """The cheapest route over the edges that are not blocked, or None if there is none."""
@@ -143,12 +155,6 @@ class Planner:
         self._weights = {
             mode: {edge: self._configured(edge, mode) for edge in self.edges} for mode in WEIGHT_OF_MODE
         }
-        graph = nx.MultiDiGraph()
-        graph.add_nodes_from(self._nodes)
-        for key, edge in self.edges.items():
-            weights = {name: getattr(edge, name) for name in WEIGHT_OF_MODE.values()}
-            graph.add_edge(edge.source, edge.target, key, **weights)
-        self.graph = nx.freeze(graph)
         self._forget_paths()
 
     def _configured(self, edge: str, mode: Mode) -> float:
@@ -157,7 +163,6 @@ class Planner:
     def _set_weight(self, edge: str, mode: Mode, weight: float, flights: int) -> None:
         self._weights[mode][edge] = weight
         self._flights[edge, mode] = flights
-        self.graph[self.edges[edge].source][self.edges[edge].target][edge][WEIGHT_OF_MODE[mode]] = weight
 
     def _forget_paths(self) -> None:
         self._solvers: dict[Mode, QSolver] = {}
@@ -188,8 +193,8 @@ class Planner:
         return best
 
     def _arcs(self, mode: Mode) -> list[Arc]:
-        arcs = self.graph.edges(keys=True, data=WEIGHT_OF_MODE[mode])
-        return [arc for arc in arcs if arc[2] not in self._blocked]
+        weights = self._weights[mode]
+        return [(*link, weights[link[2]]) for link in self._links if link[2] not in self._blocked]
 
     def _solve(self, start: str, target: str, mode: Mode) -> None:
         if self.algorithm == "paper":
@@ -207,6 +212,16 @@ class Planner:
         self._solved.append((start, target, mode))
         for path in paths:
             self._caches[mode].add(path)
+
+
+def _by_source(nodes: Collection[str], edges: dict[str, Edge]) -> list[tuple[str, str, str]]:
+    """Source, target and id of each edge. This order decides between routes of equal cost."""
+    leaving: dict[str, dict[str, list[str]]] = {node: {} for node in nodes}
+    for key, edge in edges.items():
+        leaving[edge.source].setdefault(edge.target, []).append(key)
+    return [
+        (source, target, key) for source in nodes for target, keys in leaving[source].items() for key in keys
+    ]
 
 
 def _check_name(name: str, known: Collection[str], kind: str) -> None:

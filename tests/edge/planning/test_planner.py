@@ -1,3 +1,4 @@
+import gc
 import itertools
 import json
 import math
@@ -150,8 +151,10 @@ def test_the_certificate_refuses_each_kind_of_wrong_answer():
 def test_memory_is_linear_in_the_length_of_a_path():
     def kept_bytes(length):
         planner = Planner(chain(length))
+        gc.collect()  # empties the free lists, whose reuse would go uncounted
         tracemalloc.start()
         planner.route("0", str(length), "stable")
+        gc.collect()
         kept = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
         assert planner.route("7", str(length - 7), "stable").cost == length - 14
