@@ -24,12 +24,14 @@ class Gate:
     radii: Floats  # the distance at which a row stops being familiar
 
     @cached_property
-    def _clusters(self) -> dict[int, tuple[Floats, Floats, Floats]]:
-        factors, spreads = self.factors.astype(np.float64), self.spreads.astype(np.float64)
-        precisions = np.linalg.inv(factors.mT @ factors + spreads[:, None] ** 2 * np.eye(spreads.shape[1]))
-        units = 1 / (np.sqrt(precisions.diagonal(axis1=1, axis2=2)) * self.radii[:, None])
+    def _clusters(self) -> dict[int, tuple[Floats, Floats, Floats, Floats]]:
+        """Each precision is `diag(weights) - roots' roots` (Woodbury), so cost is linear in the channels."""
+        factors, weights = self.factors.astype(np.float64), self.spreads.astype(np.float64)[:, None] ** -2
+        core = np.eye(factors.shape[1]) + (factors * weights) @ factors.mT
+        roots = np.linalg.solve(np.linalg.cholesky(core), factors * weights)
+        units = 1 / (np.sqrt(weights - (roots**2).sum(axis=1, keepdims=True)) * self.radii[:, None, None])
         owned = {int(owner): self.owners == owner for owner in self.owners}
-        return {key: (self.centres[at, None], precisions[at], units[at, None]) for key, at in owned.items()}
+        return {key: (self.centres[at, None], weights[at], roots[at], units[at]) for key, at in owned.items()}
 
     def scores(self, features: Floats, missing: Mask, classes: Rows) -> Floats:
         """The distance to the nearest cluster of each row's class. Above 1 is unfamiliar."""
@@ -57,11 +59,13 @@ class Gate:
 
     def _errors(self, features: Floats, missing: Mask, owner: int) -> Floats:
         """Missing channels take whatever value fits best."""
-        centres, precisions, units = self._clusters[owner]
-        errors = (features - centres) @ precisions
+        centres, weights, roots, units = self._clusters[owner]
+        offsets = features - centres
         for rows, channels in patterns_of(missing):
             free = np.hstack([channels, channels + missing.shape[1]])
-            among = precisions[:, free[:, :, None], free[:, None]]
-            shift = np.linalg.solve(among, errors[:, rows[:, None], free, None])
-            errors[:, rows] -= (shift.mT @ precisions[:, free])[:, :, 0]
-        return np.abs(errors * units)
+            offsets[:, rows[:, None], free] = 0
+            own = roots.mT[:, free]
+            among = weights[:, 0, free, None] * np.eye(free.shape[1]) - own @ own.mT
+            pull = own @ (offsets[:, rows] @ roots.mT)[..., None]
+            offsets[:, rows[:, None], free] = np.linalg.solve(among, pull)[..., 0]
+        return np.abs((offsets * weights - offsets @ roots.mT @ roots) * units)
