@@ -1,6 +1,7 @@
 """Wires the journal, the controller, the fieldbus and the remote interfaces into `smr run`."""
 
 import asyncio
+import gc
 import logging
 import signal
 import sys
@@ -59,6 +60,7 @@ async def run(
         async with assembled(config, authority, state_dir, speed, extra) as runtime:
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, runtime.stop)
+            gc.freeze()  # a full collection would walk all the libraries' objects, and stall the scan
             await runtime.run()
-        if runtime.decision and runtime.decision.command:
+        if runtime.decision and runtime.decision.command and runtime.decision.command.controller_id:
             log.warning("stopped without a hand-over: the plant's watchdog will hold it, then shut it down")

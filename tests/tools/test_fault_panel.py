@@ -18,9 +18,7 @@ def test_a_fault_injected_from_the_page_reaches_the_plant_and_shows_on_the_mimic
             await asyncio.Event().wait()
 
     with (
-        station(
-            load_config(None, {"margins": "margins.yaml"}), plant, state, 5, extra=panel_routes(state)
-        ) as box,
+        station(load_config(), plant, state, 5, extra=panel_routes(state)) as box,
         chromium() as page,
     ):
         desk = box.spawn(attend())

@@ -58,9 +58,9 @@ def _course(pilot: Pilot, state: State, now: Situation, target: str, mode: Mode)
     pilot.memory.tally = None
     pilot.set_target(target, mode)
     pilot.fly(now, True, [])
-    plan, problem, weight = pilot.plan, pilot.memory.problem, pilot.navigator.planner.weight
-    if problem and problem[0] == "unlocated":
-        return {"path": [], "edges": [], "reaches": False, "problem": problem[2], "costs": None}
+    plan, problem, weight = pilot.plan, pilot.memory.no_route, pilot.navigator.planner.weight
+    if pilot.memory.unlocated:
+        return {"path": [], "edges": [], "reaches": False, "problem": pilot.memory.unlocated, "costs": None}
     # The first edge may be partly flown; the cost in this mode tells how much of it is left.
     costs = dict.fromkeys(WEIGHT_OF_MODE.values(), 0.0)
     for index, edge in enumerate(plan.edges):
@@ -74,6 +74,6 @@ def _course(pilot: Pilot, state: State, now: Situation, target: str, mode: Mode)
         "path": plan.path,
         "edges": plan.edges,
         "reaches": reaches,
-        "problem": problem and problem[2],
+        "problem": problem,
         "costs": costs,
     }

@@ -4,13 +4,15 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from smr_edge.bundles.bundle import Bundle, load_bundle
 from smr_edge.config.controller import Config
 from smr_edge.controller.controller import Controller
-from smr_edge.core.decision import Request
+from smr_edge.core.decision import Decision, Request
 from smr_edge.core.errors import InputError, OperationError
+from smr_edge.core.findings import Readings
 from smr_edge.journal.setup import Setup
 from smr_edge.runtime.model_store import ModelStore, Promotion, slots_of
 from smr_edge.runtime.scan import Runtime
@@ -65,6 +67,14 @@ def _inherit(running: Controller, successor: Controller, slot: str) -> None:
     successor.stages.restore(memory)
 
 
+def _warm_up(controller: Controller, readings: Readings) -> None:
+    """The margins sample their models on first use, which takes most of a cycle."""
+    config, stages = controller.config, controller.stages
+    stages.bound(replace(readings, time_s=readings.time_s + config.margins.period_s))
+    for node in config.graph.nodes.values() if config.graph else ():
+        stages.forbids(node)
+
+
 class FieldModels:
     """One candidate at a time. Its methods run on the scan's loop."""
 
@@ -104,7 +114,7 @@ class FieldModels:
             _inherit(self._runtime.session.controller, controller, promotion.slot)
             shadow = Shadow(controller.stages, promotion.slot, controller.config.period_s)
             self._candidate = _Candidate(promotion, controller, setup, shadow)
-            self._runtime.listeners.append(shadow.watch)
+            self._runtime.listeners.append(self._feed_shadow)
             return await self._noted("install", promotion, sender, "runs in shadow")
 
     async def promote(self, force: bool, sender: str) -> str:
@@ -119,7 +129,7 @@ class FieldModels:
             promotions = [*(p for p in self._store.promotions if p not in expired), promotion]
             await asyncio.to_thread(self._store.record, promotions)
             await self._drop_candidate()
-            self._swap(controller, setup, promotion.slot, promotions)
+            await self._swap(controller, setup, promotion.slot, promotions)
             return await self._noted(
                 "promote by force" if doubt else "promote", promotion, sender, "is in service"
             )
@@ -138,7 +148,7 @@ class FieldModels:
                 outcome += f", but a restart would bring it back: {error.strerror}"
             if await self._drop_candidate():
                 outcome += "; the candidate, which was compared with it, is discarded"
-            self._swap(controller, setup, undone.slot, promotions)
+            await self._swap(controller, setup, undone.slot, promotions)
             return await self._noted("rollback", undone, sender, outcome)
 
     async def discard(self, sender: str) -> str:
@@ -167,6 +177,10 @@ class FieldModels:
                     self._store.tidy, self._candidate and self._candidate.promotion.digest
                 )
 
+    def _feed_shadow(self, decision: Decision) -> None:
+        if self._candidate and self._runtime.frame:
+            self._candidate.shadow.watch(self._runtime.frame, decision)
+
     def _required_candidate(self) -> _Candidate:
         if self._candidate is None:
             raise OperationError("no candidate is in shadow; install one")
@@ -191,7 +205,12 @@ class FieldModels:
         config, running = self._store.config_with(promotions), self._runtime.session.controller
         return Controller(config, running.authority, running.controller_id), Setup.of(config)
 
-    def _swap(self, controller: Controller, setup: Setup, slot: str, promotions: list[Promotion]) -> None:
+    async def _swap(
+        self, controller: Controller, setup: Setup, slot: str, promotions: list[Promotion]
+    ) -> None:
+        if decision := self._runtime.decision:
+            _inherit(self._runtime.session.controller, controller, slot)
+            await asyncio.to_thread(_warm_up, controller, decision.readings)
         _inherit(self._runtime.session.controller, controller, slot)
         self._runtime.session.replace_controller(controller, setup)
         self._store.promotions = promotions
@@ -199,7 +218,7 @@ class FieldModels:
     async def _drop_candidate(self) -> bool:
         candidate, self._candidate = self._candidate, None
         if candidate:
-            self._runtime.listeners.remove(candidate.shadow.watch)
+            self._runtime.listeners.remove(self._feed_shadow)
             await asyncio.to_thread(candidate.shadow.stop)
         return candidate is not None
 

@@ -10,6 +10,7 @@ import numpy as np
 from smr_edge.controller.stages import Stages
 from smr_edge.core.decision import Decision
 from smr_edge.core.findings import Detection, Margin, Recognition
+from smr_edge.core.frame import Frame
 
 LEAST_S = 60.0  # of plant time in shadow, before a promotion needs no force
 MOST_DISAGREEMENT = 0.05
@@ -36,7 +37,7 @@ def _statuses(margins: Sequence[Margin]) -> str:
 class Shadow:
     def __init__(self, stages: Stages, slot: str, period_s: float) -> None:
         self._stages, self._slot, self._period_s = stages, slot, period_s
-        self._waiting: deque[Decision] = deque()
+        self._waiting: deque[tuple[Frame, Decision]] = deque()
         self._stopping = threading.Event()
         self._pairs: Counter[tuple[str, str]] = Counter()  # what is in service, and the candidate
         self._latest: tuple[str, str] | None = None
@@ -47,10 +48,10 @@ class Shadow:
         self._thread = threading.Thread(target=self._work, name="shadow", daemon=True)
         self._thread.start()
 
-    def watch(self, decision: Decision) -> None:
+    def watch(self, frame: Frame, decision: Decision) -> None:
         """All that the scan pays for."""
         if len(self._waiting) < _MOST_WAITING:
-            self._waiting.append(decision)
+            self._waiting.append((frame, decision))
         else:
             self._skipped += 1
 
@@ -63,17 +64,20 @@ class Shadow:
         while not self._stopping.wait(_WAKE_S):
             while self._waiting and not self._stopping.is_set():
                 started_s = time.thread_time()
-                self._compare(self._waiting.popleft())
+                self._compare(*self._waiting.popleft())
                 self._cpu_s += time.thread_time() - started_s
                 self._stepped += 1
 
-    def _compare(self, decision: Decision) -> None:
+    def _compare(self, frame: Frame, decision: Decision) -> None:
         stages, readings = self._stages, decision.readings
+        blind = np.isnan(readings.values).all()
         if self._slot == "classifier":
             pair = _condition(decision.recognition), _condition(stages.recognise(readings))
         elif self._slot.startswith("diagnosis."):
             source = self._slot.split(".")[2]
-            pair = _alarming(decision.detection, source), _alarming(stages.detect(readings), source)
+            # The decision's readings lack any sensor that the model in service blames.
+            detection, _ = stages.detect(readings if blind else stages.validate(frame))
+            pair = _alarming(decision.detection, source), _alarming(detection, source)
         else:
             margins = stages.bound(readings)
             pair = _statuses(decision.margins), _statuses(margins)
@@ -83,7 +87,7 @@ class Shadow:
         if stages.failures:
             self.failure = stages.failures[-1].message
             stages.failures.clear()
-        if not np.isnan(readings.values).all():  # two blind models agree, which shows nothing
+        if not blind:  # two blind models agree, which shows nothing
             self._pairs[pair] += 1
             self._latest = pair
 

@@ -188,7 +188,7 @@ def test_an_anomaly_model_is_compared_by_its_alarms_and_swapped_without_forgetti
 
 
 def test_a_surrogate_finds_its_slot_and_is_compared_by_its_bounds(model, tmp_path):
-    with station(load_config(None, {"margins": "margins.yaml"}), Plant(), tmp_path / "state", 10) as box:
+    with station(load_config(), Plant(), tmp_path / "state", 10) as box:
 
         def fuel_bound_k():
             return box.client.status()["margins"][0]["bound"]
@@ -202,3 +202,16 @@ def test_a_surrogate_finds_its_slot_and_is_compared_by_its_bounds(model, tmp_pat
         assert shift_k < -200 and fuel_bound_k() == pytest.approx(before_k, abs=30)
         assert model("promote", "--force").status == 0
         until(lambda: fuel_bound_k() == pytest.approx(before_k + shift_k, abs=30))
+
+
+def test_a_candidate_still_sees_a_sensor_that_the_model_in_service_has_set_aside(model, tmp_path):
+    for name, seed in (("old", 0), ("new", 1)):
+        swing = np.random.default_rng(seed).normal(0, 3, 1500)  # the channels must vouch for each other
+        table = Table("kiln", {key: row + swing for key, row in _kiln_rows(np.full(1500, 20), seed).items()})
+        save_bundle(train_anomaly(table, Options(period_s=1)), tmp_path / name)
+    with kiln_station(tmp_path, {"diagnosis": {"models": {"flue": {"bundle": "old"}}}}, speed=100) as kiln:
+        model("install", tmp_path / "new")
+        kiln.plant.draught = 9
+        kiln.status_once(lambda status: status["channels"]["draught"]["quality"] != "good")
+        alarmed_s = _shadowed(kiln, bool)["compared_s"]
+        assert _shadowed(kiln, lambda found: found["compared_s"] > alarmed_s + 200)["disagreement"] < 0.05

@@ -13,28 +13,48 @@ function needs(kind, channel) {
   if (kind === "sensor_drift") return { unit: `${unitOf(channel)} an hour`, first: share(0.1) };
   if (kind === "sensor_noisy") return { unit: unitOf(channel), first: share(0.01) };
   if (kind === "sensor_bias" || kind === "sensor_spike") return { unit: unitOf(channel), first: share(0.05) };
-  return kind === "link_delay" ? { unit: "seconds", first: 0.5 } : { unit: "0 to 1", first: kind === "link_loss" ? 0.3 : 1 };
+  return kind === "link_delay"
+    ? { unit: "seconds", first: 0.5 }
+    : { unit: "0 to 1", first: kind === "link_loss" ? 0.3 : 1 };
 }
 
 function fields(plant, { groups, actuators }) {
-  const kinds = Object.entries(groups).map(([label, names]) => html("optgroup", { label }, names.map((name) => option(name))));
+  const kinds = Object.entries(groups).map(([label, names]) =>
+    html(
+      "optgroup",
+      { label },
+      names.map((name) => option(name)),
+    ),
+  );
   const kind = html("select", { name: "kind", onchange: offerTargets }, kinds);
   const target = html("select", { name: "target", onchange: offerSeverity });
   const severity = html("input", { name: "severity", type: "number", step: "any", required: true });
   const [where, strength] = [html("label", {}, "Where", target), html("span")];
   function offerTargets() {
-    const channels = groups.Sensor.includes(kind.value) ? plant.channels.map((point) => option(point.name, labelOf(point))) : [];
-    target.replaceChildren(...(groups.Actuator.includes(kind.value) ? actuators.map((name) => option(name)) : channels));
+    const channels = groups.Sensor.includes(kind.value)
+      ? plant.channels.map((point) => option(point.name, labelOf(point)))
+      : [];
+    target.replaceChildren(
+      ...(groups.Actuator.includes(kind.value) ? actuators.map((name) => option(name)) : channels),
+    );
     where.hidden = !target.options.length;
     offerSeverity();
   }
   function offerSeverity() {
-    const { unit, first } = needs(kind.value, plant.channels.find((point) => point.name === target.value));
+    const { unit, first } = needs(
+      kind.value,
+      plant.channels.find((point) => point.name === target.value),
+    );
     [strength.textContent, severity.value] = [`Severity (${unit})`, first];
   }
   offerTargets();
   const lasting = html("input", { name: "duration_s", type: "number", min: 1, placeholder: "until cleared" });
-  return [html("label", {}, "Fault", kind), where, html("label", {}, strength, severity), html("label", {}, "Plant seconds", lasting)];
+  return [
+    html("label", {}, "Fault", kind),
+    where,
+    html("label", {}, strength, severity),
+    html("label", {}, "Plant seconds", lasting),
+  ];
 }
 
 function standing({ active, trip_cause: tripCause }, list) {
@@ -46,9 +66,19 @@ function standing({ active, trip_cause: tripCause }, list) {
     }
   }
   const row = (text, label, body) =>
-    html("footer", {}, html("p", {}, text), html("button", { type: "button", class: "command", onclick: () => order(body) }, label));
-  const faults = active.map(({ kind, target }) => row(`${words(kind)} ${spaced(target ?? "")}`, "Clear", { clear: kind }));
-  list.replaceChildren(...faults, tripCause ? row(`Tripped on ${spaced(tripCause)}`, "Reset at the plant", { reset_trip: true }) : "");
+    html(
+      "footer",
+      {},
+      html("p", {}, text),
+      html("button", { type: "button", class: "command", onclick: () => order(body) }, label),
+    );
+  const faults = active.map(({ kind, target }) =>
+    row(`${words(kind)} ${spaced(target ?? "")}`, "Clear", { clear: kind }),
+  );
+  list.replaceChildren(
+    ...faults,
+    tripCause ? row(`Tripped on ${spaced(tripCause)}`, "Reset at the plant", { reset_trip: true }) : "",
+  );
   enableCommands();
   return list;
 }

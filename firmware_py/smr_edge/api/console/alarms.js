@@ -5,7 +5,12 @@ import { byId, classes, html, redraw } from "./dom.js";
 import { RANK, duration, labelOf, prose, spaced, words } from "./format.js";
 
 const SHELF_S = [900, 3600, 8 * 3600, 86400];
-const CONSEQUENCES = { refuse_increase: "refuses increases", hold: "holds", run_back: "runs back", shutdown: "shuts down" };
+const CONSEQUENCES = {
+  refuse_increase: "refuses increases",
+  hold: "holds",
+  run_back: "runs back",
+  shutdown: "shuts down",
+};
 
 function title(plant, alarm) {
   const [kind, subject] = alarm.name.split(/:(.*)/s);
@@ -23,7 +28,11 @@ function shelve(plant, alarm) {
       html("label", {}, "For", html("select", { name: "duration_s" }, options)),
     ],
     verb: "Shelve",
-    order: (fields) => ({ action: "shelve", subject: alarm.name, duration_s: Number(fields.get("duration_s")) }),
+    order: (fields) => ({
+      action: "shelve",
+      subject: alarm.name,
+      duration_s: Number(fields.get("duration_s")),
+    }),
   });
 }
 
@@ -33,7 +42,8 @@ function row(plant, alarm) {
   const buttons = shelved
     ? button("Unshelve", () => send({ action: "shelve", subject: alarm.name, duration_s: 0 }))
     : [
-        !alarm.acknowledged && button("Acknowledge", () => send({ action: "acknowledge", subject: alarm.name })),
+        !alarm.acknowledged &&
+          button("Acknowledge", () => send({ action: "acknowledge", subject: alarm.name })),
         alarm.active && button("Shelve…", () => shelve(plant, alarm)),
       ];
   const standing = shelved ? "shelved" : !alarm.acknowledged && "unacknowledged";
@@ -69,6 +79,9 @@ export function alarmList(plant) {
     list.querySelectorAll("small").forEach((note, index) => {
       note.textContent = remarks(alarms[index], status.time_s).filter(Boolean).join(" · ");
     });
-    byId("acknowledge-all").toggleAttribute("data-idle", alarms.every((alarm) => alarm.acknowledged));
+    byId("acknowledge-all").toggleAttribute(
+      "data-idle",
+      alarms.every((alarm) => alarm.acknowledged),
+    );
   };
 }

@@ -8,7 +8,8 @@ export const INSET = { left: 42, right: 4, top: 5, bottom: 15 };
 /** Round limits that hold the samples, and never so tight that noise looks like an event. */
 function scale(point, samples) {
   const values = samples.flatMap(([, low, high]) => (low == null ? [] : [low, high]));
-  if (point.discrete || !values.length) return { low: point.low, high: point.high, step: point.high - point.low };
+  if (point.discrete || !values.length)
+    return { low: point.low, high: point.high, step: point.high - point.low };
   const [least, most] = [Math.min(...values), Math.max(...values)];
   const span = Math.max(1.1 * (most - least), 20 * (point.noise ?? 0), (point.high - point.low) / 100);
   const power = 10 ** Math.floor(Math.log10(span / 3));
@@ -34,16 +35,31 @@ export function drawChart(element, point, samples, nowS, spanS, cursorS) {
   const { low, high, step } = scale(point, samples);
   const x = (timeS) => right - ((nowS - timeS) / spanS) * (right - INSET.left);
   const y = (value) => bottom - ((value - low) / (high - low)) * (bottom - INSET.top);
-  const line = (run, pick) => run.map((sample) => `${x(sample[0]).toFixed(1)} ${y(pick(sample)).toFixed(1)}`).join("L");
+  const line = (run, pick) =>
+    run.map((sample) => `${x(sample[0]).toFixed(1)} ${y(pick(sample)).toFixed(1)}`).join("L");
   const runs = unbroken(samples);
   const ranges = runs.map((run) => `M${line(run, (s) => s[1])}L${line([...run].reverse(), (s) => s[2])}Z`);
   const curves = runs.map((run) => `M${line(run, (s) => (s[1] + s[2]) / 2)}h0`);
   const ticks = Array.from({ length: Math.round((high - low) / step) + 1 }, (_, index) => low + index * step);
   const text = (left, top, anchor, label) => svg("text", { x: left, y: top, "text-anchor": anchor }, label);
   element.replaceChildren(
-    svg("rect", { class: "plot", x: INSET.left, y: INSET.top, width: right - INSET.left, height: bottom - INSET.top }),
-    svg("path", { class: "grid", d: ticks.slice(1, -1).map((tick) => `M${INSET.left} ${y(tick)}H${right}`).join("") }),
-    ...ticks.map((tick) => text(INSET.left - 4, y(tick) + 3.5, "end", fixed(tick, Math.ceil(-Math.log10(step) - 1e-9)))),
+    svg("rect", {
+      class: "plot",
+      x: INSET.left,
+      y: INSET.top,
+      width: right - INSET.left,
+      height: bottom - INSET.top,
+    }),
+    svg("path", {
+      class: "grid",
+      d: ticks
+        .slice(1, -1)
+        .map((tick) => `M${INSET.left} ${y(tick)}H${right}`)
+        .join(""),
+    }),
+    ...ticks.map((tick) =>
+      text(INSET.left - 4, y(tick) + 3.5, "end", fixed(tick, Math.ceil(-Math.log10(step) - 1e-9))),
+    ),
     text(INSET.left, bottom + 12, "start", `−${duration(spanS)}`),
     text(x(nowS - spanS / 2), bottom + 12, "middle", `−${duration(spanS / 2)}`),
     text(right, bottom + 12, "end", "now"),

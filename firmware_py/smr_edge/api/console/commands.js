@@ -63,7 +63,8 @@ export function dialog({ title, content, verb, submit, wide = false, command = t
 }
 
 /** A request that is sent only after a second look. `order` turns the form's fields into it. */
-export const confirmRequest = ({ order, ...form }) => dialog({ ...form, submit: (fields) => request(order(fields)) });
+export const confirmRequest = ({ order, ...form }) =>
+  dialog({ ...form, submit: (fields) => request(order(fields)) });
 
 export function askForToken() {
   const field = html("input", { name: "token", type: "password", required: true, autocomplete: "off" });
@@ -79,15 +80,26 @@ export function askForToken() {
 
 export function showUser() {
   const { name, role } = session;
-  byId("user").textContent = role ? `${name === role ? words(role) : `${name}, ${role}`} · Sign out` : "View only · Sign in";
+  byId("user").textContent = role
+    ? `${name === role ? words(role) : `${name}, ${role}`} · Sign out`
+    : "View only · Sign in";
   byId("user").onclick = role ? signOut : askForToken;
 }
 
 const CONFIRMED = {
-  reset: ["Reset", "This clears the controller's latches, once their causes have gone. The plant's own trip is reset at the plant."],
+  reset: [
+    "Reset",
+    "This clears the controller's latches, once their causes have gone. The plant's own trip is reset at the plant.",
+  ],
   shutdown: ["Shut down", "The controller writes its shutdown set points, and stays latched until a reset."],
-  advisory: ["Hand over", "The controller stops writing, and disarms the plant's watchdog. It will no longer hold, run back or shut down the plant."],
-  autonomous: ["Take control", "The controller starts writing set points again, from the plant's present ones, and moves toward its target."],
+  advisory: [
+    "Hand over",
+    "The controller stops writing, and disarms the plant's watchdog. It will no longer hold, run back or shut down the plant.",
+  ],
+  autonomous: [
+    "Take control",
+    "The controller starts writing set points again, from the plant's present ones, and moves toward its target.",
+  ],
 };
 
 function confirmAction(action) {

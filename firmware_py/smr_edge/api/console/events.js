@@ -22,14 +22,21 @@ function row({ unix_s: unixS, kind, subject, message }) {
     "li",
     { class: abnormal && "abnormal" },
     html("time", { datetime: date.toISOString(), title: date.toString() }, day + clockTime(date)),
-    html("p", {}, html("b", { title: subject }, heading(kind, subject)), kind !== "arrival" && ` · ${prose(kind === "plan" ? message.replace(/, \w+>/g, " → ") : message)}`),
+    html(
+      "p",
+      {},
+      html("b", { title: subject }, heading(kind, subject)),
+      kind !== "arrival" && ` · ${prose(kind === "plan" ? message.replace(/, \w+>/g, " → ") : message)}`,
+    ),
   );
 }
 
 export function eventLog() {
   async function refresh() {
     const { events } = await call("events");
-    redraw(byId("events"), events, () => (events.length ? events.reverse().map(row) : html("li", { class: "empty" }, "Nothing yet")));
+    redraw(byId("events"), events, () =>
+      events.length ? events.reverse().map(row) : html("li", { class: "empty" }, "Nothing yet"),
+    );
     byId("event-note").textContent = "";
   }
   every(FETCH_MS, refresh, () => (byId("event-note").textContent = "not up to date"));

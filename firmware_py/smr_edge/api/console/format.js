@@ -14,7 +14,11 @@ export const prose = (text) => text.replace(/(?<=\w)>(?=\w)/g, " → ");
 
 /** A point's name without the unit that it ends in. */
 export function labelOf({ name, unit }) {
-  const ending = unit.toLowerCase().replace("%", "pct").replace(/^deg|^log10 /, "").replace(/\W+/g, "_");
+  const ending = unit
+    .toLowerCase()
+    .replace("%", "pct")
+    .replace(/^deg|^log10 /, "")
+    .replace(/\W+/g, "_");
   return words(name.toLowerCase().endsWith(`_${ending}`) ? name.slice(0, -ending.length - 1) : name);
 }
 

@@ -11,13 +11,26 @@ const LONGEST_NAME = 16;
 
 function node(name, description, frame, plan, onPick) {
   const [here, target] = [name === plan.location, name === plan.target];
-  const role = here ? (plan.path.length === 1 ? "HERE" : plan.edges.length ? "FROM" : "LAST") : target ? "TARGET" : "";
+  const role = here
+    ? plan.path.length === 1
+      ? "HERE"
+      : plan.edges.length
+        ? "FROM"
+        : "LAST"
+    : target
+      ? "TARGET"
+      : "";
   const label = words(name);
   const height = frame.row - 6;
   return svg(
     "g",
     {
-      class: classes("node", here && role !== "LAST" && "here", target && "target", plan.path.includes(name) && "planned"),
+      class: classes(
+        "node",
+        here && role !== "LAST" && "here",
+        target && "target",
+        plan.path.includes(name) && "planned",
+      ),
       transform: `translate(${frame.middle - NODE_WIDTH / 2} ${frame.y.get(name)})`,
       role: "button",
       tabindex: 0,
@@ -37,7 +50,9 @@ function edge({ id, from, to }, frame, plan) {
   const side = end < start ? -1 : 1;
   const x = frame.middle + (side * NODE_WIDTH) / 2;
   const room = frame.middle - NODE_WIDTH / 2 - 8;
-  const reach = side * (10 + (room - 10) * Math.sqrt(Math.max(Math.abs(end - start) / frame.row - 0.9, 0) / frame.longest));
+  const reach =
+    side *
+    (10 + (room - 10) * Math.sqrt(Math.max(Math.abs(end - start) / frame.row - 0.9, 0) / frame.longest));
   const [planned, blocked] = [plan.edges.includes(id), Object.hasOwn(plan.blocked, id)];
   const [y0, y1, far] = [start + 3 * side, end - 3 * side, x + (4 * reach) / 3];
   const kind = classes("edge", planned && "planned", id === plan.edges[0] && "flying", blocked && "blocked");
@@ -56,7 +71,10 @@ function ladder(graph, plan, width, height, onPick) {
   const count = graph.nodes.length;
   const row = Math.min(Math.max(Math.floor((height - 12) / count), ROW.least), ROW.most);
   const y = new Map(graph.nodes.map(({ name }, index) => [name, 6 + row * (count - index - 0.5)]));
-  const longest = graph.edges.reduce((most, { from, to }) => Math.max(most, Math.abs(y.get(from) - y.get(to)) / row), 1);
+  const longest = graph.edges.reduce(
+    (most, { from, to }) => Math.max(most, Math.abs(y.get(from) - y.get(to)) / row),
+    1,
+  );
   const frame = { y, row, longest, middle: width / 2 };
   const edges = graph.edges.map((each) => edge(each, frame, plan)).sort((a, b) => a.layer - b.layer);
   return svg(
@@ -74,7 +92,8 @@ function blockedRows({ blocked, unblockable }) {
     const more = ids.length > 1 ? ` and ${ids.length - 1} more` : "";
     const name = html("b", { title: ids.join("\n") }, `✕ ${spaced(ids[0]).replace(">", " → ")}${more}`);
     const open = () => send({ action: "unblock", subject: ids[0] });
-    const button = unblockable.includes(ids[0]) && html("button", { class: "command", onclick: open }, "Unblock");
+    const button =
+      unblockable.includes(ids[0]) && html("button", { class: "command", onclick: open }, "Unblock");
     return html("li", {}, html("p", {}, name, reason), button);
   });
 }
@@ -82,7 +101,9 @@ function blockedRows({ blocked, unblockable }) {
 export function graphPanel(plant) {
   const container = byId("graph");
   if (!plant.graph) {
-    container.append(html("p", { class: "empty" }, "Not configured. The controller only watches and records."));
+    container.append(
+      html("p", { class: "empty" }, "Not configured. The controller only watches and records."),
+    );
     return () => {};
   }
   return ({ plan }) => {
@@ -93,6 +114,8 @@ export function graphPanel(plant) {
     const fitted = matchMedia("(min-width: 1240px)").matches;
     const height = fitted ? container.parentElement.clientHeight - byId("blocked").offsetHeight - 1 : 0;
     const onPick = (name) => preview(name, plan.mode);
-    redraw(container, [{ ...plan, cost: 0 }, width, height], () => ladder(plant.graph, plan, width, height, onPick));
+    redraw(container, [{ ...plan, cost: 0 }, width, height], () =>
+      ladder(plant.graph, plan, width, height, onPick),
+    );
   };
 }

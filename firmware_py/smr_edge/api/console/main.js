@@ -21,6 +21,7 @@ let latest = null;
 let freshAt = null;
 let trouble = "Connecting to the controller.";
 let mayHaveRestarted = true;
+let asked = false;
 
 function build(plant) {
   const trends = trendPanel(plant);
@@ -43,7 +44,9 @@ async function poll() {
   if (mayHaveRestarted) await connect();
   const status = await call("status");
   if (!status.scanning) {
-    trouble = status.cycle ? "The controller answers, but its scan has stopped." : "The controller is starting.";
+    trouble = status.cycle
+      ? "The controller answers, but its scan has stopped."
+      : "The controller is starting.";
     freshAt &&= Math.min(freshAt, Date.now() - LOST_MS);
   } else {
     panels.forEach((update) => update(status));
@@ -53,8 +56,6 @@ async function poll() {
   watchFeed();
 }
 
-let asked = false;
-
 function pollFailed(error) {
   mayHaveRestarted = true;
   trouble = error.status === 401 ? "Sign in to see this plant." : "The controller does not answer.";
@@ -62,23 +63,31 @@ function pollFailed(error) {
   asked ||= error.status === 401;
 }
 
+function blank() {
+  const margins = latest.margins.map((margin) => ({
+    ...margin,
+    status: "unknown",
+    bound: null,
+    note: "no feed",
+  }));
+  panels.forEach((update) => update({ ...latest, margins, channels: {}, setpoints: {}, residuals: [] }));
+  byId("inputs").lastElementChild.textContent = "No feed";
+}
+
 function watchFeed() {
   const ageMs = freshAt === null ? Infinity : Math.abs(Date.now() - freshAt);
-  const live = ageMs < LOST_MS;
-  if (session.live && !live) {
-    const margins = latest.margins.map((margin) => ({ ...margin, status: "unknown", bound: null, note: "no feed" }));
-    panels.forEach((update) => update({ ...latest, margins, channels: {}, setpoints: {}, residuals: [] }));
-    byId("inputs").lastElementChild.textContent = "No feed";
-  }
-  session.live = live;
-  document.body.classList.toggle("lost", !live);
-  if (!live) {
-    const since = latest ? ` What you see is from ${clockTime(new Date(freshAt))}, ${duration(ageMs / 1000)} ago.` : "";
-    byId("feed-why").textContent = trouble + since;
-    document.title = "NO FEED";
-  }
+  const wasLive = session.live;
+  session.live = ageMs < LOST_MS;
+  document.body.classList.toggle("lost", !session.live);
   showUser();
   enableCommands();
+  if (session.live) return;
+  if (wasLive) blank();
+  const since = latest
+    ? ` What you see is from ${clockTime(new Date(freshAt))}, ${duration(ageMs / 1000)} ago.`
+    : "";
+  byId("feed-why").textContent = trouble + since;
+  document.title = "NO FEED";
 }
 
 const redeem = () => redeemTicket().catch((error) => notify(explained(error), true));

@@ -42,7 +42,12 @@ function symbol(item) {
 function level(item, point) {
   const [width, height] = item.size;
   const liquid = svg("rect", { class: "filled", width });
-  const element = svg("g", { transform: at(item.at) }, svg("rect", { class: "glass", width, height }), liquid);
+  const element = svg(
+    "g",
+    { transform: at(item.at) },
+    svg("rect", { class: "glass", width, height }),
+    liquid,
+  );
   function update(latest) {
     const share = ((latest?.value ?? point.low) - point.low) / (point.high - point.low);
     const filled = height * Math.min(Math.max(share, 0), 1);
@@ -54,8 +59,15 @@ function level(item, point) {
 }
 
 export function mimic(container, drawing, points, onPick) {
-  const make = (builder) => (item) => ({ channel: item.channel, ...builder(item, points.get(item.channel), onPick) });
-  const live = [...drawing.levels.map(make(level)), ...drawing.symbols.map(make(symbol)), ...drawing.values.map(make(value))];
+  const make = (builder) => (item) => ({
+    channel: item.channel,
+    ...builder(item, points.get(item.channel), onPick),
+  });
+  const live = [
+    ...drawing.levels.map(make(level)),
+    ...drawing.symbols.map(make(symbol)),
+    ...drawing.values.map(make(value)),
+  ];
   const arrow = { id: "arrow", viewBox: "0 0 10 10", refX: 8, refY: 5, orient: "auto" };
   const size = { markerUnits: "userSpaceOnUse", markerWidth: 11, markerHeight: 11 };
   container.append(
@@ -63,10 +75,15 @@ export function mimic(container, drawing, points, onPick) {
       "svg",
       { viewBox: `0 0 ${drawing.size.join(" ")}`, "aria-label": "Plant mimic" },
       svg("marker", { ...arrow, ...size }, svg("path", { d: "M0 0L10 5L0 10Z" })),
-      drawing.shapes.map((shape) => svg("path", { class: shape.style, d: shape.path, "marker-end": shape.arrow && "url(#arrow)" })),
-      drawing.labels.map((label) => svg("text", { class: "caption", x: label.at[0], y: label.at[1] + 4 }, label.text)),
+      drawing.shapes.map((shape) =>
+        svg("path", { class: shape.style, d: shape.path, "marker-end": shape.arrow && "url(#arrow)" }),
+      ),
+      drawing.labels.map((label) =>
+        svg("text", { class: "caption", x: label.at[0], y: label.at[1] + 4 }, label.text),
+      ),
       live.map((part) => part.element),
     ),
   );
-  return (status, alarmed) => live.forEach((part) => part.update(status.channels[part.channel], alarmed.get(part.channel)));
+  return (status, alarmed) =>
+    live.forEach((part) => part.update(status.channels[part.channel], alarmed.get(part.channel)));
 }

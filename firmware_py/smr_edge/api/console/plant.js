@@ -5,7 +5,11 @@ import { NO_VALUE, alarmedChannels, figures, labelOf, measured, shown, unitOf, w
 import { mimic } from "./mimic.js";
 
 function tile(tag, attributes, name) {
-  const [reading, unit, gauge] = [html("b", { class: "reading" }), html("small"), html("div", { class: "gauge" })];
+  const [reading, unit, gauge] = [
+    html("b", { class: "reading" }),
+    html("small"),
+    html("div", { class: "gauge" }),
+  ];
   const label = html("span", { class: "quiet" }, name);
   const element = html(tag, attributes, label, html("span", {}, reading, " ", unit), gauge);
   function update(now, share, mark) {
@@ -19,7 +23,11 @@ function tile(tag, attributes, name) {
 function channelTiles(plant, onPick) {
   const tiles = plant.channels.map((point) => {
     const { name, description } = point;
-    return tile("button", { title: `${name}\n${description}`, "data-channel": name, onclick: () => onPick(name) }, labelOf(point));
+    return tile(
+      "button",
+      { title: `${name}\n${description}`, "data-channel": name, onclick: () => onPick(name) },
+      labelOf(point),
+    );
   });
   byId("channels").append(...tiles.map((each) => each.element));
   return (status, alarmed) =>
@@ -34,11 +42,20 @@ function channelTiles(plant, onPick) {
 function showBalances({ residuals, anomalies }) {
   const tiles = residuals.map(({ name, unit, value, score }) => {
     const { element, update } = tile("div", { title: name }, words(name));
-    const now = value == null ? { text: "", unit: "not judged now" } : { text: figures(value, 2), unit: `${unit} · ${Math.round(100 * score)} % of alarm` };
-    update(now, value == null ? null : score, anomalies.some((anomaly) => anomaly.source === name) && "medium");
+    const now =
+      value == null
+        ? { text: "", unit: "not judged now" }
+        : { text: figures(value, 2), unit: `${unit} · ${Math.round(100 * score)} % of alarm` };
+    update(
+      now,
+      value == null ? null : score,
+      anomalies.some((anomaly) => anomaly.source === name) && "medium",
+    );
     return element;
   });
-  byId("balances").replaceChildren(...(tiles.length ? tiles : [html("p", { class: "empty" }, "None are running")]));
+  byId("balances").replaceChildren(
+    ...(tiles.length ? tiles : [html("p", { class: "empty" }, "None are running")]),
+  );
 }
 
 function showSetpoints(plant, status) {
@@ -54,7 +71,9 @@ function showSetpoints(plant, status) {
       html("small", {}, ` ${unitOf(point)}`, advice && ` advised ${measured(point, demand)}`),
     );
   });
-  byId("setpoints").replaceChildren(...(items.length ? [html("span", { class: "tag" }, "Set points"), ...items] : []));
+  byId("setpoints").replaceChildren(
+    ...(items.length ? [html("span", { class: "tag" }, "Set points"), ...items] : []),
+  );
 }
 
 export function plantPanel(plant, onPick) {
@@ -62,9 +81,15 @@ export function plantPanel(plant, onPick) {
   const points = new Map(plant.channels.map((point) => [point.name, point]));
   const parts = [channelTiles(plant, onPick), showBalances];
   if (drawing) parts.push(mimic(byId("mimic"), drawing, points, onPick));
-  const views = [["mimic", "Mimic"], ["channels", "All channels"], ["balances", "Balances"]];
+  const views = [
+    ["mimic", "Mimic"],
+    ["channels", "All channels"],
+    ["balances", "Balances"],
+  ];
   const offered = views.slice(drawing ? 0 : 1);
-  choice(byId("views"), offered, offered[0][0], (chosen) => views.forEach(([id]) => (byId(id).hidden = id !== chosen)));
+  choice(byId("views"), offered, offered[0][0], (chosen) =>
+    views.forEach(([id]) => (byId(id).hidden = id !== chosen)),
+  );
   return (status) => {
     const alarmed = alarmedChannels(plant, status);
     parts.forEach((update) => update(status, alarmed));

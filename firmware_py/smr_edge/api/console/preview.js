@@ -10,7 +10,9 @@ const LEAST = { economic: "energy", maneuver: "time", stable: "overshoot" };
 function route({ path, edges }) {
   const way = (id) => (id.includes(":") ? ` (${id.slice(id.indexOf(":") + 1)})` : "");
   if (path.length === 1) return `Stays at ${spaced(path[0])}`;
-  return edges.map((id, index) => `→ ${spaced(path[index + 1])}${way(id)}`.replaceAll(" ", "\u00a0")).join(" ");
+  return edges
+    .map((id, index) => `→ ${spaced(path[index + 1])}${way(id)}`.replaceAll(" ", "\u00a0"))
+    .join(" ");
 }
 
 function card(mode, course, chosen) {
@@ -37,12 +39,20 @@ export async function preview(target, presentMode) {
   try {
     answer = await call(`preview?${new URLSearchParams({ target })}`);
   } catch (error) {
-    return notify(`No preview: ${error instanceof Refusal ? error.message : "the controller does not answer"}`, true);
+    return notify(
+      `No preview: ${error instanceof Refusal ? error.message : "the controller does not answer"}`,
+      true,
+    );
   }
-  const cards = Object.entries(answer.modes).map(([mode, course]) => card(mode, course, mode === presentMode));
+  const cards = Object.entries(answer.modes).map(([mode, course]) =>
+    card(mode, course, mode === presentMode),
+  );
   confirmRequest({
     title: `Go to ${spaced(target)}`,
-    content: [html("div", { class: "modes" }, cards), html("p", { class: "problem" }, answer.caution && words(answer.caution))],
+    content: [
+      html("div", { class: "modes" }, cards),
+      html("p", { class: "problem" }, answer.caution && words(answer.caution)),
+    ],
     verb: "Request",
     wide: true,
     order: (fields) => ({ action: "target", subject: target, mode: fields.get("mode") }),

@@ -11,7 +11,8 @@ function put(id, text, detail = "", mark = "") {
 }
 
 function showCondition({ condition, confidence, nearest_condition: nearest, alarms }) {
-  if (condition === "unknown") return put("condition", "Unknown", nearest ? `nearest: ${words(nearest)}` : "", "bad");
+  if (condition === "unknown")
+    return put("condition", "Unknown", nearest ? `nearest: ${words(nearest)}` : "", "bad");
   const accident = alarms.some((alarm) => alarm.name === `accident:${condition}`);
   const sureness = confidence == null ? "" : `${Math.floor(100 * confidence)} % sure`;
   put("condition", words(condition), sureness, accident ? "high" : "");
@@ -27,7 +28,9 @@ function showInputs({ channels, links }) {
 
 function showAlarms({ alarms, cleared_alarms: cleared }) {
   const standing = alarms.filter((alarm) => !alarm.shelved_until_s);
-  const fresh = [...standing, ...cleared].filter((alarm) => !alarm.acknowledged && !alarm.shelved_until_s).length;
+  const fresh = [...standing, ...cleared].filter(
+    (alarm) => !alarm.acknowledged && !alarm.shelved_until_s,
+  ).length;
   const shelved = alarms.length - standing.length;
   const worst = standing.map((alarm) => alarm.priority).sort((a, b) => RANK[a] - RANK[b])[0];
   const details = [fresh && `${fresh} new`, shelved && `${shelved} shelved`].filter(Boolean);
@@ -41,7 +44,12 @@ export function summary(plant) {
     const advising = status.authority === "advisory";
     const state = status.state === "run_back" ? "Run-back" : words(status.state);
     put("state", state, advising && status.state !== "steady" ? "advised" : "", STATES[status.state]);
-    put("authority", words(status.authority), advising ? "writes nothing" : "", advising && plant.may_write ? "low" : "");
+    put(
+      "authority",
+      words(status.authority),
+      advising ? "writes nothing" : "",
+      advising && plant.may_write ? "low" : "",
+    );
     showCondition(status);
     showInputs(status);
     showAlarms(status);

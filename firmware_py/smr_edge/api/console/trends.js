@@ -52,7 +52,8 @@ export function trendPanel(plant) {
     const cursorS = cursorAgoS == null ? null : status.time_s - cursorAgoS;
     for (const { point, element, plot, reading, unit } of charts) {
       const samples = samplesOf(point.name);
-      const now = cursorS == null ? shown(point, readingIn(status, point.name)) : underCursor(point, samples, cursorS);
+      const now =
+        cursorS == null ? shown(point, readingIn(status, point.name)) : underCursor(point, samples, cursorS);
       [reading.textContent, unit.textContent] = [now.text, now.unit];
       element.classList.toggle("bad", Boolean(now.bad));
       drawChart(plot, point, samples, status.time_s, spanS, cursorS);
@@ -68,10 +69,21 @@ export function trendPanel(plant) {
 
   function chart(name) {
     const [reading, unit] = [html("b", { class: "reading" }), html("small")];
-    const plot = svg("svg", { onpointermove: moveCursor, onpointerleave: moveCursor, "aria-label": `Trend of ${name}` });
+    const plot = svg("svg", {
+      onpointermove: moveCursor,
+      onpointerleave: moveCursor,
+      "aria-label": `Trend of ${name}`,
+    });
     const drop = () => choose(names.filter((other) => other !== name));
     const remove = html("button", { "aria-label": `Remove ${name}`, onclick: drop }, "×");
-    const heading = html("p", {}, html("span", { class: "quiet" }, labelOf(points.get(name))), reading, unit, remove);
+    const heading = html(
+      "p",
+      {},
+      html("span", { class: "quiet" }, labelOf(points.get(name))),
+      reading,
+      unit,
+      remove,
+    );
     const element = html("div", { class: "trend", "data-trend": name }, heading, plot);
     return { point: points.get(name), element, plot, reading, unit };
   }
@@ -107,10 +119,15 @@ export function trendPanel(plant) {
     add(picker.value);
     picker.value = "";
   };
-  choice(byId("spans"), plant.spans_s.map((seconds) => [seconds, duration(seconds)]), plant.spans_s[1], (chosen) => {
-    [spanS, history] = [chosen, null];
-    fetchHistory().catch(failed);
-  });
+  choice(
+    byId("spans"),
+    plant.spans_s.map((seconds) => [seconds, duration(seconds)]),
+    plant.spans_s[1],
+    (chosen) => {
+      [spanS, history] = [chosen, null];
+      fetchHistory().catch(failed);
+    },
+  );
   show(remembered(plant, points));
   every(FETCH_MS, fetchHistory, failed);
 
