@@ -23,7 +23,7 @@ supervision:
     reactor: {kind: trip, channel: reactor_trip, max: 0.5, message: the plant's protection has tripped the reactor}
     # The plant's loops are not keeping up, as with a stuck valve. Moving on would trip it.
     temperature_off_programme:
-      {kind: off_programme, channel: average_temp_c, min: 281, max: 287.5, deadband: 1, when: {grid_breaker: {min: 1}}}
+      {kind: off_programme, channel: average_temp_c, min: 279, max: 289, deadband: 1, when: {grid_breaker: {min: 1}}}
     pressure_off_programme:
       {kind: off_programme, channel: primary_pressure_mpa, min: 12.3, max: 13.2, deadband: 0.1, when: {grid_breaker: {min: 1}}}
     steam_off_programme:
@@ -33,6 +33,15 @@ supervision:
   virtual_permissives: [neutron_power_pct, primary_pressure_mpa]
   consequences:
     off_programme: {consequence: hold, priority: medium, delay_s: 3}
+    # Each rests on one instrument, whose failure looks the same. A real leak also breaks `mass`.
+    "anomaly:containment_activity": &one_instrument {consequence: warn}
+    "anomaly:containment_pressure": *one_instrument
+    "anomaly:steam_activity": *one_instrument
+    "anomaly:room_heating": *one_instrument
+    "anomaly:room": *one_instrument
+    "anomaly:room_network": *one_instrument
+    "anomaly:heat_transfer": *one_instrument
+    "anomaly:rod_position": *one_instrument
   costs:
     # kWh spent on the move itself: heaters, the steam that spray quenches, and steam dumped past the turbine.
     energy: {pressurizer_heater_kw: 1, auxiliary_heat_mw: 1000, spray_flow_kg_s: 390, bypass_valve_pct: 1900}

@@ -16,6 +16,8 @@ from smr_sim.plant import Plant
 from smr_sim.reference import reference_graph, reference_plant
 
 _RUN_BACK_POINT, _SHUTDOWN_POINT = "low_power", "hot_shutdown"
+_POWER_DEMAND, _ON_GRID = "power_demand_pct", 2
+_PATIENCE_S = 400.0
 _SHOWN_DEVIATIONS = 5.0
 
 
@@ -64,7 +66,7 @@ class _Walk:
             self.ramp(self.goals_at(self.at), {}, 5 * (here[POWER] - 20) + 120)
         elif chance > 0.96 and here[REACTOR]:
             self.at = _SHUTDOWN_POINT
-            self.ramp(self.goals_at(self.at), {"power_demand_pct": math.inf}, 900)
+            self.ramp(self.goals_at(self.at), {_POWER_DEMAND: math.inf}, 900)
         else:
             edges = [edge for edge in self._graph.edges if edge.source == self.at]
             # Each end is equally likely, however many ramps lead there; the long cool-down is rarer.
@@ -75,6 +77,9 @@ class _Walk:
     def _fly(self, edge: Edge, here: Sequence[float]) -> None:
         goals, left_s = self.goals_at(edge.target), 1.1 * edge.time
         self.at = edge.target
+        if here[TURBINE] == goals[TURBINE] == _ON_GRID and self.random.random() < 0.35:
+            self._change_mind(here[POWER], edge)
+            return
         if self.random.random() < 0.2 and here[REACTOR] == goals[REACTOR] and here[TURBINE] == goals[TURBINE]:
             before_s = self.random.uniform(0.1, 0.8) * edge.time
             self.ramp(goals, edge.ramps, before_s)
@@ -83,11 +88,28 @@ class _Walk:
             left_s -= before_s
         self.ramp(goals, edge.ramps, left_s)
 
+    def _change_mind(self, power_pct: float, edge: Edge) -> None:
+        """New targets and modes in mid-ramp, and run-backs, as a controller flies them."""
+        on_grid = [e for e in self._graph.edges if self.goals_at(e.source)[TURBINE] == _ON_GRID]
+        on_grid = [e for e in on_grid if self.goals_at(e.target)[TURBINE] == _ON_GRID]
+        rate_per_s = edge.ramps[_POWER_DEMAND]
+        for _ in range(self.random.integers(1, 3)):
+            goals = self.goals_at(self.at)
+            moved_pct = self.random.uniform(0.1, 1) * (goals[POWER] - power_pct)
+            self.ramp(goals, {_POWER_DEMAND: rate_per_s}, min(abs(moved_pct) / rate_per_s, _PATIENCE_S))
+            power_pct += math.copysign(min(abs(moved_pct), rate_per_s * _PATIENCE_S), moved_pct)
+            self.at = on_grid[self.random.integers(len(on_grid))].target
+            rate_per_s = self.random.choice(sorted({e.ramps[_POWER_DEMAND] for e in on_grid})[-2:])
+            if self.random.random() < 0.15:
+                self.at, rate_per_s = _RUN_BACK_POINT, self._points[POWER].rate_per_s or rate_per_s
+        goals = self.goals_at(self.at)
+        self.ramp(goals, {_POWER_DEMAND: rate_per_s}, abs(goals[POWER] - power_pct) / rate_per_s + 30)
+
 
 def random_mission(
     seed: int, duration_s: float, faults: Sequence[Fault] = (), initial: str | None = None
 ) -> Mission:
-    """A random walk on the graph, with rests, holds, run-backs and commanded shutdowns."""
+    """A random walk on the graph, with rests, holds, turns in mid-ramp, run-backs and commanded shutdowns."""
     walk = _Walk(seed, initial)
     start = walk.at
     while walk.time_s < duration_s:
@@ -100,7 +122,7 @@ def accident_mission(seed: int, kind: str, before_s: float = 300.0, after_s: flo
     """On the grid, at rest or in a ramp, until an accident of random size. A shutdown often follows."""
     random = np.random.default_rng([seed, 5])
     graph = reference_graph()
-    on_grid = [name for name, node in graph.nodes.items() if node.setpoints["turbine_mode"] == 2]
+    on_grid = [name for name, node in graph.nodes.items() if node.setpoints["turbine_mode"] == _ON_GRID]
     initial = str(random.choice(on_grid))
     onset_s = round(before_s * random.uniform(0.5, 1), 1)
     gradual = kind in ("coolant_leak", "loss_of_flow", "steam_line_break", "tube_rupture")
@@ -114,7 +136,7 @@ def accident_mission(seed: int, kind: str, before_s: float = 300.0, after_s: flo
         walk.ramp(walk.goals_at(edge.target), edge.ramps, 0)
     if random.random() < 0.6:  # as the controller would, once it has named the accident
         walk.time_s = onset_s + random.uniform(10, 120)
-        walk.ramp(walk.goals_at(_SHUTDOWN_POINT), {"power_demand_pct": math.inf}, 0)
+        walk.ramp(walk.goals_at(_SHUTDOWN_POINT), {_POWER_DEMAND: math.inf}, 0)
     return Mission(seed, initial, before_s + after_s, np.array(walk.ramps).reshape(-1, 11), (fault,))
 
 
