@@ -1,13 +1,13 @@
 version: 1
-description: With its pressure channel gone the controller stops a ramp, and finishes it when the channel returns.
+description: Without a channel that nothing can stand in for, the controller stops a ramp until the channel returns.
 initial: half_power
 seed: 27
 duration_s: 600
 requests:
   - {at_s: 20, target: power_75, mode: maneuver}
 faults:
-  - {kind: sensor_dropout, target: primary_pressure_mpa, onset_s: 60, duration_s: 120}
+  - {kind: sensor_dropout, target: reactor_trip, onset_s: 60, duration_s: 120}
 expect:
-  - {alarm: "sensor_failed:primary_pressure_mpa", after_s: 60, within_s: 10}
+  - {alarm: "sensor_failed:reactor_trip", after_s: 60, within_s: 10}
   - {state: hold, truth: {power_demand_pct: {max: 59}}, always: true, after_s: 70, until_s: 180}
   - {reaches: power_75, state: steady}
