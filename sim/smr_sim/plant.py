@@ -146,7 +146,8 @@ class Plant:
         self._install([*self.faults, fault])
 
     def clear(self, kind: str | None = None) -> None:
-        self._state["stuck_at"] = math.nan
+        if kind in (None, "sensor_stuck"):
+            self._state["stuck_at"] = math.nan
         self._install([fault for fault in self.faults if kind not in (None, fault.kind)])
 
     def _install(self, faults: list[Fault]) -> None:

@@ -176,3 +176,18 @@ def test_names_that_the_plant_lacks_are_refused():
         Plant(faults=[Fault(kind="sensor_bias", target="moon")])
     with pytest.raises(InputError, match="no operating point is named 'moon'"):
         Plant("moon")
+
+
+def test_a_sensor_sticks_each_time_that_it_is_told_to():
+    stuck = {"kind": "sensor_stuck", "target": "steam_pressure_mpa", "duration_s": 5}
+    plant = Plant(faults=[Fault(onset_s=onset_s, **stuck) for onset_s in (1, 11)])
+    shown = plant.record(20, 1.0)[:, AT["steam_pressure_mpa"]]
+    assert np.ptp(shown[:5]) == np.ptp(shown[10:15]) == 0
+    assert len(set(shown)) == 12
+
+
+def test_clearing_another_fault_leaves_a_stuck_sensor_where_it_is():
+    plant = after(5, Fault(kind="sensor_stuck", target="steam_pressure_mpa"), Fault(kind="fouling"))
+    before = plant.frame().values[AT["steam_pressure_mpa"]]
+    plant.clear("fouling")
+    assert plant.frame().values[AT["steam_pressure_mpa"]] == before

@@ -83,6 +83,14 @@ strength = njit(fault_strength)
 
 
 @njit
+def _is_stuck(faults: np.ndarray, channel: int, time_s: float) -> bool:
+    stuck = False
+    for fault in faults:
+        stuck |= fault.kind == _STUCK and fault.target == channel and strength(fault, time_s) > 0
+    return stuck
+
+
+@njit
 def read(s: Record, faults: np.ndarray, values: np.ndarray) -> None:
     tick = round(s.time_s / _TICK_S)
     for index in range(CHANNELS):
@@ -90,7 +98,7 @@ def read(s: Record, faults: np.ndarray, values: np.ndarray) -> None:
         values[index] = s.gain[index] * s.lagged[index] + s.offset[index] + noise
     for fault in faults:
         size, index = strength(fault, s.time_s), fault.target
-        if fault.kind == _STUCK and not size:
+        if fault.kind == _STUCK and not _is_stuck(faults, index, s.time_s):
             s.stuck_at[index] = math.nan
         if not size:
             continue
