@@ -138,6 +138,9 @@ class Controller:
         elif request.action in ("autonomous", "advisory"):
             self._handover.memory.handed_over = request.action == "advisory"
             reply = Reply(True, f"{request.action} authority is selected")
+        elif request.action == "model":
+            change, refused, cause = request.subject.partition(" refused: ")
+            request, reply = request._replace(subject=change), Reply(not refused, cause or "done")
         else:
             reply = requests.handle(self.supervisor, request, time_s, events)
         outcome = "accepted" if reply.accepted else "refused"

@@ -28,8 +28,6 @@ def handle(supervisor: Supervisor, request: Request, time_s: float, events: list
         case "shutdown":
             memory.pending.append(["shutdown_requested", "plant", f"requested by {sender}"])
             return Reply(True, "shutting down; a reset is needed afterwards")
-        case "model":
-            return Reply(True, "recorded")
         case "reset":
             return _reset(supervisor, events)
         case "acknowledge" | "shelve":

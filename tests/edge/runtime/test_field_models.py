@@ -80,7 +80,7 @@ def test_a_model_goes_from_shadow_into_service_survives_a_restart_and_rolls_back
     assert _in_service(kiln) == {"classifier": old} and "ready to promote" in model("status").out
     assert model("promote").status == 0
     assert kiln.journalled("request")[-1][0] == f"model promote classifier {new}"
-    assert "from operator at 127.0.0.1" in kiln.journalled("request")[-1][1]
+    assert kiln.journalled("request")[-1][1] == "accepted from operator at 127.0.0.1: done"
 
     kiln.stop()
     with read_journal(kiln.state_dir) as reader:
@@ -144,7 +144,9 @@ def test_a_damaged_or_mismatched_bundle_is_refused_and_the_old_one_runs_on(kiln,
         assert code == 400 and words in answer["error"]
     assert _in_service(kiln) == before and list((kiln.state_dir / "models").iterdir()) == []
     assert kiln.client.status()["condition"] == "lit" and not kiln.client.status()["alarms"]
-    assert sum("install refused" in subject for subject, _ in kiln.journalled("request")) == len(uploads)
+    for words, (subject, message) in zip(uploads, kiln.journalled("request"), strict=True):
+        assert subject == "model install"
+        assert message.startswith("refused from operator at 127.0.0.1: ") and words in message
 
 
 def test_a_promoted_bundle_that_rots_on_disk_gives_way_to_the_one_before(kiln, model, tmp_path):
