@@ -7,16 +7,17 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, mo
 
 from smr_edge.config.loading import load_yaml, shipped
 from smr_edge.config.schema import Band, Schema
-from smr_edge.core.decision import Action, Authority, Mode, Request
+from smr_edge.core.decision import Action, Authority, Mode, Phase, Request
 from smr_edge.core.errors import InputError
+from smr_edge.core.findings import MarginStatus
 from smr_sim.faults import Fault
+from smr_sim.fuel import Fuel
 from smr_sim.plant import Plant
 
 MAX_DURATION_S = 400 * 86400.0
 _DESIGN_PRESSURE_MPA = 14.48
 _MELTING_K = {"uo2": 3000.0, "u3si2": 1938.0, "un": 3000.0}  # rounded down for the oxide and the nitride
 
-Phase = Literal["starting", "steady", "transition", "hold", "run_back", "shutdown"]
 Deed = Literal[
     "local",
     "remote",
@@ -74,7 +75,7 @@ class TimedAction(Schema):
 
 class MarginClaim(Schema):
     name: str
-    status: Literal["safe", "exceeded", "unknown", "not_applicable"] | None = None
+    status: MarginStatus | None = None
     bound: Band | None = None
     above: str | None = None  # a true value that the bound must not fall below
     below: str | None = None
@@ -141,7 +142,7 @@ class Scenario(Schema):
     description: str = ""
     initial: str = "full_power"
     seed: int = Field(0, ge=0)  # 0 is the nominal plant
-    fuel: Literal["uo2", "u3si2", "un"] = "uo2"
+    fuel: Fuel = "uo2"
     duration_s: float = Field(600.0, ge=1, le=MAX_DURATION_S)
     authority: Authority = "autonomous"
     controller: dict[str, Any] = {}  # merged over the controller's configuration

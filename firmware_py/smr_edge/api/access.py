@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 from smr_edge.api.status import encoded
 from smr_edge.api.tokens import Holder, Tokens
 from smr_edge.config.api import ApiConfig, is_loopback
+from smr_edge.config.schema import first_problem
 from smr_edge.core.errors import InputError, OperationError
 
 Need = Literal["nothing", "reading", "token", "operator"]
@@ -58,12 +59,6 @@ def answer(content: object, status: int = 200) -> web.Response:
     return web.Response(body=body, status=status, content_type="application/json")
 
 
-def _explained(error: ValidationError) -> InputError:
-    first = error.errors()[0]
-    cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
-    return InputError(f"{'.'.join(map(str, first['loc'])) or 'body'}: {cause.removeprefix('Value error, ')}")
-
-
 async def bytes_of(request: web.Request, most_bytes: int, wait_s: float) -> bytes:
     try:
         async with asyncio.timeout(wait_s):
@@ -76,14 +71,14 @@ async def body_of(request: web.Request, schema: type[Body]) -> Body:
     try:
         return schema.model_validate_json(await bytes_of(request, MOST_BODY_BYTES, _BODY_WAIT_S))
     except ValidationError as error:
-        raise _explained(error) from None
+        raise InputError(first_problem(error, "body")) from None
 
 
 def query_of(request: web.Request, schema: type[Body]) -> Body:
     try:
         return schema.model_validate(dict(request.query))
     except ValidationError as error:
-        raise _explained(error) from None
+        raise InputError(first_problem(error, "query")) from None
 
 
 class Rate:

@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
-from smr_edge.core.decision import Decision
+from smr_edge.core.decision import FALLBACKS, Decision
 
 _MOST_WAITING = 2000
 _LAST_WORDS_S = 2.0
 _STDERR = 2
-_FALLBACKS = ("hold", "run_back", "shutdown")
 _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
 log = logging.getLogger("smr_edge.events")
@@ -89,6 +88,6 @@ def logging_to(style: str, descriptor: int = _STDERR) -> Iterator[None]:
 
 def log_events(decision: Decision) -> None:
     for kind, subject, message in decision.events:
-        abnormal = kind in ("alarm", "guard") or (kind == "state" and subject in _FALLBACKS)
+        abnormal = kind in ("alarm", "guard") or (kind == "state" and subject in FALLBACKS)
         fields = {"kind": kind, "subject": subject, "cycle": decision.cycle, "time_s": decision.time_s}
         log.log(logging.WARNING if abnormal else logging.INFO, "%s", message, extra={"fields": fields})

@@ -8,12 +8,11 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from smr_edge.api.status import StatusView
-from smr_edge.core.decision import Priority
+from smr_edge.core.decision import Phase, Priority
+from smr_edge.core.findings import MarginStatus
 from smr_edge.runtime.scan import Runtime
-from smr_edge.supervision.supervisor import Phase
 
 _QUANTILES = (0.5, 0.99, 0.999)
-_MARGIN_STATUSES = ("safe", "exceeded", "unknown", "not_applicable")
 
 
 def _gauge(name: str, meaning: str, labels: tuple[str, ...], samples: Mapping[Any, float | None]) -> Metric:
@@ -82,5 +81,6 @@ def _margins(margins: list[dict[str, Any]]) -> Iterator[Metric]:
     for part, meaning in meanings.items():
         samples = {(margin["name"], margin["unit"]): margin[part] for margin in margins}
         yield _gauge(f"margin_{part}", meaning, ("margin", "unit"), samples)
-    statuses = {(m["name"], status): m["status"] == status for m in margins for status in _MARGIN_STATUSES}
+    known = get_args(MarginStatus)
+    statuses = {(m["name"], status): m["status"] == status for m in margins for status in known}
     yield _gauge("margin_status", "1 for the margin's status.", ("margin", "status"), statuses)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pydantic import Field, JsonValue, ValidationError
 
 from smr_edge.config.plant import PlantConfig
-from smr_edge.config.schema import Schema
+from smr_edge.config.schema import Schema, first_problem
 from smr_edge.core.errors import InputError
 
 MANIFEST = "manifest.json"
@@ -86,8 +86,7 @@ def load_bundle(folder: Path, kind: Kind | None = None) -> Bundle:
     except OSError as error:
         raise InputError(f"{folder}: not a whole model bundle: {error.filename}: {error.strerror}") from None
     except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{folder / MANIFEST}: {'.'.join(map(str, first['loc']))} {first['msg']}") from None
+        raise InputError(f"{folder / MANIFEST}: {first_problem(error)}") from None
     if kind not in (None, manifest.kind):
         raise InputError(f"{folder}: its kind is {manifest.kind}, where {kind} is needed")
     for name, content in contents.items():
@@ -109,10 +108,21 @@ def bundle_files(folder: Path) -> dict[str, bytes]:
     }
 
 
+def _has_our_manifest(folder: Path) -> bool:
+    """Other programs write a manifest.json too."""
+    try:
+        Manifest.model_validate_json((folder / MANIFEST).read_bytes())
+    except (OSError, ValidationError):
+        return False
+    return True
+
+
 def check_replaceable(folder: Path) -> None:
     """Refuse to overwrite anything but an earlier bundle. Trainers ask before they start."""
-    if folder.exists() and not is_bundle(folder) and (folder.is_file() or any(folder.iterdir())):
+    if folder.exists() and not _has_our_manifest(folder) and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder}: exists and is not a model bundle; name another folder")
+    if Path.cwd().is_relative_to(folder.resolve()):  # the swap would leave the shell in a deleted folder
+        raise InputError(f"{folder}: the working folder cannot be replaced by a bundle; name another")
 
 
 def save_bundle(bundle: Bundle, folder: Path) -> None:
@@ -133,6 +143,7 @@ def save_bundle(bundle: Bundle, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copytree(folder, fresh, symlinks=True)
         for name, content in contents.items():
+            (fresh / name).unlink(missing_ok=True)  # it may be a link into another bundle
             (fresh / name).write_bytes(content)
         folder.rename(retired)
         fresh.rename(folder)

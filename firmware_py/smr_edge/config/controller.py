@@ -15,9 +15,9 @@ from smr_edge.config.loading import load_yaml, shipped
 from smr_edge.config.margins import MarginsConfig
 from smr_edge.config.plant import PlantConfig
 from smr_edge.config.runtime import JournalConfig, ScheduleEntry
-from smr_edge.config.schema import RelativePath, Schema
+from smr_edge.config.schema import RelativePath, Schema, first_problem
 from smr_edge.config.supervision import DEFAULT_RULES, GuardConfig, SupervisionConfig
-from smr_edge.core.decision import Authority
+from smr_edge.core.decision import FALLBACKS, Authority
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
 
@@ -111,7 +111,7 @@ class Config(Schema):
         _require("guard.permissives", self.guard.permissives, self.plant.setpoint_index, "set point")
         for name, bands in self.guard.permissives.items():
             self._channels(f"guard.permissives.{name}", bands)
-        for fallback in ("hold", "run_back", "shutdown"):
+        for fallback in FALLBACKS:
             self._setpoints(f"guard.{fallback}", getattr(self.guard, fallback))
 
     def missing_for_autonomy(self) -> str | None:
@@ -158,9 +158,7 @@ def load_config(path: Path | None = None, overrides: Mapping[str, Any] | None = 
         document = _merged(config.as_written(), dict(overrides))
         return Config.model_validate(document, context={"folder": path.parent})
     except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))
-        raise InputError(f"{path} with overrides: {place} {first['msg']}") from None
+        raise InputError(f"{path} with overrides: {first_problem(error)}") from None
 
 
 def write_config(config: Config, path: Path, rename: Callable[[Path], str] = str) -> None:

@@ -2,11 +2,12 @@
 
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from smr_edge.config.schema import cause_of
 from smr_edge.core.errors import InputError
 
 MAX_FILE_BYTES = 16 * 2**20
@@ -23,15 +24,22 @@ def shipped(*parts: str) -> Path:
 
 
 class _Loader(yaml.CSafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        # PyYAML would silently keep the last of two equal keys.
+    def __init__(self, raw: bytes) -> None:
+        super().__init__(raw)
+        self._flattened: set[yaml.MappingNode] = set()
+
+    def flatten_mapping(self, node: yaml.MappingNode) -> None:
+        # PyYAML would silently keep the last of two equal keys. A merged mapping rightly has such pairs.
+        if node in self._flattened:
+            return
+        self._flattened.add(node)
         seen = set()
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(None, None, f"{key.value!r} is given twice", key.start_mark)
                 seen.add(key.value)
-        return super().construct_mapping(node, deep)
+        super().flatten_mapping(node)
 
 
 def _check_size(path: Path, raw: bytes) -> None:
@@ -68,10 +76,9 @@ def _line_of(node: yaml.Node, place: tuple[int | str, ...]) -> int:
 def _explain(path: Path, root: yaml.Node, error: ValidationError) -> str:
     lines = []
     for item in error.errors()[:_ERRORS_SHOWN]:
-        cause = "unknown key" if item["type"] == "extra_forbidden" else item["msg"]
         place = ".".join(map(str, item["loc"]))
         where = f"{path}, line {_line_of(root, item['loc'])}, {place}" if place else str(path)
-        lines.append(f"{where}: {cause.removeprefix('Value error, ')}")
+        lines.append(f"{where}: {cause_of(item)}")
     if error.error_count() > _ERRORS_SHOWN:
         lines.append(f"and {error.error_count() - _ERRORS_SHOWN} more")
     return "\n".join(lines)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, ValidationError, ValidationInfo, model_validator
 
 from smr_edge.config.fieldbus import Address, Device, HandshakePoints, parse_node
-from smr_edge.config.schema import Name, Schema
+from smr_edge.config.schema import Name, Schema, cause_of
 from smr_edge.core.errors import InputError
 
 Role = Literal["channel", "setpoint", "readback", "handshake", "life_counter", "identity", "tag"]
@@ -203,4 +203,4 @@ def with_url(plant: PlantConfig, url: str) -> PlantConfig:
     try:
         return PlantConfig.model_validate(content, context={"folder": Path()})
     except ValidationError as error:
-        raise InputError(f"--plant: {error.errors()[0]['msg'].removeprefix('Value error, ')}") from None
+        raise InputError(f"--plant: {cause_of(error.errors()[0])}") from None

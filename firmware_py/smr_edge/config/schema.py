@@ -4,13 +4,36 @@ import math
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
 
 
 class Schema(BaseModel):
     """A misspelled key or a non-finite number is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def cause_of(item: ErrorDetails) -> str:
+    return "unknown key" if item["type"] == "extra_forbidden" else item["msg"].removeprefix("Value error, ")
+
+
+def problem(item: ErrorDetails, whole: str = "") -> str:
+    """The place and the cause. `whole` names the place when the error is about no single key."""
+    place = ".".join(map(str, item["loc"])) or whole
+    return f"{place}: {cause_of(item)}" if place else cause_of(item)
+
+
+def first_problem(error: ValidationError, whole: str = "") -> str:
+    return problem(error.errors()[0], whole)
 
 
 def _beside_file(path: Path, info: ValidationInfo) -> Path:

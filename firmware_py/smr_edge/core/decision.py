@@ -1,7 +1,7 @@
 """What is asked of the controller, and what it answers in each cycle."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from smr_edge.core.findings import Detection, Fact, Margin, Readings, Recognition
 from smr_edge.core.frame import Command
@@ -9,6 +9,9 @@ from smr_edge.core.frame import Command
 Authority = Literal["advisory", "autonomous"]
 Mode = Literal["economic", "maneuver", "stable"]
 Priority = Literal["low", "medium", "high"]
+Fallback = Literal["hold", "run_back", "shutdown"]
+Phase = Literal["starting", "steady", "transition", Fallback]
+FALLBACKS: tuple[Fallback, ...] = get_args(Fallback)
 Action = Literal[
     "target",
     "hold",
@@ -21,7 +24,7 @@ Action = Literal[
     "unblock",
     "advisory",
     "autonomous",
-    "model",  # changes nothing itself: it puts a change of bundle, and who made it, on record
+    "model",  # changes nothing: it puts a change of bundle on record, as CHANGE or "CHANGE refused: CAUSE"
 ]
 
 

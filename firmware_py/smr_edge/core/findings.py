@@ -7,6 +7,7 @@ from smr_edge.core.frame import Codes, Floats
 
 # A stage's memory as JSON types only. NaN and infinity are allowed.
 State = dict[str, Any]
+MarginStatus = Literal["safe", "exceeded", "unknown", "not_applicable"]
 
 
 class Fact(NamedTuple):
@@ -63,7 +64,7 @@ class Margin(NamedTuple):
 
     name: str
     unit: str
-    status: Literal["safe", "exceeded", "unknown", "not_applicable"]
+    status: MarginStatus
     estimate: float
     bound: float  # 95/95, on the side of the limit
     limit: float

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from smr_edge.config.checks import Checks
 from smr_edge.config.plant import PlantConfig
 from smr_edge.config.supervision import GuardConfig
-
-Fallback = Literal["hold", "run_back", "shutdown"]
+from smr_edge.core.decision import FALLBACKS, Fallback
 
 _SIGN = {"up": 1.0, "down": -1.0, "none": 0.0}
 # A read-back this close, as a share of the range, is the written value as the plant rounds it.
@@ -59,7 +58,7 @@ class Guard:
         self._fresh = [(name, plant.channel_index[name]) for name in config.fresh]
         self._fallbacks = {
             name: [(plant.setpoint_index[point], value) for point, value in getattr(config, name).items()]
-            for name in ("hold", "run_back", "shutdown")
+            for name in FALLBACKS
         }
         self.memory = GuardMemory([math.nan] * len(self._limits), [-math.inf] * len(self._limits))
         self.unread: list[str] = []  # the set points with no usable read-back in this scan

@@ -126,7 +126,7 @@ class MarginMonitor:
         return self._margins
 
     def predict(self, node: Node) -> tuple[Margin, ...]:
-        """The margins once the plant has settled at the point. None if the point gives no power."""
+        """The margins once the plant has settled at the point. Empty if the point gives no power."""
         point = self._point(node)
         if point is None:
             return ()

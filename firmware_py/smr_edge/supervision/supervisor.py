@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Literal
 
 from smr_edge.config.controller import Config
 from smr_edge.config.graph import Node
 from smr_edge.config.supervision import Level
-from smr_edge.core.decision import Event, Plan
+from smr_edge.core.decision import Event, Phase, Plan
 from smr_edge.core.findings import Fact, State
 from smr_edge.supervision.alarms import Alarms, Record
 from smr_edge.supervision.pilot import Pilot, Situation
-
-Phase = Literal["starting", "steady", "transition", "hold", "run_back", "shutdown"]
 
 _ORDINARY: tuple[Phase, ...] = ("steady", "transition", "hold", "run_back", "shutdown")
 TRANSITIONS: dict[Phase, tuple[Phase, ...]] = {

@@ -9,7 +9,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, ValidationError, model_validator
 
 from smr_edge.config.loading import load_yaml, shipped
-from smr_edge.config.schema import Schema
+from smr_edge.config.schema import Schema, cause_of
 from smr_edge.core.errors import InputError
 from smr_sim.reflood import water
 
@@ -187,7 +187,7 @@ class Case(Schema):
             first = error.errors()[0]
             names = [step for step in first["loc"] if isinstance(step, str) and step != "conditions"]
             place = f"{names[-1]} {first['input']}: " if names else ""
-            raise InputError(place + first["msg"].removeprefix("Value error, ")) from None
+            raise InputError(place + cause_of(first)) from None
 
 
 def shipped_cases() -> list[str]:

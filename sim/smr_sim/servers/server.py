@@ -4,7 +4,6 @@ A read of the identity point begins a scan. Clients that only watch other points
 """
 
 import asyncio
-import ipaddress
 import math
 import socket
 import time
@@ -12,6 +11,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import Self
 
+from smr_edge.config.api import is_loopback
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError
 from smr_sim.faults import LINK_FAULTS
@@ -46,16 +46,12 @@ class PlantServer:
             raise InputError(f"the speed must be a number above 0, not {speed:g}")
         self.urls: dict[str, str] = {}
         self.timing = Timing()
-        self.writable = _is_loopback(host) if writable is None else writable
+        self.writable = is_loopback(host) if writable is None else writable
         self.wire = Wire()
         self.clock_frozen = False  # the clock point stands still while all else goes on
         self._plant, self._period_s, self._on_step = plant, period_s, on_step
-        self._host, self._opcua_port, self._modbus_port, self._serial_port = (
-            host,
-            opcua_port,
-            modbus_port,
-            serial_port,
-        )
+        self._host, self._serial_port = host, serial_port
+        self._opcua_port, self._modbus_port = opcua_port, modbus_port
         self._device = config.devices[device or next(iter(config.devices))]
         self._image = Image(plant, config, self.writable, self._on_beat, device)
         self._pacer = Pacer(self._step, period_s, speed, wait_s)
@@ -160,10 +156,3 @@ class PlantServer:
         stack.push_async_callback(server.finish)
         stack.callback((await server.serve(listener, self.urls["opcua"], self.wire)).close)
         stack.callback(asyncio.create_task(server.publish()).cancel)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

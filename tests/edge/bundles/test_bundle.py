@@ -1,3 +1,7 @@
+import os
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -40,3 +44,23 @@ def test_channels_and_units_must_match_the_plant(tmp_path):
         bundle(unit="ppm").columns_in(plant)
     with pytest.raises(InputError, match="needs the channel 'soot'"):
         bundle("soot").columns_in(plant)
+
+
+def test_another_programs_manifest_is_not_overwritten(tmp_path):
+    (tmp_path / "manifest.json").write_text('{"name": "my web page"}')
+    with pytest.raises(InputError, match="not a model bundle"):
+        save_bundle(bundle(), tmp_path)
+    assert "my web page" in (tmp_path / "manifest.json").read_text()
+
+
+def test_saving_leaves_the_target_of_a_link_alone(tmp_path):
+    save_bundle(bundle(), tmp_path / "old")
+    shutil.copytree(tmp_path / "old", tmp_path / "new", copy_function=os.symlink)
+    save_bundle(bundle("heat"), tmp_path / "new")
+    assert [load_bundle(tmp_path / name).input_names for name in ("old", "new")] == [["smoke"], ["heat"]]
+
+
+def test_the_working_folder_is_not_swapped_away(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="working folder"):
+        save_bundle(bundle(), Path())

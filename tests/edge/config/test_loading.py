@@ -51,3 +51,12 @@ def test_sections_must_agree(tmp_path, change, cause):
 def test_the_reference_configuration_survives_being_written(tmp_path):
     write_config(load_config(), tmp_path / "whole.yaml")
     assert load_config(tmp_path / "whole.yaml").as_written() == load_config().as_written()
+
+
+def test_a_key_that_overrides_a_merged_one_is_not_given_twice(tmp_path):
+    (tmp_path / "g.yaml").write_text(
+        "nodes:\n"
+        "  a: {arrive: {x: &wide {min: 0, max: 9}, y: &narrow {<<: *wide, max: 1}}}\n"
+        "  b: {setpoints: {<<: *narrow}}\n"
+    )
+    assert load_yaml(tmp_path / "g.yaml", GraphConfig).nodes["a"].arrive["y"].max == 1

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
+from smr_edge.config.schema import first_problem
 from smr_edge.core.errors import InputError, OperationError
 from smr_sim import faults
 from smr_sim.faults import Fault
@@ -43,8 +44,7 @@ def _answer(plant: "Plant", order: dict[str, Any]) -> dict[str, object]:
     try:
         _act(plant, order)
     except ValidationError as error:
-        first = error.errors()[0]
-        return {"error": " ".join([*map(str, first["loc"]), first["msg"].removeprefix("Value error, ")])}
+        return {"error": first_problem(error)}
     except (InputError, OperationError) as error:
         return {"error": str(error)}
     return {

@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 
 from smr_edge.config.supervision import SupervisionConfig
+from smr_edge.core.decision import FALLBACKS
 from smr_edge.core.errors import InputError
 from smr_edge.journal.reader import LoggedEvent, Reader
 from smr_edge.journal.times import utc
 
 LEAD_IN_S = 300.0
-_FALLBACKS = ("hold", "run_back", "shutdown")
 _NEAR_S = 3600.0  # a fallback this near is what the user is asking about
 _SEARCH_S = 7 * 86400.0
 _LONGEST_RECOVERY_S = 86400.0
@@ -91,9 +91,9 @@ def _episodes(events: list[LoggedEvent]) -> list[tuple[LoggedEvent, LoggedEvent 
     episodes: list[tuple[LoggedEvent, LoggedEvent | None]] = []
     for event in events:
         open_episode = bool(episodes) and episodes[-1][1] is None
-        if event.kind == "state" and event.subject in _FALLBACKS and not open_episode:
+        if event.kind == "state" and event.subject in FALLBACKS and not open_episode:
             episodes.append((event, None))
-        elif event.kind == "state" and event.subject not in _FALLBACKS and open_episode:
+        elif event.kind == "state" and event.subject not in FALLBACKS and open_episode:
             episodes[-1] = (episodes[-1][0], event)
     return episodes
 

@@ -8,8 +8,9 @@ from typing import get_args
 from xml.etree import ElementTree
 
 from smr_edge.config.controller import Config
+from smr_edge.core.decision import Phase
 from smr_edge.core.files import replacing
-from smr_sim.scenario import Phase, Scenario
+from smr_sim.scenario import Scenario
 from smr_tools.rig.claims import truth_named
 from smr_tools.rig.judge import Outcome
 from smr_training.report import Grid, Plot, Section, new_figure, write_report

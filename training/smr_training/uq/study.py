@@ -9,7 +9,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, ValidationError, fi
 from scipy import stats
 
 from smr_edge.config.loading import load_yaml, shipped
-from smr_edge.config.schema import Schema
+from smr_edge.config.schema import Schema, cause_of
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 
@@ -194,6 +194,4 @@ def load_study(path: Path, **options: int | None) -> Study:
     except ValidationError as error:
         first = error.errors()[0]
         option = str(first["loc"][0]).replace("_", "-")
-        raise InputError(
-            f"--{option} {first['input']}: {first['msg'].removeprefix('Value error, ')}"
-        ) from None
+        raise InputError(f"--{option} {first['input']}: {cause_of(first)}") from None
