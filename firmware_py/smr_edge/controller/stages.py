@@ -3,6 +3,8 @@
 import math
 from typing import Protocol
 
+import numpy as np
+
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.controller import Config
 from smr_edge.config.graph import Node
@@ -26,6 +28,7 @@ class Stages:
         self.recogniser = _recogniser(config)
         self.detector = Detector(config.plant, config.diagnosis, config.period_s)
         self.monitor = MarginMonitor(config.plant, config.margins)
+        self._blamed: list[str] = []  # in this cycle
         self._margins: tuple[Margin, ...] = ()
         self.failures: list[Fact] = []
 
@@ -41,20 +44,27 @@ class Stages:
 
     def recognise(self, readings: Readings) -> Recognition | None:
         try:
+            if self._blamed:
+                readings = self.validator.set_aside(readings, self._blamed)
             return self.recogniser.step(readings) if self.recogniser else None
         except Exception as error:
             self._failed("recognition", error)
             return Recognition("unknown", 0.0, True)
 
     def detect(self, readings: Readings) -> tuple[Detection, Readings]:
-        """The detectors go on watching a sensor that they blame, but no later stage sees it."""
+        """A blamed sensor gives way to its virtual value. One that has none stays in use for limits and
+        margins, since blame is a guess and must not hide a real excursion."""
         try:
             detection = self.detector.step(readings)
-            if blamed := [found.channels[0] for found in detection.anomalies if found.blame == "sensor"]:
-                readings = self.validator.set_aside(readings, blamed)
+            self._blamed = [found.channels[0] for found in detection.anomalies if found.blame == "sensor"]
+            if self._blamed:
+                aside = self.validator.set_aside(readings, self._blamed)
+                lost = np.isnan(aside.values)
+                aside.values[lost], aside.quality[lost] = readings.values[lost], readings.quality[lost]
+                readings = aside
         except Exception as error:
             self._failed("detection", error)
-            detection = Detection()
+            detection, self._blamed = Detection(), []
         return detection, readings
 
     def bound(self, readings: Readings) -> tuple[Margin, ...]:

@@ -1,6 +1,6 @@
 import pytest
 
-from smr_edge.core.findings import Fact
+from smr_edge.core.findings import Anomaly, Detection, Fact
 from support.kiln import Kiln, Loop, kiln_config
 
 
@@ -160,3 +160,10 @@ def test_time_switched_off_does_not_clear_an_alarm(loop):
     loop.kiln.time_s += 500
     loop.run(2)
     assert loop.active == ["anomaly:balance"]
+
+
+def test_blaming_a_sensor_cannot_hide_a_limit(loop):
+    blame = Detection(anomalies=(Anomaly("model", ("smoke",), 0.0, "sensor", 9.0),))
+    loop.controller.stages.detector.step = lambda readings: blame
+    loop.kiln.smoke = 70
+    assert loop.run(5).state == "run_back"
