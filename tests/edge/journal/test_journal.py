@@ -269,3 +269,14 @@ def test_the_schedule_asks_once_even_across_a_restart(tmp_path, state):
         for step_s in (-86400, 86400):
             loop.clock_error_s += step_s
             assert loop.run(5).plan.target == "low"
+
+
+def test_an_incident_needs_no_blamed_channel_and_quotes_a_requested_hold(smr, tmp_path, state):
+    balances = {"stuck": {"residual": "1", "limits": {1: 0.1}}}
+    with recording(kiln_config(tmp_path, {"diagnosis": {"balances": balances}}), state) as loop:
+        loop.run(20)
+        loop.ask("hold", sender="operator at ::1")
+        loop.run(20)
+    outcome = smr("incident", state, "--out", tmp_path / "case")
+    assert outcome.status == 0
+    assert "Rule: hold at +0 s: hold requested by operator at ::1\n" in outcome.out

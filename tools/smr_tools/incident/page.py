@@ -53,7 +53,7 @@ class _Trends:
             if decision.recognition:
                 self._add("recognition", None, time_s, confidence=decision.recognition.confidence)
             for anomaly in decision.detection.anomalies:
-                self.blamed[anomaly.channels[0]] = None
+                self.blamed |= dict.fromkeys(anomaly.channels[:1])
             for point, written, read in zip(
                 plant.get("setpoints", ()), recorded.setpoints, recorded.frame.readbacks, strict=False
             ):

@@ -67,7 +67,7 @@ class Incident:
     def _rule_behind(self, state: LoggedEvent) -> str:
         kind, colon, subject = state.message.partition(": ")[0].partition(":")
         after = f"{state.subject} at +{state.time_s - self.start.time_s:.0f} s"
-        if not colon:
+        if not (colon and kind.isidentifier()):
             return f"{after}: {state.message}"
         rule = self.rules.rule(kind, subject)
         return f"{after}: `{kind}:{subject}` has the consequence {rule.consequence} after {rule.delay_s:g} s"
