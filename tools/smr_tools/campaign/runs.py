@@ -83,11 +83,18 @@ def fly(seed: int, config_path: Path | None, overrides: dict[str, Any]) -> Resul
     expected = _ended_as_expected(outcome)
     problems = [f"tripped on {plant.trip_cause}, which it does not if left alone"] if trip_is_ours else []
     return Result(
-        *(seed, kind, scenario.duration_s, accident, expected, kept, plant.trip_cause, trip_is_ours),
-        plant.truth()["delivered_energy_mwh"],
-        baseline.bench.plant.trip_cause,
-        baseline.bench.plant.truth()["delivered_energy_mwh"],
-        problems + (outcome.problems if not (expected and kept) else []),
+        seed=seed,
+        kind=kind,
+        duration_s=scenario.duration_s,
+        accident=accident,
+        expected=expected,
+        setpoints_kept=kept,
+        trip=plant.trip_cause,
+        trip_is_ours=trip_is_ours,
+        delivered_mwh=plant.truth()["delivered_energy_mwh"],
+        baseline_trip=baseline.bench.plant.trip_cause,
+        baseline_mwh=baseline.bench.plant.truth()["delivered_energy_mwh"],
+        problems=problems + (outcome.problems if not (expected and kept) else []),
     )
 
 

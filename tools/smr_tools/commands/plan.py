@@ -23,6 +23,7 @@ def command(
     from smr_edge.config.graph import WEIGHT_OF_MODE, GraphConfig
     from smr_edge.config.loading import load_yaml, shipped
     from smr_edge.core.errors import InputError, OperationError
+    from smr_edge.core.text import aligned
     from smr_edge.planning.planner import Planner
 
     path = graph or shipped("configs", "graph.yaml")
@@ -44,9 +45,8 @@ def command(
     print(" -> ".join(route.nodes))
     print(f"{mode}: least {WEIGHT_OF_MODE[mode]}, cost {route.cost:.10g}")
     if route.edges:
-        width = max(map(len, ("total", *route.edges)))
-        columns = {name: [planner.weight(e, m) for e in route.edges] for m, name in WEIGHT_OF_MODE.items()}
-        print(f"\n{'edge':{width}}" + "".join(f"{name:>12}" for name in columns))
-        for edge, *weights in zip(route.edges, *columns.values(), strict=True):
-            print(f"{edge:{width}}" + "".join(f"{weight:12.6g}" for weight in weights))
-        print(f"{'total':{width}}" + "".join(f"{sum(column):12.6g}" for column in columns.values()))
+        weights = [[planner.weight(edge, each) for each in WEIGHT_OF_MODE] for edge in route.edges]
+        weights.append([sum(column) for column in zip(*weights, strict=True)])
+        named = zip((*route.edges, "total"), weights, strict=True)
+        rows = [(name, *(f"{weight:.6g}" for weight in row)) for name, row in named]
+        print(f"\n{aligned([('edge', *WEIGHT_OF_MODE.values()), *rows])}")

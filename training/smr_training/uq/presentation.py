@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from smr_edge.core.text import aligned
 from smr_training.report import Grid, Plot, Section, new_figure
 from smr_training.uq.analysis import Result
 from smr_training.uq.bounds import highest_order, level, samples_needed, wilks_bound
@@ -228,7 +229,5 @@ def sections(result: Result) -> list[Section]:
 def lines(result: Result) -> list[str]:
     """For the terminal."""
     grid = sensitivity_grid(result)
-    rows = [[str(cell) for cell in row] for row in (grid.header, *grid.rows)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    aligned = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    return [*(f"  {name}: {text}" for name, text in summary(result)), "", *aligned]
+    table = aligned([grid.header, *grid.rows])
+    return [*(f"  {name}: {text}" for name, text in summary(result)), "", table]

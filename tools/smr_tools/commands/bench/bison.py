@@ -10,9 +10,11 @@ def command(
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes.  [default: one a core]")] = None,
 ) -> None:
     """Accuracy and interval coverage of the default surrogate on BISON fuel performance runs."""
+    from smr_edge.core.text import aligned
     from smr_tools.benchmarks.bison import measure
 
-    rows = measure(folder, seed, jobs)
-    print(f"{'output':<26}{'method':<12}{'R²':>8}{'95 % covers':>13}{'linear R²':>11}")
-    for output, methods, r2, covered, linear_r2 in rows:
-        print(f"{output:<26}{methods:<12}{r2:>8.4f}{covered:>13.1%}{linear_r2:>11.4f}")
+    rows = [
+        (output, methods, f"{r2:.4f}", f"{covered:.1%}", f"{linear_r2:.4f}")
+        for output, methods, r2, covered, linear_r2 in measure(folder, seed, jobs)
+    ]
+    print(aligned([("output", "method", "R²", "95 % covers", "linear R²"), *rows]))

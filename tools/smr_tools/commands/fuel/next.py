@@ -19,12 +19,12 @@ def command(
     import math
 
     from smr_edge.core.errors import InputError
+    from smr_edge.core.text import aligned
     from smr_training.fuel.planning import load_fuel, next_measurements, parse_spans
 
     if math.isnan(noise_percent + uncertainty_percent):
         raise InputError("a percentage must be a number")
     fuel = load_fuel(model)
     plan = next_measurements(fuel, parse_spans("--at", at), count, noise_percent, uncertainty_percent)
-    print(*(f"{name:>14}" for name in fuel.inputs), "  95 % interval over the span")
-    for point, before, after in plan:
-        print(*(f"{value:>14.4g}" for value in point), f"  ±{before:.1f} % -> ±{after:.1f} %")
+    rows = [(*point, f"±{before:.1f} % -> ±{after:.1f} %") for point, before, after in plan]
+    print(aligned([(*fuel.inputs, "95 % interval over the span"), *rows]))

@@ -14,6 +14,7 @@ def command(
     """Print a fuel's conductivity with its 95 % interval."""
     import numpy as np
 
+    from smr_edge.core.text import aligned
     from smr_edge.margins.fuel import TEMPERATURE
     from smr_training.fuel.planning import box_of, load_fuel, parse_spans
 
@@ -24,7 +25,8 @@ def command(
             low[index] = high[index] = (low[index] + high[index]) / 2
     points = np.linspace(low, high, rows if (low != high).any() else 1)
     print(f"From {fuel.settings.origin}.")
-    print(*(f"{name:>14}" for name in fuel.inputs), f"{'W/mK':>9}{'lower':>9}{'upper':>9}")
-    for point, mean, lower, upper, outside in zip(points, *fuel.predict(points), strict=True):
-        note = "  beyond the data" if outside else ""
-        print(*(f"{value:>14.4g}" for value in point), f"{mean:>9.4g}{lower:>9.4g}{upper:>9.4g}{note}")
+    table = [
+        (*point, *figures, "beyond the data" if outside else "")
+        for point, *figures, outside in zip(points, *fuel.predict(points), strict=True)
+    ]
+    print(aligned([(*fuel.inputs, "W/mK", "lower", "upper", ""), *table]))

@@ -55,12 +55,15 @@ def command(
 
 
 def _summarise(scores: dict[str, Any], settings: dict[str, Any], out: Path) -> None:
-    print(f"\n{'method':<10}{'RMSE':>12}{'R²':>10}{'loss':>10}")
-    if "baseline" in scores:
-        print(f"{'baseline':<10}{scores['baseline']['rmse']:>12.4g}{scores['baseline']['r2']:>10.4f}")
+    from smr_edge.core.text import aligned
+
+    rows: list[tuple[object, ...]] = [("method", "RMSE", "R²", "loss", "")]
+    if baseline := scores.get("baseline"):
+        rows.append(("baseline", baseline["rmse"], f"{baseline['r2']:.4f}", "", ""))
     for name, score in scores["methods"].items():
-        mark = "  <- chosen" if name == settings["method"] else ""
-        print(f"{name:<10}{score['rmse']:>12.4g}{score['r2']:>10.4f}{score['loss']:>10.4f}{mark}")
+        mark = "<- chosen" if name == settings["method"] else ""
+        rows.append((name, score["rmse"], f"{score['r2']:.4f}", f"{score['loss']:.4f}", mark))
+    print(f"\n{aligned(rows)}")
     warp = settings["target_axis"]["warp"]
     print(
         f"\n{out}: {settings['method']} on a {warp} scale, from {scores['rows']:,} rows in "
