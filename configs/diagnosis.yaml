@@ -22,8 +22,18 @@ terms:
   critical: reactor_trip == 0 and neutron_power_pct > 6
   at_power: reactor_trip == 0 and neutron_power_pct > 15
   # Water that leaves the primary system goes to the containment or the steam, and shows there first.
-  leaking: >-
-    containment_dose_log_usv_h > containment_background + 0.3 or steam_line_dose_log_usv_h > steam_background + 0.15
+  leaking: containment_excess > 0.35 or steam_line_dose_log_usv_h > steam_background + 0.12
+  containment_excess: >-
+    containment_dose_log_usv_h - containment_background - flashing_per_k * (cold_leg_temp_c - 260)
+  # How many channels are moving fast. A failing sensor moves one, and an accident several.
+  stirred: >-
+    (abs(rate(neutron_power_pct, 10)) > 0.12) + (abs(rate(primary_flow_kg_s, 10)) > 1.2)
+    + (abs(rate(core_exit_temp_c, 10)) > 0.11) + (abs(rate(hot_leg_temp_c, 10)) > 0.06)
+    + (abs(rate(cold_leg_temp_c, 10)) > 0.05) + (abs(rate(primary_pressure_mpa, 10)) > 0.003)
+    + (abs(rate(steam_pressure_mpa, 10)) > 0.0025) + (abs(rate(steam_generator_level_pct, 10)) > 0.12)
+    + (abs(rate(feedwater_flow_kg_s, 10)) > 0.1) + (abs(rate(steam_flow_kg_s, 10)) > 0.14)
+
+upset: leaking or lag(stirred > 1, 150) > 0.01
 
 sensors:
   neutron_power_pct:
@@ -211,11 +221,11 @@ balances:
   containment_activity:
     description: Dose rate in the containment above its background
     unit: log10
-    residual: containment_dose_log_usv_h - containment_background - flashing_per_k * (cold_leg_temp_c - 260)
+    residual: containment_excess
     coefficients: {flashing_per_k: 0.00109816, containment_background: 1.18821}
     scale: 1 + 5 * lag(primary_pressure_mpa < 12.5 or cold_leg_temp_c < 250, 60)
     limits: {60: 0.398}
-    process: containment_dose_log_usv_h > containment_background
+    process: containment_excess > 0
   containment_pressure:
     description: Pressure in the containment above its vacuum
     unit: kPa

@@ -84,3 +84,11 @@ def test_both_room_models_see_two_kelvin_once_they_have_settled():
 
 def test_the_room_study_finds_what_was_planted():
     assert "4 of 4 planted events found by both models; 0 other events" in measure(7500, None, hours=5000)
+
+
+def test_no_accident_is_blamed_on_a_sensor():
+    missions = [accident_mission(7600 + seed, kind, 200, 200) for kind in ACCIDENTS for seed in range(3)]
+    blames = set()
+    for _, detector in watch(load_config(None), *flown(missions)):
+        blames |= {event.blame for run in range(len(missions)) for event in detector.anomalies(run)}
+    assert blames == {"process"}

@@ -50,6 +50,7 @@ class DiagnosisConfig(Schema):
     period_s: PositiveFloat = 1.0  # of the balances, the estimates and the check for frozen values
     update_s: PositiveFloat = 1.0  # the longest that the plant takes to renew a value
     terms: dict[Name, Expression] = {}  # named parts that any expression may use
+    upset: Expression = "0"  # while it holds the balances are rough, and no sensor is newly blamed
     sensors: dict[Name, Sensor] = {}
     balances: dict[Name, Balance] = {}
     models: dict[Name, Model] = {}

@@ -28,7 +28,7 @@ class Balances(Remembering):
         expressions = {
             f"balances.{name}.{part}": getattr(balances[name], part) for part in PARTS for name in balances
         }
-        self.formulas = Formulas(expressions, channels, config)
+        self.formulas = Formulas(expressions | {"upset": config.upset}, channels, config)
         self.filters = Filters(self.formulas, batch)
         shape = (len(balances), *batch)
         self._inputs = self.formulas.uses[2 * len(balances) : 3 * len(balances)].astype(float)
@@ -44,13 +44,17 @@ class Balances(Remembering):
         self.averages = np.zeros((len(tests), *batch))  # in limits
         self.uncapped = np.zeros_like(self.averages)
         self.residuals = np.full(shape, np.nan)
+        self.upset = np.zeros((1, *batch))
         self.scales, self.process = np.ones(shape), np.ones(shape)
 
     def step(self, elapsed_s: float, values: Floats, filtering: Filtering | None = None) -> Floats:
         """Each balance's score, where 1 is its threshold. `values` holds NaN where not good."""
         with np.errstate(all="ignore"):
             outputs = self.formulas.evaluate(values, filtering or self.filters.after(elapsed_s))
-            residuals, self.scales, when, self.process = outputs.reshape(len(PARTS), *self.residuals.shape)
+            residuals, self.scales, when, self.process = outputs[:-1].reshape(
+                len(PARTS), *self.residuals.shape
+            )
+            self.upset = outputs[-1:]
             scaled = residuals / self.scales
         known = np.isfinite(scaled) & (self._inputs @ np.isnan(values) == 0)
         ready = self._settling.ready(elapsed_s, abs(when) > 0, known)

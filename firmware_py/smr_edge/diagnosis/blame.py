@@ -16,6 +16,7 @@ NUDGE = 1e-4  # of a channel's span
 DOUBT = 0.15  # in squared limits: how much more a sensor must explain, so that doubt falls on the process
 ROUGHNESS = 0.2  # the relative error of a sensitivity
 SHARES = np.linspace(0.4, 1.6, 13)  # the rest of an alarming average is its healthy offset
+UNRELATED_ALARMS = 2
 CHANNELS_NAMED = 3
 
 
@@ -51,4 +52,8 @@ def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats
     by_process = np.fmin(averages[judged] ** 2, 1.0).sum() - min(averages[balance] ** 2, 1.0)
     order = np.lexsort((-abs(patterns[balance]), costs.round(3)))
     sensor = len(used) > 0 and (not process or costs.min() < by_process - DOUBT)
+    if sensor:
+        # When balances break that the suspect has no part in, the plant itself is upset.
+        unrelated = (abs(averages) > 1) & judged & ~balances.formulas.uses[: len(judged), used[order[0]]]
+        sensor = unrelated.sum() < UNRELATED_ALARMS
     return Verdict(tuple(used[order[:CHANNELS_NAMED]].tolist()), bool(sensor))

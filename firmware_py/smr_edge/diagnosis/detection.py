@@ -110,6 +110,10 @@ class Detector(Remembering):
                 )
             for source in [source for source in sources if source < balances]:
                 self._share_blame(source, run, slopes[source])
+            if abs(in_run(self._balances.upset, run)[0]) > 0:
+                # A sensor that is blamed gets set aside, which in a real accident would hide it.
+                for place in [(source, *run) for source in sources]:
+                    self._verdicts[place] = earlier.get(place, self._verdicts[place]._replace(sensor=False))
         self._verdicts = dict(sorted(self._verdicts.items()))
 
     def _share_blame(self, source: int, run: tuple[int, ...], slopes: Floats) -> None:

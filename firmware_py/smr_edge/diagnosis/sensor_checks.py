@@ -18,7 +18,9 @@ OVER_RANGE = 0.005  # of the span; a transmitter reads a little past its ends
 DEFAULT_SPIKE = 0.1  # of the span
 TRANSIENT_S = 10.0  # after a real jump, further jumps are believed at once
 SPIKE_MEMORY_S = 60.0
-SPIKES_TO_FAIL = 2.5
+SPIKES_TO_FAIL, SPIKES_TO_CLEAR = 2.5, 0.5
+ZIGZAG_SAMPLES = 20.0
+ZIGZAGS_TO_FAIL, ZIGZAGS_TO_CLEAR = 0.25, 0.02  # as shares of the samples
 FROZEN_UPDATES = 10
 
 
@@ -36,7 +38,16 @@ class JumpChecks(Remembering):
     A lone jump is withheld until the next fresh value shows whether it was a spike or a real step.
     """
 
-    _remembered = ("_last", "_unseen_s", "_doubted", "_believe_until_s", "_spikes", "_time_s", "_calm")
+    _remembered = (
+        "_last",
+        "_unseen_s",
+        "_doubted",
+        "_believe_until_s",
+        "_spikes",
+        "_erratic",
+        "_time_s",
+        "_calm",
+    )
 
     def __init__(
         self, channels: Sequence[Channel], sensors: Sequence[Sensor], update_s: float, batch: tuple[int, ...]
@@ -58,6 +69,7 @@ class JumpChecks(Remembering):
         self._doubted = np.full(shape, np.nan)
         self._believe_until_s = np.full(shape, -np.inf)
         self._spikes = np.zeros(shape)  # a count that fades
+        self._erratic = np.zeros(shape, bool)
         self._time_s = np.nan
         self._calm = False
 
@@ -90,6 +102,7 @@ class JumpChecks(Remembering):
 
         came_back = passed & was_doubted & (jump < abs(values - self._doubted))
         self._spikes = self._spikes * np.exp(-elapsed_s / SPIKE_MEMORY_S) + came_back
+        np.minimum(self._spikes, 2 * SPIKES_TO_FAIL, out=self._spikes)
         self._spikes[self._spikes < 0.05] = 0.0
         self._believe_until_s[passed & jumped] = time_s + TRANSIENT_S
         self._doubted = np.where(spike, values, np.nan)
@@ -97,12 +110,36 @@ class JumpChecks(Remembering):
         self._unseen_s = np.where(passed, 0.0, unseen_s)
         self._calm = bool(passed.all() and not self._spikes.any())
 
-        erratic = self._spikes > SPIKES_TO_FAIL
+        self._erratic = erratic = self._spikes > np.where(self._erratic, SPIKES_TO_CLEAR, SPIKES_TO_FAIL)
         quality = np.zeros(values.shape, np.uint8)
         quality[too_fast] = Quality.TOO_FAST
         quality[spike | erratic] = Quality.SPIKE
         quality[outside] = Quality.OUT_OF_RANGE
         return quality, erratic | ~brief
+
+
+class NoiseCheck(Remembering):
+    """One channel alone that keeps jumping back and forth, far beyond its noise, is erratic."""
+
+    _remembered = ("_last", "_last_step", "_share", "_noisy")
+
+    def __init__(
+        self, channels: Sequence[Channel], sensors: Sequence[Sensor], batch: tuple[int, ...]
+    ) -> None:
+        checked = (c.noise if s.spike != "never" else 0.0 for c, s in zip(channels, sensors, strict=True))
+        self._zigzag = per_variable([-((NOISE_SIGMAS * noise) ** 2 or np.inf) for noise in checked], batch)
+        self._last, self._last_step = np.full((2, len(channels), *batch), np.nan)
+        self._share = np.zeros(self._last.shape)
+        self._noisy = np.zeros(self._last.shape, bool)
+
+    def noisy(self, values: Floats) -> Flags:
+        step = values - self._last
+        zigzags = step * self._last_step < self._zigzag
+        self._last, self._last_step = values, step
+        self._share += (zigzags - self._share) / ZIGZAG_SAMPLES
+        suspect = self._share > np.where(self._noisy, ZIGZAGS_TO_CLEAR, ZIGZAGS_TO_FAIL)
+        self._noisy = suspect & (self._noisy | ((self._share > ZIGZAGS_TO_FAIL / 2).sum(axis=0) == 1))
+        return self._noisy
 
 
 class FrozenCheck(Remembering):

@@ -11,14 +11,14 @@ from smr_edge.core.findings import Fact, Readings
 from smr_edge.core.frame import Codes, Floats, Frame, Quality
 from smr_edge.diagnosis.estimates import Estimates
 from smr_edge.diagnosis.memory import Remembering, Ticker
-from smr_edge.diagnosis.sensor_checks import FrozenCheck, JumpChecks
+from smr_edge.diagnosis.sensor_checks import FrozenCheck, JumpChecks, NoiseCheck
 
 FAILURES = {
     Quality.BAD: "is reported bad by its device",
     Quality.OUT_OF_RANGE: "reads outside its range",
     Quality.TOO_FAST: "moved faster than the process can",
     Quality.FROZEN: "is frozen",
-    Quality.SPIKE: "keeps spiking",
+    Quality.SPIKE: "keeps spiking or is very noisy",
     Quality.DISAGREES: "disagrees with related channels",
 }
 
@@ -26,7 +26,7 @@ FAILURES = {
 class Validator(Remembering):
     """With `runs`, `check` takes arrays of shape (channels, runs) and judges the runs side by side."""
 
-    _remembered = ("_jumps", "_frozen", "_estimates", "_ticker", "_standing", "_any_standing")
+    _remembered = ("_jumps", "_frozen", "_noise", "_estimates", "_ticker", "_standing", "_any_standing")
 
     def __init__(
         self, plant: PlantConfig, config: DiagnosisConfig, period_s: float, runs: int | None = None
@@ -40,6 +40,7 @@ class Validator(Remembering):
         update_s = max(config.update_s, period_s)
         self._jumps = JumpChecks(plant.channels, sensors, update_s, batch)
         self._frozen = FrozenCheck(plant.channels, sensors, max(update_s, config.period_s), batch)
+        self._noise = NoiseCheck(plant.channels, sensors, batch)
         self._estimates = Estimates(self._names, config, batch)
         self._ticker = Ticker(config.period_s, period_s)
         self._standing = np.zeros((len(sensors), *batch), np.uint8)  # the verdicts of the slow checks
@@ -88,12 +89,14 @@ class Validator(Remembering):
         return values, quality, failures
 
     def _check_slowly(self, elapsed_s: float, values: Floats) -> None:
-        frozen = self._frozen.frozen(elapsed_s, values)
-        self._estimates.update(elapsed_s, np.where(frozen, np.nan, values))
+        frozen, noisy = self._frozen.frozen(elapsed_s, values), self._noise.noisy(values)
+        failed = frozen | noisy
+        self._estimates.update(elapsed_s, np.where(failed, np.nan, values))
         was_standing = self._any_standing
-        self._any_standing = bool(np.count_nonzero(frozen) or np.count_nonzero(self._estimates.disagrees))
+        self._any_standing = bool(np.count_nonzero(failed) or np.count_nonzero(self._estimates.disagrees))
         if was_standing or self._any_standing:
             self._standing[:] = self._estimates.disagrees * int(Quality.DISAGREES)
+            self._standing[noisy] = Quality.SPIKE
             self._standing[frozen] = Quality.FROZEN
 
     def _fact(self, row: int, failure: int, quality: int) -> Fact:

@@ -6,7 +6,7 @@ import pytest
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.findings import Detection, Readings
 from smr_edge.diagnosis.detection import Detector
-from support.pipework import CONFIG, FLOW, OUTFLOW, PLANT, RUNNING, frames, healthy
+from support.pipework import CONFIG, FLOW, OUTFLOW, PLANT, RUNNING, SETTINGS, VALVE, frames, healthy
 
 
 def readings_of(values, period_s=1.0):
@@ -42,6 +42,15 @@ def test_a_sensor_that_moves_all_its_balances_is_blamed():
     values[100:, FLOW] += 0.6
     events = detect(values)[-1].anomalies
     assert len(events) == 3 and {(event.blame, event.channels[0]) for event in events} == {("sensor", "flow")}
+
+
+@pytest.mark.parametrize(("upset_from", "blame"), [(50, "process"), (170, "sensor")])
+def test_in_an_upset_no_sensor_is_newly_blamed(upset_from, blame):
+    values = healthy(200)
+    values[100:, FLOW] += 0.6
+    values[upset_from:, VALVE] = 90
+    events = detect(values, DiagnosisConfig.model_validate(SETTINGS | {"upset": "valve > 80"}))[-1].anomalies
+    assert {event.blame for event in events} == {blame}
 
 
 def test_a_very_slow_fault_is_never_learned_as_normal():

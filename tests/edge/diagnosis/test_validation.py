@@ -55,7 +55,16 @@ def test_repeated_spikes_fail_the_sensor_until_they_stop():
     values = healthy(200)
     values[10:40:5, HEAD] += 30
     readings = validate(values, period_s=1.0)
-    assert failed(readings[:50]) == {"head"} and not failed(readings[120:])
+    assert failed(readings[:50]) == {"head"} and not failed(readings[190:])
+
+
+def test_a_noisy_sensor_stays_failed_but_channels_that_shake_together_are_believed():
+    shaking = np.random.default_rng(1).normal(0, 2, 300) * (np.arange(300) < 200)
+    values = healthy(300)
+    values[:, HEAD] += shaking
+    readings = validate(values, period_s=1.0)
+    assert all(each.facts for each in readings[40:200]) and not readings[-1].facts
+    assert not failed(validate(healthy(300, 60 + shaking), period_s=1.0))
 
 
 @pytest.mark.parametrize("repeats", [1, 10])

@@ -14,6 +14,7 @@ import numpy as np
 from smr_edge.config.controller import Config, load_config
 from smr_edge.core.findings import Anomaly
 from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.sequential import Flags
 from smr_sim.faults import Fault
 from smr_sim.missions import Mission, fly, random_mission
 from smr_tools.benchmarks.healthy_detectors import watch
@@ -100,7 +101,7 @@ def _size(time_s: Floats) -> Floats:
 
 def _watch(config: Config, values: Floats) -> Watched:
     found_s, events, false_events = np.full(len(CASES), np.inf), [], 0
-    before = np.zeros((1, values.shape[1]), bool)
+    before: Flags = np.zeros((), bool)
     times_s = np.arange(1.0, len(values) + 1)
     for time_s, (_, detector) in zip(times_s, watch(config, times_s, values, 1.0), strict=True):
         for source, run in np.argwhere(detector.alarms.active & ~before).tolist():
