@@ -15,8 +15,8 @@ from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.balances import Balances
-from smr_edge.diagnosis.formulas import Filtering
 from smr_edge.tables.table import Table
+from smr_training.anomaly.balance_history import BalanceHistory
 from smr_training.anomaly.preparation import Prepared, prepare
 from smr_training.anomaly.training import split
 
@@ -70,24 +70,11 @@ def _side_by_side(healthy: Prepared) -> Iterator[tuple[Floats, NDArray[np.bool_]
 def _sample(healthy: Prepared, config: DiagnosisConfig, period_s: float) -> _Sample:
     stride, samples = healthy.rows // MOST_ROWS + 1, []
     for block, fitted in _side_by_side(healthy):
-        balances = Balances(healthy.names, config, period_s, block.shape[2:])
-        lagged, rates = np.zeros((2, len(balances.formulas.time_constants_s), block.shape[2]))
-        for row, values in enumerate(block):
-            balances.step(period_s, values, _recording(balances, period_s, lagged, rates))
-            if row % stride == 0:
-                parts = (values, lagged, rates, np.isfinite(balances.residuals))
-                samples.append([part[:, fitted[row]] for part in parts])
+        chosen = fitted & (np.arange(len(block)) % stride == 0)[:, None]
+        for chunk in BalanceHistory(healthy.names, config, period_s, block.shape[2]).chunks(block):
+            parts = (chunk.values, chunk.lagged, chunk.rates, np.isfinite(chunk.residuals))
+            samples.append([part[:, chosen[chunk.rows]] for part in parts])
     return _Sample(*map(np.hstack, zip(*samples, strict=True)))
-
-
-def _recording(balances: Balances, period_s: float, lagged: Floats, rates: Floats) -> Filtering:
-    update = balances.filters.after(period_s)
-
-    def record(places: slice, inputs: Floats) -> tuple[Floats, Floats]:
-        lagged[places], rates[places] = outputs = update(places, inputs)
-        return outputs
-
-    return record
 
 
 def _fit_coefficients(
@@ -143,11 +130,9 @@ def fit_balances(healthy: Prepared, config: DiagnosisConfig, margin: float) -> F
     worst = np.zeros(sum(len(balance.limits) for balance in config.balances.values()))
     squares, counts = np.zeros((2, len(config.balances)))
     for block, fitted in _side_by_side(healthy):
-        balances = Balances(healthy.names, config, period_s, block.shape[2:])
-        for values, taught in zip(block, fitted, strict=True):
-            balances.step(period_s, values)
-            worst = np.maximum(worst, abs(balances.uncapped * balances.limits).max(axis=1))
-            held_out = balances.residuals[:, ~taught]
+        for chunk in BalanceHistory(healthy.names, config, period_s, block.shape[2]).chunks(block):
+            worst = np.maximum(worst, abs(chunk.averages).max(axis=(1, 2)))
+            held_out = chunk.residuals[:, ~fitted[chunk.rows]]
             squares += np.nansum(held_out**2, axis=1)
             counts += np.isfinite(held_out).sum(axis=1)
     limits = iter(np.maximum(margin * worst, 1e-9))
