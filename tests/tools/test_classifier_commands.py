@@ -147,6 +147,7 @@ def test_a_first_model_learns_from_an_export_and_intervals(smr, folder):
     options = ("--intervals", "spans.csv", "--epochs", 8, "--no-compare")
     result = smr("train", "classifier", "history.csv", "--out", "m", *options)
     assert result.status == 0 and "Too few runs show fine, leak" in result.out
+    assert "Caution: only 59 rows were tested" in result.out
     assert predict(smr, folder, "m", run("leak", 99)[0]).text("condition")[[30, -1]].tolist() == [
         "fine",
         "leak",

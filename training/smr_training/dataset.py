@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from smr_sim.faults import ACCIDENTS, ACTUATORS, SLOW_FAULTS, Fault
 from smr_sim.missions import Mission, Recording, accident_mission, fly, random_mission
-from smr_sim.reference import reference_plant
+from smr_sim.reference import reference_graph, reference_plant
 from smr_training.parallel import parallel_map
 
 SEEDS_PER_SET = 100_000  # data sets of different seeds share no plant
-_SHORT_S, _LONG_S = 1_500.0, 21_600.0
+_RESTLESS_S, _SHORT_S, _LONG_S = 900.0, 1_500.0, 21_600.0
 _BEFORE_ACCIDENT_S, _AFTER_ACCIDENT_S = 180.0, 180.0
 _ROD_DROP_SHOWS_S = 30.0  # then the control bank has made up for a small one
 _SLOW_FAULT_SHARE, _ACTUATOR_FAULT_SHARE = 0.15, 0.05
@@ -25,7 +25,9 @@ _TRACELESS = ("loss_of_feedwater", "rod_withdrawal", "rod_drop", "turbine_trip")
 def missions(seed: int, short: int, long: int, per_accident: int) -> list[Mission]:
     """Short runs bring many plants; long ones bring xenon transients and whole heat-ups."""
     seeds = iter(range(SEEDS_PER_SET * seed + 1, SEEDS_PER_SET * (seed + 1)))
-    normal = [normal_mission(next(seeds), duration_s) for duration_s in [_SHORT_S] * short + [_LONG_S] * long]
+    normal = [
+        _normal_mission(next(seeds), duration_s) for duration_s in [_SHORT_S] * short + [_LONG_S] * long
+    ]
     return normal + [_accident_mission(next(seeds), kind) for kind in ACCIDENTS * per_accident]
 
 
@@ -37,7 +39,7 @@ def _slow_faults(rng: np.random.Generator, duration_s: float) -> list[Fault]:
     ]
 
 
-def normal_mission(seed: int, duration_s: float) -> Mission:
+def _normal_mission(seed: int, duration_s: float) -> Mission:
     rng = np.random.default_rng([seed, 40])
     faults = _slow_faults(rng, duration_s)
     if rng.random() < _ACTUATOR_FAULT_SHARE:
@@ -50,6 +52,22 @@ def _accident_mission(seed: int, kind: str) -> Mission:
     mission = accident_mission(seed, kind, _BEFORE_ACCIDENT_S, _AFTER_ACCIDENT_S)
     slow = _slow_faults(np.random.default_rng([seed, 40]), _BEFORE_ACCIDENT_S)
     return replace(mission, faults=(*mission.faults, *slow))
+
+
+def restless_missions(seed: int, count: int) -> list[Mission]:
+    """On the grid, with a new target and rate every minute or two. A fast turn resembles a rod accident."""
+    points, nodes = reference_plant().setpoints, reference_graph().nodes
+    on_grid = [name for name, node in nodes.items() if node.setpoints["turbine_mode"] == 2]
+    limits = [point.rate_per_s or np.inf for point in points]
+    made = []
+    for plant in range(SEEDS_PER_SET * (seed + 1) - count, SEEDS_PER_SET * (seed + 1)):
+        rng, ramps = np.random.default_rng([plant, 41]), []
+        for start_s in np.cumsum(rng.uniform(10, 150, 12)):
+            goals = nodes[rng.choice(on_grid)].setpoints
+            power_per_s = rng.choice([0, 0.05, 0.12, 0.12, 0.2 if goals["power_demand_pct"] < 40 else 0.12])
+            ramps.append([start_s, *(goals[point.name] for point in points), power_per_s, *limits[1:]])
+        made.append(Mission(plant, str(rng.choice(on_grid)), _RESTLESS_S, np.array(ramps)))
+    return made
 
 
 def visible_labels(recording: Recording) -> NDArray[np.str_]:

@@ -30,6 +30,7 @@ class Settings(Schema):
     time_constants_s: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat]
     healthy_debounce_s: float = 2.0
     fault_debounce_s: float = 4.0
+    fault_certainty: float = 0.0  # the network must give a fault this chance all through its debounce
     unknown_debounce_s: float = 5.0
     excuses_one_channel: bool = False  # one odd channel alone is a sensor's fault, not an unknown condition
     training: dict[str, Any] = {}  # the recipe, which retraining reuses
@@ -130,7 +131,8 @@ class Streams:
 
         # A gap is no evidence that anything lasted.
         counted_s = np.minimum(steps_s, 1.5 * model.period_s) * ~thin
-        shown = self._debounce_class(belief, leader, counted_s)
+        doubtful = ~model.healthy[leader] & (odds[each, leader] < model.settings.fault_certainty)
+        shown = self._debounce_class(belief, leader, doubtful, counted_s)
         unknown = self._debounce_unknown(scores > 1, counted_s) | blind
         now, so_far = odds[each, shown], belief[each, shown]
         ratios = [now / (odds.sum(axis=1) - now), (so_far + 1e-9) / (1 - so_far + 1e-9), scores + 1e-3]
@@ -163,11 +165,12 @@ class Streams:
         np.divide(updated, updated.sum(axis=1, keepdims=True), out=belief, where=~thin[:, None])
         return belief
 
-    def _debounce_class(self, belief: Floats, leader: Rows, counted_s: Floats) -> Rows:
+    def _debounce_class(self, belief: Floats, leader: Rows, doubtful: Mask, counted_s: Floats) -> Rows:
         runs = len(belief)
         shown, leading_s = self._shown[:runs], self._leading_s[:runs]
         leading_s *= leader == self._leader[:runs]
         leading_s += counted_s
+        leading_s[doubtful & (leader != shown)] = 0
         self._leader[:runs] = leader
         np.copyto(shown, leader, where=leading_s > self._debounces_s[leader] - 0.1 * counted_s)
         # Until anything has lasted, say the likeliest healthy class: one sample must not name a fault.

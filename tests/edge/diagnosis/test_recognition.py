@@ -152,3 +152,8 @@ def test_a_table_gets_the_box_answers_and_no_row_depends_on_a_later_one():
     np.testing.assert_allclose(whole["confidence"], [answer.confidence for answer in answers], atol=1e-4)
     for name, column in predicted(values[:45], times_s[:45]).items():
         assert column.tolist() == whole[name][:45].tolist()
+
+
+def test_a_fault_that_ends_is_no_longer_named():
+    values = np.vstack([run("leak", 99)[0], run("normal", 99, rows=200)[0]])
+    assert conditions(stream(values)[-100:]) == {"normal"}

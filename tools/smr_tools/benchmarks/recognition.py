@@ -18,7 +18,7 @@ from smr_training.classifier.paper import train_paper
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.report import as_text, per_class, percent
 from smr_training.classifier.runs import LabelledRuns
-from smr_training.dataset import SEEDS_PER_SET, missions
+from smr_training.dataset import SEEDS_PER_SET, missions, restless_missions
 from smr_training.report import Grid
 from smr_training.shipped.classifier import plant_runs
 
@@ -30,7 +30,7 @@ def measure(bundle: Bundle, seed: int, runs: int, paper: bool) -> Iterator[str]:
     model = Model.of(bundle)
     normal = plant_runs(missions(seed, runs, 0, 0), channels=bundle.input_names)
     yield f"{runs} normal runs, some with fouling, a room leak or a failed actuator:"
-    yield _normal_table(model, normal)
+    yield _normal_table(model, normal, plant_runs(restless_missions(seed, runs), channels=bundle.input_names))
     grid = per_class(try_out(model, normal))
     yield as_text(Grid(grid.header, [row for row in grid.rows if row[1]]))
     accidents = plant_runs(missions(seed + 1, 0, 0, max(1, runs // 5)), channels=bundle.input_names)
@@ -41,7 +41,7 @@ def measure(bundle: Bundle, seed: int, runs: int, paper: bool) -> Iterator[str]:
         yield _shuffled_rows(seed)
 
 
-def _normal_table(model: Model, data: LabelledRuns) -> str:
+def _normal_table(model: Model, data: LabelledRuns, restless: LabelledRuns) -> str:
     """Each run loses another channel, so that all channels are covered."""
     missing, stuck, biased = (data.values.copy() for _ in range(3))
     plant = reference_plant()
@@ -56,6 +56,7 @@ def _normal_table(model: Model, data: LabelledRuns) -> str:
         "One channel missing": replace(data, values=missing),
         "One channel stuck": replace(data, values=stuck),
         "One channel 5 % of range high": replace(data, values=biased),
+        "Other runs, a new target every 10 to 150 s": restless,
     }
     rows = []
     for name, variant in variants.items():

@@ -13,7 +13,8 @@ from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns
 
 _NOISY_SHARE, _FAILING_SHARE, _STEADY_START_SHARE, _MISSING_SHARE = 0.6, 0.4, 0.5, 0.2
-_WILD_SHARE = 0.1
+_WILD_SHARE, _FALSE_READING_SHARE = 0.1, 0.25
+_CALIBRATION_SCALES = 2.0
 _MEMORIES_BETWEEN_RESTARTS = 14
 _NEAR_CHANGE_S = 30.0
 _OPENING_S = 10.0
@@ -72,6 +73,36 @@ def with_other_severities(
     return examples._replace(
         means=features.reference + factors[:, None, None] * (examples.means - features.reference)
     )
+
+
+def with_false_readings(
+    examples: Examples, scale: Floats, time_constants_s: Sequence[float], rng: np.random.Generator
+) -> Examples:
+    """Recalibrate every channel a little, so that no plant can be told by its errors. In some examples
+    one channel has also stepped, drifted or turned noisy, by anything from 3 to 3,000 times its noise."""
+    count, _, channels = examples.means.shape
+    errors = np.repeat(
+        _CALIBRATION_SCALES * rng.standard_normal((count, 1, channels)), len(time_constants_s), axis=1
+    )
+    rows = np.flatnonzero(rng.random(count) < _FALSE_READING_SHARE)
+    ages = 10 ** rng.uniform(0, 3, (len(rows), 1)) / time_constants_s
+    step = -np.expm1(-ages)
+    noise = rng.standard_normal(ages.shape) * np.sqrt(
+        0.1 * min(time_constants_s) / np.array(time_constants_s)
+    )
+    shapes = np.choose(rng.choice(3, (len(rows), 1), p=[0.7, 0.15, 0.15]), [step, 1 - step / ages, noise])
+    sizes = rng.choice([-3, 3], (len(rows), 1)) * 10 ** rng.uniform(0, 3, (len(rows), 1))
+    errors[rows, :, rng.integers(channels, size=len(rows))] += sizes * shapes
+    return examples._replace(means=examples.means + errors * scale)
+
+
+def with_other_pasts(examples: Examples, rng: np.random.Generator) -> Examples:
+    """Give half the examples the slow means of another, so that the class must show in the present."""
+    means, count = examples.means.copy(), len(examples.labels)
+    rows = np.flatnonzero(rng.random(count) < 0.5)
+    older = np.arange(means.shape[1]) >= rng.integers(1, means.shape[1], (len(rows), 1))
+    means[rows] = np.where(older[:, :, None], means[rng.integers(count, size=len(rows))], means[rows])
+    return examples._replace(means=means)
 
 
 def with_noise(values: Floats, share: float | Floats, rng: np.random.Generator) -> Floats:
@@ -136,20 +167,8 @@ def _disturbed(
         while failing and values.shape[1] > 2 and rng.random() < _FAILING_SHARE:
             channel = rng.integers(values.shape[1])
             failed = rows[rng.integers(len(rows)) * (rng.random() < 0.4) :]
-            if recipe.false_readings and rng.random() < 0.7:
-                values[failed, channel] += _false_reading(data.values[::97, channel], len(failed), rng)
-            else:
-                values[failed, channel] = data.values[failed[0], channel]
+            values[failed, channel] = data.values[failed[0], channel]
     return values
-
-
-def _false_reading(seen: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """A step, a ramp or noise, from a thousandth of the range seen in training to all of it."""
-    size = np.ptp(np.nan_to_num(seen, nan=seen[np.argmax(np.isfinite(seen))])) * 10 ** rng.uniform(-3, 0)
-    if rng.random() < 0.2:
-        return 0.2 * size * rng.standard_normal(count)
-    ramp_rows = 1 if rng.random() < 0.5 else rng.uniform(1, count + 1)
-    return rng.choice([-size, size]) * np.minimum(np.arange(1, count + 1) / ramp_rows, 1)
 
 
 def _start_some_steady(

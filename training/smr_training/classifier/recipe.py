@@ -21,6 +21,7 @@ class Recipe:
     gate_margin: float = 1.0
     time_constants_s: tuple[float, float, float, float] | None = None
     debounce_s: float | None = None
+    fault_certainty: float = 0.0
 
     def settings_for(self, data: LabelledRuns) -> Settings:
         """Memory grows with the sample period. Debouncing does not: at long periods a row is enough."""
@@ -33,6 +34,7 @@ class Recipe:
             time_constants_s=self.time_constants_s
             or (0.1 * data.period_s, 3 * slow_s, 12 * slow_s, 50 * slow_s),
             healthy_debounce_s=min(2 * quick_s, debounce_s),
+            fault_certainty=self.fault_certainty,
             fault_debounce_s=debounce_s,
             unknown_debounce_s=debounce_s + 2 * quick_s,
         )

@@ -110,7 +110,7 @@ def _fitted(
     rng: np.random.Generator,
 ) -> Model:
     known, added = len(old.settings.classes), len(early.classes) - len(old.settings.classes)
-    onnx = old.onnx
+    onnx, settings = old.onnx, old.settings.model_copy(update={"classes": early.classes})
     if added or share(_named(old, recent) != recent.labels) > _TOLERATED_ERRORS:
 
         def draw() -> tuple[Singles, Rows]:
@@ -119,7 +119,7 @@ def _fitted(
             mixed.append(taught.at(rng.integers(len(taught.labels), size=count)))
             mixed.append(_transplanted(old, taught, recent, count, rng))
             mixed.append(recent.at(np.unique(recent.labels, return_index=True)[1]))
-            return network_rows(old.features, joined(mixed), rng)
+            return network_rows(old.features, settings, joined(mixed), recipe, rng)
 
         onnx = fit_network(draw, replace(recipe, epochs=_EPOCHS), start=old.onnx)
 
@@ -131,7 +131,7 @@ def _fitted(
     transitions[:known, :known] = old.transitions
     return replace(
         old,
-        settings=old.settings.model_copy(update={"classes": early.classes}),
+        settings=settings,
         onnx=onnx,
         gate=pruned(merged([old.gate, gate]), recipe.clusters_per_class, 2 * recipe.clusters_per_class),
         transitions=transitions,

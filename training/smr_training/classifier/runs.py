@@ -43,6 +43,12 @@ class LabelledRuns:
     def digest(self) -> str:
         return digest_of(self.values, self.times_s, self.labels)
 
+    def episodes(self) -> Rows:
+        """How many separate spells each class has."""
+        labelled = (self.labels[rows][self.labels[rows] >= 0] for rows in self.runs)
+        firsts = [labels[np.diff(labels, prepend=UNLABELLED) != 0] for labels in labelled]
+        return np.bincount(np.concatenate(firsts), minlength=len(self.classes))
+
     @cached_property
     def pieces(self) -> list[Rows]:
         """Long runs cut up, so that many can step side by side. The longest come first."""

@@ -20,6 +20,20 @@ class Study(NamedTuple):
     bundles: dict[str, Bundle]
     evaluations: dict[str, Evaluation]
 
+    def cautions(self) -> list[str]:
+        """Reasons not to trust the saved model."""
+        saved, *others = (evaluation.clean for evaluation in self.evaluations.values())
+        other = list(self.evaluations)[-1]
+        cautions = {
+            f"only {saved.scored.sum()} rows were tested; record more runs.": saved.scored.sum() < 200,
+            "it calls healthy test rows a fault, on which a controller would act.": saved.false_fault_share
+            > 0.005,
+            f"--recipe {other} named more of the test rows as recorded.": any(
+                trial.accuracy > saved.accuracy + 0.02 for trial in others
+            ),
+        }
+        return [text for text, holds in cautions.items() if holds]
+
     def save(self, folder: Path) -> None:
         """Save the first method's model, with a report on all."""
         save_bundle(next(iter(self.bundles.values())), folder)

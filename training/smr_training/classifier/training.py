@@ -13,7 +13,7 @@ from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.features import FeatureMap, Mask, Rows, Singles
 from smr_edge.diagnosis.recognition import recognise
-from smr_edge.diagnosis.recognition_model import Answers, Model
+from smr_edge.diagnosis.recognition_model import Answers, Model, Settings
 from smr_training.classifier import keepsakes
 from smr_training.classifier.clusters import fit_gate
 from smr_training.classifier.hardening import (
@@ -22,7 +22,9 @@ from smr_training.classifier.hardening import (
     joined,
     remembered,
     with_dropouts,
+    with_false_readings,
     with_noise,
+    with_other_pasts,
     with_other_severities,
 )
 from smr_training.classifier.network import fit_network, inverse_root
@@ -33,9 +35,10 @@ _LEAST_ROWS_PER_EPOCH = 3_000
 _MOST_JUDGED_ROWS = 150_000
 _MOST_STREAMED_ROWS = 300_000  # in one epoch, so that a large table costs no more
 _GATE_COPIES = 3
+_ENOUGH_EPISODES = 6
 # Chances of a change of class that training never showed. A fault takes ten rows of evidence to end.
 _UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT = 1e-6, 1e-30
-_BETWEEN_HEALTHY = 0.1  # a wrong change of this kind costs little, so it need not wait
+_BETWEEN_HEALTHY = 0.03  # a wrong change of this kind costs little, so it need not wait
 
 
 def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
@@ -44,6 +47,7 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
     settings = recipe.settings_for(data)
     features = fit_features(training, recipe.noise_share)
     count = epoch_rows(training, recipe)
+    few = np.median(training.episodes()) < _ENOUGH_EPISODES
 
     def examples(runs: LabelledRuns, rows: Rows, failing: bool = False) -> Examples:
         return remembered(runs, rows, settings.time_constants_s, recipe, rng, failing)
@@ -54,10 +58,8 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
 
     def draw() -> tuple[Singles, Rows]:
         drawn = balanced(failing=True)
-        faults = ~np.isin(data.classes, data.healthy)[drawn.labels]
-        return network_rows(
-            features, with_other_severities(drawn, features, faults, recipe.severity_spread, rng), rng
-        )
+        # With few episodes, the slow means would tell the network when a row was taken, and so its class.
+        return network_rows(features, settings, with_other_pasts(drawn, rng) if few else drawn, recipe, rng)
 
     familiar = joined([balanced() for _ in range(_GATE_COPIES)])
     model = Model(
@@ -96,7 +98,14 @@ def epoch_rows(data: LabelledRuns, recipe: Recipe) -> int:
     return min(max(int((data.labels >= 0).sum()), _LEAST_ROWS_PER_EPOCH), recipe.rows_per_epoch)
 
 
-def network_rows(features: FeatureMap, examples: Examples, rng: np.random.Generator) -> tuple[Singles, Rows]:
+def network_rows(
+    features: FeatureMap, settings: Settings, examples: Examples, recipe: Recipe, rng: np.random.Generator
+) -> tuple[Singles, Rows]:
+    if recipe.severity_spread:
+        faults = ~np.isin(settings.classes, settings.healthy)[examples.labels]
+        examples = with_other_severities(examples, features, faults, recipe.severity_spread, rng)
+    if recipe.false_readings:
+        examples = with_false_readings(examples, features.scale, settings.time_constants_s, rng)
     means, missing, labels = with_dropouts(examples, rng)
     return features.for_network(features.deviations(means), missing), labels
 

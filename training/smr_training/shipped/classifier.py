@@ -10,17 +10,20 @@ from smr_sim.missions import Mission
 from smr_sim.physics.labels import CONDITIONS, LABELS
 from smr_sim.reference import reference_plant
 from smr_training.classifier.recipe import Recipe
-from smr_training.classifier.runs import LabelledRuns, consecutive, encode_labels
+from smr_training.classifier.runs import UNLABELLED, LabelledRuns, consecutive, encode_labels
 from smr_training.classifier.study import run_study
-from smr_training.dataset import missions, simulate
+from smr_training.dataset import missions, restless_missions, simulate
 
 # The weather has no bearing on the condition, and a hot summer must not make it unknown.
 _WEATHER = ("room_temp_c", "outdoor_temp_c")
+# At first these look like one faulty dose monitor, or like the start of a fast ramp. Learning from those
+# rows would name them sooner, and would name accidents that are not there.
+_FIRST_SIGN_ROWS = {"coolant_leak": 6, "tube_rupture": 8, "rod_withdrawal": 8}
 # The simulator's instruments bring their own noise. A false `unknown` stops a transition: a wide gate.
 RECIPE = Recipe(
     epochs=90,
     rows_per_epoch=80_000,
-    weight_decay=0.004,
+    weight_decay=0.006,
     noise_share=0,
     severity_spread=0,
     false_readings=True,
@@ -29,6 +32,7 @@ RECIPE = Recipe(
     gate_margin=1.5,
     time_constants_s=(2.0, 10.0, 30.0, 100.0),
     debounce_s=8.0,
+    fault_certainty=0.9,
 )
 
 
@@ -51,6 +55,13 @@ def plant_runs(
     )
 
 
+def _drop_first_signs(data: LabelledRuns) -> None:
+    for name, rows_dropped in _FIRST_SIGN_ROWS.items():
+        for rows in data.runs:
+            data.labels[rows[data.labels[rows] == LABELS.index(name)][:rows_dropped]] = UNLABELLED
+
+
 def build(models_dir: Path) -> None:
-    data = plant_runs(missions(seed=0, short=600, long=20, per_accident=120))
+    data = plant_runs(missions(seed=0, short=500, long=16, per_accident=110) + restless_missions(0, 250))
+    _drop_first_signs(data)
     save_bundle(run_study(data, RECIPE, ["default"]).bundles["default"], models_dir / "classifier")

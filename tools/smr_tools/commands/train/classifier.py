@@ -66,7 +66,7 @@ def command(
         for note in suspect_notes(left_out):
             print(note)
     data = from_table(rows, columns, _names(healthy), period_s)
-    print(f"{len(data.labels):,} rows in {len(data.runs):,} runs, every {data.period_s:g} s")
+    print(f"Rows: {len(data.labels):,}, every {data.period_s:g} s. Runs: {len(data.runs):,}")
     print(f"Inputs: {', '.join(item.name for item in data.inputs)}")
     print(f"Classes: {', '.join(data.classes)}; taken as healthy: {', '.join(data.healthy)}", flush=True)
 
@@ -74,4 +74,6 @@ def command(
     study = run_study(data, Recipe(seed, epochs, noise_share=noise_pct / 100, debounce_s=debounce_s), methods)
     study.save(out)
     print(f"{split_note(study.split)}\n\n{as_text(comparison(study.evaluations))}\n")
+    for caution in study.cautions():
+        print(f"Caution: {caution}")
     print(f"Saved {out}. The report is {out / REPORT}")
