@@ -28,7 +28,6 @@ def broker() -> str:
 
 def interpreter(environment: Path | None) -> Path:
     """Of the environment that is named, or of one that pip fills in the cache folder on first use."""
-    broker()
     python, finished = (environment or CACHE).absolute() / "bin/python", CACHE / "installed"
     if environment is None and not finished.exists():
         print(f"Installing {REQUIREMENTS[0]} with pip into {CACHE}", file=sys.stderr)
@@ -43,6 +42,7 @@ def interpreter(environment: Path | None) -> Path:
         finished.touch()
     if not any(python.parents[1].glob("lib/*/site-packages/thingsboard_gateway")):
         raise InputError(f"{environment}: expected a virtual environment with {' '.join(REQUIREMENTS)}")
+    broker()
     return python
 
 

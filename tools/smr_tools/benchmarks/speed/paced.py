@@ -39,7 +39,7 @@ class Cost(NamedTuple):
 class Run(NamedTuple):
     cost: Cost
     wall_s: float
-    late: int  # cycles that ended after the next was due, or were skipped
+    late: int  # cycles that ended after the next was due, were skipped, or wrote no heartbeat
     latencies_ms: tuple[float, float, float]  # from read to write: median, 99th percentile, worst
     doing: str
 
@@ -64,11 +64,16 @@ class Paced:
             round(after[f"smr_{name}_total"] - before[f"smr_{name}_total"])
             for name in ("cycles", "overruns", "link_reconnects")
         )
-        await self._box.poll()
-        if reconnects or not cycles or not after["smr_journal_up"]:
-            raise OperationError(f"a link, the scan or the journal failed: {self._box.doing}")
-        # One stall is one overrun, however many cycles it cost.
-        skipped = int(wall_s / self._config.period_s) - cycles
+        if not await self._box.connected() or reconnects or not cycles:
+            raise OperationError(
+                "this machine does not hold the rate: scans went unanswered at their deadline"
+            )
+        if not after["smr_journal_up"]:
+            raise OperationError(f"the journal cannot be written in {self._box.state_dir}")
+        # One stall is one overrun, however many cycles it cost. A scan that got no reply writes no heartbeat.
+        beats = sum(server.timing.beats for server in self._servers)
+        done = min(cycles, beats) if fullest_authority(self._config) == "autonomous" else cycles
+        skipped = int(wall_s / self._config.period_s) - done
         cost = Cost(cycles, spent_s, resident_mib(pid))
         return Run(cost, wall_s, overruns + max(skipped, 0), self._latencies_ms(after), self._doing())
 

@@ -9,6 +9,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import onnx
+
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.controller import Config
 from smr_edge.core.errors import OperationError
@@ -65,10 +67,8 @@ async def bare_loop(config: Config) -> AsyncIterator[Peer]:
     async def scanning() -> bool:
         return plant.frames > 2
 
-    import onnx
-
-    assert config.classifier
     config, plant = side_by_side(config), StandIn(config)
+    assert config.classifier
     graph = onnx.load_from_string(load_bundle(config.classifier).networks["network"]).graph
     async with served(config, lambda _: plant, _STEP_S) as (local, _):
         (device,), channels = local.plant.devices.values(), local.plant.channels
