@@ -1,6 +1,7 @@
 """What the trainers of empirical models share."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,11 +19,16 @@ class Fitted(NamedTuple):
     residuals: Floats  # a network's of every row; the linear model's of the fitted rows, cross-validated
 
 
+def mean_product(one: Floats, other: Floats) -> Floats:
+    """Of each column, without a temporary of their size."""
+    return np.einsum("i...,i...->...", one, other) / len(one)
+
+
 def persistence(series: Floats) -> Floats:
     """The lag-one autocorrelation of each column, from 0 to just under 1."""
     centred = series - series.mean(axis=0)
-    power = np.maximum((centred**2).mean(axis=0), 1e-300)
-    return np.clip((centred[1:] * centred[:-1]).mean(axis=0) / power, 0.0, 0.999)
+    power = np.maximum(mean_product(centred, centred), 1e-300)
+    return np.clip(mean_product(centred[1:], centred[:-1]) / power, 0.0, 0.999)
 
 
 def whitening(covariance: Floats) -> Floats:
@@ -31,8 +37,7 @@ def whitening(covariance: Floats) -> Floats:
 
 def replay(method: Method, arrays: dict[str, NDArray[Any]], standard: Sequence[Floats]) -> Floats:
     """The residuals of every row, from the box's own code."""
-    residuals = []
-    for stretch in standard:
-        predictor = predictor_for(method, arrays)
-        residuals += [predictor.residuals(row, 1.0) for row in stretch]
-    return np.array(residuals)
+    predictors = ((predictor_for(method, arrays), stretch) for stretch in standard)
+    rows = (predictor.residuals(row, 1.0) for predictor, stretch in predictors for row in stretch)
+    first = next(rows)
+    return np.fromiter(chain([first], rows), (float, len(first)), sum(map(len, standard)))

@@ -16,7 +16,7 @@ from smr_edge.diagnosis.watching import Latch, Tests, Tuning
 from smr_edge.tables.table import Table
 from smr_training.anomaly.linear import LAGS, fit_linear
 from smr_training.anomaly.preparation import Prepared, prepare, sensor_columns
-from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, persistence, replay
+from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, mean_product, persistence, replay
 
 MOST_CHANNELS = 500
 FEWEST_ROWS = 50
@@ -167,8 +167,9 @@ def _calibrate(
 
 def _shift_limits(residuals: Floats, window: float, short: bool) -> Floats:
     averages = lfilter([1 / window], [1, 1 / window - 1], residuals, axis=0)[int(window) :]
-    white = np.maximum((residuals**2).mean(axis=0), LEAST_VARIANCE) / (2 * window - 1)
-    spread = np.sqrt(np.maximum((averages**2).mean(axis=0), white))
+    white = np.maximum(mean_product(residuals, residuals), LEAST_VARIANCE) / (2 * window - 1)
+    spread = np.sqrt(np.maximum(mean_product(averages, averages), white))
+    del averages  # as large as the table
     doubt = 1 + SHORT_SHIFT_DOUBT * window / len(residuals) if short else 1.0
     return SHIFT_SIGMAS * doubt * spread / (1 - persistence(residuals)) ** SHIFT_PERSISTENCE
 
