@@ -12,6 +12,7 @@ from smr_edge.diagnosis.sequential import Settling
 
 # A sample counts for this many limits at most, so a glitch raises nothing and an alarm clears in two windows.
 CAP = 4.0
+WILD = 1e6  # blame and calibration need true sizes, but a formula far outside its range gives any number
 PARTS = ("residual", "scale", "when", "process")
 
 
@@ -63,7 +64,7 @@ class Balances(Remembering):
         # After a gap, one sample is still the evidence of one period.
         weights = -np.expm1(-min(elapsed_s, 2 * self._period_s) / self._windows_s)
         self.averages += weights * (np.minimum(np.maximum(samples, -CAP), CAP) - self.averages)
-        self.uncapped += weights * (samples - self.uncapped)
+        self.uncapped += weights * (np.minimum(np.maximum(samples, -WILD), WILD) - self.uncapped)
         return np.maximum.reduceat(abs(self.averages), self._starts)
 
     def evidence(self, balance: int, run: tuple[int, ...]) -> tuple[Floats, Floats]:
