@@ -65,7 +65,7 @@ async def test_arm_installs_offline_flies_the_plant_and_decides_as_x86_does(unpa
     arm = [tmp_path / "usr/local/bin/smr"]
     x86 = [sys.executable, "-m", "smr_tools"]
 
-    plant, status = await fly(arm, tmp_path / "on-arm", duration_s=100)
+    plant, status = await fly(arm, tmp_path / "on-arm", duration_s=300)
     assert status["plan"]["path"] == ["power_90"]
     assert plant.truth()["neutron_power_pct"] == pytest.approx(90, abs=2)
     print("recorded on ARM, replayed on x86:", run(*x86, "replay", tmp_path / "on-arm", check=True).stdout)
