@@ -12,28 +12,32 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.features import FeatureMap, Mask
 from smr_edge.diagnosis.recognition_gate import Gate
 from smr_training.classifier.hardening import Examples
+from smr_training.classifier.recipe import Recipe
 
 _FACTORS = 14
-_LEAST_SPREAD = 0.1  # in units of the channel's scale
 _UNSEEN_SPREAD = 30.0  # a cluster says nothing about a channel that it hardly saw
 _ROWS_PER_CLUSTER = 150
 _RADIUS_QUANTILE = 0.99
 
 
-def fit_gate(features: FeatureMap, examples: Examples, clusters_per_class: int, seed: int) -> Gate:
+def fit_gate(features: FeatureMap, examples: Examples, recipe: Recipe) -> Gate:
     points = features.for_gate(features.deviations(examples.means))
     clusters = []
     for label in np.unique(examples.labels).tolist():
         own, missing = points[examples.labels == label], examples.missing[examples.labels == label]
         own = _filled(own, np.tile(missing, 2))
-        count = int(np.clip(len(own) // _ROWS_PER_CLUSTER, 1, clusters_per_class))
+        count = int(np.clip(len(own) // _ROWS_PER_CLUSTER, 1, recipe.clusters_per_class))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             nearest = (
-                KMeans(count, n_init=2, random_state=seed).fit(own[:: 1 + len(own) // 4000]).predict(own)
+                KMeans(count, n_init=2, random_state=recipe.seed)
+                .fit(own[:: 1 + len(own) // 4000])
+                .predict(own)
             )
         sizes = np.bincount(nearest)
         for cluster in np.flatnonzero(sizes >= min(30, sizes.max())):
-            clusters.append(_cluster(label, own[nearest == cluster], missing[nearest == cluster]))
+            clusters.append(
+                _cluster(label, own[nearest == cluster], missing[nearest == cluster], recipe.least_spread)
+            )
     return merged(clusters)
 
 
@@ -55,13 +59,13 @@ def _filled(points: Floats, missing: Mask) -> Floats:
     return np.where(missing, means, points)
 
 
-def _cluster(label: int, points: Floats, missing: Mask) -> Gate:
+def _cluster(label: int, points: Floats, missing: Mask, least_spread: float) -> Gate:
     centre = points.mean(axis=0)
     covariance = (points - centre).T @ (points - centre) / len(points)
     variances, axes = np.linalg.eigh(covariance)
     count = min(_FACTORS, len(centre) - 1)
     factors = (axes[:, -count:] * np.sqrt(variances[-count:].clip(0))).T
-    spreads = np.sqrt((covariance.diagonal() - (factors**2).sum(axis=0)).clip(0) + _LEAST_SPREAD**2)
+    spreads = np.sqrt((covariance.diagonal() - (factors**2).sum(axis=0)).clip(0) + least_spread**2)
     spreads[np.tile(missing.mean(axis=0) > 0.5, 2)] = _UNSEEN_SPREAD
     factors, spreads = factors.astype(np.float16), spreads.astype(np.float16)  # to keep the bundle small
     gate = Gate(np.array([label]), centre.astype(np.float32)[None], factors[None], spreads[None], np.ones(1))

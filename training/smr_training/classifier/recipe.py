@@ -17,6 +17,7 @@ class Recipe:
     severity_spread: float = 0.5  # of the logarithm of the factor that scales a fault's deviations
     false_readings: bool = False  # no single channel may name a fault, or make a row unknown
     clusters_per_class: int = 6
+    least_spread: float = 0.1  # of a cluster, in units of a channel's noise
     unknown_share: float = 0.01  # of familiar rows that the gate may flag
     gate_margin: float = 1.0
     time_constants_s: tuple[float, float, float, float] | None = None

@@ -123,7 +123,7 @@ def _fitted(
 
         onnx = fit_network(draw, replace(recipe, epochs=_EPOCHS), start=old.onnx)
 
-    gate = fit_gate(old.features, recent, recipe.clusters_per_class, recipe.seed)
+    gate = fit_gate(old.features, recent, recipe)
     points = old.features.for_gate(old.features.deviations(recent.means))
     level = np.quantile(gate.scores(points, recent.missing, recent.labels), 1 - recipe.unknown_share)
     gate = replace(gate, radii=gate.radii * max(level, 1) * recipe.gate_margin)

@@ -67,7 +67,7 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
         data.period_s,
         fit_network(draw, recipe),
         features,
-        fit_gate(features, familiar, recipe.clusters_per_class, recipe.seed),
+        fit_gate(features, familiar, recipe),
         fit_transitions(training),
         calibration=np.zeros(4),
     )
@@ -151,12 +151,11 @@ def fit_transitions(data: LabelledRuns) -> Floats:
 def _calibrated(model: Model, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Model:
     """Set the gate's threshold, and fit the confidence to how often validation rows were right."""
     rng = np.random.default_rng(recipe.seed)
-    strict = replace(model, settings=model.settings.model_copy(update={"excuses_one_channel": False}))
 
     def streamed(data: LabelledRuns) -> list[tuple[Answers, Mask]]:
         copies = [data.values] + [with_noise(data.values, recipe.noise_share, rng)] * (recipe.noise_share > 0)
         labelled = data.labels >= 0
-        answers = [recognise(strict, values, data.times_s, data.runs) for values in copies]
+        answers = [recognise(model, values, data.times_s, data.runs) for values in copies]
         return [
             (Answers._make(c[labelled] for c in a), (a.classes == data.labels)[labelled]) for a in answers
         ]

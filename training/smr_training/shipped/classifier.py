@@ -28,11 +28,12 @@ RECIPE = Recipe(
     severity_spread=0,
     false_readings=True,
     clusters_per_class=5,
-    unknown_share=0.001,
-    gate_margin=1.5,
+    least_spread=0.5,
+    unknown_share=0.005,
+    gate_margin=1.7,
     time_constants_s=(2.0, 10.0, 30.0, 100.0),
-    debounce_s=8.0,
-    fault_certainty=0.9,
+    debounce_s=10.0,
+    fault_certainty=0.98,
 )
 
 
