@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from smr_edge.config.fieldbus import Address, Device
 from smr_edge.config.loading import load_yaml
 from smr_edge.config.plant import PlantConfig
-from smr_edge.config.schema import Name
+from smr_edge.config.schema import Name, problem
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
 from smr_tools.onboarding.splicing import rewritten
@@ -113,10 +113,7 @@ class PlantFile:
         try:
             PlantConfig.model_validate(self._document, context={"folder": self.path.parent})
         except ValidationError as error:
-            causes = [
-                f"{'.'.join(map(str, item['loc']))} {item['msg'].removeprefix('Value error, ')}".strip()
-                for item in error.errors()[:5]
-            ]
+            causes = map(problem, error.errors()[:5])
             raise InputError(f"{self.path} with {source} would not be valid: {'; '.join(causes)}") from None
         text = rewritten(self._text, self._document)
         if text is None:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from smr_edge.config.fieldbus import Address, Device
 from smr_edge.config.plant import Channel, Setpoint
+from smr_edge.config.schema import first_problem
 from smr_edge.core.errors import InputError
 from smr_tools.onboarding.addresses import Addresses, Numbering, scaling_of
 from smr_tools.onboarding.rows import Row
@@ -101,15 +102,9 @@ def interpret(rows: Sequence[Row], devices: Mapping[str, Device], numbering: Num
                 raise ValueError(f"{place[-1]} is given twice, first on {first.rpartition(', ')[2]}")
             found.entries[place] = entry
         except ValueError as error:
-            problems.append(f"{row.place}, {row.text('name')[:40] or 'no name'}: {_cause(error)}")
+            cause = first_problem(error) if isinstance(error, ValidationError) else error
+            problems.append(f"{row.place}, {row.text('name')[:40] or 'no name'}: {cause}")
     if problems:
         more = [f"and {len(problems) - _PROBLEMS_SHOWN} more"] if len(problems) > _PROBLEMS_SHOWN else []
         raise InputError("\n".join(problems[:_PROBLEMS_SHOWN] + more))
     return found
-
-
-def _cause(error: ValueError) -> str:
-    if not isinstance(error, ValidationError):
-        return str(error)
-    first = error.errors()[0]
-    return f"{'.'.join(map(str, first['loc']))} {first['msg'].removeprefix('Value error, ')}".strip()
