@@ -46,7 +46,7 @@ def test_balances_are_fitted_in_place_and_comments_stay(smr, tmp_path):
     path = tmp_path / "diagnosis.yaml"
     path.write_text(
         "balances:\n  pipe:  # Darcy\n    residual: lag(head, 3) - k * lag(flow, 3) ** n\n"
-        "    coefficients: {k: 0.1, n: 1.5}\n    limits: {20: 9}\n"
+        "    coefficients: {k: 0.1, n: 1.5}\n    limits: {20: 9}\n    process: alarm_bell\nupset: siren\n"
     )
     table = pipework(tmp_path / "a.csv", 1200, run=np.arange(1200) // 300)
     assert smr("train", "balances", table, "--config", path, "--out", path).status == 0

@@ -14,6 +14,7 @@ from smr_sim.missions import Mission, accident_mission, fly, random_mission
 from smr_tools.benchmarks.healthy_detectors import count_alarms, watch
 from smr_tools.benchmarks.room_study import measure
 from smr_training.anomaly.room import INPUTS, TARGET, healthy_rooms
+from smr_training.shipped.anomaly import fit_reference_balances
 
 
 def flown(missions):
@@ -92,3 +93,10 @@ def test_no_accident_is_blamed_on_a_sensor():
     for _, detector in watch(load_config(None), *flown(missions)):
         blames |= {event.blame for run in range(len(missions)) for event in detector.anomalies(run)}
     assert blames == {"process"}
+
+
+def test_the_shipped_balances_can_be_fitted_again():
+    config = load_config(None).diagnosis
+    fit = fit_reference_balances(config, 1.4, plants=4, hours=1)
+    assert fit.coefficients["room_outdoor"] == pytest.approx(config.coefficients["room_outdoor"], rel=0.05)
+    assert {"room", "mass"} <= fit.limits.keys()

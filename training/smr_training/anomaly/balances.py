@@ -39,10 +39,18 @@ class _Sample(NamedTuple):
     judged: NDArray[np.bool_]
 
 
+def _without_blame(config: DiagnosisConfig) -> DiagnosisConfig:
+    """A fit blames nobody, so its table need not hold the channels that only blame reads."""
+    balances = {
+        name: balance.model_copy(update={"process": "1"}) for name, balance in config.balances.items()
+    }
+    return config.model_copy(update={"balances": balances, "upset": "0"})
+
+
 def healthy_rows(table: Table, config: DiagnosisConfig, time: str | None, group: str | None) -> Prepared:
     names = table.channel_names(time, group)
     try:
-        used = Balances(names, config, config.period_s).formulas.uses.any(axis=0)
+        used = Balances(names, _without_blame(config), config.period_s).formulas.uses.any(axis=0)
     except InputError as error:
         raise InputError(f"{table.source}: {error}") from None
     if not used.any():
@@ -123,7 +131,7 @@ def with_fit(config: DiagnosisConfig, fit: Fit) -> DiagnosisConfig:
 
 def fit_balances(healthy: Prepared, config: DiagnosisConfig, margin: float) -> Fit:
     """A limit is `margin` times the worst average of any row, a quarter of which the fit has not seen."""
-    period_s = healthy.period_s or config.period_s
+    period_s, config = healthy.period_s or config.period_s, _without_blame(config)
     coefficients, names = _fit_coefficients(_sample(healthy, config, period_s), healthy.names, config)
     fit = Fit(coefficients, {}, {})
     given, config = config, with_fit(config, fit)

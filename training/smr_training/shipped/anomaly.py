@@ -27,14 +27,14 @@ def build(models_dir: Path) -> None:
     )
 
 
-def fit_reference_balances(config: DiagnosisConfig, margin: float, plants: int = 300) -> Fit:
-    """Two hours of manoeuvres on each of many plants, and months of hourly rows for the room's walls."""
+def fit_reference_balances(config: DiagnosisConfig, margin: float, plants: int = 300, hours: int = 2) -> Fit:
+    """Manoeuvres on each of many plants, and months of hourly rows for the room's walls."""
     slow = config.model_copy(update={"balances": {k: v for k, v in config.balances.items() if k == "room"}})
     room = Fit({}, {}, {})
     if slow.balances:
         room = fit_balances(healthy_rows(healthy_rooms(range(1, 41), 3000), slow, None, None), slow, margin)
     seeds = range(1, plants + 1)
-    runs = [fly(random_mission(seed, 7200)).values.copy() for seed in seeds]
+    runs = [fly(random_mission(seed, 3600 * hours)).values.copy() for seed in seeds]
     fleet = Prepared(list(reference_plant().channel_index), 1.0, runs, runs=list(map(str, seeds)))
     start = room._replace(coefficients=config.coefficients | room.coefficients)
     fit = fit_balances(fleet, with_fit(config, start), margin)
