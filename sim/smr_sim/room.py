@@ -31,7 +31,7 @@ def _follow(state: np.ndarray, power_pct: Floats, leak: Floats) -> Floats:
         s.fault[ROOM_LEAK] = leak[hour]
         for _ in range(round(3600 / _STEP_S)):
             s.time_s += _STEP_S
-            advance_room(s, power_pct[hour] / 100, _STEP_S)  # type: ignore[call-arg]
+            advance_room(s, power_pct[hour] / 100, _STEP_S)
         shown[:, hour] = s.outdoor_c, power_pct[hour], s.room_c
     return shown
 
