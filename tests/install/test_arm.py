@@ -50,9 +50,8 @@ def python(tmp_path_factory):
     (folder / "root/proc/cpuinfo").write_text("".join(map(CORE.format, range(os.cpu_count()))))
     # With the wrapper as its name, the emulated Python can start other Pythons.
     root, wrapper = folder / "root", folder / "root/usr/bin/python-on-qemu"
-    wrapper.write_text(
-        f'#!/bin/sh\nexec qemu-aarch64-static -cpu cortex-a72 -L {root} -0 "$0" {root}/usr/bin/python3.11 "$@"\n'
-    )
+    qemu = f"qemu-aarch64-static -cpu cortex-a72 -L {root}"
+    wrapper.write_text(f'#!/bin/sh\nexec {qemu} -0 "$0" {root}/usr/bin/python3.11 "$@"\n')
     wrapper.chmod(0o755)
     return wrapper
 

@@ -5,11 +5,10 @@ import os
 import shutil
 import subprocess
 
-from smr_sim.plant import Plant
-
 from smr_edge.api.client import Client
 from smr_edge.core.errors import OperationError
 from smr_sim.faults import Fault
+from smr_sim.plant import Plant
 from smr_sim.servers.server import PlantServer
 
 # As root, installs run in a namespace that has no network at all.

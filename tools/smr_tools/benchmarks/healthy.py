@@ -50,7 +50,7 @@ def measure(bundle: Bundle, hours: float, seed: int, progress: Path, detectors: 
 
 def _configuration_digest() -> str:
     config = load_config(None)
-    text = "".join(part.model_dump_json() for part in (config.plant, config.graph, config.diagnosis))
+    text = "".join(part.model_dump_json() for part in (config.plant, config.graph, config.diagnosis) if part)
     return digest_of(np.array(text))[:16]
 
 

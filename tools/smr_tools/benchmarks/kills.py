@@ -8,13 +8,12 @@ from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from smr_sim.plant import Plant
-
 from smr_edge.api.client import Client
 from smr_edge.core.errors import OperationError
 from smr_edge.guard.handover import BEAT_WRAP
 from smr_edge.journal.reader import read_journal
 from smr_edge.runtime.replay import Comparer, replay
+from smr_sim.plant import Plant
 from smr_sim.servers.server import PlantServer
 
 _PERIOD_S = 0.1

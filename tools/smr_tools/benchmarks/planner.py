@@ -102,7 +102,8 @@ def _exact_round(graph: GraphConfig, requests: Sequence[Pair]) -> dict[str, floa
 def _paper_round(graph: GraphConfig, requests: Sequence[Pair]) -> tuple[float, list[bool], list[bool]]:
     """The time of a miss, and whether each answer was optimal: of the misses, and of hits that followed."""
     exact, generator = Planner(graph), random.Random(2)
-    total_s, solved, cached = 0.0, [], []
+    total_s, solved = 0.0, []
+    cached: list[bool] = []
 
     def optimal(planner: Planner, start: str, target: str) -> bool:
         found, best = (each.route(start, target, "maneuver") for each in (planner, exact))

@@ -58,12 +58,12 @@ def _normal_table(model: Model, data: LabelledRuns, restless: LabelledRuns) -> s
         "One channel 5 % of range high": replace(data, values=biased),
         "Other runs, a new target every 10 to 150 s": restless,
     }
-    rows = []
+    lines = []
     for name, variant in variants.items():
         trial = try_out(model, variant)
         false_runs = sum(bool(trial.called_fault[run].any()) for run in variant.runs)
-        rows.append([name, percent(trial.accuracy), percent(trial.unknown_share), false_runs])
-    return as_text(Grid(["", "Rows right", "Unknown", "Runs with a false accident"], rows)) + "\n"
+        lines.append([name, percent(trial.accuracy), percent(trial.unknown_share), false_runs])
+    return as_text(Grid(["", "Rows right", "Unknown", "Runs with a false accident"], lines)) + "\n"
 
 
 def _accident_table(trial: Trial) -> str:

@@ -9,12 +9,11 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from smr_sim.plant import Plant
-
 from smr_edge.config.controller import Config
 from smr_edge.core.decision import Inputs
 from smr_edge.journal.writer import Journal
 from smr_edge.runtime.session import Session
+from smr_sim.plant import Plant
 from smr_tools.benchmarks.process import resident_mib
 
 SCHEDULE = [
