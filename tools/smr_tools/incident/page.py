@@ -15,6 +15,7 @@ from smr_tools.incident.story import LEAD_IN_S, Incident
 from smr_training.report import Grid, Plot, Section, new_figure, write_report
 
 _MOST_CHANNELS = 6
+_MOST_BALANCES = 5
 
 
 @dataclass
@@ -60,6 +61,10 @@ class _Trends:
                 lines = self.setpoints[point["name"]].lines
                 lines["commanded"].append((time_s, written if recorded.outline["writes"] else math.nan))
                 lines["read back"].append((time_s, read))
+        scores = [title for title, panel in self.checks.items() if "score" in panel.lines]
+        scores.sort(key=lambda title: -np.nan_to_num(np.array(self.checks[title].lines["score"])[:, 1]).max())
+        for title in scores[_MOST_BALANCES:]:
+            del self.checks[title]
         self.times_s, self.values = np.array(times_s), np.array(values)
 
     def _add(self, title: str, threshold: float | None, time_s: float, **lines: float) -> None:
@@ -137,8 +142,12 @@ def write_page(reader: Reader, incident: Incident, path: Path) -> None:
             Section(
                 "Trends against thresholds",
                 [
-                    *_plot(channels, start_s, "The channels that the alarms name or that moved most."),
-                    *_plot(trends.checks, start_s, "Margins, balances and recognition. Limits are red."),
+                    *_plot(
+                        channels,
+                        start_s,
+                        "The channels that the alarms name or that moved most. Limits are red.",
+                    ),
+                    *_plot(trends.checks, start_s, "Margins, the highest balances, and recognition."),
                 ],
             ),
             Section("Commanded against achieved", _plot(trends.setpoints, start_s, "Set points.")),

@@ -48,7 +48,7 @@ class Incident:
 
     def summary(self) -> list[tuple[str, str]]:
         start = self.start
-        lines = [("What", f"{start.kind} {start.subject}: {start.message}"), ("When", _when(start))]
+        lines = [("What", f"{start.subject}: {start.message}"), ("When", _when(start))]
         if self.causes:
             first = self.causes[0]
             lines.append(("First out", f"{first.subject}: {first.message}, at {_when(first)}"))
