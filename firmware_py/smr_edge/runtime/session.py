@@ -28,6 +28,7 @@ class Session:
     ) -> None:
         self.journal = journal
         self._speed = speed
+        self.save_period_s = _SAVE_PERIOD_S  # on the box's clock; an event saves at once
         saved = journal.saved or {}
         self.controller = Controller(
             config, authority, saved.get("controller_id") or secrets.randbelow(65535) + 1
@@ -84,7 +85,7 @@ class Session:
         decision = controller.step(frame, inputs)
         journal.append(Cycle(frame, inputs, decision, unix_s))
         self._block_cycles += 1
-        if decision.events or opens_block or abs(unix_s - self._saved_unix_s) >= _SAVE_PERIOD_S:
+        if decision.events or opens_block or abs(unix_s - self._saved_unix_s) >= self.save_period_s:
             self.save(unix_s)
         return decision
 
@@ -104,7 +105,7 @@ class Session:
         if self._saved_beat is not None and handshake.heartbeat is not None:
             # The plant is a witness: it knows how long we ran on after the last state that was saved.
             unsaved_beats = (handshake.heartbeat - self._saved_beat) % BEAT_WRAP
-            allowed = 3 * _SAVE_PERIOD_S * self._speed / controller.config.period_s
+            allowed = 3 * self.save_period_s * self._speed / controller.config.period_s
             if (
                 handshake.controller_id == controller.controller_id
                 and allowed < unsaved_beats < BEAT_WRAP - allowed

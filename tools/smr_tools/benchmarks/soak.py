@@ -37,6 +37,7 @@ def run_days(config: Config, folder: Path, days: int, seed: int) -> Iterator[dic
     plant = Plant("half_power", seed)
     with closing(Journal(folder / "state", config.journal)) as journal:
         session = Session(config, "autonomous", journal)
+        session.save_period_s = 50 * config.period_s  # as many cycles apart as at 10 Hz
         for day in range(first_day, days):
             events = _fly_day(session, plant, midnight_unix_s)
             row = {
