@@ -69,7 +69,7 @@ def measure(current: Bundle, seed: int) -> Iterator[str]:
     yield from suspect_notes(left_out)
     result = retrain(current, data)
     yield as_text(result.grid())
-    yield f"The candidate is {'refused' if result.regressions else 'accepted'}.\n"
+    yield f"{result.changes} It is {'refused' if result.regressions else 'accepted'}.\n"
 
     fresh = iter(range(plant + 1000, plant + 2000))
     normal = [random_mission(next(fresh), _RECORDED_S) for _ in range(30)]

@@ -51,13 +51,14 @@ def command(
     print(*notes, sep="\n", flush=True)
 
     result = retrain(current, data, seed)
-    print(f"\n{as_text(result.grid())}\n")
+    print(f"{result.changes}\n\n{as_text(result.grid())}\n")
     if result.regressions:
         worse = "; ".join(check.name for check in result.regressions)
         raise OperationError(f"the candidate is refused and not saved. It does worse on: {worse}")
     save_bundle(result.candidate, out)
     section = Section(
-        "Against the current model", [f"Retrained from model {current.digest}.", *notes, result.grid()]
+        "Against the current model",
+        [f"Retrained from model {current.digest}.", *notes, result.changes, result.grid()],
     )
     write_report(out / REPORT, f"Retrained classifier: {history.name}", [section])
     print(f"Saved {out}. To use it, name it as `classifier` in the controller's configuration.")

@@ -9,10 +9,10 @@ from sklearn.metrics import pairwise_distances_argmin
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.errors import InputError
 from smr_edge.diagnosis.features import Mask, Rows, Singles
-from smr_edge.diagnosis.recognition_model import Model
+from smr_edge.diagnosis.recognition_model import Model, Settings
 from smr_training.classifier import keepsakes
 from smr_training.classifier.clusters import fit_gate, merged, pruned
-from smr_training.classifier.evaluation import share, try_out
+from smr_training.classifier.evaluation import Trial, share, try_out
 from smr_training.classifier.hardening import Examples, balanced_rows, joined, remembered
 from smr_training.classifier.network import fit_network
 from smr_training.classifier.recipe import Recipe
@@ -23,7 +23,8 @@ from smr_training.report import Grid
 
 LATER_SHARE = 0.3
 _EPOCHS, _ROWS_PER_EPOCH = 10, 10_000
-_TOLERATED_ERRORS = 0.002  # with fewer on the history, the network is left as it is
+_TOLERATED_ERRORS = 0.05
+_CLEAR_CHANCE = 0.99
 
 
 class Check(NamedTuple):
@@ -41,10 +42,15 @@ class Check(NamedTuple):
 class Retraining(NamedTuple):
     candidate: Bundle
     checks: list[Check]
+    tuned: bool  # the network changed, and not just the gate
 
     @property
     def regressions(self) -> list[Check]:
         return [check for check in self.checks if check.failed]
+
+    @property
+    def changes(self) -> str:
+        return f"The candidate has a wider gate, and {'a tuned' if self.tuned else 'the same'} network."
 
     def grid(self) -> Grid:
         rows = [
@@ -69,15 +75,20 @@ def retrain(current: Bundle, history: LabelledRuns, seed: int = 0) -> Retraining
         return remembered(data, rows, old.settings.time_constants_s, recipe, rng)
 
     recent = examples(early, balanced_rows(early, epoch_rows(early, recipe), rng))
-    new = _fitted(old, early, recent, taught, recipe, rng)
-    checks = _on_later_rows(old, new, late) + _on_earlier_examples(old, new, taught, unseen)
+    new, before = _with_new_clusters(old, early, recent, recipe), try_out(old, late)
+    # Tuning on one plant's history risks false alarms elsewhere, so it needs a reason.
+    errs = share(_named(old, recent) != recent.labels) > _TOLERATED_ERRORS
+    misses_faults = share(before.right[before.scored & ~late.is_healthy]) < 0.5
+    if errs or misses_faults or before.false_fault_share > 0 or early.classes != old.settings.classes:
+        new = replace(new, onnx=_tuned(old, new.settings, recent, taught, recipe, rng))
+    checks = _on_later_rows(before, try_out(new, late)) + _on_earlier_examples(old, new, taught, unseen)
 
     newest = recent.at(keepsakes.evenly(recent.labels, keepsakes.FOR_TRAINING // 6, rng))
     latest = examples(late, keepsakes.evenly(late.labels, keepsakes.FOR_CHECKING // 6, rng))
     kept = keepsakes.packed("taught", _kept(taught, newest, new), old.features)
     kept |= keepsakes.packed("unseen", _kept(unseen, latest, new), old.features)
     scores = {"retrained_from": current.digest} | {check.name: round(check.candidate, 5) for check in checks}
-    return Retraining(with_scores(bundled(new, history, recipe, kept), scores), checks)
+    return Retraining(with_scores(bundled(new, history, recipe, kept), scores), checks, new.onnx != old.onnx)
 
 
 def _later_rows(history: LabelledRuns, known: int) -> Mask:
@@ -101,28 +112,33 @@ def _later_rows(history: LabelledRuns, known: int) -> Mask:
     return later
 
 
-def _fitted(
+def _tuned(
     old: Model,
-    early: LabelledRuns,
+    settings: Settings,
     recent: Examples,
     taught: Examples,
     recipe: Recipe,
     rng: np.random.Generator,
-) -> Model:
-    known, added = len(old.settings.classes), len(early.classes) - len(old.settings.classes)
-    onnx, settings = old.onnx, old.settings.model_copy(update={"classes": early.classes})
-    if added or share(_named(old, recent) != recent.labels) > _TOLERATED_ERRORS:
+) -> bytes:
+    # A borderline example, repeated this often, would teach false alarms.
+    clear = _chances(old, taught)[np.arange(len(taught.labels)), taught.labels] > _CLEAR_CHANCE
+    clear[np.unique(taught.labels, return_index=True)[1]] |= np.bincount(taught.labels, clear) == 0
+    taught, count = taught.at(clear), _ROWS_PER_EPOCH // 5
 
-        def draw() -> tuple[Singles, Rows]:
-            count = _ROWS_PER_EPOCH // 3
-            mixed = [recent.at(rng.integers(len(recent.labels), size=count)), taught]
-            mixed.append(taught.at(rng.integers(len(taught.labels), size=count)))
-            mixed.append(_transplanted(old, taught, recent, count, rng))
-            mixed.append(recent.at(np.unique(recent.labels, return_index=True)[1]))
-            return network_rows(old.features, settings, joined(mixed), recipe, rng)
+    def draw() -> tuple[Singles, Rows]:
+        parts = [
+            recent.at(np.unique(recent.labels, return_index=True)[1]),
+            recent.at(rng.integers(len(recent.labels), size=3 * count)),
+            taught.at(np.resize(np.arange(len(taught.labels)), max(count, len(taught.labels)))),
+            _transplanted(old, taught, recent, count, rng),
+        ]
+        return network_rows(old.features, settings, joined(parts), recipe, rng)
 
-        onnx = fit_network(draw, replace(recipe, epochs=_EPOCHS), start=old.onnx)
+    return fit_network(draw, replace(recipe, epochs=_EPOCHS), start=old.onnx)
 
+
+def _with_new_clusters(old: Model, early: LabelledRuns, recent: Examples, recipe: Recipe) -> Model:
+    known = len(old.settings.classes)
     gate = fit_gate(old.features, recent, recipe)
     points = old.features.for_gate(old.features.deviations(recent.means))
     level = np.quantile(gate.scores(points, recent.missing, recent.labels), 1 - recipe.unknown_share)
@@ -131,8 +147,7 @@ def _fitted(
     transitions[:known, :known] = old.transitions
     return replace(
         old,
-        settings=settings,
-        onnx=onnx,
+        settings=old.settings.model_copy(update={"classes": early.classes}),
         gate=pruned(merged([old.gate, gate]), recipe.clusters_per_class, 2 * recipe.clusters_per_class),
         transitions=transitions,
     )
@@ -155,14 +170,17 @@ def _transplanted(
     return faults._replace(means=faults.means + drifts[:, None])
 
 
-def _named(model: Model, examples: Examples) -> Rows:
+def _chances(model: Model, examples: Examples) -> Singles:
     features = model.features.for_network(model.features.deviations(examples.means), examples.missing)
-    return model.network(features).argmax(axis=1)
+    return model.network(features)
 
 
-def _on_later_rows(old: Model, new: Model, late: LabelledRuns) -> list[Check]:
-    trials = [try_out(model, late) for model in (old, new)]
-    scored, healthy = trials[0].scored, late.is_healthy
+def _named(model: Model, examples: Examples) -> Rows:
+    return _chances(model, examples).argmax(axis=1)
+
+
+def _on_later_rows(*trials: Trial) -> list[Check]:
+    scored, healthy = trials[0].scored, trials[0].data.is_healthy
     measures = [
         ("Later rows: named rightly", scored, [trial.right for trial in trials], 0.005),
         ("Later rows: not flagged unknown", scored, [~trial.answers.unknown for trial in trials], 0.005),
