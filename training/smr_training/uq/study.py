@@ -134,7 +134,7 @@ class Published(Schema):
 
 
 class Study(Schema):
-    format_version: Literal[1] = 1
+    version: Literal[1] = 1
     title: str = "Uncertainty study"
     notes: tuple[str, ...] = ()
     model: ModelChoice
