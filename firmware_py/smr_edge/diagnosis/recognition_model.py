@@ -10,7 +10,7 @@ from pydantic import Field, PositiveFloat, ValidationError
 
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.bundles.network import Network
-from smr_edge.config.schema import Schema
+from smr_edge.config.schema import Schema, first_problem
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.features import LARGEST_READING, FeatureMap, Mask, Rows, Smoother
@@ -69,9 +69,7 @@ class Model:
                 arrays["calibration"],
             )
         except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"]))
-            raise InputError(f"{bundle.source}: manifest, settings.{place}: {first['msg']}") from None
+            raise InputError(f"{bundle.source}: manifest, settings.{first_problem(error)}") from None
         except KeyError as error:
             raise InputError(f"{bundle.source}: not a whole classifier: {error} is missing") from None
 

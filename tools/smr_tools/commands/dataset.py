@@ -17,15 +17,11 @@ def command(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Write simulator-labelled runs of the reference plant: manoeuvres, slow faults and accidents."""
-    import math
 
-    from smr_edge.core.errors import InputError
     from smr_edge.tables.writer import write_chunks
     from smr_training.dataset import missions, simulate
     from smr_training.parallel import on_cluster
 
-    if math.isnan(period_s):
-        raise InputError("--period-s takes a number")
     planned = missions(seed, runs, long_runs, accident_runs)
     with on_cluster(scheduler):
         write_chunks(out, simulate(planned, period_s, jobs))

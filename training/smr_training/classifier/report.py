@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
 from smr_edge.bundles.bundle import Bundle
+from smr_edge.core.text import aligned
 from smr_training.classifier.evaluation import Evaluation, Trial
 from smr_training.classifier.runs import LabelledRuns, Split
 from smr_training.report import Grid, Plot, Section, new_figure, write_report
@@ -184,9 +185,4 @@ def _failed_channels(evaluation: Evaluation) -> Plot:
 
 def as_text(grid: Grid) -> str:
     """A grid for the terminal."""
-    rows = [
-        [f"{cell:.4g}" if isinstance(cell, float) else str(cell) for cell in row]
-        for row in (grid.header, *grid.rows)
-    ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return aligned([grid.header, *grid.rows])

@@ -45,10 +45,8 @@ def command(
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Decides the split and the training.")] = 0,
 ) -> None:
     """Learn to name conditions from a table of runs, and test on runs left out."""
-    import math
 
     from smr_edge.bundles.bundle import check_replaceable
-    from smr_edge.core.errors import InputError
     from smr_edge.tables.reader import read_table
     from smr_training.classifier.history import labelled_by, suspect_notes
     from smr_training.classifier.recipe import Recipe
@@ -56,8 +54,6 @@ def command(
     from smr_training.classifier.runs import Columns, from_table
     from smr_training.classifier.study import run_study
 
-    if not math.isfinite(noise_pct + (period_s or 0) + (debounce_s or 0)):
-        raise InputError("--noise-pct, --period-s and --debounce-s take finite numbers")
     check_replaceable(out)
     columns = Columns(label, group, time, _names(inputs), _names(ignore))
     rows = read_table(table)
