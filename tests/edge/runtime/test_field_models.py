@@ -211,7 +211,8 @@ def test_a_candidate_still_sees_a_sensor_that_the_model_in_service_has_set_aside
         swing = np.random.default_rng(seed).normal(0, 3, 1500)  # the channels must vouch for each other
         table = Table("kiln", {key: row + swing for key, row in _kiln_rows(np.full(1500, 20), seed).items()})
         save_bundle(train_anomaly(table, Options(period_s=1)), tmp_path / name)
-    with kiln_station(tmp_path, {"diagnosis": {"models": {"flue": {"bundle": "old"}}}}, speed=100) as kiln:
+    diagnosis = {"models": {"flue": {"bundle": "old"}}, "sensors": {"draught": {"estimates": [5]}}}
+    with kiln_station(tmp_path, {"diagnosis": diagnosis}, speed=100) as kiln:
         model("install", tmp_path / "new")
         kiln.plant.draught = 9
         kiln.status_once(lambda status: status["channels"]["draught"]["quality"] != "good")
