@@ -280,3 +280,9 @@ def test_an_incident_needs_no_blamed_channel_and_quotes_a_requested_hold(smr, tm
     outcome = smr("incident", state, "--out", tmp_path / "case")
     assert outcome.status == 0
     assert "Rule: hold at +0 s: hold requested by operator at ::1\n" in outcome.out
+
+
+def test_an_export_does_not_replace_the_journal(smr, state, night):
+    (journal,) = state.glob("*.sqlite")
+    assert smr("export", state, "--out", journal).status == 2
+    assert "decisions match" in smr("replay", state).out

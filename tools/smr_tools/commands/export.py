@@ -27,6 +27,8 @@ def command(
     from smr_edge.journal.times import controller_time_s
     from smr_edge.tables.writer import write_chunks
 
+    if out.exists() and (out.samefile(state_dir) or out.suffix == ".sqlite"):
+        raise InputError(f"{out}: would replace a journal; name another file for --out")
     count, longest_gap_s = 0, 0.0
 
     def counted(first: HistoryRow, rest: Iterator[HistoryRow]) -> Iterator[HistoryRow]:
