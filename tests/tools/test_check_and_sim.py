@@ -61,7 +61,12 @@ def test_check_fails_without_a_plant(smr):
     [
         (("check", "--plant", "127.0.0.1:502"), "is not opc.tcp://HOST:PORT"),
         (("sim", "--speed", 0), "above 0"),
-        (("sim", "--speed", "nan"), "above 0"),
+        (("sim", "--speed", "nan"), "--speed takes a finite number"),
+        (("export", ".", "--out", "x.csv", "--period-s", "inf"), "--period-s takes a finite number"),
+        (
+            ("reflood", "feba", "--out", "x.csv", "--elevation-m", "inf"),
+            "--elevation-m takes a finite number",
+        ),
         (("sim", *FREE_PORTS, "--serial-port", "/nowhere/tty"), "cannot be opened as a serial port"),
     ],
 )

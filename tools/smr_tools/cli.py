@@ -2,13 +2,14 @@
 
 import importlib
 import io
+import math
 import os
 import pkgutil
 import sys
 from typing import Any
 
 import typer
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from smr_edge.core.errors import InputError, OperationError
 
@@ -16,6 +17,17 @@ _LAB_LIBRARIES = {
     *("SALib", "imblearn", "jinja2", "joblib", "matplotlib", "numba", "onnx"),
     *("pandas", "pyarrow", "scipy", "seuif97", "skl2onnx", "sklearn", "threadpoolctl"),
 }
+
+
+class _Command(TyperCommand):
+    def invoke(self, ctx: Any) -> Any:
+        """An option without both `min` and `max` would take infinity or NaN."""
+        for parameter in self.params:
+            given = ctx.params.get(parameter.name)
+            for value in given if isinstance(given, list | tuple) else [given]:
+                if isinstance(value, float) and not math.isfinite(value):
+                    raise InputError(f"{parameter.opts[0]} takes a finite number, not {value}")
+        return super().invoke(ctx)
 
 
 class _PackageGroup(TyperGroup):
@@ -34,7 +46,7 @@ class _PackageGroup(TyperGroup):
         if hasattr(module, "__path__"):
             return _PackageGroup(cmd_name, module.__name__)
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
-        app.command(cmd_name)(module.command)
+        app.command(cmd_name, cls=_Command)(module.command)
         return typer.main.get_command(app)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -7,12 +7,10 @@ from typing import Any
 
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.decision import Decision, Plan
-from smr_edge.core.findings import Recognition
+from smr_edge.core.findings import Recognition, condition_of
 from smr_edge.core.frame import Quality
 from smr_edge.runtime.scan import Runtime
 from smr_edge.supervision.pilot import Pilot
-
-NOT_CONFIGURED = "not configured"
 
 _QUALITIES = {int(quality): quality.name.lower() for quality in Quality}
 _STALLED_PERIODS = 5
@@ -101,10 +99,10 @@ class StatusView:
 
 def _condition(configured: bool, recognition: Recognition | None) -> dict[str, object]:
     if recognition is None:
-        condition = "unknown" if configured else NOT_CONFIGURED
+        condition = "unknown" if configured else condition_of(None)
         return {"condition": condition, "confidence": None, "nearest_condition": None}
     return {
-        "condition": "unknown" if recognition.unknown else recognition.condition,
+        "condition": condition_of(recognition),
         "confidence": recognition.confidence,
         "nearest_condition": recognition.condition,
     }

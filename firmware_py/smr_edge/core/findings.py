@@ -34,6 +34,13 @@ class Recognition(NamedTuple):
     unknown: bool
 
 
+def condition_of(recognition: Recognition | None) -> str:
+    """As it is shown. None stands for a controller without a classifier."""
+    if recognition is None:
+        return "not configured"
+    return "unknown" if recognition.unknown else recognition.condition
+
+
 class Anomaly(NamedTuple):
     """An anomaly event that is still going on."""
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from smr_edge.controller.stages import Stages
 from smr_edge.core.decision import Decision
-from smr_edge.core.findings import Detection, Margin, Recognition
+from smr_edge.core.findings import Detection, Margin, condition_of
 from smr_edge.core.frame import Frame
 
 LEAST_S = 60.0  # of plant time in shadow, before a promotion needs no force
@@ -17,12 +17,6 @@ MOST_DISAGREEMENT = 0.05
 _MOST_WAITING = 5000
 _WAKE_S = 0.1
 _PAIRS_SHOWN = 10
-
-
-def _condition(recognition: Recognition | None) -> str:
-    if recognition is None:
-        return "not configured"
-    return "unknown" if recognition.unknown else recognition.condition
 
 
 def _alarming(detection: Detection, source: str) -> str:
@@ -72,7 +66,7 @@ class Shadow:
         stages, readings = self._stages, decision.readings
         blind = np.isnan(readings.values).all()
         if self._slot == "classifier":
-            pair = _condition(decision.recognition), _condition(stages.recognise(readings))
+            pair = condition_of(decision.recognition), condition_of(stages.recognise(readings))
         elif self._slot.startswith("diagnosis."):
             source = self._slot.split(".")[2]
             # The decision's readings lack any sensor that the model in service blames.

@@ -11,14 +11,11 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open the operator console, if there is a desktop.")] = True,
 ) -> None:
     """Watch the controller fly a simulated reactor over a real fieldbus."""
-    import math
 
-    from smr_edge.core.errors import InputError, OperationError
+    from smr_edge.core.errors import OperationError
     from smr_tools.demo.show import show
     from smr_tools.rig.boxes import run_to_end
 
-    if math.isnan(duration):
-        raise InputError("--duration must be a number of seconds")
     outcome = run_to_end(show(duration, protocol, browser))
     if outcome.problems:
         raise OperationError(f"the plant did not do what was asked: {outcome.problems[0]}")

@@ -25,7 +25,7 @@ class Part(NamedTuple):
 def require(name: str, known: Collection[str], what: str) -> None:
     """A misspelled name would let a `never` pass whatever happened."""
     if not any(fnmatchcase(candidate, name) for candidate in known):
-        raise InputError(f"no {what} is named {name!r}; choose from {', '.join(known) or 'none'}")
+        require_exactly(name, known, what)
 
 
 def require_exactly(name: str, known: Collection[str], what: str) -> None:

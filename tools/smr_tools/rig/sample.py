@@ -5,9 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from smr_edge.core.decision import Decision, Plan
-from smr_edge.core.findings import Margin
-
-NOT_CONFIGURED = "not configured"
+from smr_edge.core.findings import Margin, condition_of
 
 
 class View(NamedTuple):
@@ -23,14 +21,12 @@ class View(NamedTuple):
 
     @classmethod
     def of_decision(cls, decision: Decision) -> "View":
-        seen = decision.recognition
-        condition = NOT_CONFIGURED if seen is None else "unknown" if seen.unknown else seen.condition
         alarms = {alarm.name: alarm.message for alarm in decision.alarms if alarm.active}
         return cls(
             decision.authority,
             decision.state,
             decision.reason,
-            condition,
+            condition_of(decision.recognition),
             decision.plan,
             decision.margins,
             alarms,

@@ -9,8 +9,8 @@ from smr_sim.scenario import Expectation
 from smr_tools.rig.claims import Part
 from smr_tools.rig.sample import Sample
 
-# Writes that a link held up arrive together, so a ramp may run this far ahead of its rate.
 SETPOINT_RULES = "set points keep their range and rate"
+# Writes that a link held up arrive together, so a ramp may run this far ahead of its rate.
 _CATCH_UP_S = 2.5
 _SAME_S = 1e-6
 

@@ -16,14 +16,10 @@ def command(
     ] = 5.0,
 ) -> None:
     """Say where measurements would narrow a fuel's interval most."""
-    import math
 
-    from smr_edge.core.errors import InputError
     from smr_edge.core.text import aligned
     from smr_training.fuel.planning import load_fuel, next_measurements, parse_spans
 
-    if math.isnan(noise_percent + uncertainty_percent):
-        raise InputError("a percentage must be a number")
     fuel = load_fuel(model)
     plan = next_measurements(fuel, parse_spans("--at", at), count, noise_percent, uncertainty_percent)
     rows = [(*point, f"±{before:.1f} % -> ±{after:.1f} %") for point, before, after in plan]

@@ -34,7 +34,6 @@ def command(
     kernel: Annotated[Literal["matern", "squared_exponential"], typer.Option()] = "matern",
 ) -> None:
     """Fit a Gaussian process to measurements of a fuel's conductivity."""
-    import math
 
     from smr_edge.bundles.bundle import check_replaceable, save_bundle
     from smr_edge.core.errors import InputError
@@ -46,8 +45,6 @@ def command(
     spans = parse_spans("--assume", assume)
     if any(low != high for low, high in spans.values()):
         raise InputError("--assume takes NAME=VALUE, not a span")
-    if math.isnan(uncertainty_percent + noise_percent + low_fidelity_percent):
-        raise InputError("a percentage must be a number")
     check_replaceable(out)
     measured = read_table(table)
     names = None if inputs is None else measured.require(*(name.strip() for name in inputs.split(",")))
