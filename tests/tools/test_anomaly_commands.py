@@ -102,3 +102,14 @@ def test_the_public_benchmarks_run_on_folders_of_their_shape(smr, tmp_path):
     assert (
         smr("bench", "tep", tmp_path / "nowhere").status == smr("bench", "skab", tmp_path / "x").status == 2
     )
+
+
+def test_a_balance_that_inherits_its_limits_gets_its_own(smr, tmp_path):
+    path = tmp_path / "diagnosis.yaml"
+    path.write_text(
+        "balances:\n  pipe:\n    <<: {limits: {20: 9}}\n    residual: head - k * flow ** 2\n"
+        "    coefficients: {k: 0.1}\n"
+    )
+    table = pipework(tmp_path / "a.csv", 1200, run=np.arange(1200) // 300)
+    outcome = smr("train", "balances", table, "--config", path, "--out", path)
+    assert f"limit {load_yaml(path, DiagnosisConfig).balances['pipe'].limits[20]:g} over" in outcome.out

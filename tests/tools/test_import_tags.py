@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from smr_edge.config.loading import load_yaml
 from smr_edge.config.plant import PlantConfig
-from smr_tools.onboarding.splicing import rewritten
+from smr_edge.config.splicing import rewritten
 
 MODBUS = "name: Loop\nidentity: 70000\ndevices:\n  plc: {url: 'modbus://127.0.0.1:1'}  # cabinet 2\n"
 OPCUA = MODBUS.replace("'modbus://127.0.0.1:1'", "'opc.tcp://127.0.0.1:1', namespace: 'urn:loop'")

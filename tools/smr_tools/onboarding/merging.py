@@ -14,9 +14,9 @@ from smr_edge.config.fieldbus import Address, Device
 from smr_edge.config.loading import load_yaml
 from smr_edge.config.plant import PlantConfig
 from smr_edge.config.schema import Name, problem
+from smr_edge.config.splicing import rewritten
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
-from smr_tools.onboarding.splicing import rewritten
 from smr_tools.onboarding.tag_list import Place
 
 _LISTS = ("channels", "setpoints")

@@ -1,6 +1,5 @@
 """Fits the coefficients of configured balances to healthy rows, and sets their limits."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ import yaml
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
+from smr_edge.config import splicing
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
@@ -161,24 +161,18 @@ def fit_balances(healthy: Prepared, config: DiagnosisConfig, margin: float) -> F
 def rewritten(source: Path, fit: Fit, folder: Path) -> str:
     """The configuration's text with new numbers, for a file in `folder`. Comments and layout stay."""
     text = source.read_text(encoding="utf-8-sig")
-
-    def entries(node: yaml.Node | None) -> dict[str, yaml.Node]:
-        return {key.value: value for key, value in node.value} if isinstance(node, yaml.MappingNode) else {}
-
-    root, changes = entries(yaml.compose(text, yaml.SafeLoader)), []
-    for name, balance in entries(root.get("balances")).items():
-        parts = entries(balance)
-        changes += [(node, fit.coefficients[key]) for key, node in entries(parts.get("coefficients")).items()]
+    document = yaml.load(text, yaml.CSafeLoader)
+    # New dictionaries, since an alias makes two balances share one.
+    for name, balance in document["balances"].items():
+        document["balances"][name] = balance = dict(balance)
+        if balance.get("coefficients"):
+            balance["coefficients"] = {key: fit.coefficients[key] for key in balance["coefficients"]}
         if name in fit.limits:
-            changes += [
-                (node, fit.limits[name][float(key)]) for key, node in entries(parts.get("limits")).items()
-            ]
-    edits = [(node, repr(number)) for node, number in changes]
+            balance["limits"] = {key: fit.limits[name][float(key)] for key in balance["limits"]}
     if folder.resolve() != source.parent.resolve():
-        for node in (entries(model)["bundle"] for model in entries(root.get("models")).values()):
-            edits.append((node, json.dumps(os.path.relpath(source.parent / node.value, folder))))
-    if len({id(node) for node, _ in edits}) < len(edits):
+        for name, model in document.get("models", {}).items():
+            moved = os.path.relpath(source.parent / model["bundle"], folder)
+            document["models"][name] = model | {"bundle": moved}
+    if (changed := splicing.rewritten(text, document)) is None:
         raise InputError(f"{source}: balances share numbers through a YAML alias; write them out")
-    for node, new in sorted(edits, key=lambda edit: -edit[0].start_mark.index):
-        text = text[: node.start_mark.index] + new + text[node.end_mark.index :]
-    return text
+    return changed

@@ -50,11 +50,15 @@ def _appended(text: str, node: yaml.CollectionNode, added: dict[str, Any] | list
     return at, at, textwrap.indent("".join(gap + _entry(*item) for item in added.items()), " " * len(line))
 
 
+def _key(node: yaml.Node) -> object:
+    return node.value if node.value == "<<" else yaml.SafeLoader("").construct_object(node)
+
+
 def _splices(text: str, node: yaml.Node, old: Any, new: Any) -> Iterator[Splice]:
     if old == new:
         return
     if isinstance(node, yaml.MappingNode) and isinstance(new, dict) and old.keys() <= new.keys():
-        written = {key.value: value for key, value in node.value}
+        written = {_key(key): value for key, value in node.value}
         for key in filter(written.__contains__, old):
             yield from _splices(text, written[key], old[key], new[key])
         # A key that a merge (<<) supplied is overridden by writing it here.
