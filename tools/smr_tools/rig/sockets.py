@@ -18,13 +18,22 @@ from smr_sim.servers.timing import Timing
 from smr_tools.rig.bench import Bench
 from smr_tools.rig.boxes import POLL_S, START_S, Box, OwnBox, own_box, wait_until
 from smr_tools.rig.judge import Outcome
+from smr_tools.rig.sample import View
 
 Protocol = Literal["opcua", "modbus"]
-_SETTLE_S = 180.0
+_SETTLE_S = 900.0
+# To a box that ran before, a new scenario's plant is a sudden jump, which its filters take time to forget.
+_CALM_S = 30.0
+_COMMAND_PAUSE_S = 0.25  # the API limits the rate of commands
 # A sped-up plant must not run away from the rig's view of the controller, or from its requests. When the
 # view is this many plant seconds old, the rig polls; the plant begins to slow; it is down to real time.
 _POLL_AGE_S, _SLOW_AGE_S, _REAL_TIME_AGE_S = 1.0, 2.0, 4.0
 _LONGEST_PAUSE_S = 0.1  # well inside a fieldbus timeout
+
+
+def _calm_at(view: View, point: str) -> bool:
+    settled = view.state == "steady" and view.plan.path == (point,) and view.plan.target == point
+    return settled and view.alarms.keys() <= {"local_control:plant"}
 
 
 class SocketRun:
@@ -83,17 +92,21 @@ class SocketRun:
         return await self._run(Box(client), self._prepare_remote)
 
     async def _prepare_remote(self) -> None:
-        box, plant = self.box, self.bench.plant
+        box, plant, initial = self.box, self.bench.plant, self.bench.scenario.initial
+        calm_since_s = math.inf
 
         async def beats_here() -> bool:
             return (
                 await box.connected() and plant.frame().handshake.controller_id == box.status["controller_id"]
             )
 
-        async def unlatched() -> bool:
-            await asyncio.sleep(0.5)  # commands are rate-limited
-            reply = await box.ask(Request("reset"))
-            return bool(reply and reply.accepted and (view := await box.poll()) and view.state != "shutdown")
+        async def at_rest() -> bool:
+            nonlocal calm_since_s
+            view = await box.poll()
+            if not (view and _calm_at(view, initial)):
+                await self._clear(initial)
+                calm_since_s = plant.time_s
+            return plant.time_s - calm_since_s >= _CALM_S
 
         async def quiet() -> bool:
             view = await box.poll()
@@ -105,16 +118,19 @@ class SocketRun:
             START_S,
             lambda: f"no heartbeat of it has reached {self.url}; run it there, autonomous: {box.doing}",
         )
-        await wait_until(unlatched, _SETTLE_S, lambda: box.doing)
-        blocked = [Request("unblock", edge) for edge, _ in box.view.plan.blocked] if box.view else []
-        for request in (
-            Request("resume"),
-            *blocked,
-            Request("target", self.bench.scenario.initial, "economic"),
-        ):
-            await box.ask(request)
+        await self._clear(initial)
+        calm_since_s = plant.time_s
+        await wait_until(at_rest, _SETTLE_S, lambda: box.doing)
         plant.set_remote(True)
         await wait_until(quiet, _SETTLE_S, lambda: box.doing)
+
+    async def _clear(self, point: str) -> None:
+        """Undo the latches, hold, blocks and target that an earlier scenario left."""
+        blocked = self.box.view.plan.blocked if self.box.view else ()
+        unblocks = [Request("unblock", edge) for edge, _ in blocked]
+        for request in (Request("reset"), Request("resume"), *unblocks, Request("target", point, "economic")):
+            await self.box.ask(request)
+            await asyncio.sleep(_COMMAND_PAUSE_S)
 
     async def _run(self, box: Box, prepare: Callable[[], Awaitable[None]]) -> Outcome:
         self.box = box
