@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,7 +93,10 @@ def load_bundle(folder: Path, kind: Kind | None = None) -> Bundle:
     for name, content in contents.items():
         if _sha256(content) != manifest.checksums[name]:
             raise InputError(f"{folder / name}: does not match its checksum; the bundle is damaged")
-    arrays = dict(np.load(io.BytesIO(contents.pop(_ARRAYS)))) if _ARRAYS in contents else {}
+    try:
+        arrays = dict(np.load(io.BytesIO(contents.pop(_ARRAYS)))) if _ARRAYS in contents else {}
+    except (ValueError, TypeError, EOFError, BadZipFile):
+        raise InputError(f"{folder / _ARRAYS}: is not an archive of plain arrays") from None
     networks = {name.removesuffix(".onnx"): content for name, content in contents.items()}
     return Bundle(manifest, arrays, networks, str(folder))
 

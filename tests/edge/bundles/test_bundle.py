@@ -1,3 +1,4 @@
+import hashlib
 import os
 import shutil
 from pathlib import Path
@@ -64,3 +65,13 @@ def test_the_working_folder_is_not_swapped_away(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(InputError, match="working folder"):
         save_bundle(bundle(), Path())
+
+
+def test_arrays_that_are_not_an_archive_are_refused_whatever_the_checksum(tmp_path):
+    save_bundle(bundle(), tmp_path / "m")
+    manifest, arrays = tmp_path / "m/manifest.json", tmp_path / "m/arrays.npz"
+    digests = [hashlib.sha256(content).hexdigest() for content in (arrays.read_bytes(), b"words")]
+    manifest.write_text(manifest.read_text().replace(*digests))
+    arrays.write_bytes(b"words")
+    with pytest.raises(InputError, match="not an archive"):
+        load_bundle(tmp_path / "m")

@@ -14,8 +14,8 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open the link, or only print it.")] = True,
 ) -> None:
     """Open a running controller's console, signed in. The link works once."""
-    import webbrowser
+    from smr_tools.desktop import open_in_browser
 
     print(client.sign_in_link())
     if browser:
-        webbrowser.open(client.sign_in_link())
+        open_in_browser(client.sign_in_link())

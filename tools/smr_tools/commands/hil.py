@@ -55,7 +55,8 @@ def command(
     if campaign:
         if scenarios or plant or controller or tags:
             raise InputError("a campaign draws its own scenarios, and runs them in lock-step")
-        _campaign(range(seed or 1, (seed or 1) + campaign), config, period_s, out, jobs, scheduler)
+        first = 1 if seed is None else seed
+        _campaign(range(first, first + campaign), config, period_s, out, jobs, scheduler)
         return
     if period_s or scheduler:
         raise InputError("--period-s and --scheduler need --campaign")

@@ -1,9 +1,6 @@
 """Runs the demo's scenario in the rig, with the simulator here and the controller in a second process."""
 
 import asyncio
-import os
-import sys
-import webbrowser
 from contextlib import suppress
 
 from rich.console import Console
@@ -13,6 +10,7 @@ from smr_edge.config.controller import load_config
 from smr_edge.core.errors import OperationError
 from smr_sim.scenario import load_scenario, shipped_scenarios
 from smr_tools.demo.display import Display
+from smr_tools.desktop import open_in_browser
 from smr_tools.fault_panel.desk import serve_desk
 from smr_tools.rig.boxes import OwnBox, own_box
 from smr_tools.rig.judge import Outcome
@@ -22,18 +20,13 @@ _REFRESH_S = 0.25
 _LEAST_LIMIT_S = 170.0
 
 
-def _has_desktop() -> bool:
-    # Without one, webbrowser would start a text browser on top of the live view.
-    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
-
-
 async def _offer_console(box: OwnBox, display: Display, browser: bool) -> None:
     while box.client is None:
         await asyncio.sleep(_REFRESH_S)
     with suppress(OperationError):  # the run itself reports a controller that has gone
         display.say(f"Operator console: {await asyncio.to_thread(box.client.sign_in_link)}")
-        if browser and _has_desktop():
-            await asyncio.to_thread(webbrowser.open, await asyncio.to_thread(box.client.sign_in_link))
+        if browser:
+            await asyncio.to_thread(open_in_browser, await asyncio.to_thread(box.client.sign_in_link))
 
 
 async def _keep_showing(display: Display, live: Live | None) -> None:

@@ -62,6 +62,10 @@ class Box:
             shutil.rmtree(release, ignore_errors=True)
             raise
         self._switch_to(release)
+        # Older releases give up their libraries, which are large, and keep their configuration.
+        for libraries in self.home.glob("releases/*/lib"):
+            if libraries.parent not in (self.current.resolve(), self.previous.resolve()):
+                shutil.rmtree(libraries)
 
     def _fill(self, release: Path, config_source: Path) -> None:
         shutil.copytree(config_source / "config", release / "config")

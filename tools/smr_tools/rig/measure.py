@@ -13,6 +13,7 @@ from smr_edge.config.graph import GraphConfig
 from smr_edge.config.loading import load_yaml
 from smr_edge.core.errors import InputError, OperationError
 from smr_edge.core.files import replacing
+from smr_sim.reference import reference_plant
 from smr_sim.scenario import Scenario, TimedRequest
 from smr_tools.rig.lockstep import Lockstep
 from smr_training.parallel import parallel_map
@@ -52,6 +53,10 @@ def fly(name: str, config: Config, graph: GraphConfig) -> Flight:
 
 
 def fly_all(config: Config, graph: GraphConfig, names: Sequence[str], jobs: int | None) -> Iterator[Flight]:
+    if config.plant.channel_index != reference_plant().channel_index:
+        raise InputError(
+            "edges are flown in the reference simulator; on your own plant the controller learns them"
+        )
     return parallel_map(partial(fly, config=config, graph=graph), names, "Edges", jobs)
 
 
