@@ -21,6 +21,8 @@ supervision:
     - turbine_trip
   limits:
     reactor: {kind: trip, channel: reactor_trip, max: 0.5, message: the plant's protection has tripped the reactor}
+    # Fifty times the background. The plant has no trip for this, and the classifier can miss it after a fast climb.
+    tube_rupture: {kind: accident, channel: steam_line_dose_log_usv_h, max: 1, message: the steam line is radioactive}
     # The plant's loops are not keeping up, as with a stuck valve. Moving on would trip it.
     temperature_off_programme:
       {kind: off_programme, channel: average_temp_c, min: 279, max: 289, deadband: 1, when: {grid_breaker: {min: 1}}}
@@ -32,6 +34,7 @@ supervision:
       {kind: off_programme, channel: pressurizer_level_pct, min: 42, max: 70, deadband: 2, when: {grid_breaker: {min: 1}}}
   virtual_permissives: [neutron_power_pct, primary_pressure_mpa]
   consequences:
+    "accident:tube_rupture": {delay_s: 5}  # so that a spike does not count
     off_programme: {consequence: hold, priority: medium, delay_s: 3}
     # Each rests on one instrument, whose failure looks the same. A real leak also breaks `mass`.
     "anomaly:containment_activity": &one_instrument {consequence: warn}

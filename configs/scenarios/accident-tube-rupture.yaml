@@ -7,4 +7,5 @@ faults:
 expect:
   - {alarm: "*", never: true, until_s: 59}
   - {alarm: "accident:tube_rupture", after_s: 60, within_s: 60}
+  - {condition: tube_rupture, after_s: 60, within_s: 30}
   - {state: shutdown, truth: {reactor_mode: 0, neutron_power_pct: {max: 2}}, always: true, after_s: 240}
