@@ -125,13 +125,22 @@ async def test_an_unanswered_write_is_read_back_and_never_repeated_or_queued_beh
         assert failures(bus) == ""
 
 
-@pytest.mark.parametrize(("value", "cause"), [(math.nan, "not finite"), (1e39, "does not fit")])
+@pytest.mark.parametrize(("value", "cause"), [(math.inf, "not finite"), (1e39, "does not fit")])
 async def test_a_number_that_the_register_cannot_hold_is_not_written(value, cause):
     device = ModbusDevice({0: 1})
     async with device.on_tcp() as url, Fieldbus(small_plant(url, POWER, True), PATIENT_S) as bus:
         await bus.write(Command((value,), 7, 1))
         assert cause in failures(bus)
     assert device.writes == []
+
+
+async def test_a_set_point_that_the_guard_leaves_alone_is_skipped_and_the_heartbeat_goes_on():
+    devices = [ModbusDevice({0: 1}), ModbusDevice({0: 1})]
+    for device, setpoints in zip(devices, [(math.nan,), None], strict=True):
+        async with device.on_tcp() as url, Fieldbus(small_plant(url, POWER, True), PATIENT_S) as bus:
+            await bus.write(Command(setpoints, 7, 1))
+            assert failures(bus) == ""
+    assert devices[0].writes == devices[1].writes != []
 
 
 async def test_a_refused_write_is_a_fact_until_one_succeeds():

@@ -156,7 +156,8 @@ def summary(results: list[Result]) -> list[str]:
     return [
         f"runs: {len(results):,}, {total('duration_s') / 3600:,.1f} plant hours",
         f"runs with a set point outside its limits: {len(results) - total('setpoints_kept'):.0f}",
-        f"trips that the controller caused: {total('trip_is_ours'):.0f}",
+        f"trips that the controller caused: {total('trip_is_ours'):.0f}, "
+        f"{sum(r.trip_is_ours and not r.accident for r in results)} of them without an accident",
         share("fault-free missions completed", [r for r in results if r.kind == "fault-free"]),
         share("missions with one failed sensor completed", [r for r in results if r.kind == "one sensor"]),
         share("accidents that ended in a safe state", [r for r in results if r.accident]),
