@@ -6,7 +6,7 @@ import numpy as np
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.formulas import Filtering, Filters, Formulas, in_run, per_variable
+from smr_edge.diagnosis.formulas import Filters, Formulas, in_run, per_variable
 from smr_edge.diagnosis.memory import Remembering
 from smr_edge.diagnosis.sequential import Settling
 
@@ -48,10 +48,10 @@ class Balances(Remembering):
         self.upset = np.zeros((1, *batch))
         self.scales, self.process = np.ones(shape), np.ones(shape)
 
-    def step(self, elapsed_s: float, values: Floats, filtering: Filtering | None = None) -> Floats:
+    def step(self, elapsed_s: float, values: Floats) -> Floats:
         """Each balance's score, where 1 is its threshold. `values` holds NaN where not good."""
         with np.errstate(all="ignore"):
-            outputs = self.formulas.evaluate(values, filtering or self.filters.after(elapsed_s))
+            outputs = self.formulas.evaluate(values, self.filters.after(elapsed_s))
             residuals, self.scales, when, self.process = outputs[:-1].reshape(
                 len(PARTS), *self.residuals.shape
             )
