@@ -4,12 +4,12 @@ import math
 import random
 
 import numpy as np
-from smr_sim.plant import Plant
 
 from smr_edge.core.findings import Fact
 from smr_edge.core.frame import Command, Frame, Handshake, Quality
 from smr_edge.fieldbus.clocks import FrameClock, LifeWatch, stale_after_s
 from smr_sim.faults import LINK_FAULTS
+from smr_sim.plant import Plant
 
 
 class ModelledLink:

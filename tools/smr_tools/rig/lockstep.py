@@ -4,8 +4,6 @@ import json
 import math
 from collections.abc import Callable
 
-from smr_sim.plant import OutOfRange
-
 from smr_edge.config.controller import Config
 from smr_edge.config.plant import PlantConfig
 from smr_edge.controller.controller import Controller
@@ -13,6 +11,7 @@ from smr_edge.core.decision import Authority, Decision, Inputs
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact
 from smr_sim.faults import LINK_FAULTS
+from smr_sim.plant import OutOfRange
 from smr_sim.scenario import Deed, Scenario
 from smr_tools.rig.bench import Bench
 from smr_tools.rig.judge import Outcome
