@@ -11,6 +11,7 @@ from smr_edge.core.findings import Fact
 
 _MOST_OF_A_KIND = 3  # more are shown as one
 _ECHO_LEAD_S = 1.0  # an echo may be noticed a moment before its cause
+_ECHO_LAG_S = 5.0  # and fade a little after it
 _SEVERAL = "several"
 _RANK = {"high": 0, "medium": 1, "low": 2}
 
@@ -89,6 +90,12 @@ class Alarms:
                 return True
         elif record.active and time_s - record.seen_s > self._rule(record).clear_s and not record.latched:
             record.active = False
+            # An echo that ends with its cause was never shown, so nobody has to acknowledge it.
+            record.acknowledged |= any(
+                self._echoes(record, cause) and record.seen_s <= cause.seen_s + _ECHO_LAG_S
+                for cause in self.records.values()
+                if cause.active or not cause.acknowledged
+            )
             events.append(Event("cleared", name, record.message))
             return True
         return False
@@ -107,12 +114,12 @@ class Alarms:
             (name, record)
             for name, record in records
             if (record.active or not record.acknowledged)
-            and not any(self._echoes(record, cause) for _, cause in records)
+            and not any(cause.active and self._echoes(record, cause) for _, cause in records)
         ]
         self.shown = tuple(sorted(self._grouped(listed), key=lambda a: (not a.active, _RANK[a.priority])))
 
     def _echoes(self, record: Record, cause: Record) -> bool:
-        if not (cause.active and record.kind in self._rule(cause).suppresses):
+        if record.kind not in self._rule(cause).suppresses:
             return False
         return record.since_s >= cause.since_s - _ECHO_LEAD_S and self._level(record) <= self._level(cause)
 

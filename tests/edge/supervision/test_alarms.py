@@ -57,6 +57,16 @@ def test_the_first_cause_is_marked_and_echoes_are_suppressed(loop):
     assert [alarm.name for alarm in alarms if alarm.first_out] == ["anomaly:mass"]
 
 
+@pytest.mark.parametrize(("lingers_s", "listed"), [(1, 1), (30, 2)])
+def test_an_echo_that_ends_with_its_cause_leaves_nothing_to_acknowledge(loop, lingers_s, listed):
+    loop.facts, loop.kiln.lost = (LINK,), {0}
+    loop.run(10)
+    loop.facts = ()
+    loop.run(lingers_s)
+    loop.kiln.lost = set()
+    assert len(loop.run(20).alarms) == listed
+
+
 def test_a_flood_of_one_kind_is_one_alarm(loop):
     loop.facts = tuple(Fact("sensor_failed", f"c{index}", "bad") for index in range(38))
     (alarm,) = loop.run(5).alarms
