@@ -71,7 +71,7 @@ class StatusView:
         demands = zip(
             config.plant.setpoints,
             frame.readbacks if frame and live else absent,
-            live.setpoints if live and live.setpoints else absent,
+            live.setpoints if live else absent,
             strict=True,
         )
         return plain(

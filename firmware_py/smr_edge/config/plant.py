@@ -59,6 +59,10 @@ class Setpoint(_Point):
     increase: Literal["up", "down", "none"] = "up"  # the direction that uses up safety margin
     readback: Address | None = None  # the written address when not given
 
+    @property
+    def increase_sign(self) -> float:
+        return {"up": 1.0, "down": -1.0, "none": 0.0}[self.increase]
+
     @model_validator(mode="after")
     def _rate_given(self) -> Self:
         if self.discrete == (self.rate_per_s is not None):

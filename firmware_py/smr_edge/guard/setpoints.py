@@ -10,7 +10,6 @@ from smr_edge.config.plant import PlantConfig
 from smr_edge.config.supervision import GuardConfig
 from smr_edge.core.decision import FALLBACKS, Fallback
 
-_SIGN = {"up": 1.0, "down": -1.0, "none": 0.0}
 # A read-back this close, as a share of the range, is the written value as the plant rounds it.
 READBACK_TOLERANCE = 1e-3
 
@@ -49,7 +48,7 @@ class Guard:
                 point.low,
                 point.high,
                 point.rate_per_s or math.inf,
-                _SIGN[point.increase],
+                point.increase_sign,
                 max((point.rate_per_s or 0) * self._lag_s, READBACK_TOLERANCE * (point.high - point.low)),
                 Checks(plant, config.permissives.get(point.name, {})),
             )

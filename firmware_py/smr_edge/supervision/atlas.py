@@ -11,7 +11,6 @@ from smr_edge.config.schema import Band
 from smr_edge.core.findings import Recognition
 
 _SAME_SHARE = 2e-3  # of a set point's range
-_SIGN = {"up": 1, "down": -1, "none": 0}
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Atlas:
     def __init__(self, plant: PlantConfig, graph: GraphConfig, edges: Mapping[str, Edge]) -> None:
         self._plant = plant
         self._same = [_SAME_SHARE * (point.high - point.low) for point in plant.setpoints]
-        self._signs = [_SIGN[point.increase] for point in plant.setpoints]
+        self._signs = [point.increase_sign for point in plant.setpoints]
         nearby: dict[str, set[str]] = {name: set() for name in graph.nodes}
         for edge in edges.values():
             nearby[edge.target].update(edge.conditions)
