@@ -67,6 +67,10 @@ class Setup:
             for stage, section in _STAGE_SECTIONS.items()
         }
 
+    def bundle_files(self, digest: str) -> dict[str, bytes]:
+        folder = f"bundles/{digest}/"
+        return {name.removeprefix(folder): self.files[name] for name in self.files if name.startswith(folder)}
+
     def usable_part(self, state: State, made_with: dict[str, str]) -> State:
         """A controller's state without the memory of the stages that have changed since."""
         unchanged = [stage for stage, digest in self.stage_digests.items() if made_with.get(stage) == digest]

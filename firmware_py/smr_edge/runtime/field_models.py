@@ -2,19 +2,19 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from smr_edge.bundles.bundle import Bundle, load_bundle
+from smr_edge.bundles.bundle import MANIFEST, Manifest
 from smr_edge.config.controller import Config
 from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Decision, Request
 from smr_edge.core.errors import InputError, OperationError
 from smr_edge.core.findings import Readings
 from smr_edge.journal.setup import Setup
-from smr_edge.runtime.model_store import ModelStore, Promotion, slots_of
+from smr_edge.runtime.model_store import ModelStore, Promotion, digest_in, slots_of, with_bundle
 from smr_edge.runtime.scan import Runtime
 from smr_edge.runtime.shadow import Shadow
 
@@ -29,29 +29,34 @@ class _Candidate(NamedTuple):
     shadow: Shadow
 
 
-def _purpose(bundle: Bundle) -> str:
-    settings = bundle.manifest.settings
-    if bundle.manifest.kind == "surrogate":
-        return f"a surrogate of {settings.get('target')}"
-    return "an anomaly model" if bundle.manifest.kind == "anomaly" else "a classifier"
+def _purpose(manifest: Manifest) -> str:
+    if manifest.kind == "surrogate":
+        return f"a surrogate of {manifest.settings.get('target')}"
+    return "an anomaly model" if manifest.kind == "anomaly" else "a classifier"
 
 
-def _slot_for(bundle: Bundle, config: Config, asked: str | None) -> str:
+def _slot_for(manifest: Manifest, config: Config, setup: Setup, asked: str | None) -> str:
+    def same_purpose(slot: str) -> bool:
+        if (digest := digest_in(setup, slot)) is None:
+            return True
+        in_service = Manifest.model_validate_json(setup.bundle_files(digest)[MANIFEST])
+        return _purpose(in_service) == _purpose(manifest)
+
     slots = slots_of(config)
     if asked is not None and asked not in slots:
         raise InputError(f"there is no slot named {asked!r}; choose from {', '.join(slots)}")
     fitting = [
         slot
-        for slot, folder in slots.items()
+        for slot in slots
         if asked in (None, slot)
-        and _KINDS[slot.partition(".")[0]] == bundle.manifest.kind
+        and _KINDS[slot.partition(".")[0]] == manifest.kind
         # The margins check what a surrogate takes and gives; its target only helps to choose.
-        and (asked or folder is None or _purpose(load_bundle(folder)) == _purpose(bundle))
+        and (asked or same_purpose(slot))
     ]
     if len(fitting) > 1:
         raise InputError(f"the bundle fits {' and '.join(fitting)}; name the slot")
     if not fitting:
-        raise InputError(f"the bundle is {_purpose(bundle)}, which does not fit {asked or 'any slot'}")
+        raise InputError(f"the bundle is {_purpose(manifest)}, which does not fit {asked or 'any slot'}")
     return fitting[0]
 
 
@@ -90,7 +95,7 @@ class FieldModels:
             "in_service": [
                 {
                     "slot": slot,
-                    "digest": self._digest_in(slot),
+                    "digest": digest_in(session.setup, slot),
                     "promoted": promoted[slot].model_dump(include={"sender", "unix_s"})
                     if slot in promoted
                     else None,
@@ -100,12 +105,6 @@ class FieldModels:
             "candidate": candidate and candidate.promotion.model_dump() | candidate.shadow.report(),
             "set_aside": self._store.set_aside,
         }
-
-    def _digest_in(self, slot: str) -> str | None:
-        named = self._runtime.session.setup.document
-        for key in slot.split("."):
-            named = named.get(key) or {}
-        return str(named).removeprefix("bundles/") if named else None
 
     async def install(self, packed: bytes, slot: str | None, sender: str) -> str:
         async with self._operation("install", sender):
@@ -139,8 +138,8 @@ class FieldModels:
             undone = next((p for p in reversed(self._store.promotions) if slot in (None, p.slot)), None)
             if undone is None:
                 raise OperationError(f"no promotion is in force{f' for {slot}' if slot else ''}")
-            promotions = [promotion for promotion in self._store.promotions if promotion is not undone]
-            controller, setup = await asyncio.to_thread(self._build, promotions)
+            promotions, complaints, controller, setup = await asyncio.to_thread(self._without, undone)
+            self._store.set_aside += complaints
             outcome = "is out of service"
             try:
                 await asyncio.to_thread(self._store.record, promotions)
@@ -149,7 +148,7 @@ class FieldModels:
             if await self._drop_candidate():
                 outcome += "; the candidate, which was compared with it, is discarded"
             await self._swap(controller, setup, undone.slot, promotions)
-            return await self._noted("rollback", undone, sender, outcome)
+            return await self._noted("rollback", undone, sender, "; ".join([outcome, *complaints]))
 
     async def discard(self, sender: str) -> str:
         async with self._operation("discard", sender):
@@ -188,12 +187,13 @@ class FieldModels:
 
     def _verify(self, packed: bytes, slot: str | None, sender: str) -> tuple[Promotion, Controller, Setup]:
         try:
-            bundle = self._store.add(packed)
-            slot = _slot_for(bundle, self._runtime.session.controller.config, slot)
-            if bundle.digest == self._digest_in(slot):
+            bundle, session = self._store.add(packed), self._runtime.session
+            slot = _slot_for(bundle.manifest, session.controller.config, session.setup, slot)
+            if bundle.digest == digest_in(session.setup, slot):
                 raise OperationError(f"{slot} {bundle.digest} is in service already")
             promotion = Promotion(slot=slot, digest=bundle.digest, sender=sender, unix_s=time.time())
-            return promotion, *self._build([*self._store.promotions, promotion])
+            config = with_bundle(self._keeping_others(slot), slot, self._store.folder / bundle.digest)
+            return promotion, *self._build(config)
         except InputError as error:
             raise InputError(str(error).replace(f"{self._store.folder}/", "bundle ")) from None
         except (OperationError, OSError):
@@ -201,8 +201,26 @@ class FieldModels:
         except Exception as error:  # checksums that match do not make the contents a model
             raise InputError(f"the bundle does not load: {type(error).__name__}: {error}") from None
 
-    def _build(self, promotions: Sequence[Promotion]) -> tuple[Controller, Setup]:
-        config, running = self._store.config_with(promotions), self._runtime.session.controller
+    def _without(self, undone: Promotion) -> tuple[list[Promotion], list[str], Controller, Setup]:
+        """What remains in force, why any earlier promotion was passed over, and the controller for that."""
+        store, slot = self._store, undone.slot
+        config = self._keeping_others(slot)
+        promotions, complaints = store.usable([p for p in store.promotions if p is not undone], slot, config)
+        try:
+            built = self._build(with_bundle(config, slot, store.folder_for(promotions, slot)))
+        except InputError as error:
+            raise OperationError(
+                f"{slot} {undone.digest} stays in service, as no earlier bundle loads: {error}; "
+                "install a sound copy and promote it"
+            ) from None
+        return promotions, complaints, *built
+
+    def _keeping_others(self, slot: str) -> Config:
+        session = self._runtime.session
+        return self._store.keeping_others(session.controller.config, session.setup, slot)
+
+    def _build(self, config: Config) -> tuple[Controller, Setup]:
+        running = self._runtime.session.controller
         return Controller(config, running.authority, running.controller_id), Setup.of(config)
 
     async def _swap(

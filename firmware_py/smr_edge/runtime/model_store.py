@@ -19,6 +19,7 @@ from smr_edge.config.schema import Schema
 from smr_edge.controller.stages import Stages
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
+from smr_edge.journal.setup import Setup
 
 MOST_BUNDLE_BYTES = 16 * 2**20
 _MOST_FILES = 64
@@ -53,7 +54,21 @@ def slots_of(config: Config) -> dict[str, Path | None]:
     return {"classifier": config.classifier, **dict(named)}
 
 
-def with_bundle(section: Any, slot: str, folder: Path) -> Any:
+def digest_in(setup: Setup, slot: str) -> str | None:
+    named = setup.document
+    for key in slot.split("."):
+        named = named.get(key) or {}
+    return str(named).removeprefix("bundles/") if named else None
+
+
+def _digest_at(folder: Path) -> str | None:
+    try:
+        return load_bundle(folder).digest
+    except InputError:
+        return None
+
+
+def with_bundle(section: Any, slot: str, folder: Path | None) -> Any:
     key, _, rest = slot.partition(".")
     item = with_bundle(dict(section)[key], rest, folder) if rest else folder
     return section | {key: item} if isinstance(section, dict) else section.model_copy(update={key: item})
@@ -106,7 +121,7 @@ class ModelStore:
         self.folder = state_dir.absolute() / "models"
         self.configured = configured
         self.promotions: list[Promotion] = []
-        self.set_aside: list[str] = []  # why promoted bundles could not be taken up at the start
+        self.set_aside: list[str] = []  # why promoted bundles were passed over
 
     def take_up(self) -> Config:
         """The configuration with its promoted bundles. One that no longer loads yields to the last."""
@@ -118,31 +133,63 @@ class ModelStore:
             return self.configured
         except (OSError, ValidationError):
             self.set_aside.append(f"{self.folder / _RECORD} is unreadable, so no promotion is in force")
-        sound: set[str] = set()
-        for promotion in self.promotions[::-1]:
-            if promotion.slot in sound:
-                continue
-            try:
-                Stages(self.config_with([promotion]))
-                sound.add(promotion.slot)
-                log.info(
-                    "%s is the promoted bundle %s, not the configured one", promotion.slot, promotion.digest
-                )
-            except Exception as error:
-                self.set_aside.append(
-                    f"the promoted {promotion.slot} {promotion.digest} is not used: {error}"
-                )
-                self.promotions.remove(promotion)
+        config = self._with_stand_ins()
+        for slot in dict.fromkeys(promotion.slot for promotion in self.promotions):
+            self.promotions, complaints = self.usable(self.promotions, slot, config)
+            self.set_aside += complaints
         for complaint in self.set_aside:
             log.error("%s", complaint)
-        return self.config_with(self.promotions)
-
-    def config_with(self, promotions: Sequence[Promotion]) -> Config:
         config = self.configured
-        for promotion in promotions:
-            if promotion.slot not in slots_of(self.configured):
-                raise InputError("the configuration names no bundle there")
-            config = with_bundle(config, promotion.slot, self.folder / promotion.digest)
+        for slot, digest in {promotion.slot: promotion.digest for promotion in self.promotions}.items():
+            log.info("%s is the promoted bundle %s, not the configured one", slot, digest)
+            config = with_bundle(config, slot, self.folder / digest)
+        return config
+
+    def _with_stand_ins(self) -> Config:
+        """A damaged configured bundle must not count against the promotions of the other slots."""
+        config, configured = self.configured, slots_of(self.configured)
+        damaged = {slot for slot, folder in configured.items() if folder and _digest_at(folder) is None}
+        for promotion in self.promotions:
+            if promotion.slot in damaged and _digest_at(self.folder / promotion.digest) == promotion.digest:
+                config = with_bundle(config, promotion.slot, self.folder / promotion.digest)
+        return config
+
+    def usable(
+        self, promotions: Sequence[Promotion], slot: str, config: Config
+    ) -> tuple[list[Promotion], list[str]]:
+        """The promotions without the slot's latest ones that do not load in `config`, and why they do not."""
+        kept, complaints = list(promotions), []
+        for promotion in [promotion for promotion in reversed(promotions) if promotion.slot == slot]:
+            try:
+                self._try_out(promotion, config)
+                break
+            except Exception as error:  # checksums that match do not make the contents a model
+                complaints.append(f"the promoted {slot} {promotion.digest} is not used: {error}")
+                kept.remove(promotion)
+        return kept, complaints
+
+    def _try_out(self, promotion: Promotion, config: Config) -> None:
+        folder = self.folder / promotion.digest
+        if promotion.slot not in slots_of(config):
+            raise InputError("the configuration names no bundle there")
+        if load_bundle(folder).digest != promotion.digest:  # no checksum covers the manifest itself
+            raise InputError(f"{folder / MANIFEST}: has changed since it was installed")
+        Stages(with_bundle(config, promotion.slot, folder))
+
+    def folder_for(self, promotions: Sequence[Promotion], slot: str) -> Path | None:
+        digests = [promotion.digest for promotion in promotions if promotion.slot == slot]
+        return self.folder / digests[-1] if digests else slots_of(self.configured)[slot]
+
+    def keeping_others(self, config: Config, setup: Setup, changing: str) -> Config:
+        """The running configuration. Another slot's bundle that has changed on disk comes from memory."""
+        for slot, folder in slots_of(config).items():
+            digest = digest_in(setup, slot)
+            if slot != changing and folder and digest and _digest_at(folder) != digest:
+                (self.folder / digest).mkdir(parents=True, exist_ok=True)
+                for name, content in setup.bundle_files(digest).items():
+                    with replacing(self.folder / digest / name) as scratch:
+                        _write_durably(scratch, content)
+                config = with_bundle(config, slot, self.folder / digest)
         return config
 
     def add(self, packed: bytes) -> Bundle:

@@ -218,3 +218,78 @@ def test_a_candidate_still_sees_a_sensor_that_the_model_in_service_has_set_aside
         kiln.status_once(lambda status: status["channels"]["draught"]["quality"] != "good")
         alarmed_s = _shadowed(kiln, bool)["compared_s"]
         assert _shadowed(kiln, lambda found: found["compared_s"] > alarmed_s + 200)["disagreement"] < 0.05
+
+
+def _promoted(model, folder, **changes):
+    assert model("install", _saved(folder, **changes)).status == model("promote", "--force").status == 0
+    return load_bundle(folder).digest
+
+
+@pytest.mark.parametrize("damage", ["rotten", "deleted", "manifest altered"])
+def test_a_rollback_passes_over_an_earlier_bundle_that_is_damaged(kiln, model, tmp_path, damage):
+    digests = [_promoted(model, tmp_path / "new", seed=seed) for seed in (7, 8, 9)]
+    folder = kiln.state_dir / "models" / digests[1]
+    if damage == "deleted":
+        shutil.rmtree(folder)
+    elif damage == "rotten":
+        (folder / "arrays.npz").write_bytes(b"rot")
+    else:
+        _saved(folder, seed=80)
+    outcome = model("rollback")
+    assert outcome.status == 0 and f"{digests[1]} is not used" in outcome.out
+    assert _in_service(kiln) == {"classifier": digests[0]}
+    assert f"{digests[1]} is not used" in model("status").out
+    kiln.stop()
+    kiln.start()
+    assert _in_service(kiln) == {"classifier": digests[0]}
+
+
+def test_with_nothing_sound_to_return_to_the_model_stays_and_a_copy_can_be_installed(kiln, model, tmp_path):
+    old, new = load_bundle(tmp_path / "old").digest, _promoted(model, tmp_path / "new", seed=7)
+    (tmp_path / "old/arrays.npz").write_bytes(b"rot")
+    refused = model("rollback")
+    assert refused.status == 1 and "old/arrays.npz" in refused.err and "install a sound copy" in refused.err
+    assert _in_service(kiln) == {"classifier": new}
+    (kiln.state_dir / "models" / new / "arrays.npz").write_bytes(b"rot")
+    assert _promoted(model, tmp_path / "copy") == old
+    assert _in_service(kiln) == {"classifier": old}
+
+
+def _saved_anomaly_model(folder, seed):
+    table = Table("kiln", _kiln_rows(np.full(1500, 20), seed))
+    save_bundle(train_anomaly(table, Options(period_s=1)), folder)
+    return load_bundle(folder).digest
+
+
+def test_a_change_of_model_does_not_depend_on_what_the_disk_holds_for_another_slot(model, tmp_path):
+    flue, slot = _saved_anomaly_model(tmp_path / "flue", 0), "diagnosis.models.flue.bundle"
+    sections = {
+        "classifier": str(_saved(tmp_path / "old")),
+        "diagnosis": {"models": {"flue": {"bundle": "flue"}}},
+    }
+    with kiln_station(tmp_path, sections, speed=100) as kiln:
+        before = _in_service(kiln)
+        _saved_anomaly_model(tmp_path / "flue", 1)  # retrained in place, and never shadowed
+        new = _promoted(model, tmp_path / "new", seed=7)
+        assert _in_service(kiln) == {"classifier": new, slot: flue}
+        shutil.rmtree(tmp_path / "flue")
+        assert model("rollback").status == 0 and _in_service(kiln) == before
+
+        _promoted(model, tmp_path / "new", seed=7)
+        flue = _saved_anomaly_model(tmp_path / "next", 2)
+        assert model("install", tmp_path / "next").status == model("promote", "--force").status == 0
+        kiln.stop()
+        kiln.start()
+        assert _in_service(kiln) == {"classifier": new, slot: flue}
+
+
+def test_a_first_classifier_can_be_added_and_taken_out_again(model, tmp_path):
+    with kiln_station(tmp_path, speed=100) as kiln:
+        _promoted(model, tmp_path / "new")
+        kiln.status_once(lambda status: status["condition"] == "lit")
+        assert model("rollback").status == 0
+        kiln.status_once(lambda status: status["condition"] == "not configured")
+        kiln.stop()
+    with read_journal(kiln.state_dir) as reader:
+        comparer = Comparer()
+        assert not any(comparer.differences(*pair) for pair in replay(reader))
