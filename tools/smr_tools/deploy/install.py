@@ -111,8 +111,11 @@ class Box:
         print(f"{release.name} is now current. The state in {self.state} is untouched.")
         if self.root == Path("/"):
             subprocess.run(["systemd-sysusers", "smr-edge.conf"], check=True)
-            for arguments in (["daemon-reload"], ["enable", UNIT], ["restart", UNIT]):
+            for arguments in (["daemon-reload"], ["enable", UNIT]):
                 subprocess.run(["systemctl", *arguments], check=True)
+            if subprocess.run(["systemctl", "restart", UNIT]).returncode:
+                way_back = "; --rollback returns to the release before" if self.previous.exists() else ""
+                sys.exit(f"the service has not started; `journalctl -u smr-edge` says why{way_back}")
 
 
 def _link(link: Path, target: Path) -> None:
