@@ -75,12 +75,16 @@ def parse_numbers(cells: Column, mark: Mark | None) -> Floats:
         except ValueError:
             pass
     known: dict[str, float] = {}
-    numbers = np.empty(len(cells))
-    for row, cell in enumerate(cells.tolist()):
-        if cell not in known:
-            known[cell] = _parse(row, cell, mark)
-        numbers[row] = known[cell]
-    return numbers
+    texts = cells.tolist()
+    # Where the mark is known, only the few cells that `float` refuses need the slow reading.
+    quick = [cell.replace(".", "?").replace(",", ".") for cell in texts] if mark == "," else texts
+    numbers = []
+    for row, (cell, plain) in enumerate(zip(texts, quick, strict=True)):
+        try:
+            numbers.append(known[cell] if cell in known or mark is None else float(plain))
+        except (KeyError, ValueError):
+            numbers.append(known.setdefault(cell, _parse(row, cell, mark)))
+    return np.array(numbers, np.float64)
 
 
 def _parse(row: int, cell: str, mark: Mark | None) -> float:

@@ -1,3 +1,4 @@
+import os
 import tracemalloc
 
 import numpy as np
@@ -170,6 +171,23 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
     with pytest.raises(InputError):
         write_chunks(tmp_path / "a.csv", chunks())
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
+
+
+def test_a_pipe_is_not_replaced_and_a_failure_names_the_users_file(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="not an ordinary file"):
+        write_table(tmp_path / "pipe", {"flow": [1.0]})
+    assert (tmp_path / "pipe").is_fifo()
+    with pytest.raises(OSError) as failure:
+        write_table(tmp_path / ("x" * 255), {"flow": [1.0]})
+    assert failure.value.filename == str(tmp_path / ("x" * 255))
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_gaps_do_not_change_how_the_other_cells_are_read(table_of, mark):
+    cells = ["1.5", "", "-2.25e1", "Bad", "1 234.5", "", "7"]
+    table = table_of("time_s;flow\n" + "".join(f"{t};{c.replace('.', mark)}\n" for t, c in enumerate(cells)))
+    np.testing.assert_equal(table.numbers("flow"), [1.5, np.nan, -22.5, np.nan, 1234.5, np.nan, 7])
 
 
 def test_memory_is_linear_in_the_rows(table_of, monkeypatch):
