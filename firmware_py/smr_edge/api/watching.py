@@ -52,9 +52,8 @@ def console_routes() -> list[Route]:
 
 def _height(node: Node, plant: PlantConfig) -> float:
     """How far the point's set points go in the direction that uses up margin."""
-    signs = {"up": 1, "down": -1, "none": 0}
     return sum(
-        signs[point.increase]
+        point.increase_sign
         * (node.setpoints.get(point.name, point.low) - point.low)
         / (point.high - point.low)
         for point in plant.setpoints

@@ -2,18 +2,20 @@
 
 import asyncio
 import logging
+import re
 import uuid
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 import aiohttp
 
 from smr_edge.api.client import trusting
-from smr_edge.api.tokens import read_token
 from smr_edge.config.api import Webhook
 from smr_edge.core.decision import Decision, Event
+from smr_edge.core.errors import InputError
 from smr_edge.runtime.scan import Runtime
 
 _MOST_WAITING = 100  # the oldest gives way
@@ -21,6 +23,7 @@ _ATTEMPT_S = 10.0
 _FIRST_RETRY_S = 0.5
 _LONGEST_RETRY_S = 300.0
 _LAST_CHANCE_S = 2.0
+_LONGEST_TOKEN = 8000
 _WORTH_RETRYING = (408, 425, 429)
 
 log = logging.getLogger(__name__)
@@ -33,12 +36,19 @@ def _topic(event: Event) -> str | None:
     return kind if event.kind == "alarm" and kind in ("trip", "accident") else None
 
 
+def _token(path: Path) -> str:
+    """The receiver chose it, so it may be far longer or shorter than one of ours."""
+    with path.open("rb") as file:
+        token = file.read(2 * _LONGEST_TOKEN).strip()
+    if not re.fullmatch(rb"[\x21-\x7e]+", token) or len(token) > _LONGEST_TOKEN:
+        raise InputError(f"{path}: does not hold a token, one word of up to {_LONGEST_TOKEN} characters")
+    return token.decode()
+
+
 class _Notifier:
     def __init__(self, config: Webhook, plant: str) -> None:
         self._url, self._plant = config.url, plant
-        self._headers = (
-            {"Authorization": f"Bearer {read_token(config.token_file)}"} if config.token_file else {}
-        )
+        self._headers = {"Authorization": f"Bearer {_token(config.token_file)}"} if config.token_file else {}
         self._tls = trusting(config.ca_file) if config.url.lower().startswith("https") else True
         self._waiting: deque[dict[str, object]] = deque(maxlen=_MOST_WAITING)
         self._loop = asyncio.get_running_loop()

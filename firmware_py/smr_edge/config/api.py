@@ -43,6 +43,8 @@ class Webhook(Schema):
             raise ValueError("url must read http://HOST/PATH or https://HOST/PATH")
         if (self.token_file or parts.password) and parts.scheme == "http" and not is_loopback(parts.hostname):
             raise ValueError("a token or a password leaves the box only over https")
+        if self.token_file and parts.username is not None:
+            raise ValueError("give a token_file or a user in the url, not both")
         return self
 
 

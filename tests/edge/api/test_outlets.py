@@ -14,7 +14,6 @@ from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 
 from smr_edge.api.endpoint import find_endpoint
 from smr_edge.api.scada import NAMESPACE
-from smr_edge.api.tokens import create_token
 from smr_edge.fieldbus.security import make_certificate
 from support.station import kiln_station, until
 
@@ -43,7 +42,8 @@ def receiver(statuses):
 
 
 def test_the_webhook_hears_of_run_backs_and_trips_in_order_despite_failures(tmp_path, caplog):
-    token = create_token(tmp_path / "hook")
+    token = "ey." + "J" * 1500  # as long as a signed web token
+    (tmp_path / "hook").write_text(f"{token}\n")
     with (
         receiver([503, 204, 307]) as (url, received),
         kiln_station(tmp_path, {"api": {"webhook": {"url": url, "token_file": "hook"}}}) as kiln,

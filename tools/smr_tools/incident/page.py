@@ -55,11 +55,12 @@ class _Trends:
                 self._add("recognition", None, time_s, confidence=decision.recognition.confidence)
             for anomaly in decision.detection.anomalies:
                 self.blamed |= dict.fromkeys(anomaly.channels[:1])
+            wrote_setpoints, _ = recorded.outline["writes"] or (False, 0)  # or only a heartbeat
             for point, written, read in zip(
                 plant.get("setpoints", ()), recorded.setpoints, recorded.frame.readbacks, strict=False
             ):
                 lines = self.setpoints[point["name"]].lines
-                lines["commanded"].append((time_s, written if recorded.outline["writes"] else math.nan))
+                lines["commanded"].append((time_s, written if wrote_setpoints else math.nan))
                 lines["read back"].append((time_s, read))
         scores = [title for title, panel in self.checks.items() if "score" in panel.lines]
         scores.sort(key=lambda title: -np.nan_to_num(np.array(self.checks[title].lines["score"])[:, 1]).max())
