@@ -103,6 +103,16 @@ def test_the_rig_fails_a_controller_that_ignores_an_accident():
     assert any("no trip" in problem or "shutdown" in problem for problem in problems)
 
 
+def test_an_alarm_that_is_shown_as_one_of_several_does_not_pass_for_absent():
+    lost = ("boron_ppm", "room_temp_c", "outdoor_temp_c", "turbine_speed_rpm")
+    scenario = Scenario(
+        duration_s=20,
+        faults=[{"kind": "sensor_dropout", "target": name, "onset_s": 1} for name in lost],
+        expect=[{"alarm": "sensor_failed:boron_ppm", "never": True}],
+    )
+    assert "alarms: sensor_failed:several" in "".join(run(scenario).problems)
+
+
 def test_reports(smr, tmp_path):
     (tmp_path / "a.yaml").write_text("duration_s: 5\nexpect: [{reaches: full_power}]")
     (tmp_path / "b.yaml").write_text('name: "<b>&\\x01"\nduration_s: 5\nexpect: [{reaches: low_power}]')
@@ -126,6 +136,9 @@ def test_reports(smr, tmp_path):
         ("expect: [{state: hold, by_s: 5, never: true}]", "only one of"),
         ("expect: [{state: hold, by_s: 601}]", "expect.0: 601 s is not within duration_s"),
         ("expect: [{alarm: tripp, never: true}]", "expect.0: no kind of alarm is named 'tripp'"),
+        ("expect: [{alarm: 'accident:leek', never: true}]", "no accident alarm is named 'leek'"),
+        ("expect: [{alarm: 'sensor_failed:flo*', never: true}]", "no sensor_failed alarm is named 'flo*'"),
+        ("expect: [{alarm: 'trip:trip', never: true}]", "no trip alarm is named 'trip'"),
         ("limits: {y: 1}", "limits: no true value is named"),
         ("requests: [{at_s: 1, target: top}]", "requests.0: no operating point is named 'top'"),
         ("requests: [{at_s: 1}]", "give either `target`"),

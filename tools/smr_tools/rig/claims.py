@@ -15,6 +15,8 @@ from smr_edge.guard.setpoints import READBACK_TOLERANCE
 from smr_sim.scenario import Claim, MarginClaim
 from smr_tools.rig.sample import Sample, View
 
+_SEVERAL = "several"  # the subject of many alarms shown as one, which may or may not hold the one asked for
+
 
 class Part(NamedTuple):
     words: str
@@ -59,7 +61,7 @@ def at_point(name: str, config: Config) -> Part:
     return within(bands, f"the plant is at {name}")
 
 
-def _of_view(words: str, test: Callable[[View], bool], seen: Callable[[View], str]) -> Part:
+def _of_view(words: str, test: Callable[[View], bool | None], seen: Callable[[View], str]) -> Part:
     return Part(
         words,
         lambda sample: test(sample.view) if sample.view else None,
@@ -75,14 +77,48 @@ def _one_of(what: str, allowed: Collection[object], read: Callable[[View], objec
     )
 
 
+def _margin_names(config: Config) -> list[str]:
+    return [name for name, section in config.margins if isinstance(section, Limit)]
+
+
+def _alarm_subjects(config: Config) -> dict[str, list[str]]:
+    """By kind, for the kinds whose subjects are names from the configuration."""
+    plant, graph, sources = config.plant, config.graph, [*config.diagnosis.balances, *config.diagnosis.models]
+    named: dict[tuple[str, ...], Collection[str]] = {
+        ("accident",): config.supervision.accidents,
+        ("anomaly", "sensor_anomaly"): sources,
+        ("margin_exceeded", "margin_unknown"): _margin_names(config),
+        ("sensor_failed",): plant.channel_index,
+        ("stale_input",): [*config.guard.fresh, *plant.setpoint_index],
+        ("link_lost", "write_failed", "certificate_expiring"): plant.devices,
+        ("step_failed",): graph.edges_by_id if graph else (),
+        ("no_route",): graph.nodes if graph else (),
+        ("trip", "limit"): (),
+    }
+    subjects = {kind: list(names) for kinds, names in named.items() for kind in kinds}
+    for name, limit in config.supervision.limits.items():
+        if limit.kind in subjects or limit.kind not in DEFAULT_RULES:
+            subjects.setdefault(limit.kind, []).append(name)
+    return subjects
+
+
 def _alarm(patterns: tuple[str, ...], config: Config) -> Part:
-    kinds = sorted({*DEFAULT_RULES, *(limit.kind for limit in config.supervision.limits.values())})
-    for pattern in patterns:
-        require(pattern.partition(":")[0], kinds, "kind of alarm")
+    subjects = _alarm_subjects(config)
+    for kind, _, subject in (pattern.partition(":") for pattern in patterns):
+        require(kind, sorted({*DEFAULT_RULES, *subjects}), "kind of alarm")
+        if subject and kind in subjects:
+            require(subject, [*subjects[kind], _SEVERAL], f"{kind} alarm")
     whole = [pattern if ":" in pattern else f"{pattern}:*" for pattern in patterns]
+    groups = [f"{pattern.partition(':')[0]}:{_SEVERAL}" for pattern in patterns]
+
+    def test(view: View) -> bool | None:
+        if any(fnmatchcase(name, pattern) for name in view.alarms for pattern in whole):
+            return True
+        return None if any(fnmatchcase(name, group) for name in view.alarms for group in groups) else False
+
     return _of_view(
         "an alarm is active" if patterns == ("*",) else f"alarm {' or '.join(patterns)} is active",
-        lambda view: any(fnmatchcase(name, pattern) for name in view.alarms for pattern in whole),
+        test,
         lambda view: f"alarms: {', '.join(view.alarms) or 'none'}",
     )
 
@@ -163,8 +199,7 @@ def _parts(claim: Claim, config: Config) -> Iterator[Part]:
     if claim.alarm:
         yield _alarm(claim.alarm, config)
     if claim.margin:
-        margins = [name for name, section in config.margins if isinstance(section, Limit)]
-        require_exactly(claim.margin.name, margins, "margin")
+        require_exactly(claim.margin.name, _margin_names(config), "margin")
         yield _margin(claim.margin)
     yield from _plan_parts(claim, config)
 
