@@ -33,6 +33,15 @@ def test_an_edge_that_cannot_be_flown_keeps_its_weights(smr, tmp_path):
     assert "step_failed" in outcome.out
 
 
+def test_without_a_file_the_graph_is_that_of_the_configuration(smr, tmp_path):
+    assert smr("init", tmp_path).status == 0
+    with (tmp_path / "graph.yaml").open("a") as graph:
+        graph.write("  - {from: full_power, to: power_90, name: mine, time: 1, energy: 1, overshoot: 1}\n")
+    outcome = smr("measure-graph", "--config", tmp_path, "--edge", "*:mine")
+    assert (outcome.status, outcome.out.split()[:2]) == (0, ["full_power>power_90:mine", "time"])
+    assert smr("measure-graph", "--config", tmp_path, "--out", tmp_path / "graph.yaml").status == 2
+
+
 def test_a_weight_that_edges_share_is_not_overwritten(tmp_path):
     path = tmp_path / "graph.yaml"
     edge = "{from: a, to: a, time: %s, energy: 1, overshoot: 1}"

@@ -5,7 +5,7 @@ import typer
 
 
 def command(
-    graph: Annotated[Path | None, typer.Argument(help="A graph file; the reference plant's if none.")] = None,
+    graph: Annotated[Path | None, typer.Argument(help="A graph file; that of --config if none.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write the graph here, with its new weights.")] = None,
     edge: Annotated[
         list[str] | None, typer.Option(help="Fly only the edges that match, such as 'a>*'.")
@@ -21,18 +21,22 @@ def command(
     from smr_edge.config.controller import load_config
     from smr_edge.config.graph import GraphConfig
     from smr_edge.config.loading import load_yaml, shipped
-    from smr_edge.core.errors import OperationError
+    from smr_edge.core.errors import InputError, OperationError
     from smr_tools.rig import measure
     from smr_tools.rig.claims import require
 
+    if config and out and not graph:
+        raise InputError("with --config and --out, name the graph's file too")
     path = (graph or shipped("configs", "graph.yaml")).absolute()
-    edges = load_yaml(path, GraphConfig).edges_by_id
-    settings = load_config(config, {"graph": str(path)})
+    flown = load_config(config).graph if config and not graph else load_yaml(path, GraphConfig)
+    if flown is None:
+        raise InputError(f"{config}: has no graph; name a graph file")
+    settings, edges = load_config(config, {"graph": str(path)} if graph else None), flown.edges_by_id
     for pattern in edge or ("*",):
         require(pattern, edges, "edge")
     names = [name for name in edges if any(fnmatchcase(name, pattern) for pattern in edge or ("*",))]
     width, weights = max(map(len, names)), {}
-    for flight in measure.fly_all(settings, load_yaml(path, GraphConfig), names, jobs):
+    for flight in measure.fly_all(settings, flown, names, jobs):
         found = "".join(f"  {key} {value:<8g}" for key, value in flight.weights.items())
         print(f"{flight.edge:{width}}{found or f'  FAILED: {flight.problem}'}", flush=True)
         if not flight.problem:

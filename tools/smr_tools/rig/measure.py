@@ -1,17 +1,17 @@
 """The graph's weights, from flying each edge with the real controller."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import yaml
 
 from smr_edge.config.controller import Config
 from smr_edge.config.graph import GraphConfig
 from smr_edge.config.loading import load_yaml
-from smr_edge.core.errors import InputError, OperationError
+from smr_edge.config.splicing import rewritten
+from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
 from smr_sim.reference import reference_plant
 from smr_sim.scenario import Scenario, TimedRequest
@@ -62,27 +62,13 @@ def fly_all(config: Config, graph: GraphConfig, names: Sequence[str], jobs: int 
 
 def write_weights(source: Path, out: Path, weights: Mapping[str, Mapping[str, float]]) -> None:
     """Change the numbers where they stand, so that the file keeps its comments and layout."""
-    graph, text = load_yaml(source, GraphConfig), source.read_text(encoding="utf-8")
-    root: Any = yaml.compose(text, yaml.SafeLoader)
-    entries = next(value.value for key, value in root.value if key.value == "edges")
-    edits = [
-        (value.start_mark.index, value.end_mark.index, weights[name][key.value])
-        for name, entry in zip(graph.edges_by_id, entries, strict=True)
-        for key, value in entry.value
-        if key.value in weights.get(name, ())
+    text = source.read_text(encoding="utf-8-sig")
+    document = yaml.load(text, yaml.CSafeLoader)
+    document["edges"] = [
+        entry | {key: int(value) if value % 1 == 0 else value for key, value in weights.get(name, {}).items()}
+        for name, entry in zip(load_yaml(source, GraphConfig).edges_by_id, document["edges"], strict=True)
     ]
-    for start, end, weight in sorted(edits, reverse=True):
-        if not re.fullmatch(r"[-+.\deE_]+", text[start:end]):
-            raise InputError(
-                f"{source}: a weight is written as {text[start:end]!r}; write each as a plain number"
-            )
-        text = text[:start] + f"{weight:.6f}".rstrip("0").rstrip(".") + text[end:]
+    if (changed := rewritten(text, document)) is None:
+        raise InputError(f"{source}: edges share a weight through a YAML alias; write each as a plain number")
     with replacing(out) as scratch:
-        scratch.write_text(text, encoding="utf-8")
-        written = load_yaml(scratch, GraphConfig).edges_by_id
-        for name, edge in graph.edges_by_id.items():
-            wanted = edge.model_dump() | {
-                key: round(value, 6) for key, value in weights.get(name, {}).items()
-            }
-            if written[name].model_dump() != wanted:
-                raise OperationError(f"{source}: {name} shares a weight with another edge; give each its own")
+        scratch.write_text(changed, encoding="utf-8")
