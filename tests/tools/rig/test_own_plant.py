@@ -42,6 +42,21 @@ def test_a_fault_goes_in_by_tag_and_the_plant_is_handed_back(hil, heater):
     assert plc.HEARTBEAT in heater.written
 
 
+def test_the_plant_is_handed_back_after_a_scenario_that_leaves_the_controller_stopped(hil, heater):
+    outcome = hil({"duration_s": 2, "actions": [{"at_s": 1, "do": "stop_controller"}]}, "--autonomous")
+    assert (outcome.status, heater.registers[plc.CONTROLLER]) == (0, 0), outcome
+    assert plc.HEARTBEAT in heater.written
+
+
+@pytest.mark.parametrize("way", ["lockstep", "modbus", "opcua"])
+def test_the_simulator_is_not_passed_off_as_another_plant(smr, tmp_path, way):
+    (tmp_path / "controller.yaml").write_text(yaml.safe_dump(plc.CONFIG))
+    (tmp_path / "case.yaml").write_text("duration_s: 2")
+    outcome = smr("hil", tmp_path / "case.yaml", "--config", tmp_path, "--plant", way, "--out", tmp_path)
+    assert outcome.status == 2
+    assert "URL" in outcome.err
+
+
 def test_a_trip_is_judged_from_the_channels(hil):
     outcome = hil({"duration_s": 3, "actions": [{"at_s": 0.1, "write": {"fire": 1}}]}, "--autonomous")
     assert outcome.status == 1

@@ -94,19 +94,22 @@ class OwnBox(Box):
         return self._process.pid
 
     async def start(self) -> None:
-        if self._process:
-            return
-        with self._log.open("ab") as log:
-            self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", "-m", "smr_tools.rig.child", *self._arguments),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        if self._process is None:
+            with self._log.open("ab") as log:
+                self._process = await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-P", "-m", "smr_tools.rig.child", *self._arguments),
+                    stdin=asyncio.subprocess.PIPE,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
         await wait_until(
             self._listening, START_S, lambda: f"the controller has not started: {self._last_words()}"
         )
+
+    async def start_and_connect(self) -> None:
+        await self.start()
+        await wait_until(self.connected, START_S, lambda: self.doing)
 
     async def stop(self, abruptly: bool = False) -> None:
         process, self._process, self.client, self.view = self._process, None, None, None

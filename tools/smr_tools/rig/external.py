@@ -16,7 +16,7 @@ from smr_edge.fieldbus.bus import Fieldbus
 from smr_edge.fieldbus.tags import Tags
 from smr_sim.faults import Fault
 from smr_sim.scenario import Deed, Scenario
-from smr_tools.rig.boxes import START_S, OwnBox, own_box, wait_until
+from smr_tools.rig.boxes import OwnBox, own_box, wait_until
 from smr_tools.rig.claims import at_point, require_exactly
 from smr_tools.rig.judge import Judge, Outcome
 from smr_tools.rig.sample import Sample
@@ -120,8 +120,7 @@ class ExternalRun:
     async def _prepare(self, box: OwnBox) -> None:
         await self._read(box)
         await self._tags.write(self._rest)
-        await box.start()
-        await wait_until(box.connected, START_S, lambda: box.doing)
+        await box.start_and_connect()
         initial = self._initial
         if initial is None or initial.test(await self._read(box)):
             return
@@ -168,14 +167,17 @@ class ExternalRun:
 
     async def _leave(self, box: OwnBox) -> list[str]:
         """Take the faults out and hand the plant over, so that its watchdog does not shut it down."""
+        if not box.status:
+            return []
         errors = []
-        if box.status:
-            for what, step in (
-                ("restored", self._tags.write(self._rest)),
-                ("handed over", box.ask(Request("advisory"))),
-            ):
-                try:
-                    await step
-                except OperationError as error:
-                    errors.append(f"the plant was not {what}: {error}")
+        try:
+            await self._tags.write(self._rest)
+        except OperationError as error:
+            errors.append(f"the plant was not restored: {error}")
+        try:
+            if box.client is None:  # the scenario stopped it
+                await box.start_and_connect()
+            await box.ask(Request("advisory"))
+        except OperationError as error:
+            errors.append(f"the plant was not handed over: {error}")
         return errors

@@ -119,6 +119,7 @@ class Judge:
             self._answers.append(Check("every request is answered", False, f"{unsent} were not"))
         outcome.checks = [*(watch.check() for watch in self._watches), *self._answers]
         outcome.error = error
+        outcome.log.sort(key=lambda entry: entry[0])  # a fault is noted at the sample after its onset
         if self.latest and outcome.trend[-1] is not self.latest:
             outcome.trend.append(self.latest)
         return outcome

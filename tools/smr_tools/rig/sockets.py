@@ -9,9 +9,10 @@ from typing import Literal
 
 from smr_edge.api.client import Client
 from smr_edge.config.controller import Config
-from smr_edge.config.plant import with_url
+from smr_edge.config.plant import PlantConfig, with_url
 from smr_edge.core.decision import Request
 from smr_edge.core.errors import InputError, OperationError
+from smr_sim.reference import reference_plant
 from smr_sim.scenario import Deed, Scenario
 from smr_sim.servers.server import PlantServer
 from smr_sim.servers.timing import Timing
@@ -36,6 +37,15 @@ def _calm_at(view: View, point: str) -> bool:
     return settled and view.alarms.keys() <= {"local_control:plant"}
 
 
+def _require_simulated(plant: PlantConfig) -> None:
+    """A controller may read fewer points than the simulator has, but no others."""
+    simulated = {*reference_plant().channel_index, *reference_plant().setpoint_index}
+    if len(plant.devices) > 1:
+        raise InputError("the simulator is one device; for a plant with several, give --plant URL")
+    if foreign := [name for name in (*plant.channel_index, *plant.setpoint_index) if name not in simulated]:
+        raise InputError(f"the simulator has no point {foreign[0]!r}; for your own plant, give --plant URL")
+
+
 class SocketRun:
     def __init__(
         self,
@@ -47,6 +57,7 @@ class SocketRun:
         host: str = "127.0.0.1",
         port: int = 0,
     ) -> None:
+        _require_simulated(config.plant)
         self.bench = Bench(scenario, config, protocol, step_s)
         self.box = Box(None)
         plant = self.bench.plant
@@ -74,16 +85,10 @@ class SocketRun:
 
     def wired_config(self) -> Config:
         """The controller's configuration, with every other plant taken out of its reach."""
-        if len(self._config.plant.devices) > 1:
-            raise InputError("the simulator is one device; for a plant with several, give --plant URL")
         return self._config.model_copy(update={"plant": with_url(self._config.plant, self.url)})
 
     async def with_own_controller(self, box: OwnBox) -> Outcome:
-        async def prepare() -> None:
-            await box.start()
-            await wait_until(box.connected, START_S, lambda: box.doing)
-
-        return await self._run(box, prepare)
+        return await self._run(box, box.start_and_connect)
 
     async def with_remote_controller(self, client: Client) -> Outcome:
         # In local control the plant is safe from whatever the box was doing before.
