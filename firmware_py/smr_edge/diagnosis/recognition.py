@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from smr_edge.diagnosis.recognition_model import Answers, Model, Streams
 from smr_edge.tables.table import Table
 
 SLOWEST_SCAN_PERIODS = 1.5
+_ROWS_AT_ONCE = 128
 _EARLY_PERIODS = 0.05  # rounding and jitter must not make a scan miss its turn
 
 
@@ -90,8 +92,11 @@ def recognise(model: Model, values: Floats, times_s: Floats, runs: Sequence[Rows
     count = len(values)
     answers = Answers(np.zeros(count, np.intp), np.zeros(count), np.ones(count, bool), np.zeros((count, 3)))
     streams = Streams(model, len(runs))
-    for rows in side_by_side(due):
-        for column, part in zip(answers, streams.step(values[rows], steps_s[rows]), strict=True):
+    steps = side_by_side(due)
+    while batch := list(islice(steps, max(1, _ROWS_AT_ONCE // len(runs)))):
+        rows, turns = np.concatenate(batch), pairwise(accumulate(map(len, batch), initial=0))
+        found = streams.step(values[rows], steps_s[rows], [slice(*turn) for turn in turns])
+        for column, part in zip(answers, found, strict=True):
             column[rows] = part
     latest = np.arange(count)
     for rows, evaluated in zip(runs, due, strict=True):

@@ -1,5 +1,6 @@
 """A classifier bundle, unpacked, and the filter that turns its row-by-row answers into a steady one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
@@ -110,41 +111,62 @@ class Streams:
         names = ("belief", "shown", "leader", "leading_s", "unknown", "disputed_s")
         return smoother | {name: getattr(self, f"_{name}") for name in names}
 
-    def step(self, values: Floats, steps_s: Floats) -> Answers:
-        """Advance the first `len(values)` runs."""
+    def step(self, values: Floats, steps_s: Floats, turns: Sequence[slice] = (slice(None),)) -> Answers:
+        """Advance the first `len(values)` runs. With `turns`, each of those slices is such a step.
+
+        Only what has memory goes turn by turn, so a long table is quick.
+        """
         model, each = self._model, np.arange(len(values))
         if model.settings.recipe == "paper":
             return self._row_by_row(values)
-        means, missing = self._smoother.step(values, steps_s)
-        # A scan with too few readings is no evidence. If that lasts, the answer is unknown.
-        thin = (self._smoother.ages_s[: len(values)] > 0).sum(axis=1) > self._most_missing
+        means, missing, thin = self._smoothed(values, steps_s, turns)
         blind = missing.sum(axis=1) > self._most_missing
         missing[blind] = False
         deviations = model.features.deviations(means)
         odds = model.network(model.features.for_network(deviations, missing)) + np.float64(_LEAST_PROBABILITY)
-        points = model.features.for_gate(deviations)
-        belief = self._weigh(self._discounted(odds, points, missing), thin)
-        leader = belief.argmax(axis=1)
-        scores = self._score(points, missing, leader)
-
+        points, rivals = model.features.for_gate(deviations), odds.argmax(axis=1)
+        scores = self._score(points, missing, rivals)  # the row's own best class is nearly always the leader
+        doubtful = ~model.healthy & (odds < model.settings.fault_certainty)
         # A gap is no evidence that anything lasted.
         counted_s = np.minimum(steps_s, 1.5 * model.period_s) * ~thin
-        doubtful = ~model.healthy[leader] & (odds[each, leader] < model.settings.fault_certainty)
-        shown = self._debounce_class(belief, leader, doubtful, counted_s)
-        unknown = self._debounce_unknown(scores > 1, counted_s) | blind
-        now, so_far = odds[each, shown], belief[each, shown]
+
+        beliefs, shown, unknown = np.empty_like(odds), np.empty_like(rivals), np.empty_like(blind)
+        for turn in turns:
+            evidence = self._discounted(odds[turn], rivals[turn], points[turn], missing[turn])
+            beliefs[turn] = belief = self._weigh(evidence, thin[turn])
+            leader = belief.argmax(axis=1)
+            if np.count_nonzero(other := leader != rivals[turn]):
+                scores[turn][other] = self._score(points[turn][other], missing[turn][other], leader[other])
+            shown[turn] = self._debounce_class(belief, leader, doubtful[turn], counted_s[turn])
+            unknown[turn] = self._debounce_unknown(scores[turn] > 1, counted_s[turn])
+
+        now, so_far = odds[each, shown], beliefs[each, shown]
         ratios = [now / (odds.sum(axis=1) - now), (so_far + 1e-9) / (1 - so_far + 1e-9), scores + 1e-3]
         cues = np.log(ratios).T
         confidence = 0.5 + 0.5 * np.tanh(0.5 * (cues @ model.calibration[:-1] + model.calibration[-1]))
-        return Answers(shown, confidence * ~blind, unknown, cues)
+        return Answers(shown, confidence * ~blind, unknown | blind, cues)
 
-    def _discounted(self, odds: Floats, points: Floats, missing: Mask) -> Floats:
+    def _smoothed(self, values: Floats, steps_s: Floats, turns: Sequence[slice]) -> tuple[Floats, Mask, Mask]:
+        """The means, the channels that are missing from them, and the rows that have too few readings."""
+        smoother = self._smoother
+        means, missing = np.empty((len(values), *smoother.means.shape[1:])), np.empty(values.shape, bool)
+        ages_s = np.empty(values.shape)
+        for turn in turns:
+            rows = values[turn]
+            means[turn], missing[turn] = smoother.step(rows, steps_s[turn])
+            ages_s[turn] = smoother.ages_s[: len(rows)]
+        # A scan with too few readings is no evidence. If that lasts, the answer is unknown.
+        return means, missing, (ages_s > 0).sum(axis=1) > self._most_missing
+
+    def _discounted(self, odds: Floats, rival: Rows, points: Floats, missing: Mask) -> Floats:
         """Faults look more alike after a trip than at their onset, so a named one does not give way easily.
 
         Rows count against it only as far as they are typical of its rival. Once it is settled they do not
         count at all, unless it has stopped fitting or training showed such a sequence.
         """
-        model, named, rival = self._model, self._shown[: len(odds)], odds.argmax(axis=1)
+        model, named = self._model, self._shown[: len(odds)]
+        if not np.count_nonzero(rival != named):
+            return odds
         rows = np.flatnonzero((rival != named) & (named >= 0) & ~model.healthy[named] & ~model.healthy[rival])
         if not len(rows):
             return odds
@@ -168,16 +190,21 @@ class Streams:
         shown, leading_s = self._shown[:runs], self._leading_s[:runs]
         leading_s *= leader == self._leader[:runs]
         leading_s += counted_s
-        leading_s[doubtful & (leader != shown)] = 0
         self._leader[:runs] = leader
+        if not np.count_nonzero(challenged := leader != shown):
+            return shown
+        leading_s[challenged & doubtful[np.arange(runs), leader]] = 0
         np.copyto(shown, leader, where=leading_s > self._debounces_s[leader] - 0.1 * counted_s)
         # Until anything has lasted, say the likeliest healthy class: one sample must not name a fault.
         return np.where(shown < 0, (belief * self._model.healthy).argmax(axis=1), shown)
 
     def _debounce_unknown(self, unfamiliar: Mask, counted_s: Floats) -> Mask:
         unknown, disputed_s = self._unknown[: len(counted_s)], self._disputed_s[: len(counted_s)]
+        if not np.count_nonzero(disputed := unfamiliar != unknown):
+            disputed_s.fill(0)
+            return unknown
         disputed_s += counted_s
-        disputed_s *= unfamiliar != unknown
+        disputed_s *= disputed
         flipped = disputed_s > self._model.settings.unknown_debounce_s - 0.1 * counted_s
         unknown ^= flipped
         disputed_s[flipped] = 0

@@ -157,3 +157,14 @@ def test_a_table_gets_the_box_answers_and_no_row_depends_on_a_later_one():
 def test_a_fault_that_ends_is_no_longer_named():
     values = np.vstack([run("leak", 99)[0], run("normal", 99, rows=200)[0]])
     assert conditions(stream(values)[-100:]) == {"normal"}
+
+
+def test_long_runs_of_unequal_length_each_get_the_box_answers():
+    runs = [run("leak", 99, rows=300, onset=120)[0], run("seizure", 99, rows=170, onset=60)[0]]
+    runs[0][125:140, 1] = np.nan
+    columns = {"run": np.repeat([1, 2], [300, 170]), **dict(zip(CHANNELS, np.vstack(runs).T, strict=True))}
+    whole = predict_table(pump_loop.bundle(), Table("t", columns), None, None)
+    answers = stream(runs[0]) + stream(runs[1])
+    assert whole["condition"].tolist() == [answer.condition for answer in answers]
+    assert whole["unknown"].tolist() == [answer.unknown for answer in answers]
+    np.testing.assert_allclose(whole["confidence"], [answer.confidence for answer in answers], atol=1e-4)
