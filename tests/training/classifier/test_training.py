@@ -7,13 +7,15 @@ from hypothesis import strategies as st
 from sklearn.neural_network import MLPClassifier
 
 from smr_edge.core.errors import OperationError
+from smr_edge.diagnosis.recognition import recognise
 from smr_edge.diagnosis.recognition_model import Answers, Model
+from smr_edge.tables.table import Table
 from smr_training.classifier import keepsakes
 from smr_training.classifier.evaluation import Trial, evaluate
 from smr_training.classifier.hardening import Examples, balanced_rows
 from smr_training.classifier.network import exported
 from smr_training.classifier.recipe import Recipe
-from smr_training.classifier.runs import split_runs
+from smr_training.classifier.runs import Columns, from_table, split_runs
 from smr_training.classifier.training import train
 from support import pump_loop
 
@@ -81,3 +83,25 @@ def test_kept_examples_lose_little_to_rounding():
     )
     restored = keepsakes.unpacked("a", keepsakes.packed("a", examples, features), features, "")
     np.testing.assert_allclose(features.deviations(restored.means), deviations, atol=0.25)
+
+
+def trained(values, labels):
+    columns = {"label": labels, **dict(zip(pump_loop.CHANNELS, values.T, strict=True))}
+    data = from_table(Table("short", columns), Columns())
+    return Model.of(train(data, split_runs(data, 0), Recipe(epochs=12, hidden=(24,)))), data
+
+
+def test_a_fault_that_never_ended_in_a_short_table_still_ends_with_its_signs():
+    model, data = trained(*pump_loop.run("leak", 1, rows=200, onset=100))
+    values = np.vstack([pump_loop.run("leak", 2, rows=60, onset=30)[0], pump_loop.run("normal", 3)[0]])
+    named = recognise(model, values, np.arange(160.0), [np.arange(160)]).classes
+    assert {data.classes[label] for label in named[35:60]} == {"leak"}
+    assert {data.classes[label] for label in named[64:]} == {"normal"}
+
+
+def test_the_default_debounce_does_not_outlast_the_spells_of_a_table():
+    rows = np.random.default_rng(0).permutation(len(DATA.labels))
+    model, _ = trained(DATA.values[rows[:400]], np.array(DATA.classes)[DATA.labels[rows[:400]]])
+    named = recognise(model, DATA.values[rows[-400:]], np.arange(400.0), [np.arange(400)]).classes
+    assert np.mean(named == DATA.labels[rows[-400:]]) > 0.95
+    assert Recipe().settings_for(DATA).fault_debounce_s == 3

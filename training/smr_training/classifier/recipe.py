@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from smr_edge.diagnosis.recognition_model import Settings
 from smr_training.classifier.runs import LabelledRuns
 
+_DEBOUNCED_SHARE = 0.25  # of the mean spell of a class, at most; a longer wait would miss much of it
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -27,7 +29,10 @@ class Recipe:
     def settings_for(self, data: LabelledRuns) -> Settings:
         """Memory grows with the sample period. Debouncing does not: at long periods a row is enough."""
         slow_s, quick_s = max(data.period_s, 1.0), min(data.period_s, 1.0)
-        debounce_s = 3 * quick_s if self.debounce_s is None else self.debounce_s
+        debounce_s = self.debounce_s
+        if debounce_s is None:
+            labelled_s = (data.labels >= 0).sum() * data.period_s
+            debounce_s = min(3 * quick_s, _DEBOUNCED_SHARE * labelled_s / data.episodes().sum())
         return Settings(
             classes=data.classes,
             healthy=data.healthy,

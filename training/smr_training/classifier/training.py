@@ -36,6 +36,7 @@ _MOST_JUDGED_ROWS = 150_000
 _MOST_STREAMED_ROWS = 300_000  # in one epoch, so that a large table costs no more
 _GATE_COPIES = 3
 _ENOUGH_EPISODES = 6
+_SMALL_TABLE_ROWS = 2_000
 # Chances of a change of class that training never showed. A fault takes ten rows of evidence to end.
 _UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT = 1e-6, 1e-30
 _BETWEEN_HEALTHY = 0.03  # a wrong change of this kind costs little, so it need not wait
@@ -44,7 +45,7 @@ _BETWEEN_HEALTHY = 0.03  # a wrong change of this kind costs little, so it need 
 def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
     rng = np.random.default_rng(recipe.seed)
     training, validation = data.only(split.training), data.only(split.validation)
-    settings = recipe.settings_for(data)
+    settings = recipe.settings_for(training)
     features = fit_features(training, recipe.noise_share)
     count = epoch_rows(training, recipe)
     few = np.median(training.episodes()) < _ENOUGH_EPISODES
@@ -144,6 +145,8 @@ def fit_transitions(data: LabelledRuns) -> Floats:
     healthy = np.isin(data.classes, data.healthy)
     floors = np.where(healthy, _UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT)[:, None]
     floors = np.where(np.outer(healthy, healthy) & (counts > 0), _BETWEEN_HEALTHY, floors)
+    if counts.sum() < _SMALL_TABLE_ROWS:  # that its few faults never ended says little
+        floors[:, healthy] = np.maximum(floors[:, healthy], _UNSEEN_FROM_HEALTHY)
     counts += np.eye(len(counts))
     return np.maximum(counts / counts.sum(axis=1, keepdims=True), floors)
 
