@@ -32,10 +32,12 @@ supervision:
       {kind: off_programme, channel: steam_pressure_mpa, min: 3.1, max: 3.9, deadband: 0.1, when: {grid_breaker: {min: 1}}}
     level_off_programme:
       {kind: off_programme, channel: pressurizer_level_pct, min: 42, max: 70, deadband: 2, when: {grid_breaker: {min: 1}}}
-  virtual_permissives: [neutron_power_pct, primary_pressure_mpa]
+  virtual_permissives: [neutron_power_pct, primary_pressure_mpa, reactor_trip]
   consequences:
     "accident:tube_rupture": {delay_s: 5}  # so that a spike does not count
     off_programme: {consequence: hold, priority: medium, delay_s: 3}
+    # A run-back would trip the plant on low steam pressure. A shutdown closes the turbine's stop valves.
+    "symptom:steam_pressure_lost": {consequence: shutdown, priority: high}
     # Each rests on one instrument, whose failure looks the same. A real leak also breaks `mass`.
     "anomaly:containment_activity": &one_instrument {consequence: warn}
     "anomaly:containment_pressure": *one_instrument

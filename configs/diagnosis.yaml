@@ -32,6 +32,23 @@ terms:
     + (abs(rate(cold_leg_temp_c, 10)) > 0.05) + (abs(rate(primary_pressure_mpa, 10)) > 0.003)
     + (abs(rate(steam_pressure_mpa, 10)) > 0.0025) + (abs(rate(steam_generator_level_pct, 10)) > 0.12)
     + (abs(rate(feedwater_flow_kg_s, 10)) > 0.1) + (abs(rate(steam_flow_kg_s, 10)) > 0.14)
+  # Reactivity, in pcm/s, that the control bank adds beyond what power and temperature take: two estimates that
+  # share no instrument but the bank's. Most of the doubt is the moderator coefficient, which varies with burn-up.
+  bank_gain: 35.78 * rate(lag(bank_worth, 10), 100)
+  power_gain: rate(lag(neutron_power_pct, 10), 100)
+  core_warming: rate(lag((core_exit_temp_c + cold_leg_temp_c) / 2, 10), 100)
+  lost_by_core: bank_gain - 5 * power_gain - 53 * core_warming - 126 * rate(lag(startup_rate_dpm, 10), 100)
+  lost_by_loop: >-
+    bank_gain - 8.5 * rate(lag(10 ** wide_range_log_pct, 10), 100) + 12.8 * rate(lag(hot_leg_temp_c, 10), 100)
+    - 163 * rate(lag(average_temp_c, 10), 100) + 99 * rate(lag(lag(average_temp_c, 20), 10), 100)
+  reading_jumps: >-
+    abs(rate(control_bank_pct, 0.1)) > 0.5 or abs(rate(core_exit_temp_c, 0.1)) > 4 or abs(rate(cold_leg_temp_c, 0.1)) > 4
+  # Power above its demand, in %, as far as that has come about in the last minute.
+  flux_surplus: neutron_power_pct - lag(power_demand_pct, 8)
+  wide_surplus: lag(10 ** wide_range_log_pct - power_demand_pct, 3)
+  flux_runaway: min(flux_surplus, 60 * rate(flux_surplus, 60))
+  wide_runaway: min(wide_surplus + 0.1 * power_demand_pct, 60 * rate(wide_surplus, 60))
+  heat_runaway: 60 * rate(lag(core_exit_temp_c - cold_leg_temp_c, 3) - 3.36 * lag(power_demand_pct, 15) ** 0.61, 60)  # K
 
 upset: leaking or lag(stirred > 1, 150) > 0.01
 
@@ -83,6 +100,10 @@ sensors:
     spike: never
     estimates: [generator_gain * turbine_opening + generator_offset_mw]
     when: grid_breaker
+  reactor_trip:
+    # A trip drops the shutdown bank. With the bank in, a trip cannot be told from a commanded shutdown.
+    estimates: [shutdown_bank_pct < 95]
+    when: shutdown_bank_pct >= 95
   boron_ppm: {max_rate_per_s: 10, spike: 100}
   room_temp_c: {max_rate_per_s: 1, spike: 3}
   outdoor_temp_c: {max_rate_per_s: 1, spike: 3}
@@ -327,6 +348,35 @@ balances:
     scale: 1 + 0.2 * unsettled
     limits: {60: 2.55}
     process: false
+
+# The classifier names sudden accidents. These catch the ones that creep, and no failed sensor alone makes one hold.
+symptoms:
+  rod_drop:
+    kind: accident
+    message: the control bank is making up for reactivity that nothing explains
+    # `not x < y` holds when x is unknown. A faulty reading that jumps takes ten minutes to leave the filters.
+    when: >-
+      (lost_by_core > 0.25 + 3.1 * abs(power_gain) + 14 * abs(core_warming) or lost_by_loop > 1.5)
+      and not lost_by_core < 0.25 and not lost_by_loop < 0.25
+      and not lost_by_core < lost_by_loop / 2 and not lost_by_loop < lost_by_core / 2
+      and not abs(lag(average_temp_c, 30) - 284) > 5
+      and lag(reading_jumps, 300) < 0.0005
+      and lag(reactor_mode == 1 and not neutron_power_pct < 12 and not shutdown_bank_pct < 88, 20) > 0.99
+    for_s: 10
+  rod_withdrawal:
+    kind: accident
+    message: power is climbing away from its demand
+    when: >-
+      (flux_runaway > 3) + (wide_runaway > 3) + (heat_runaway > 1.5) > 1
+      and not flux_surplus < 1 and not rate(control_bank_pct, 5) < 0.01 and reactor_mode == 1 and power_demand_pct > 10
+    for_s: 2
+  steam_pressure_lost:
+    message: the turbine takes more steam than the plant makes
+    # The flow through the turbine valve is a second measure of the pressure.
+    when: >-
+      turbine_mode == 2 and grid_breaker and steam_pressure_mpa < 2.8
+      and steam_flow_kg_s < 2.9 * turbine_cv * turbine_valve_pct
+    for_s: 2
 
 models:
   room_network: {bundle: ../models/anomaly-room, settle_s: 1382400}

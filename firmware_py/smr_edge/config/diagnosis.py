@@ -1,4 +1,4 @@
-"""The diagnosis file: sensor checks, balances and empirical models. An empty one suits any plant."""
+"""The diagnosis file: sensor checks, balances, symptoms and empirical models. An empty one suits any plant."""
 
 from typing import Literal, Self
 
@@ -39,6 +39,15 @@ class Balance(Schema):
     process: Expression = "1"  # when the process may be to blame; false for two gauges on one pipe
 
 
+class Symptom(Schema):
+    """A pattern that tells of one fault. Nothing here is fitted; the consequence table says what follows."""
+
+    when: Expression  # may read set points too
+    for_s: float = Field(0.0, ge=0)  # how long it must hold
+    kind: Name = "symptom"  # of the fact
+    message: str = ""
+
+
 class Model(Schema):
     bundle: RelativePath  # from `smr train anomaly`
     when: Expression = "1"
@@ -47,12 +56,13 @@ class Model(Schema):
 
 class DiagnosisConfig(Schema):
     version: Literal[1] = 1
-    period_s: PositiveFloat = 1.0  # of the balances, the estimates and the check for frozen values
+    period_s: PositiveFloat = 1.0  # of the balances, symptoms, estimates and the check for frozen values
     update_s: PositiveFloat = 1.0  # the longest that the plant takes to renew a value
     terms: dict[Name, Expression] = {}  # named parts that any expression may use
     upset: Expression = "0"  # while it holds the balances are rough, and no sensor is newly blamed
     sensors: dict[Name, Sensor] = {}
     balances: dict[Name, Balance] = {}
+    symptoms: dict[Name, Symptom] = {}
     models: dict[Name, Model] = {}
 
     @model_validator(mode="after")

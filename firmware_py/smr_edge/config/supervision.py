@@ -50,6 +50,7 @@ DEFAULT_RULES = {
     "sensor_anomaly": Rule(),
     "sensor_failed": Rule(delay_s=2),
     "limit": Rule(priority="medium", delay_s=2),
+    "symptom": Rule(priority="medium"),
     "wrong_plant": Rule(consequence="hold", priority="high", suppresses=_ECHOES),
     "other_controller": Rule(priority="high"),
     "local_control": Rule(clear_s=0),

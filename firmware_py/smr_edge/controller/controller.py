@@ -77,6 +77,7 @@ class Controller:
         values = readings.values.tolist()
         trusted = self._trusted(readings, values)
         facts = self._finder.find(values, trusted, recognition, detection, margins)
+        facts += stages.match(readings, frame.readbacks)
         facts += (*inputs.facts, *readings.facts, *stages.failures)
         stages.failures.clear()
         if not self._in_control:

@@ -1,6 +1,7 @@
 """The stages that interpret a frame. An exception in one is a fact, and never stops the scan."""
 
 import math
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -13,6 +14,7 @@ from smr_edge.core.findings import Detection, Fact, Margin, Readings, Recognitio
 from smr_edge.core.frame import Frame
 from smr_edge.diagnosis.detection import Detector
 from smr_edge.diagnosis.recognition import Recogniser
+from smr_edge.diagnosis.symptoms import Symptoms
 from smr_edge.diagnosis.validation import Validator
 from smr_edge.margins.monitor import MarginMonitor
 
@@ -27,6 +29,9 @@ class Stages:
         self.validator = Validator(config.plant, config.diagnosis, config.period_s)
         self.recogniser = _recogniser(config)
         self.detector = Detector(config.plant, config.diagnosis, config.period_s)
+        self._symptoms = (
+            Symptoms(config.plant, config.diagnosis, config.period_s) if config.diagnosis.symptoms else None
+        )
         self.monitor = MarginMonitor(config.plant, config.margins)
         self._blamed: list[str] = []  # in this cycle
         self._margins: tuple[Margin, ...] = ()
@@ -67,6 +72,13 @@ class Stages:
             detection, self._blamed = Detection(), []
         return detection, readings
 
+    def match(self, readings: Readings, setpoints: Sequence[float]) -> list[Fact]:
+        try:
+            return self._symptoms.step(readings, setpoints) if self._symptoms else []
+        except Exception as error:
+            self._failed("symptoms", error)
+            return []
+
     def bound(self, readings: Readings) -> tuple[Margin, ...]:
         try:
             self._margins = self.monitor.step(readings)
@@ -86,12 +98,14 @@ class Stages:
             return "the margins cannot be predicted"
 
     def _named(self) -> dict[str, _Stage]:
-        stages: dict[str, _Stage] = {
+        stages: dict[str, _Stage | None] = {
             "validation": self.validator,
             "detection": self.detector,
             "margins": self.monitor,
+            "recognition": self.recogniser,
+            "symptoms": self._symptoms,
         }
-        return stages | {"recognition": self.recogniser} if self.recogniser else stages
+        return {name: stage for name, stage in stages.items() if stage}
 
     def snapshot(self) -> State:
         return {name: stage.snapshot() for name, stage in self._named().items()}

@@ -26,6 +26,7 @@ _DECIDING = (
 _STAGE_SECTIONS = {
     "validation": "diagnosis",
     "detection": "diagnosis",
+    "symptoms": "diagnosis",
     "recognition": "classifier",
     "margins": "margins",
 }

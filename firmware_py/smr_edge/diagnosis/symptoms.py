@@ -1,0 +1,55 @@
+"""Configured patterns across channels and set points, each of which states a fact while it lasts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.config.plant import PlantConfig
+from smr_edge.core.findings import Fact, Readings
+from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.formulas import Filters, Formulas, per_variable
+from smr_edge.diagnosis.memory import Remembering, Ticker
+
+
+class Symptoms(Remembering):
+    """With `runs`, `advance` takes arrays of shape (variables, runs) and watches the runs side by side."""
+
+    _remembered = ("_ticker", "_filters", "_lasted_s")
+
+    def __init__(
+        self, plant: PlantConfig, config: DiagnosisConfig, period_s: float, runs: int | None = None
+    ) -> None:
+        batch = () if runs is None else (runs,)
+        symptoms = config.symptoms
+        patterns = {f"symptoms.{name}.when": symptom.when for name, symptom in symptoms.items()}
+        self._formulas = Formulas(patterns, [*plant.channel_index, *plant.setpoint_index], config)
+        self._filters = Filters(self._formulas, batch)
+        self._ticker = Ticker(config.period_s, period_s)
+        self._period_s = max(config.period_s, period_s)
+        # Half a period is forgiven, so that jitter does not cost a whole one.
+        needed_s = [max(symptom.for_s - self._period_s / 2, 0.0) for symptom in symptoms.values()]
+        self._needed_s = per_variable(needed_s, batch)
+        self._lasted_s = np.zeros((len(symptoms), *batch))
+        self._facts = [Fact(each.kind, name, each.message or each.when) for name, each in symptoms.items()]
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        return self._lasted_s > self._needed_s
+
+    def step(self, readings: Readings, setpoints: Sequence[float]) -> list[Fact]:
+        if elapsed_s := self._ticker.elapsed_s(readings.time_s):
+            # A virtual value comes from other channels, which would then vote twice.
+            good = np.where(readings.quality == 0, readings.values, np.nan)
+            self.advance(elapsed_s, np.concatenate([good, setpoints]))
+        if not np.count_nonzero(self._lasted_s):
+            return []
+        return [fact for fact, present in zip(self._facts, self.present, strict=True) if present]
+
+    def advance(self, elapsed_s: float, values: Floats) -> None:
+        """`values` holds the channels, then the set points, with NaN for whatever is not good."""
+        with np.errstate(all="ignore"):
+            holds = abs(self._formulas.evaluate(values, self._filters.after(elapsed_s))) > 0
+        # A gap is no evidence that anything lasted.
+        self._lasted_s = (self._lasted_s + min(elapsed_s, 1.5 * self._period_s)) * holds
