@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from smr_edge.config.graph import GraphConfig
 from smr_edge.core.errors import InputError, OperationError
 from smr_edge.core.frame import Command, Frame, Handshake, Quality
 from smr_sim import fuel as hot_rod
@@ -16,7 +17,7 @@ from smr_sim.physics.labels import LABELS
 from smr_sim.physics.protection import ARMED, DISARMED, TRIPS, WATCHDOG
 from smr_sim.physics.state import CHANNELS, FAULT, RATED_MW, STATE
 from smr_sim.physics.stepping import STOPS, fly
-from smr_sim.reference import reference_graph, reference_plant
+from smr_sim.reference import reference_plant, setpoints_at
 
 ROW = 2 * CHANNELS + 6  # readings, true values, set points, label
 _NO_RAMPS = np.zeros((0, 11))
@@ -32,12 +33,8 @@ class OutOfRange(OperationError):
 
 
 @lru_cache(maxsize=64)
-def _settled(initial: str, seed: int, fuel: hot_rod.Fuel) -> np.ndarray:
-    config, nodes = reference_plant(), reference_graph().nodes
-    if initial not in nodes:
-        raise InputError(f"no operating point is named {initial!r}; choose from {', '.join(nodes)}")
-    setpoints = [nodes[initial].setpoints[point.name] for point in config.setpoints]
-    state = initial_state(config, setpoints, seed, fuel)
+def _settled(setpoints: tuple[float, ...], seed: int, fuel: hot_rod.Fuel) -> np.ndarray:
+    state = initial_state(reference_plant(), setpoints, seed, fuel)
     state["time_s"] = -_SETTLE_S
     fly(state, _NO_FAULTS, _NO_RAMPS, _LONGEST_STEP_S, 10 * _SETTLE_S, np.empty((1, ROW)))
     for name in ("delivered_mwh", "thermal_mwh", "heatup_k_s"):
@@ -55,12 +52,13 @@ class Plant:
         fuel: hot_rod.Fuel = "uo2",
         hold_after_s: float = 10.0,
         shutdown_after_s: float = 600.0,
+        graph: GraphConfig | None = None,  # one that defines `initial` anew
     ) -> None:
         if not 0.001 <= step_s <= _LONGEST_STEP_S:
             raise InputError(f"the time step must lie in 0.001 to {_LONGEST_STEP_S} s, not {step_s:g}")
         self.config = reference_plant()
         self._step_s, self._fuel = step_s, fuel
-        self._state = _settled(initial, seed, fuel).copy()
+        self._state = _settled(setpoints_at(initial, graph), seed, fuel).copy()
         # The same memory as plain numbers, which Python reads many times faster than a record's fields.
         self._numbers = self._state.view(np.float64).data
         self._set("hold_after_s", hold_after_s)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from smr_edge.config.graph import GraphConfig
 from smr_edge.config.loading import load_yaml, shipped
 from smr_edge.config.schema import Band, Schema
 from smr_edge.core.decision import Action, Authority, Mode, Phase, Request
@@ -180,9 +181,9 @@ class Scenario(Schema):
             "energy_error_mj": Band(min=-10, max=10),
         }
 
-    def build_plant(self, step_s: float = 0.1) -> Plant:
+    def build_plant(self, step_s: float = 0.1, graph: GraphConfig | None = None) -> Plant:
         try:
-            return Plant(self.initial, self.seed, step_s, self.faults, fuel=self.fuel)
+            return Plant(self.initial, self.seed, step_s, self.faults, fuel=self.fuel, graph=graph)
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
 

@@ -17,9 +17,9 @@ RIVAL_ID = 2**16  # beyond the ids that our controllers take
 
 class Bench:
     def __init__(self, scenario: Scenario, config: Config, way: str, step_s: float) -> None:
-        scenario.build_plant(step_s)  # refuses a fault that fits no channel, before anything runs
+        scenario.build_plant(step_s, config.graph)  # refuses a fault that fits no channel, before any run
         self.scenario = scenario
-        self.plant = scenario.model_copy(update={"faults": ()}).build_plant(step_s)
+        self.plant = scenario.model_copy(update={"faults": ()}).build_plant(step_s, config.graph)
         self._began_s = math.inf
         self.judge = Judge(
             scenario, config, way, self.plant.truth(), {"tripped": Band(max=0)}, scenario.plant_limits
