@@ -1,4 +1,4 @@
-"""The diagnosis file: sensor checks, balances, symptoms and empirical models. An empty one suits any plant."""
+"""The diagnosis file: sensor checks, balances, symptoms and models. An empty one suits any plant."""
 
 from typing import Literal, Self
 

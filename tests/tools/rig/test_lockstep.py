@@ -26,6 +26,10 @@ SHORT = [
     "sensor-stuck",
     "accident-coolant-leak",
     "margin-blocks-edge",
+    "rod-slips-in-ramp",
+    "rod-withdrawal-in-climb",
+    "trip-signal-lost",
+    "trip-unseen",
 ]
 
 

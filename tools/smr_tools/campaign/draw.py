@@ -12,7 +12,7 @@ from smr_sim.scenario import Scenario
 
 Kind = Literal["fault-free", "one sensor", "accident", "other fault", "double fault"]
 _SHARES = (0.40, 0.25, 0.15, 0.10, 0.10)
-_SHORTEST_S, _LONGEST_S = 2700, 4500
+_SHORTEST_S, _LONGEST_S = 2800, 4600  # so that a large sample averages no less than an hour
 _SPARE_S = 500.0  # beyond the graph's own time for the mission
 _AFTER_ACCIDENT_S = 900.0
 

@@ -75,6 +75,7 @@ def command(
     configs = [suite.config_for(scenario, setup) for scenario in found]
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: is a file; name a folder")
+    out.mkdir(parents=True, exist_ok=True)  # fail now, and not after the runs
 
     outcomes = []
     try:

@@ -1,0 +1,45 @@
+import pytest
+
+from smr_edge.config.controller import load_config
+from smr_sim.scenario import Scenario
+from smr_tools.campaign.flight import Result, fixed_sequence, trips_after
+from smr_tools.campaign.runs import summary
+
+CLIMB = {"initial": "low_power", "requests": [{"at_s": 1, "target": "power_75", "mode": "maneuver"}]}
+SPARE_SENSOR = {"kind": "sensor_dropout", "target": "outdoor_temp_c", "onset_s": 10}
+
+
+@pytest.mark.parametrize(
+    ("faults", "hold_trips", "shutdown_trips"),
+    [
+        ([], False, False),
+        ([{"kind": "coolant_leak", "onset_s": 20}], True, True),
+        ([{"kind": "rod_withdrawal", "severity": 0.5, "onset_s": 20}], True, False),
+        ([{"kind": "steam_line_break", "severity": 0.2, "onset_s": 500}], False, True),
+        # The same rod trips the plant at the power that was asked for, and not at the one it started from.
+        ([{"kind": "rod_drop", "severity": 0.5, "onset_s": 10}], False, False),
+        ([SPARE_SENSOR, {"kind": "rod_drop", "severity": 0.5, "onset_s": 500}], True, False),
+    ],
+)
+def test_what_a_hold_or_a_shutdown_at_the_onset_comes_to(faults, hold_trips, shutdown_trips):
+    scenario = Scenario.model_validate(CLIMB | {"name": "climb", "duration_s": 900, "faults": faults})
+    config = fixed_sequence(load_config())
+    assert trips_after(scenario, config, {}) == hold_trips
+    assert trips_after(scenario, config, config.guard.shutdown) == shutdown_trips
+
+
+def test_the_summary_counts_every_trip_and_says_which_could_be_helped():
+    def accident(trip, baseline_trip, hold_trips, shutdown_trips):
+        flags = (trip, baseline_trip, hold_trips, shutdown_trips)
+        return Result(1, "accident", 3600, True, True, True, *flags, 1.0, 2.0, [])
+
+    lines = summary(
+        [
+            accident("leak", "leak", True, True),
+            accident("steam", None, False, True),
+            accident(None, "rate", True, False),
+            accident(None, "rate", True, False),
+        ]
+    )
+    assert lines[2].endswith("caused: 1") and lines[3].endswith(": 1")
+    assert lines[7].startswith("trips: 2, against 3") and lines[8].endswith(": 1, against 2")
