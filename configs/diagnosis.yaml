@@ -349,7 +349,7 @@ balances:
     limits: {60: 2.55}
     process: false
 
-# The classifier names sudden accidents. These catch the ones that creep, and no failed sensor alone makes one hold.
+# The classifier names sudden accidents; these catch the ones that creep. See docs/supervision.md.
 symptoms:
   rod_drop:
     kind: accident
