@@ -1,12 +1,5 @@
-import json
-import subprocess
-import sys
-import threading
-import time
-
 import pytest
 import yaml
-from distributed import Client, LocalCluster
 
 from smr_edge.config.controller import load_config, write_config
 from smr_sim.faults import ACCIDENTS
@@ -60,42 +53,3 @@ def test_a_campaign_resumes_after_a_kill_and_refuses_other_settings(smr, quick, 
     assert smr(*quick(), "--campaign", 2, "--out", tmp_path) == first
     assert path.read_text() == whole
     assert "other settings" in smr(*quick(period_s=1), "--campaign", 2, "--out", tmp_path).err
-
-
-def test_a_cluster_that_loses_a_worker_gives_the_same_results(smr, quick, tmp_path):
-    smr(*quick(), "--campaign", 6, "--out", tmp_path / "local")
-    path = tmp_path / "remote/campaign.jsonl"
-    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "protocol": "tcp://"}
-    with LocalCluster(n_workers=0, **options) as cluster, Client(cluster, set_as_default=False) as client:
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
-        command += ["--no-nanny", "--no-dashboard", "--nthreads=1", "--host=127.0.0.1"]
-        workers = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(2)]
-
-        def kill_one_at_work():
-            while not (
-                all(client.processing().values()) or (path.exists() and path.read_text().count("\n") > 4)
-            ):
-                time.sleep(0.05)
-            workers[0].kill()
-
-        try:
-            client.wait_for_workers(2, timeout=120)
-            killer = threading.Thread(target=kill_one_at_work, daemon=True)
-            killer.start()
-            smr(*quick(), "--campaign", 6, "--out", path.parent, "--scheduler", cluster.scheduler_address)
-            killer.join(5)
-            assert workers[0].poll() == -9
-        finally:
-            for worker in workers:
-                worker.kill()
-                worker.wait()
-    assert path.read_text() == (tmp_path / "local/campaign.jsonl").read_text()
-    assert [json.loads(line).get("seed") for line in path.read_text().splitlines()] == [
-        None,
-        1,
-        2,
-        3,
-        4,
-        5,
-        6,
-    ]

@@ -1,9 +1,12 @@
 """The one parallel map: on the local cores, or on a Dask cluster."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
@@ -15,7 +18,9 @@ from smr_edge.core.errors import InputError, OperationError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_DISTRIBUTION = "smr-edge"
 _CONNECT_S = 10
+_AHEAD = 4  # tasks for each thread of the cluster
 _cluster: ContextVar[Any] = ContextVar("cluster", default=None)
 
 
@@ -26,7 +31,8 @@ def on_cluster(address: str | None) -> Iterator[None]:
         yield
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ModuleNotFoundError:
         raise InputError("--scheduler needs the cluster extra: pip install '.[lab,cluster]'") from None
     try:
@@ -35,18 +41,43 @@ def on_cluster(address: str | None) -> Iterator[None]:
         raise OperationError(f"{address}: no Dask scheduler answers: {error}") from None
     token = _cluster.set(client)
     try:
+        _check_installs(client, address)
         yield
+    except KilledWorker:
+        raise OperationError(f"{address}: each worker that tried one task died; see their logs") from None
+    except (CancelledError, CommClosedError):
+        raise OperationError(f"{address}: lost the Dask scheduler") from None
     finally:
         _cluster.reset(token)
         client.close()
 
 
+def _check_installs(client: Any, address: str) -> None:
+    """Another release could give other results for a seed. The scheduler unpacks tasks, so it counts too."""
+    ours = version(_DISTRIBUTION)
+    try:
+        found = {address: client.run_on_scheduler(version, _DISTRIBUTION)} | client.run(
+            version, _DISTRIBUTION
+        )
+    except PackageNotFoundError:
+        raise OperationError(
+            f"{address}: install {_DISTRIBUTION} on the scheduler and every worker"
+        ) from None
+    for member, theirs in found.items():
+        if theirs != ours:
+            raise OperationError(f"{member}: has {_DISTRIBUTION} {theirs}, but this is {ours}")
+    if len(found) == 1:
+        print(f"{address}: has no worker yet; waiting for one", file=sys.stderr)
+
+
 def _on_workers(client: Any, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     # Items travel inside their tasks, so the scheduler can repeat whatever a dead worker held.
-    ahead = 4 * max(sum(client.nthreads().values()), 1)
     futures: deque[Any] = deque()
+    ahead = _AHEAD
     for item in items:
         futures.append(client.submit(function, item, pure=False))
+        if len(futures) > ahead:  # workers may have joined since the last look
+            ahead = _AHEAD * max(sum(client.nthreads().values()), 1)
         if len(futures) > ahead:
             yield futures.popleft().result()
     while futures:
