@@ -56,3 +56,11 @@ def test_benchmark(smr):
     outcome = smr("bench", "planner", "--nodes", 20, "--paper-requests", 1)
     assert "times as fast as the paper's" in outcome.out
     assert "ring graph: miss, hit, miss, hit, hit" in outcome.out
+
+
+def test_a_configurations_folder_stands_for_its_graph(smr, tmp_path):
+    query = ("--from", "cold_shutdown", "--to", "full_power", "--json")
+    smr("init", tmp_path / "plant")
+    assert smr("plan", tmp_path / "plant", *query) == (0, smr("plan", *query).out, "")
+    (tmp_path / "plant/controller.yaml").write_text("plant: plant.yaml\n")
+    assert "names no graph" in smr("plan", tmp_path / "plant", *query).err

@@ -22,6 +22,8 @@ def write_table(path: Path, columns: Mapping[str, ArrayLike]) -> None:
 
 def write_chunks(path: Path, chunks: Iterable[Mapping[str, ArrayLike]]) -> None:
     """Write a table that arrives in pieces. All have the columns of the first."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError(f"{path}: a table is written as .csv, which a spreadsheet opens, or as .parquet")
     arrays = ({name: np.asarray(column) for name, column in chunk.items()} for chunk in chunks)
     with replacing(path) as scratch:
         first = next(arrays, None)

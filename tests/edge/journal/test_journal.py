@@ -282,7 +282,14 @@ def test_an_incident_needs_no_blamed_channel_and_quotes_a_requested_hold(smr, tm
     assert "Rule: hold at +0 s: hold requested by operator at ::1\n" in outcome.out
 
 
-def test_an_export_does_not_replace_the_journal(smr, state, night):
-    (journal,) = state.glob("*.sqlite")
-    assert smr("export", state, "--out", journal).status == 2
+def test_an_export_replaces_none_of_the_controllers_files(smr, config, state, night):
+    with recording(config, state) as loop:
+        loop.run(1)
+        flush(loop.journal)
+        own = list(state.iterdir())
+        assert state / "journal.sqlite-wal" in own
+        for path in own:
+            assert smr("export", state, "--out", path).status == 2
     assert "decisions match" in smr("replay", state).out
+    assert [smr("export", state, "--out", state / "x.csv").status for _ in range(2)] == [0, 0]
+    assert ".csv, which a spreadsheet opens" in smr("export", state, "--out", state / "x.xlsx").err

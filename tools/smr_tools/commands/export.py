@@ -24,11 +24,14 @@ def command(
     from smr_edge.core.errors import InputError
     from smr_edge.journal import export
     from smr_edge.journal.reader import HistoryRow, read_journal
+    from smr_edge.journal.schema import FILE_NAME
     from smr_edge.journal.times import controller_time_s
+    from smr_edge.tables.reader import is_parquet
     from smr_edge.tables.writer import write_chunks
 
-    if out.exists() and (out.samefile(state_dir) or out.suffix == ".sqlite"):
-        raise InputError(f"{out}: would replace a journal; name another file for --out")
+    in_state = (out.parent / FILE_NAME).exists() and out.suffix.lower() != ".csv" and not is_parquet(out)
+    if out.exists() and (in_state or out.samefile(state_dir) or out.suffix == ".sqlite"):
+        raise InputError(f"{out}: may be a journal or a controller's own file; name another for --out")
     count, longest_gap_s = 0, 0.0
 
     def counted(first: HistoryRow, rest: Iterator[HistoryRow]) -> Iterator[HistoryRow]:

@@ -7,7 +7,10 @@ import typer
 def command(
     start: Annotated[str, typer.Option("--from", help="The operating point to leave.")],
     target: Annotated[str, typer.Option("--to", help="The operating point to reach.")],
-    graph: Annotated[Path | None, typer.Argument(help="A graph file; the reference plant's if none.")] = None,
+    graph: Annotated[
+        Path | None,
+        typer.Argument(help="A graph file or a configuration's folder; the reference plant's if none."),
+    ] = None,
     mode: Annotated[
         Literal["economic", "maneuver", "stable"], typer.Option(help="Least energy, time or overshoot.")
     ] = "economic",
@@ -27,7 +30,15 @@ def command(
     from smr_edge.planning.planner import Planner
 
     path = graph or shipped("configs", "graph.yaml")
-    planner = Planner(load_yaml(path, GraphConfig), algorithm)
+    if path.is_dir():
+        from smr_edge.config.controller import load_config
+
+        loaded = load_config(path).graph
+    else:
+        loaded = load_yaml(path, GraphConfig)
+    if loaded is None:
+        raise InputError(f"{path}: its controller file names no graph")
+    planner = Planner(loaded, algorithm)
     try:
         for edge in block or ():
             planner.block(edge)
