@@ -85,3 +85,18 @@ def test_the_link_benchmark_sees_an_outage_on_each_link():
 def test_the_link_benchmark_names_each_miss():
     assert Result({"a": Figures(9, 0, 2, 3, [2.9])}, [80, 81], [8, 8]).misses() == []
     assert len(Result({"a": Figures(9, 1, 4, 4, [3.1])}, [80, 83], [8, 9]).misses()) == 5
+
+
+@pytest.mark.parametrize(
+    "api",
+    [
+        "tls: {certificate: absent, key: box.key}",
+        "webhook: {url: 'https://localhost/hook', token_file: absent}",
+        "webhook: {url: 'https://localhost/hook', ca_file: absent}",
+    ],
+)
+def test_check_names_a_missing_secret_before_it_connects(smr, tmp_path, api):
+    smr("init", tmp_path)
+    (tmp_path / "controller.yaml").write_text(f"plant: plant.yaml\napi:\n  {api}\n")
+    outcome = smr("check", tmp_path)
+    assert (outcome.status, outcome.out) == (2, "") and str(tmp_path / "absent") in outcome.err

@@ -69,7 +69,7 @@ async def bytes_of(request: web.Request, most_bytes: int, wait_s: float) -> byte
 
 async def body_of(request: web.Request, schema: type[Body]) -> Body:
     try:
-        return schema.model_validate_json(await bytes_of(request, MOST_BODY_BYTES, _BODY_WAIT_S))
+        return schema.model_validate_json(await bytes_of(request, MOST_BODY_BYTES, _BODY_WAIT_S) or b"{}")
     except ValidationError as error:
         raise InputError(first_problem(error, "body")) from None
 

@@ -69,6 +69,9 @@ class Client:
                 connection.request(method, self._prefix + path, content, headers)
                 response = connection.getresponse()
                 answer = json.loads(response.read())
+        except ssl.SSLCertVerificationError as error:
+            cause = f"{error.verify_message}; check the host's name, and --ca-file for a private certificate"
+            raise OperationError(f"{self.url}: its certificate is not trusted: {cause}") from None
         except (OSError, http.client.HTTPException) as error:
             raise OperationError(f"{self.url}: no answer from a controller: {error}") from None
         except ValueError:

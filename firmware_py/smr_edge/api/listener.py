@@ -18,7 +18,7 @@ _HANDSHAKE_S = 10.0
 _ACCEPT_PAUSE_S = 0.002  # at most 500 new connections a second
 
 
-def _encryption(tls: Tls) -> ssl.SSLContext:
+def encryption(tls: Tls) -> ssl.SSLContext:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         context.load_cert_chain(tls.certificate, tls.key, password=b"")
@@ -40,7 +40,7 @@ def _local_authority(host: str, port: int) -> str:
 
 class Listener:
     def __init__(self, host: str, port: int, tls: Tls | None = None, idle_s: float = IDLE_S) -> None:
-        self._tls = _encryption(tls) if tls else None
+        self._tls = encryption(tls) if tls else None
         self._idle_s = idle_s
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:

@@ -36,7 +36,7 @@ def _topic(event: Event) -> str | None:
     return kind if event.kind == "alarm" and kind in ("trip", "accident") else None
 
 
-def _token(path: Path) -> str:
+def receivers_token(path: Path) -> str:
     """The receiver chose it, so it may be far longer or shorter than one of ours."""
     with path.open("rb") as file:
         token = file.read(2 * _LONGEST_TOKEN).strip()
@@ -48,7 +48,8 @@ def _token(path: Path) -> str:
 class _Notifier:
     def __init__(self, config: Webhook, plant: str) -> None:
         self._url, self._plant = config.url, plant
-        self._headers = {"Authorization": f"Bearer {_token(config.token_file)}"} if config.token_file else {}
+        token = receivers_token(config.token_file) if config.token_file else None
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._tls = trusting(config.ca_file) if config.url.lower().startswith("https") else True
         self._waiting: deque[dict[str, object]] = deque(maxlen=_MOST_WAITING)
         self._loop = asyncio.get_running_loop()

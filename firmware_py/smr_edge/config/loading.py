@@ -1,5 +1,8 @@
 """Reading a YAML file into a schema, with errors that name the line."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import TypeVar
@@ -84,6 +87,19 @@ def _explain(path: Path, root: yaml.Node, error: ValidationError) -> str:
     return "\n".join(lines)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Walking a growing tree again and again would take two thirds of the time for a large file."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_without_collections()
 def load_yaml(path: Path, schema: type[Model]) -> Model:
     """Read and validate one file. Paths inside it are relative to its folder."""
     try:

@@ -172,7 +172,7 @@ def test_beyond_loopback_needs_tls_and_a_token_to_read(tmp_path):
         ):
             with pytest.raises(OperationError, match="a token is needed"):
                 Client(url, None, trusted).call("GET", path)
-        with pytest.raises(OperationError, match="CERTIFICATE_VERIFY_FAILED"):
+        with pytest.raises(OperationError, match="not trusted: self-signed"):
             Client(url, kiln.token("viewer")).status()
 
 

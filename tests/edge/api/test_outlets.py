@@ -14,6 +14,7 @@ from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 
 from smr_edge.api.endpoint import find_endpoint
 from smr_edge.api.scada import NAMESPACE
+from smr_edge.config.api import Webhook
 from smr_edge.fieldbus.security import make_certificate
 from support.station import kiln_station, until
 
@@ -118,3 +119,8 @@ def test_interfaces_that_are_not_configured_are_not_imported():
     unwanted = {"asyncua", "prometheus_client", "smr_edge.api.webhook", "smr_sim", "smr_tools"}
     script = f"import sys, smr_edge.app; print(sorted({unwanted} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_a_webhook_cannot_have_both_a_token_and_a_user():
+    with pytest.raises(ValueError, match="not both"):
+        Webhook(url="https://ana:secret@localhost/hook", token_file="hook")

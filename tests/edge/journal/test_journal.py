@@ -1,4 +1,5 @@
 import csv
+import math
 import shutil
 import sqlite3
 import subprocess
@@ -12,6 +13,8 @@ from smr_edge.core.errors import InputError, OperationError
 from smr_edge.journal.reader import read_journal
 from smr_edge.journal.writer import Journal
 from smr_edge.runtime.session import Session
+from smr_tools.incident.page import _Trends
+from smr_tools.incident.story import find_incident
 from support.kiln import Kiln, Loop, kiln_config
 
 NOON_UNIX_S = 1_800_014_400  # 2027-01-15 12:00 UTC
@@ -293,3 +296,18 @@ def test_an_export_replaces_none_of_the_controllers_files(smr, config, state, ni
     assert "decisions match" in smr("replay", state).out
     assert [smr("export", state, "--out", state / "x.csv").status for _ in range(2)] == [0, 0]
     assert ".csv, which a spreadsheet opens" in smr("export", state, "--out", state / "x.xlsx").err
+
+
+def test_an_incident_report_shows_no_command_while_the_plant_is_under_local_control(config, state):
+    with recording(config, state) as loop:
+        loop.run(10)
+        loop.kiln.remote = False
+        loop.ask("hold")
+        loop.run(10)
+    with read_journal(state) as reader:
+        incident = find_incident(reader, None)
+        trends = _Trends(reader, incident, reader.setup(incident.start.setup).document["plant"])
+    for panel in trends.setpoints.values():
+        drawn_s = [time_s for time_s, value in panel.lines["commanded"] if not math.isnan(value)]
+        assert max(drawn_s) == incident.start.time_s - config.period_s
+    assert trends.setpoints

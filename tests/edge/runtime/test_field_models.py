@@ -287,7 +287,7 @@ def test_a_first_classifier_can_be_added_and_taken_out_again(model, tmp_path):
     with kiln_station(tmp_path, speed=100) as kiln:
         _promoted(model, tmp_path / "new")
         kiln.status_once(lambda status: status["condition"] == "lit")
-        assert model("rollback").status == 0
+        assert kiln.fetch("/api/models/rollback", b"", kiln.token("operator"))[0] == 200
         kiln.status_once(lambda status: status["condition"] == "not configured")
         kiln.stop()
     with read_journal(kiln.state_dir) as reader:

@@ -5,6 +5,7 @@ import typer
 from smr_tools.commands._options import ConfigArgument
 
 if TYPE_CHECKING:
+    from smr_edge.config.api import ApiConfig
     from smr_edge.fieldbus.survey import DeviceReport
 
 
@@ -28,6 +29,7 @@ def command(
     # Models and cross-references are checked as they are loaded, so load what `smr run` would.
     Controller(loaded)
     load_console(loaded.api.console, loaded.plant)
+    _check_secrets(loaded.api)
     plant_config = loaded.plant
     for url in plant or ():
         plant_config = with_url(plant_config, url)
@@ -40,6 +42,20 @@ def command(
     if failed := [f"{report.name}: {report.problems[0]}" for report in reports if report.problems]:
         raise OperationError("; ".join(failed))
     print(f"\nAll {len(plant_config.channels)} channels are good.")
+
+
+def _check_secrets(api: "ApiConfig") -> None:
+    if api.tls:
+        from smr_edge.api.listener import encryption
+
+        encryption(api.tls)
+    if api.webhook:
+        from smr_edge.api.client import trusting
+        from smr_edge.api.webhook import receivers_token
+
+        trusting(api.webhook.ca_file)
+        if api.webhook.token_file:
+            receivers_token(api.webhook.token_file)
 
 
 def _print(report: "DeviceReport") -> None:
