@@ -117,6 +117,14 @@ def test_an_alarm_that_is_shown_as_one_of_several_does_not_pass_for_absent():
     assert "alarms: sensor_failed:several" in "".join(run(scenario).problems)
 
 
+def test_a_symptom_of_the_users_own_can_be_expected():
+    symptoms = {"hot": {"when": "hot_leg_temp_c > 100", "kind": "accident"}}
+    scenario = Scenario(
+        duration_s=5, controller={"diagnosis": {"symptoms": symptoms}}, expect=[{"alarm": "accident:hot"}]
+    )
+    assert run(scenario).problems == []
+
+
 def test_reports(smr, tmp_path):
     (tmp_path / "a.yaml").write_text("duration_s: 5\nexpect: [{reaches: full_power}]")
     (tmp_path / "b.yaml").write_text('name: "<b>&\\x01"\nduration_s: 5\nexpect: [{reaches: low_power}]')
@@ -143,6 +151,7 @@ def test_reports(smr, tmp_path):
         ("expect: [{alarm: 'accident:leek', never: true}]", "no accident alarm is named 'leek'"),
         ("expect: [{alarm: 'sensor_failed:flo*', never: true}]", "no sensor_failed alarm is named 'flo*'"),
         ("expect: [{alarm: 'trip:trip', never: true}]", "no trip alarm is named 'trip'"),
+        ("expect: [{alarm: 'symptom:steam', never: true}]", "no symptom alarm is named 'steam'"),
         ("limits: {y: 1}", "limits: no true value is named"),
         ("requests: [{at_s: 1, target: top}]", "requests.0: no operating point is named 'top'"),
         ("requests: [{at_s: 1}]", "give either `target`"),

@@ -93,12 +93,14 @@ def _alarm_subjects(config: Config) -> dict[str, list[str]]:
         ("link_lost", "write_failed", "certificate_expiring"): plant.devices,
         ("step_failed",): graph.edges_by_id if graph else (),
         ("no_route",): graph.nodes if graph else (),
-        ("trip", "limit"): (),
+        ("trip", "limit", "symptom"): (),
     }
     subjects = {kind: list(names) for kinds, names in named.items() for kind in kinds}
-    for name, limit in config.supervision.limits.items():
-        if limit.kind in subjects or limit.kind not in DEFAULT_RULES:
-            subjects.setdefault(limit.kind, []).append(name)
+    own = [(limit.kind, name) for name, limit in config.supervision.limits.items()]
+    own += [(symptom.kind, name) for name, symptom in config.diagnosis.symptoms.items()]
+    for kind, name in own:
+        if kind in subjects or kind not in DEFAULT_RULES:
+            subjects.setdefault(kind, []).append(name)
     return subjects
 
 
