@@ -81,6 +81,7 @@ class StatusView:
                 "scanning": scanning,
                 "controller_id": controller.controller_id,
                 "authority": decision.authority if decision else "advisory",
+                "handed_over": runtime.session.handed_over,
                 "state": decision.state if decision else "starting",
                 "reason": decision.reason if decision else "waiting for the plant",
                 "held_by": controller.supervisor.memory.held_by,

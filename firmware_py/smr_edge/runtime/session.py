@@ -39,6 +39,7 @@ class Session:
         self._scheduled_unix_s = self._stopped_unix_s = -math.inf
         if saved:
             self._take_up(saved)
+        self.handed_over = False  # as of the last save, which every request brings about
         self._offset_s: float | None = None
         self._block_cycles = 0
         self._continues = False
@@ -134,9 +135,10 @@ class Session:
         return [Request("target", entry.target, entry.mode, sender="the schedule")]
 
     def save(self, unix_s: float) -> None:
-        self._saved_unix_s = unix_s
+        snapshot = self.controller.snapshot()
+        self._saved_unix_s, self.handed_over = unix_s, snapshot["handover"]["handed_over"]
         state = {
-            "controller": self.controller.snapshot(),
+            "controller": snapshot,
             "controller_id": self.controller.controller_id,
             "identity": self.controller.config.plant.identity,
             "stage_digests": self.setup.stage_digests,

@@ -106,3 +106,17 @@ def test_on_a_tablet_a_viewer_signs_in_sees_everything_and_commands_nothing(page
         assert not page.texts(".command:enabled")
         assert page.run("return document.documentElement.scrollWidth") <= 768
         assert page.run("return document.getElementById('hold').offsetHeight") >= 40
+
+
+def test_an_operator_can_hand_over_while_the_plant_is_under_local_control(page, smr, tmp_path):
+    with kiln_station(tmp_path) as kiln:
+        kiln.plant.remote = False
+        page.open(kiln.client.sign_in_link())
+        page.shows("#authority", "Advisory")
+        page.click("#hand-over", "Hand over")
+        page.click("dialog button", "Hand over")
+        until(lambda: kiln.plant.owner == 0)
+        page.shows("#hand-over", "Take control")
+        kiln.stop()
+        kiln.start()
+        assert "advisory (handed over)" in smr("status", "--state-dir", kiln.state_dir).out

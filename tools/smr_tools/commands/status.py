@@ -32,7 +32,7 @@ def command(
 def _summary(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
     plan, confidence = status["plan"], status["confidence"]
     yield "state", f"{status['state']}: {status['reason']}"
-    yield "authority", status["authority"]
+    yield "authority", status["authority"] + (" (handed over)" if status.get("handed_over") else "")
     sure = "" if confidence is None or status["condition"] == "unknown" else f" ({confidence:.0%})"
     yield "condition", status["condition"] + sure
     yield "cycle", str(status["cycle"])

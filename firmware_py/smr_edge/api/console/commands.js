@@ -116,7 +116,7 @@ export function commandBar(plant) {
     byId("hold").toggleAttribute("data-idle", status.held_by != null);
     byId("resume").toggleAttribute("data-idle", status.held_by == null);
     byId("shutdown").toggleAttribute("data-idle", status.state === "shutdown");
-    const next = status.authority === "autonomous" ? "advisory" : "autonomous";
+    const next = status.handed_over ? "autonomous" : "advisory";
     handOver.textContent = `${CONFIRMED[next][0]}…`;
     handOver.onclick = () => confirmAction(next);
   };
