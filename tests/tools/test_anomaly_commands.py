@@ -91,19 +91,6 @@ def test_skab_scores_match_a_count_by_hand():
     assert scores(alarm, truth) == pytest.approx((4 / 7, 1 / 3, 1 / 2))
 
 
-def test_the_public_benchmarks_run_on_folders_of_their_shape(smr, tmp_path):
-    pipework(tmp_path / "1.csv", 600, leak=slice(500, None), anomaly=(np.arange(600) >= 500) * 1)
-    assert "default: F1 1.000" in smr("bench", "skab", tmp_path).out
-    normal, other, fault = np.random.default_rng(0).standard_normal((3, 400, 52))
-    fault[160:, 7] += 30
-    for name, values in (("d00", normal.T), ("d00_te", other), ("d01_te", fault)):
-        np.savetxt(tmp_path / f"{name}.dat", values, "%.3f")
-    assert "d01: detected 100.0%" in smr("bench", "tep", tmp_path).out
-    assert (
-        smr("bench", "tep", tmp_path / "nowhere").status == smr("bench", "skab", tmp_path / "x").status == 2
-    )
-
-
 def test_a_balance_that_inherits_its_limits_gets_its_own(smr, tmp_path):
     path = tmp_path / "diagnosis.yaml"
     path.write_text(

@@ -70,6 +70,13 @@ def restless_missions(seed: int, count: int) -> list[Mission]:
     return made
 
 
+def delayed(mission: Mission, lead_s: float) -> Mission:
+    """The same after a steady lead. A plant's noise is a function of time, so this gives it other noise."""
+    ramps = mission.ramps + lead_s * (np.arange(mission.ramps.shape[1]) == 0)
+    faults = tuple(fault.model_copy(update={"onset_s": fault.onset_s + lead_s}) for fault in mission.faults)
+    return replace(mission, duration_s=mission.duration_s + lead_s, ramps=ramps, faults=faults)
+
+
 def visible_labels(recording: Recording) -> NDArray[np.str_]:
     """The simulator's labels, left empty where an accident is present but no instrument could show it."""
     plant, labels = reference_plant(), recording.labels.copy()

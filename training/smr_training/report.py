@@ -12,6 +12,7 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from smr_edge.core.files import replacing
+from smr_edge.core.text import aligned
 
 # Channel names are users' text: a dollar sign in one must not start a formula.
 matplotlib.rcParams.update({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3, "font.size": 9})
@@ -21,6 +22,9 @@ matplotlib.rcParams.update({"text.parse_math": False, "axes.grid": True, "grid.a
 class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
+
+    def as_text(self) -> str:
+        return aligned([self.header, *self.rows])
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from smr_training.anomaly.networks import fit_network, free_run_loss
+from smr_edge.diagnosis.predictors import NetworkPredictor
+from smr_training.anomaly.networks import fit_network, free_run_errors, free_run_loss
 
 
 def test_the_gradient_through_time_matches_finite_differences():
@@ -27,3 +28,14 @@ def test_only_the_autoregressive_network_learns_a_lag_that_it_was_not_given():
         for feedback in (False, True)
     )
     assert recurrent < 0.1 * plain
+
+
+@pytest.mark.parametrize(("feedback", "low_pass_rows"), [(0.0, 3.0), (0.4, 0.0), (0.4, 7.0)])
+def test_a_whole_stretch_gives_the_errors_that_the_box_does(feedback, low_pass_rows):
+    random = np.random.default_rng(2)
+    shapes = {"hidden": (5, 3), "hidden_bias": 5, "output": (2, 5), "output_bias": 2}
+    weights = {name: random.normal(0, 0.5, shape) for name, shape in shapes.items()}
+    weights["feedback"], stretch = random.normal(0, feedback, (5, 2)), random.normal(size=(60, 5))
+    box = NetworkPredictor(weights | {"low_pass_rows": np.array(low_pass_rows)}, ())
+    expected = [box.residuals(row, 1.0) for row in stretch]
+    np.testing.assert_allclose(free_run_errors(weights, stretch, 2, low_pass_rows), expected, atol=1e-12)

@@ -3,12 +3,13 @@ import pytest
 
 from smr_edge.core.errors import InputError
 from smr_edge.tables.table import Table
-from smr_training.anomaly.preparation import prepare, sensor_columns
+from smr_training.anomaly.preparation import prepare
+from smr_training.columns import sensor_columns
 
 
 def prepared(**columns):
     table = Table("test", columns)
-    return prepare(table, sensor_columns(table))
+    return prepare(table, sensor_columns(table, None))
 
 
 def test_outliers_and_short_gaps_become_the_mean_of_their_neighbours():
@@ -43,7 +44,7 @@ def test_mixed_rates_go_down_to_the_slowest():
 
 def test_labels_and_row_counters_are_not_sensors():
     table = Table("test", {"n": np.arange(9), "a": np.ones(9), "Anomaly": np.zeros(9), "run": np.ones(9)})
-    assert sensor_columns(table) == ["a"]
+    assert sensor_columns(table, None) == ["a"]
 
 
 def test_a_column_that_would_cost_most_rows_is_named():

@@ -105,3 +105,24 @@ def test_the_default_debounce_does_not_outlast_the_spells_of_a_table():
     named = recognise(model, DATA.values[rows[-400:]], np.arange(400.0), [np.arange(400)]).classes
     assert np.mean(named == DATA.labels[rows[-400:]]) > 0.95
     assert Recipe().settings_for(DATA).fault_debounce_s == 3
+
+
+def test_other_labels_and_the_row_counters_of_runs_are_no_inputs():
+    columns = pump_loop.columns(runs=2)
+    columns |= {"sample": columns["time_s"] + 1, "Fault": (columns["label"] != "normal") * 1}
+    inputs = from_table(Table("loop", columns), Columns()).inputs
+    assert tuple(item.name for item in inputs) == pump_loop.CHANNELS
+
+
+def test_a_ramp_of_the_reference_plant_is_no_fault_though_no_run_starts_in_it():
+    labels = np.repeat(["low_power", "power_transition", "power_operation", "rod_drop"], 10)
+    data = from_table(Table("runs", {"label": labels, "power": np.ones(40)}), Columns())
+    assert set(data.classes) - set(data.healthy) == {"rod_drop"}
+
+
+def test_without_a_fault_class_no_false_fault_rate_is_claimed():
+    data = replace(DATA, healthy=DATA.classes)
+    assert (
+        "false_fault_share"
+        not in evaluate(Model.of(pump_loop.bundle()), data.of_runs(data.runs[:2])).scores()
+    )

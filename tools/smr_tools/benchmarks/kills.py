@@ -81,10 +81,12 @@ class _Trial:
     def _check_and_request(self) -> None:
         client = Client.local(self._folder)
         status = client.status()
+        self.tally.requests += self._target is not None  # the last life's request has no life to check it
         self.tally.requests_lost += status["plan"]["target"] != self._target
         self.tally.holds += status["authority"] != "autonomous" or status["state"] == "hold"
         self._target = _TARGETS[self.tally.requests % 2]
-        self.tally.requests += client.request("target", self._target).accepted
+        if not client.request("target", self._target).accepted:
+            raise OperationError(f"the controller refused the target {self._target}")
 
     def _inspect(self) -> None:
         with read_journal(self._folder) as reader:

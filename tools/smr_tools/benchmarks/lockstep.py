@@ -6,6 +6,7 @@ from statistics import median
 
 from smr_edge.config.controller import load_config
 from smr_edge.core.errors import OperationError
+from smr_edge.core.text import aligned
 from smr_sim.scenario import Scenario, TimedRequest
 from smr_tools.rig.lockstep import Lockstep
 
@@ -44,7 +45,8 @@ def measure(duration_s: float, rounds: int) -> Iterator[str]:
     _round(10.0)  # compiles the physics
     results = [_round(duration_s) for _ in range(rounds)]
     yield f"{duration_s:g} s of load following at 10 Hz; CPU time, median of {rounds}"
-    for name in results[0]:
-        cpu_s = median(result[name] for result in results)
-        speed = duration_s / cpu_s
-        yield f"  {name:40}{speed:10,.0f} times real time{1e5 / speed:8.1f} us a cycle"
+    speeds = {name: duration_s / median(result[name] for result in results) for name in results[0]}
+    yield aligned(
+        (f"  {name}", f"{speed:,.0f} times real time", f"{1e5 / speed:.1f} us a cycle")
+        for name, speed in speeds.items()
+    )

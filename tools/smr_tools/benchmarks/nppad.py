@@ -10,10 +10,10 @@ from smr_edge.core.errors import InputError
 from smr_edge.diagnosis.recognition_model import Model
 from smr_edge.tables.reader import read_table
 from smr_edge.tables.table import Table
-from smr_training.classifier.evaluation import Evaluation, noisy, try_out
+from smr_training.classifier.evaluation import Evaluation, noisy, share, try_out
 from smr_training.classifier.recipe import Recipe
-from smr_training.classifier.report import as_text, percent
-from smr_training.classifier.runs import Columns, LabelledRuns, from_table, split_runs
+from smr_training.classifier.report import percent
+from smr_training.classifier.runs import Columns, LabelledRuns, Split, from_table, split_runs
 from smr_training.classifier.study import run_study
 from smr_training.classifier.training import train
 from smr_training.report import Grid
@@ -26,14 +26,15 @@ _CHANNELS = (
     *("WSTB", "LVPZ", "LSGA", "LSGB", "NSGA", "NSGB", "TBLD", "PWNT", "SCMA", "PRB", "TRB", "LWRB", "WHPI"),
     *("WCHG", "WLD", "WSPY", "WCSP", "HTR", "TKLV", "PPM", "RM1", "RM2", "RM3", "RM4", "RC87"),
 )
+_PUBLISHED = "Operation_csv_data"
 _ONSET_S, _END_S = 100.0, 1000.0
 
 
 def load(folder: Path) -> LabelledRuns:
     extract = folder / "nppad.parquet"
-    return from_table(
-        read_table(extract) if extract.exists() else _gathered(folder), Columns(inputs=_CHANNELS)
-    )
+    published = folder / _PUBLISHED if (folder / _PUBLISHED).is_dir() else folder
+    table = read_table(extract) if extract.exists() else _gathered(published)
+    return from_table(table, Columns(inputs=_CHANNELS))
 
 
 def _gathered(folder: Path) -> Table:
@@ -42,19 +43,23 @@ def _gathered(folder: Path) -> Table:
     for kind in (*_FAULTS, "Normal", "MD"):
         for path in sorted((folder / kind).glob("1.csv" if kind == "MD" else "*.csv")):
             table = read_table(path)
-            times_s, run = table.numbers("TIME"), f"{kind}/{path.stem}"
-            if times_s[-1] > _ONSET_S and run != "LOCAC/26":  # that one is a copy of SLBIC/26
+            times_s, run = table.instants_s("TIME"), f"{kind}/{path.stem}"
+            if times_s.max() > _ONSET_S and run != "LOCAC/26":  # that one is a copy of SLBIC/26
                 labels = np.where((times_s > _ONSET_S) & (kind in _FAULTS), kind, "Normal")
                 columns = {"run": np.full(table.rows, run), "label": labels, "time_s": times_s}
                 columns |= {name: table.numbers(name) for name in _CHANNELS}
                 parts.append({name: column[times_s <= _END_S] for name, column in columns.items()})
     if not parts:
-        raise InputError(f"{folder}: holds neither nppad.parquet nor folders such as LOCA with CSV files")
+        raise InputError(
+            f"{folder}: holds no {_PUBLISHED}, no folders such as LOCA with CSV files, and no extract"
+        )
     return Table(str(folder), {name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
 
 
 def measure(folder: Path, seeds: Sequence[int]) -> Iterator[str]:
     data = load(folder)
+    if absent := [name for name in _FAULTS if name not in data.classes]:
+        raise InputError(f"{folder}: has no run of {', '.join(absent)}; the download is not whole")
     yield f"{len(data.runs)} runs, {len(data.labels):,} rows. Mean and range over seeds {list(seeds)}."
     studies = [run_study(data, Recipe(seed)) for seed in seeds]
     figures = [[_figures(study.evaluations[method]) for study in studies] for method in ("paper", "default")]
@@ -65,10 +70,19 @@ def measure(folder: Path, seeds: Sequence[int]) -> Iterator[str]:
         study.bundles["paper"].manifest.model_dump()["scores"]["shuffled_row_accuracy"] for study in studies
     ]
     rows.append(["Shuffled rows: accuracy", _spread(shuffled), ""])
-    yield as_text(Grid(["", "Paper's recipe", "Default"], rows))
+    yield Grid(["", "Paper's recipe", "Default"], rows).as_text()
+    healthy, faulty = map(_spread, zip(*(repeated(data, study.split) for study in studies), strict=True))
+    yield f"\nTest rows that equal a training row: {healthy} of the healthy ones, {faulty} of the others."
     yield "\nRows flagged unknown when a fault is left out of training (with 0.5 % noise in brackets):"
-    for seed, name in enumerate(LEFT_OUT, seeds[0]):
-        yield _left_out(data, name, seed)
+    left_out = [_left_out(data, name, seed) for seed, name in enumerate(LEFT_OUT, seeds[0])]
+    yield Grid(["Left out", "Its rows", "Known test rows"], left_out).as_text()
+
+
+def repeated(data: LabelledRuns, split: Split) -> tuple[float, float]:
+    """The source has no noise, and most of its runs begin alike, so a split by run still shares rows."""
+    kinds = np.unique(data.values, axis=0, return_inverse=True)[1]
+    seen = np.isin(kinds, kinds[split.training])
+    return share(seen[split.test & data.is_healthy]), share(seen[split.test & ~data.is_healthy])
 
 
 def _figures(evaluation: Evaluation) -> dict[str, float]:
@@ -86,7 +100,7 @@ def _spread(shares: Sequence[float]) -> str:
     return f"{percent(float(np.mean(shares)))} ({100 * min(shares):.2f} to {100 * max(shares):.2f})"
 
 
-def _left_out(data: LabelledRuns, name: str, seed: int) -> str:
+def _left_out(data: LabelledRuns, name: str, seed: int) -> tuple[str, str, str]:
     """No row of the fault's runs is trained on, not even the healthy ones before it."""
     label = data.classes.index(name)
     known = data.of_runs([rows for rows in data.runs if label not in data.labels[rows]])
@@ -98,4 +112,4 @@ def _left_out(data: LabelledRuns, name: str, seed: int) -> str:
         "{} ({})".format(*(percent(try_out(model, copy).unknown_share) for copy in (part, noisy(part))))
         for part in (data.only(data.labels == label), known.only(split.test))
     )
-    return f"{name:6} its rows {its}, known test rows {others}"
+    return name, its, others

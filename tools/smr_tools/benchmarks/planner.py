@@ -11,6 +11,7 @@ import networkx as nx
 
 from smr_edge.config.graph import GraphConfig
 from smr_edge.core.decision import Mode
+from smr_edge.core.text import aligned
 from smr_edge.planning.planner import Planner
 
 EDGES_PER_NODE = 4
@@ -127,8 +128,7 @@ def measure(nodes: int, paper_requests: int, rounds: int = 5) -> Iterator[str]:
     results = [_exact_round(graph, requests) for _ in range(rounds)]
     took_s = {name: median(result[name] for result in results) for name in results[0]}
     yield f"{nodes:,} nodes, {len(graph.edges):,} edges"
-    for name, seconds in took_s.items():
-        yield f"  {name:32}{seconds * 1e6:14,.2f} us"
+    yield aligned((f"  {name}", f"{seconds * 1e6:,.2f} us") for name, seconds in took_s.items())
     for hit, dijkstra in (("repeated request", "requests"), ("new sub-path", "sub-paths")):
         if f"hit, {hit}" in took_s:
             ratio = took_s[f"Dijkstra, the same {dijkstra}"] / took_s[f"hit, {hit}"]

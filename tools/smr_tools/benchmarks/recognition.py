@@ -16,7 +16,7 @@ from smr_sim.reference import reference_plant
 from smr_training.classifier.evaluation import Trial, share, started_midway, try_out
 from smr_training.classifier.paper import train_paper
 from smr_training.classifier.recipe import Recipe
-from smr_training.classifier.report import as_text, per_class, percent
+from smr_training.classifier.report import per_class, percent
 from smr_training.classifier.runs import LabelledRuns
 from smr_training.dataset import SEEDS_PER_SET, missions, restless_missions
 from smr_training.report import Grid
@@ -32,7 +32,7 @@ def measure(bundle: Bundle, seed: int, runs: int, paper: bool) -> Iterator[str]:
     yield f"{runs} normal runs, some with fouling, a room leak or a failed actuator:"
     yield _normal_table(model, normal, plant_runs(restless_missions(seed, runs), channels=bundle.input_names))
     grid = per_class(try_out(model, normal))
-    yield as_text(Grid(grid.header, [row for row in grid.rows if row[1]]))
+    yield Grid(grid.header, [row for row in grid.rows if row[1]]).as_text()
     accidents = plant_runs(missions(seed + 1, 0, 0, max(1, runs // 5)), channels=bundle.input_names)
     yield "\nAccidents, timed from when a channel first moves by five times its noise:"
     yield _accident_table(try_out(model, accidents))
@@ -63,7 +63,7 @@ def _normal_table(model: Model, data: LabelledRuns, restless: LabelledRuns) -> s
         trial = try_out(model, variant)
         false_runs = sum(bool(trial.called_fault[run].any()) for run in variant.runs)
         lines.append([name, percent(trial.accuracy), percent(trial.unknown_share), false_runs])
-    return as_text(Grid(["", "Rows right", "Unknown", "Runs with a false accident"], lines)) + "\n"
+    return Grid(["", "Rows right", "Unknown", "Runs with a false accident"], lines).as_text() + "\n"
 
 
 def _accident_table(trial: Trial) -> str:
@@ -81,7 +81,7 @@ def _accident_table(trial: Trial) -> str:
             [name, len(delays_s), in_time, float(np.median(delays_s)), float(max(delays_s)), misnamed]
         )
     header = ["", "Runs", f"Within {_NAMED_WITHIN_S} s", "Median, s", "Longest, s", "Misnamed at first"]
-    return as_text(Grid(header, rows))
+    return Grid(header, rows).as_text()
 
 
 def _scan_cost_us(bundle: Bundle) -> float:

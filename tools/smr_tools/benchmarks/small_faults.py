@@ -4,7 +4,7 @@ The balances run as shipped, and as fitted to the plant's own healthy history. F
 that history: its envelope on the grid, widened by a share of the instrument's span.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count, islice
 from typing import NamedTuple
@@ -14,12 +14,14 @@ import numpy as np
 from smr_edge.config.controller import Config, load_config
 from smr_edge.core.findings import Anomaly
 from smr_edge.core.frame import Floats
+from smr_edge.core.text import aligned
 from smr_edge.diagnosis.sequential import Flags
 from smr_sim.faults import Fault
 from smr_sim.missions import Mission, fly, random_mission
 from smr_tools.benchmarks.healthy_detectors import watch
 from smr_training.anomaly.balances import fit_balances, with_fit
 from smr_training.anomaly.preparation import Prepared
+from smr_training.dataset import delayed
 
 ONSET_S, GROWTH_S = 1200, 9600
 HISTORY_RUNS, HISTORY_S = 32, 7200
@@ -40,13 +42,8 @@ PROCESS = {
 }
 DRIFTING = (
     *("neutron_power_pct", "wide_range_log_pct", "control_bank_pct", "core_exit_temp_c", "hot_leg_temp_c"),
-    *(
-        "cold_leg_temp_c",
-        "average_temp_c",
-        "primary_flow_kg_s",
-        "primary_pressure_mpa",
-        "pressurizer_level_pct",
-    ),
+    *("cold_leg_temp_c", "average_temp_c", "primary_flow_kg_s"),
+    *("primary_pressure_mpa", "pressurizer_level_pct"),
     *("pressurizer_temp_c", "charging_flow_kg_s", "letdown_flow_kg_s", "steam_pressure_mpa", "steam_temp_c"),
     *("steam_flow_kg_s", "feedwater_flow_kg_s", "feedwater_temp_c", "steam_generator_level_pct"),
     *("turbine_valve_pct", "electric_power_mw", "room_temp_c"),
@@ -75,8 +72,7 @@ def _history(plant: int) -> list[Floats]:
     for run in range(HISTORY_RUNS):
         mission = random_mission(1000 * plant + run, HISTORY_S, initial=ON_GRID[run % len(ON_GRID)])
         lead_s = ONSET_S + GROWTH_S + 300 * run
-        ramps = mission.ramps + lead_s * (np.arange(mission.ramps.shape[1]) == 0)
-        runs.append(fly(Mission(plant, mission.initial, lead_s + HISTORY_S, ramps)).values[lead_s:].copy())
+        runs.append(fly(delayed(replace(mission, seed=plant), lead_s)).values[lead_s:].copy())
     return runs
 
 
@@ -162,15 +158,8 @@ def _blame(events: Sequence[tuple[str, Anomaly]]) -> str:
     )
 
 
-def summary(trials: Sequence[Trial]) -> Iterator[str]:
-    plant = load_config(None).plant
-    sizes = {
-        "shipped": np.array([trial.shipped.sizes for trial in trials]),
-        "fitted": np.array([trial.fitted.sizes for trial in trials]),
-        "usual": np.array([trial.usual for trial in trials]),
-        "tight": np.array([trial.tight for trial in trials]),
-    }
-    yield f"{'median size when found':38}{''.join(f'{name:>10}' for name in sizes)}"
+def _size_table(sizes: Mapping[str, Floats]) -> str:
+    plant, rows = load_config(None).plant, [["median size when found", *sizes]]
     for index, case in enumerate(CASES):
         if case in PROCESS:
             final, unit = PROCESS[case][1:3]
@@ -179,7 +168,18 @@ def summary(trials: Sequence[Trial]) -> Iterator[str]:
             final, unit = DRIFT_SHARE * (channel.high - channel.low), channel.unit
         medians = (np.median(each[:, index]) for each in sizes.values())
         cells = (f"{final * size:.3g}" if np.isfinite(size) else f">{final:.3g}" for size in medians)
-        yield f"{f'{case}, {unit}':38}{''.join(f'{cell:>10}' for cell in cells)}"
+        rows.append([f"{case}, {unit}", *cells])
+    return aligned(rows)
+
+
+def summary(trials: Sequence[Trial]) -> Iterator[str]:
+    sizes = {
+        "shipped": np.array([trial.shipped.sizes for trial in trials]),
+        "fitted": np.array([trial.fitted.sizes for trial in trials]),
+        "usual": np.array([trial.usual for trial in trials]),
+        "tight": np.array([trial.tight for trial in trials]),
+    }
+    yield _size_table(sizes)
     hours = len(trials) * (CONTROL_RUNS * (ONSET_S + GROWTH_S) + len(CASES) * ONSET_S) / 3600
     for name in ("shipped", "fitted"):
         watched: list[Watched] = [getattr(trial, name) for trial in trials]

@@ -1,4 +1,4 @@
-"""Days of load following in lock-step, with the journal on: memory, disk and replay."""
+"""Days of load following in lock-step, with the journal on: memory and disk."""
 
 import json
 import threading

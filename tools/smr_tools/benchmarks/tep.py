@@ -19,7 +19,7 @@ FAINT = ("d03", "d09", "d15")
 def _read(folder: Path, stem: str) -> Floats:
     path = next(iter(sorted(folder.glob(f"{stem}.dat*"))), folder / f"{stem}.dat")
     try:
-        values = np.loadtxt(path, ndmin=2)
+        values = np.loadtxt(path, ndmin=2, encoding="utf-8-sig")
     except (OSError, ValueError, EOFError) as error:
         raise InputError(f"{path}: {error}") from None
     if VARIABLES not in values.shape or max(values.shape) <= NORMAL_ROWS:
@@ -29,6 +29,10 @@ def _read(folder: Path, stem: str) -> Floats:
 
 def _table(values: Floats) -> Table:
     return Table("Tennessee Eastman", {f"x{index + 1}": column for index, column in enumerate(values.T)})
+
+
+def _clears(rows: float) -> str:
+    return f"clears within {rows} rows" if rows < np.inf else f"still in alarm {NORMAL_ROWS} rows after it"
 
 
 def measure(folder: Path) -> Iterator[str]:
@@ -45,11 +49,11 @@ def measure(folder: Path) -> Iterator[str]:
         before, during, after = np.split(alarm, [NORMAL_ROWS, len(values)])
         detected[fault] = during.mean()
         false.append(before.mean())
-        clearing.append(int(np.argmin([*after, 0])))
-        yield f"{fault}: detected {during.mean():.1%}, false {before.mean():.1%}, clear in {clearing[-1]}"
+        clearing.append(np.inf if after.all() else int(after.argmin()))
+        yield f"{fault}: detected {during.mean():.1%}, false {before.mean():.1%}, {_clears(clearing[-1])}"
     plain = [rate for fault, rate in detected.items() if fault not in FAINT]
     yield (
         f"mean of {len(faults)} faults: detected {np.mean(list(detected.values())):.1%} "
         f"({np.mean(plain or np.nan):.1%} without the faint ones), false alarms {np.mean(false):.2%}, "
-        f"clears within {max(clearing)} rows"
+        f"{_clears(max(clearing))}"
     )

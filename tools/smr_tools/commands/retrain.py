@@ -30,7 +30,7 @@ def command(
     from smr_edge.core.errors import InputError, OperationError
     from smr_edge.tables.reader import read_table
     from smr_training.classifier.history import read_history, suspect_notes
-    from smr_training.classifier.report import REPORT, as_text
+    from smr_training.classifier.report import REPORT
     from smr_training.classifier.retraining import retrain
     from smr_training.classifier.runs import Columns
     from smr_training.report import Section, write_report
@@ -51,7 +51,7 @@ def command(
     print(*notes, sep="\n", flush=True)
 
     result = retrain(current, data, seed)
-    print(f"{result.changes}\n\n{as_text(result.grid())}\n")
+    print(f"{result.changes}\n\n{result.grid().as_text()}\n")
     if result.regressions:
         worse = "; ".join(check.name for check in result.regressions)
         raise OperationError(f"the candidate is refused and not saved. It does worse on: {worse}")

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
 from smr_edge.core.frame import Floats
-from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, replay, whitening
+from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, whitening
 
 Weights = dict[str, NDArray[Any]]
 
@@ -28,7 +29,21 @@ ITERATIONS = 200
 def low_passed(rows: Floats, time_constant_rows: float) -> Floats:
     """The box's first-order lag, over a whole stretch at once."""
     keep = np.exp(-1 / time_constant_rows) if time_constant_rows else 0.0
-    return lfilter([1 - keep], [1, -keep], rows - rows[0], axis=0) + rows[0]
+    # Along contiguous memory the filter is several times quicker.
+    return lfilter([1 - keep], [1, -keep], np.subtract(rows, rows[0], order="F").T).T + rows[0]
+
+
+def free_run_errors(weights: Weights, stretch: Floats, targets: int, low_pass_rows: float) -> Floats:
+    """What the box's `NetworkPredictor` gives along a whole stretch. Only the feedback needs a loop."""
+    hidden = low_passed(stretch[:, targets:], low_pass_rows) @ weights["hidden"].T + weights["hidden_bias"]
+    hidden[0] += weights["feedback"] @ stretch[0, :targets]
+    hidden[1:] += weights["feedback"] @ weights["output_bias"]
+    if (echo := weights["feedback"] @ weights["output"]).any():
+        for before, row in pairwise(hidden):
+            row += echo @ np.tanh(before)
+    errors = stretch[:, :targets] - np.tanh(hidden) @ weights["output"].T - weights["output_bias"]
+    guessed = np.exp(-np.arange(1, len(stretch) + 1) / low_pass_rows)[:, None] if low_pass_rows else 0.0
+    return errors * (1 - guessed) ** 2
 
 
 def _feed_forward(inputs: Floats, measured: Floats, seed: int) -> Weights:
@@ -114,7 +129,9 @@ def fit_network(
     if recurrent:
         weights = _autoregressive(weights, inputs, measured, fitted)
     arrays = weights | {"low_pass_rows": np.array(low_pass_rows)}
-    residuals = replay("autoregressive" if recurrent else "feedforward", arrays, stretches)
+    residuals = np.vstack(
+        [free_run_errors(weights, stretch, targets, low_pass_rows) for stretch in stretches]
+    )
     covariance = residuals[fitted].T @ residuals[fitted] / fitted.sum()
     arrays |= {
         "owners": np.arange(targets),

@@ -12,7 +12,6 @@ from smr_edge.tables.table import Table
 
 BRIEF_ROWS = 12  # the longest stretch that counts as outliers, and the longest gap that is filled
 OUTLIER_RANGES = 1.5  # beyond the central 90 % by this many times its width: 6.6 deviations, if normal
-LABELS = {"anomaly", "changepoint", "label", "fault", "alarm", "class"}
 
 
 @dataclass
@@ -38,19 +37,6 @@ class Prepared:
             f"{self.rows:,} rows{spacing} of {len(self.names)} channels; {self.outliers:,} outliers removed, "
             f"{self.filled:,} values filled in, {self.dropped_rows:,} rows in long gaps left out"
         )
-
-
-def listed(names: str) -> list[str]:
-    return [name.strip() for name in names.split(",") if name.strip()]
-
-
-def sensor_columns(table: Table, *others: str | None) -> list[str]:
-    """The numeric columns that are neither labels nor row counters."""
-
-    def counts_rows(name: str) -> bool:
-        return table.rows > 2 and bool((np.diff(table.numbers(name)) == 1).all())
-
-    return [n for n in table.channel_names(*others) if n.casefold() not in LABELS and not counts_rows(n)]
 
 
 def stretches(flags: NDArray[np.bool_]) -> NDArray[np.intp]:

@@ -19,7 +19,8 @@ from smr_edge.diagnosis.formulas import Filters, Formulas
 from smr_edge.tables.table import Table
 from smr_training.anomaly.entropy import Rank, rank_causes
 from smr_training.anomaly.networks import fit_network, low_passed
-from smr_training.anomaly.preparation import Prepared, prepare, sensor_columns, stretches
+from smr_training.anomaly.preparation import Prepared, prepare, stretches
+from smr_training.columns import sensor_columns
 
 Flags = NDArray[np.bool_]
 Network = Literal["autoregressive", "feedforward"]
@@ -30,6 +31,7 @@ JOIN_ROWS = 24  # flagged rows this close together are one event
 SETTLING = 4  # time constants at the start of a run, which are not judged
 FEWEST_ROWS = 200
 MOST_CHANNELS = 60
+SEARCHED_ROWS = 20_000  # that the search for the time constant looks at
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Options:
     inputs: Sequence[str] = ()
     network: Network = "autoregressive"
     low_pass_s: float | None = None  # fitted when not given
-    when: str = "1"  # the rows to judge, as the paper leaves out its outages
+    when: str = ""  # the rows to judge, or all, as the paper leaves out its outages
     every_cluster: bool = False  # the paper's rule: flag all but the cluster nearest the origin
     time: str | None = None
     group: str | None = None
@@ -86,7 +88,7 @@ class Review:
 
 
 def review(table: Table, options: Options) -> Review:
-    inputs = table.require(*options.inputs) or sensor_columns(table, options.time, options.group)
+    inputs = table.require(*options.inputs) or sensor_columns(table, options.group, options.time)
     names = list(dict.fromkeys([*table.require(options.target), *inputs]))
     if not 1 < len(names) <= MOST_CHANNELS:
         raise InputError(
@@ -100,15 +102,15 @@ def review(table: Table, options: Options) -> Review:
     if judged.sum() < FEWEST_ROWS or np.ptp(values[:, 0]) == 0:
         raise InputError(f"{table.source}: needs {FEWEST_ROWS} rows to judge, over which {names[0]} varies")
 
-    runs = np.split(values, starts)
+    runs = np.split(np.asfortranarray(values), starts)
     given = options.low_pass_s
     rows = _best_low_pass(runs, judged) if given is None else given / period_s
     settled = np.concatenate([np.arange(len(run)) >= min(SETTLING * rows, len(run) / 2) for run in runs])
     judged = judged & settled
     # A history holds the very events that are sought, so each fit leaves out the misses of the one before.
-    fitted = judged
+    fitted, lagged = judged, _lagged_inputs(runs, rows)
     for _ in range(3):
-        coefficients, hybrid_errors = _regress(runs, fitted, rows)
+        coefficients, hybrid_errors = _regress(lagged, values[:, 0], fitted)
         fitted = _ordinary(hybrid_errors, judged)
     fitted = _ordinary(_network_errors(runs, fitted, rows, options), judged)
     empirical = _cluster(_network_errors(runs, fitted, rows, options), judged, starts, options)
@@ -121,26 +123,32 @@ def review(table: Table, options: Options) -> Review:
 
 
 def _rows_judged(when: str, names: list[str], values: Floats, period_s: float) -> Flags:
+    if not when:
+        return np.ones(len(values), bool)
     condition = Formulas({"--when": when}, names, DiagnosisConfig())
     filters = Filters(condition, ())
     with np.errstate(all="ignore"):
         return np.array([abs(condition.evaluate(row, filters.after(period_s))[0]) > 0 for row in values])
 
 
-def _regress(runs: list[Floats], fitted: Flags, low_pass_rows: float) -> tuple[Floats, Floats]:
+def _lagged_inputs(runs: list[Floats], low_pass_rows: float) -> Floats:
+    return np.vstack([low_passed(run[:, 1:], low_pass_rows) for run in runs])
+
+
+def _regress(lagged: Floats, measured: Floats, fitted: Flags | slice = slice(None)) -> tuple[Floats, Floats]:
     """The paper's equation 2: the target is linear in the lagged inputs."""
-    lagged = np.vstack([low_passed(run, low_pass_rows) for run in runs])
-    design = np.column_stack([lagged[:, 1:], np.ones(len(lagged))])
-    measured = np.concatenate([run[:, 0] for run in runs])
+    design = np.column_stack([lagged, np.ones(len(lagged))])
     coefficients = np.linalg.lstsq(design[fitted], measured[fitted])[0]
     return coefficients, measured - design @ coefficients
 
 
 def _best_low_pass(runs: list[Floats], judged: Flags) -> float:
     """The time constant, in rows, with the least absolute error: C over the sum of UA in equation 1."""
+    rows = np.flatnonzero(judged)[:: 1 + judged.sum() // SEARCHED_ROWS]
+    measured = np.concatenate([run[:, 0] for run in runs])[rows]
 
     def error(log_rows: float) -> float:
-        return float(abs(_regress(runs, judged, np.exp(log_rows))[1][judged]).mean())
+        return float(abs(_regress(_lagged_inputs(runs, np.exp(log_rows))[rows], measured)[1]).mean())
 
     grid = np.linspace(-2, np.log(max(map(len, runs)) / 50 + 1), 16)
     best = grid[np.argmin([error(point) for point in grid])]

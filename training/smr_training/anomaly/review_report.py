@@ -19,9 +19,10 @@ def moment(review: Review, row: int) -> str:
     time_s = float(review.times_s[row])
     if _dated(review):
         return f"{datetime.fromtimestamp(time_s, UTC):%Y-%m-%d %H:%M:%S}"
-    runs = np.repeat(review.history.runs, list(map(len, review.history.values)))
+    ends = np.cumsum(list(map(len, review.history.values)))
+    run = review.history.runs[np.searchsorted(ends, row, side="right")]
     where = f"{time_s:.10g} s" if review.history.period_s else f"row {time_s + 1:.0f}"
-    return f"{where} of run {runs[row]}" if runs[row] else where
+    return f"{where} of run {run}" if run else where
 
 
 def agreement_text(review: Review) -> str:

@@ -15,8 +15,9 @@ from smr_edge.diagnosis.empirical import Method, Settings
 from smr_edge.diagnosis.watching import Latch, Tests, Tuning
 from smr_edge.tables.table import Table
 from smr_training.anomaly.linear import LAGS, fit_linear
-from smr_training.anomaly.preparation import Prepared, prepare, sensor_columns
+from smr_training.anomaly.preparation import Prepared, prepare
 from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, mean_product, persistence, replay
+from smr_training.columns import sensor_columns
 
 MOST_CHANNELS = 500
 FEWEST_ROWS = 50
@@ -52,7 +53,7 @@ def columns_of(table: Table, options: Options) -> list[str]:
     if (options.method == "linear") == bool(options.targets):
         raise InputError("--target goes with --method feedforward or autoregressive; each needs the other")
     targets = table.require(*options.targets)
-    inputs = table.require(*options.inputs) or sensor_columns(table, options.time, options.group)
+    inputs = table.require(*options.inputs) or sensor_columns(table, options.group, options.time)
     names = list(dict.fromkeys([*targets, *inputs]))
     if not len(set(targets)) < len(names) <= MOST_CHANNELS:
         raise InputError(

@@ -45,7 +45,9 @@ class Trial:
 
     @property
     def false_fault_share(self) -> float:
-        return share(self.called_fault[self.data.is_healthy])
+        """NaN if no class is a fault, since a share of zero would then say nothing."""
+        has_faults = set(self.data.classes) != set(self.data.healthy)
+        return share(self.called_fault[self.data.is_healthy]) if has_faults else np.nan
 
     def confusion(self) -> Rows:
         counts = np.zeros((len(self.data.classes),) * 2, dtype=np.intp)

@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
 from smr_edge.bundles.bundle import Bundle
-from smr_edge.core.text import aligned
 from smr_training.classifier.evaluation import Evaluation, Trial
 from smr_training.classifier.runs import LabelledRuns, Split
 from smr_training.report import Grid, Plot, Section, new_figure, write_report
@@ -181,8 +180,3 @@ def _failed_channels(evaluation: Evaluation) -> Plot:
     axes.set_ylabel("Accuracy, %")
     axes.legend()
     return Plot.of(figure, "One channel keeps the run's first value, or is missing throughout. Worst first.")
-
-
-def as_text(grid: Grid) -> str:
-    """A grid for the terminal."""
-    return aligned([grid.header, *grid.rows])

@@ -13,6 +13,8 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.features import LARGEST_READING, Mask, Rows
 from smr_edge.tables.cells import Column
 from smr_edge.tables.table import Table
+from smr_sim.reference import reference_graph
+from smr_training.columns import sensor_columns
 
 UNLABELLED = -1
 MAX_CLASSES = 64
@@ -20,7 +22,7 @@ MAX_CHANNELS = 300
 LEAST_CLASS_ROWS = 10
 VALIDATION_SHARE, TEST_SHARE = 0.10, 0.15
 _PIECE_ROWS = 1_500
-_HEALTHY_NAMES = ("normal", "healthy", "ok")
+_HEALTHY_NAMES = ("normal", "nominal", "healthy", "ok")
 
 
 @dataclass(frozen=True)
@@ -117,13 +119,14 @@ class Columns(NamedTuple):
     label: str = "label"
     group: str | None = None
     time: str | None = None
-    inputs: Sequence[str] = ()  # every other numeric column when empty
+    inputs: Sequence[str] = ()  # every sensor column when empty
     ignore: Sequence[str] = ()
 
 
 def input_names(table: Table, columns: Columns) -> list[str]:
-    not_inputs = [columns.label, columns.group, columns.time, *table.require(*columns.ignore)]
-    names = list(dict.fromkeys(table.require(*columns.inputs))) or table.channel_names(*not_inputs)
+    not_inputs = [columns.label, columns.time, *table.require(*columns.ignore)]
+    named = list(dict.fromkeys(table.require(*columns.inputs)))
+    names = named or sensor_columns(table, columns.group, *not_inputs)
     if not 0 < len(names) <= MAX_CHANNELS:
         raise InputError(
             f"{table.source}: has {len(names)} columns of readings; 1 to {MAX_CHANNELS} are needed"
@@ -174,9 +177,14 @@ def _check_classes(place: str, classes: Sequence[str], labels: Rows) -> None:
 
 
 def _likely_healthy(classes: Sequence[str], labels: Rows, runs: Sequence[Rows]) -> tuple[str, ...]:
+    """No run of `smr dataset` starts in a ramp, so the reference plant's conditions count by name."""
     named = tuple(name for name in classes if name.casefold() in _HEALTHY_NAMES)
     opening = {int(label) for rows in runs for label in labels[rows][labels[rows] >= 0][:1]}
-    return named or tuple(classes[label] for label in sorted(opening))
+    moving = {name for edge in reference_graph().edges for name in edge.conditions}
+    resting = {node.condition for node in reference_graph().nodes.values()}
+    return named or tuple(
+        name for label, name in enumerate(classes) if label in opening or name in moving | resting
+    )
 
 
 class Split(NamedTuple):

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from smr_edge.core.text import aligned
 from smr_training.report import Grid, Plot, Section, new_figure
 from smr_training.uq.analysis import Result
 from smr_training.uq.bounds import highest_order, level, samples_needed, wilks_bound
@@ -228,6 +227,5 @@ def sections(result: Result) -> list[Section]:
 
 def lines(result: Result) -> list[str]:
     """For the terminal."""
-    grid = sensitivity_grid(result)
-    table = aligned([grid.header, *grid.rows])
+    table = sensitivity_grid(result).as_text()
     return [*(f"  {name}: {text}" for name, text in summary(result)), "", table]

@@ -5,7 +5,7 @@ import multiprocessing
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import NamedTuple
 from smr_edge.config.controller import Config, load_config
 from smr_edge.config.plant import with_url
 from smr_edge.core.errors import OperationError
+from smr_edge.core.text import aligned
 from smr_sim.plant import Plant
 from smr_tools.benchmarks.speed import peers
 from smr_tools.benchmarks.speed.layouts import COPIES, WidePlant, widened
@@ -35,9 +36,10 @@ class Row(NamedTuple):
     target: str = ""
     met: bool = True
 
-    def __str__(self) -> str:
-        verdict = "" if not self.target else "met" if self.met else "MISSED"
-        return f"{self.measure:<34}{self.figure:<30}{self.baseline:<24}{self.target:<16}{verdict}".rstrip()
+
+def table(rows: Iterable[Row]) -> str:
+    cells = [(*row[:4], row.target and ("met" if row.met else "MISSED")) for row in rows]
+    return aligned([("Measure", "smr-edge", "Baseline", "Target", ""), *cells])
 
 
 def _reference(protocol: str, period_s: float = 0.1) -> Config:

@@ -13,6 +13,7 @@ def command(
     from rich.progress import Progress
 
     from smr_edge.core.errors import OperationError
+    from smr_edge.core.text import aligned
     from smr_tools.benchmarks import links
 
     plan = links.episodes(reconnects)
@@ -28,9 +29,8 @@ def command(
         "Back after, median, s": lambda f: f"{statistics.median(f.returns_s):.2f}",
         f"Back after, worst, s (target {links.MOST_RETURN_S:g})": lambda f: f"{max(f.returns_s):.2f}",
     }
-    print(f"{f'{len(plan)} faults':<36}" + "".join(f"{name:>9}" for name in result.figures))
-    for title, cell in rows.items():
-        print(f"{title:<36}" + "".join(f"{cell(figures):>9}" for figures in result.figures.values()))
+    cells = [(title, *map(cell, result.figures.values())) for title, cell in rows.items()]
+    print(aligned([(f"{len(plan)} faults", *result.figures), *cells]))
     print("After a tenth of the faults, and at the end:")
     print("  peak memory {:.1f} and {:.1f} MiB; {} and {} tasks".format(*result.peak_mib, *result.tasks))
     if misses := result.misses():

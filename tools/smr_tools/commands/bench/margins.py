@@ -5,6 +5,7 @@ import typer
 
 def command(plants: Annotated[int, typer.Option(min=1, help="Seeded plants for each fuel.")] = 200) -> None:
     """How often the fuel bound covers the simulator's truth, and what accident tolerant fuel gains."""
+    from smr_edge.core.text import aligned
     from smr_tools.benchmarks.margins import FUELS, measure
 
     for fuel in FUELS:
@@ -13,5 +14,5 @@ def command(plants: Annotated[int, typer.Option(min=1, help="Seeded plants for e
             f"{fuel}: true centre {result.truth_k:.0f} K, covered in {result.covered:.1%} of plants; "
             f"all safe in {result.safe:.1%}; {result.step_us:.0f} µs a step"
         )
-        for name, (estimate, bound) in result.margins.items():
-            print(f"  {name:<26}estimate {estimate:<8.4g}bound {bound:.4g}")
+        rows = [(f"  {name}", *figures) for name, figures in result.margins.items()]
+        print(aligned([("", "estimate", "bound"), *rows]))

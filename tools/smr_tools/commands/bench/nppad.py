@@ -6,7 +6,7 @@ import typer
 
 def command(
     folder: Annotated[
-        Path, typer.Argument(help="NPPAD's Operation_csv_data, or a folder with nppad.parquet.")
+        Path, typer.Argument(help="A copy of NPPAD, its Operation_csv_data, or a folder with nppad.parquet.")
     ],
     splits: Annotated[int, typer.Option(min=1, help="How many random splits by run to average.")] = 2,
     first_seed: Annotated[int, typer.Option(min=0, help="The seed of the first split.")] = 11,

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 
-def command(folder: Annotated[Path, typer.Argument(help="SKAB's data folder.")]) -> None:
+def command(folder: Annotated[Path, typer.Argument(help="A copy of SKAB, or its data folder.")]) -> None:
     """Score the default anomaly detector on the Skoltech Anomaly Benchmark."""
     from smr_tools.benchmarks.skab import measure
 

@@ -24,12 +24,14 @@ def command(
             "day {day}: memory {memory_mib:.1f} MiB, journal {journal_mib:.1f} MiB".format(**row), flush=True
         )
     rows = soak.finished_days(folder)
-    growth_mib = max(
+    growths_mib = [
         row["memory_mib"] - rows[index + 1 - row["process_day"]]["memory_mib"]
         for index, row in enumerate(rows)
-    )
+        if row["process_day"] > 1
+    ]
+    growth = f"{max(growths_mib):.2f} MiB" if growths_mib else "not measured; fly two days in one go"
     journal_mib = max(row["journal_mib"] for row in rows)
-    print(f"memory growth after the first day: {growth_mib:.2f} MiB")
+    print(f"memory growth after the first day: {growth}")
     print(f"journal: at most {journal_mib:.1f} MiB of {max_mib:g}")
     for name, count in sorted(sum((Counter(row["events"]) for row in rows), Counter[str]()).items()):
         print(f"{name}: {count}")

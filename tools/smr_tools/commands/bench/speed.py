@@ -15,8 +15,6 @@ def command(
     ] = None,
 ) -> None:
     """Measure the whole controller beside its peers: CPU, memory, growth, start-up and 100 Hz."""
-    from itertools import chain
-
     from smr_edge.core.errors import OperationError
     from smr_tools.benchmarks.speed import comparison
     from smr_tools.benchmarks.speed.gateway import interpreter
@@ -27,10 +25,10 @@ def command(
         "start": comparison.start_rows(),
         "rate": comparison.rate_rows(rate_duration),
     }
-    print(f"{'Measure':<34}{'smr-edge':<30}{'Baseline':<24}Target", flush=True)
     missed = 0
-    for row in parts[only] if only else chain(*parts.values()):
-        print(row, flush=True)
-        missed += not row.met
+    for name in [only] if only else parts:
+        rows = list(parts[name])
+        print(comparison.table(rows), end="\n\n", flush=True)
+        missed += sum(not row.met for row in rows)
     if missed:
         raise OperationError(f"targets missed: {missed}")

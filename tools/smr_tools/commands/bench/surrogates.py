@@ -1,8 +1,13 @@
 def command() -> None:
     """The default surrogate on tiny, huge, wide-ranging and grouped tables."""
+    from smr_edge.core.text import aligned
     from smr_tools.benchmarks.surrogates import CASES, measure
+    from smr_training.parallel import parallel_map
 
-    print(f"{'table':<24}{'R²':>7}{'median error':>14}{'95 % covers':>13}{'CPU s':>7}")
-    for case in CASES:
-        r2, error, covered, cost_s = measure(case)
-        print(f"{case.name:<24}{r2:>7.3f}{error:>14.1%}{covered:>13.1%}{cost_s:>7.1f}", flush=True)
+    rows = [
+        (case.name, f"{r2:.3f}", f"{error:.1%}", f"{covered:.1%}", f"{cost_s:.1f}")
+        for case, (r2, error, covered, cost_s) in zip(
+            CASES, parallel_map(measure, CASES, "Tables", 1), strict=True
+        )
+    ]
+    print(aligned([("table", "R²", "median error", "95 % covers", "CPU s"), *rows]))

@@ -10,6 +10,7 @@ def command(
     import asyncio
 
     from smr_edge.core.errors import OperationError
+    from smr_edge.core.text import aligned
     from smr_tools.benchmarks import viewers
 
     period_s, loads = asyncio.run(viewers.measure(rounds))
@@ -25,9 +26,7 @@ def command(
         "Requests answered": lambda f: f"{f.answers.count(200)}",
         "Requests refused": lambda f: f"{len(f.answers) - f.answers.count(200)}",
     }
-    print(f"{'Clients':<32}" + "".join(f"{load:>12}" for load in loads))
-    for title, cell in rows.items():
-        print(f"{title:<32}" + "".join(f"{cell(figures):>12}" for figures in loads.values()))
-    print(f"{'Beats half a period late':<32}" + "".join(f"{count:>12}" for count in missed.values()))
+    cells = [(title, *map(cell, loads.values())) for title, cell in rows.items()]
+    print(aligned([("Clients", *loads), *cells, ("Beats half a period late", *missed.values())]))
     if late := [load for load, count in missed.items() if count > missed[viewers.QUIET]]:
         raise OperationError(f"more beats were late with {', '.join(late)} than with nobody watching")

@@ -32,8 +32,8 @@ def command(
     """Learn what is normal from healthy rows."""
     from smr_edge.bundles.bundle import check_replaceable, save_bundle
     from smr_edge.tables.reader import read_table
-    from smr_training.anomaly.preparation import listed
     from smr_training.anomaly.training import LONG_ROWS, Options, train_anomaly
+    from smr_training.columns import listed
 
     check_replaceable(out)
     options = Options(

@@ -38,6 +38,7 @@ def command(
     from smr_edge.bundles.bundle import check_replaceable, save_bundle
     from smr_edge.core.errors import InputError
     from smr_edge.tables.reader import read_table
+    from smr_training.columns import listed
     from smr_training.fuel.fusion import fuse
     from smr_training.fuel.planning import parse_spans
     from smr_training.fuel.sources import CORRELATIONS, sources_of
@@ -47,7 +48,7 @@ def command(
         raise InputError("--assume takes NAME=VALUE, not a span")
     check_replaceable(out)
     measured = read_table(table)
-    names = None if inputs is None else measured.require(*(name.strip() for name in inputs.split(",")))
+    names = None if inputs is None else measured.require(*listed(inputs))
     sources = sources_of(measured, names, uncertainty_percent, noise_percent)
     if low_fidelity is not None:
         sources += sources_of(read_table(low_fidelity), names, low_fidelity_percent, 0.0)

@@ -40,14 +40,16 @@ def command(
     from smr_edge.bundles.bundle import check_replaceable, save_bundle
     from smr_edge.core.errors import InputError
     from smr_edge.tables.reader import read_table
+    from smr_training.columns import listed
     from smr_training.surrogate.samples import samples_of
     from smr_training.surrogate.training import Options, train_surrogate
 
     if independent_rows and group is not None:
         raise InputError("give either --group or --independent-rows")
     check_replaceable(out)
-    names = None if inputs is None else [name.strip() for name in inputs.split(",")]
-    samples = samples_of(read_table(table), target, names, group, baseline, independent=independent_rows)
+    samples = samples_of(
+        read_table(table), target, listed(inputs), group, baseline, independent=independent_rows
+    )
     print(f"{samples.target} from {', '.join(samples.inputs)}", *samples.notes, sep="\n", flush=True)
     bundle = train_surrogate(samples, Options(model, scale, kernel, folds, seed, steps), origin=table.name)
     save_bundle(bundle, out)

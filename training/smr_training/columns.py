@@ -1,0 +1,25 @@
+"""Which columns of a table a trainer learns from."""
+
+import numpy as np
+
+from smr_edge.tables.table import Table
+
+_LABELS = {"anomaly", "changepoint", "label", "fault", "alarm", "class"}
+
+
+def listed(names: str | None) -> list[str]:
+    """The names in an option such as `--inputs A,B`."""
+    return [name.strip() for name in (names or "").split(",") if name.strip()]
+
+
+def sensor_columns(table: Table, group: str | None, *others: str | None) -> list[str]:
+    """The numeric columns without `others`, and without labels and row counters, which give answers away."""
+    runs = [rows for rows in table.runs(group).values() if len(rows) > 2]
+
+    def counts_rows(name: str) -> bool:
+        numbers = table.numbers(name)
+        through_the_table = table.rows > 2 and (np.diff(numbers) == 1).all()
+        return bool(through_the_table or (runs and all((np.diff(numbers[rows]) == 1).all() for rows in runs)))
+
+    names = table.channel_names(group, *others)
+    return [name for name in names if name.casefold() not in _LABELS and not counts_rows(name)]
