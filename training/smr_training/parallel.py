@@ -32,7 +32,7 @@ def on_cluster(address: str | None) -> Iterator[None]:
         return
     try:
         from distributed import Client, KilledWorker
-        from distributed.comm import CommClosedError
+        from distributed.comm.core import CommClosedError
     except ModuleNotFoundError:
         raise InputError("--scheduler needs the cluster extra: pip install '.[lab,cluster]'") from None
     try:

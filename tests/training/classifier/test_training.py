@@ -126,3 +126,9 @@ def test_without_a_fault_class_no_false_fault_rate_is_claimed():
         "false_fault_share"
         not in evaluate(Model.of(pump_loop.bundle()), data.of_runs(data.runs[:2])).scores()
     )
+
+
+def test_rows_long_before_any_label_are_dropped():
+    labels = np.array([-1, -1, -1, 0, -1, -1, -1, -1, 1, 1, -1])
+    data = replace(DATA, labels=labels, times_s=5.0 * np.arange(11), runs=[np.arange(11)]).near_labels(10)
+    assert [data.times_s[rows].tolist() for rows in data.runs] == [[5, 10, 15], [30, 35, 40, 45]]

@@ -13,7 +13,7 @@ DELAYS = (1, 2, 3)
 OWN_PAST = 4
 SIGNIFICANCE = 0.001  # for the whole table of pairs and delays
 
-Symbols = NDArray[np.intp]
+Symbols = NDArray[np.uint8]
 
 
 class Rank(NamedTuple):
@@ -39,7 +39,7 @@ def _symbols(series: Floats) -> Symbols:
     """The quartile of what the channel's own past does not explain."""
     windows = np.lib.stride_tricks.sliding_window_view(series - series.mean(), OWN_PAST + 1)
     residuals = windows[:, -1] - windows[:, :-1] @ np.linalg.lstsq(windows[:, :-1], windows[:, -1])[0]
-    return np.searchsorted(np.quantile(residuals, np.arange(1, BINS) / BINS), residuals)
+    return np.searchsorted(np.quantile(residuals, np.arange(1, BINS) / BINS), residuals).astype(np.uint8)
 
 
 def rank_causes(names: list[str], values: Floats) -> list[Rank]:

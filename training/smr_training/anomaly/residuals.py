@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.empirical import Method, predictor_for
+from smr_edge.diagnosis.predictors import LinearPredictor
 
 LEAST_VARIANCE = 1e-6
 
@@ -35,9 +35,9 @@ def whitening(covariance: Floats) -> Floats:
     return np.linalg.inv(np.linalg.cholesky(covariance + LEAST_VARIANCE * np.eye(len(covariance))))
 
 
-def replay(method: Method, arrays: dict[str, NDArray[Any]], standard: Sequence[Floats]) -> Floats:
-    """The residuals of every row, from the box's own code."""
-    predictors = ((predictor_for(method, arrays), stretch) for stretch in standard)
+def replay(arrays: dict[str, NDArray[Any]], standard: Sequence[Floats]) -> Floats:
+    """The linear model's residuals of every row, from the box's own code."""
+    predictors = ((LinearPredictor(arrays, ()), stretch) for stretch in standard)
     rows = (predictor.residuals(row, 1.0) for predictor, stretch in predictors for row in stretch)
     first = next(rows)
     return np.fromiter(chain([first], rows), (float, len(first)), sum(map(len, standard)))

@@ -95,23 +95,21 @@ def review(table: Table, options: Options) -> Review:
             f"{table.source}: name 1 to {MOST_CHANNELS - 1} columns besides the target in --inputs"
         )
     history = prepare(table, names, options.time, options.group)
-    values, period_s = np.vstack(history.values), history.period_s or 1.0
+    values, period_s = np.asfortranarray(np.vstack(history.values)), history.period_s or 1.0
     run_of = np.repeat(history.runs, list(map(len, history.values)))
     starts = np.flatnonzero(run_of[1:] != run_of[:-1]) + 1
     judged = _rows_judged(options.when, names, values, period_s)
     if judged.sum() < FEWEST_ROWS or np.ptp(values[:, 0]) == 0:
         raise InputError(f"{table.source}: needs {FEWEST_ROWS} rows to judge, over which {names[0]} varies")
 
-    runs = np.split(np.asfortranarray(values), starts)
+    runs = np.split(values, starts)
     given = options.low_pass_s
     rows = _best_low_pass(runs, judged) if given is None else given / period_s
     settled = np.concatenate([np.arange(len(run)) >= min(SETTLING * rows, len(run) / 2) for run in runs])
     judged = judged & settled
     # A history holds the very events that are sought, so each fit leaves out the misses of the one before.
-    fitted, lagged = judged, _lagged_inputs(runs, rows)
-    for _ in range(3):
-        coefficients, hybrid_errors = _regress(lagged, values[:, 0], fitted)
-        fitted = _ordinary(hybrid_errors, judged)
+    coefficients, hybrid_errors = _robustly(_lagged_inputs(runs, rows), values[:, 0], judged)
+    fitted = _ordinary(hybrid_errors, judged)
     fitted = _ordinary(_network_errors(runs, fitted, rows, options), judged)
     empirical = _cluster(_network_errors(runs, fitted, rows, options), judged, starts, options)
     hybrid = _cluster(hybrid_errors, judged, starts, options)
@@ -140,6 +138,13 @@ def _regress(lagged: Floats, measured: Floats, fitted: Flags | slice = slice(Non
     design = np.column_stack([lagged, np.ones(len(lagged))])
     coefficients = np.linalg.lstsq(design[fitted], measured[fitted])[0]
     return coefficients, measured - design @ coefficients
+
+
+def _robustly(lagged: Floats, measured: Floats, judged: Flags) -> tuple[Floats, Floats]:
+    coefficients, errors = _regress(lagged, measured, judged)
+    for _ in range(2):
+        coefficients, errors = _regress(lagged, measured, _ordinary(errors, judged))
+    return coefficients, errors
 
 
 def _best_low_pass(runs: list[Floats], judged: Flags) -> float:

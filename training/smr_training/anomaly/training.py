@@ -87,7 +87,7 @@ def train_anomaly(table: Table, options: Options, calibration: Table | None = No
     if options.method != "linear":
         held_out = seen[~fitted]
     elif not short:
-        held_out = replay(options.method, model.arrays, standard)[~fitted]
+        held_out = replay(model.arrays, standard)[~fitted]
         seen = np.vstack([seen, held_out])
 
     tuning = SHORT_TUNING if short else Tuning()

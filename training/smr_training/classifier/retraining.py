@@ -23,6 +23,7 @@ from smr_training.report import Grid
 
 LATER_SHARE = 0.3
 _EPOCHS, _ROWS_PER_EPOCH = 10, 10_000
+_LEAD_MEMORIES = 10  # rows that lie further before a judged one have no bearing on its answer
 _TOLERATED_ERRORS = 0.05
 _CLEAR_CHANCE = 0.99
 
@@ -69,7 +70,8 @@ def retrain(current: Bundle, history: LabelledRuns, seed: int = 0) -> Retraining
     recipe = replace(Recipe(**old.settings.training), seed=seed)
     rng = np.random.default_rng(seed)
     later = _later_rows(history, len(old.settings.classes))
-    early, late = history.only((history.labels >= 0) & ~later), history.only(later)
+    early = history.only((history.labels >= 0) & ~later)
+    late = history.only(later).near_labels(_LEAD_MEMORIES * max(old.settings.time_constants_s))
 
     def examples(data: LabelledRuns, rows: Rows) -> Examples:
         return remembered(data, rows, old.settings.time_constants_s, recipe, rng)

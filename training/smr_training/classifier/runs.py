@@ -92,6 +92,16 @@ class LabelledRuns:
             runs = [runs[index] for index in sorted(kept)]
         return replace(self, labels=np.where(chosen, self.labels, UNLABELLED)).of_runs(runs)
 
+    def near_labels(self, lead_s: float) -> Self:
+        """Without the rows that no labelled row follows within `lead_s`. Each such gap starts a new run."""
+        runs = []
+        for rows in self.runs:
+            labelled_s = np.where(self.labels[rows] >= 0, self.times_s[rows], np.inf)
+            next_s = np.minimum.accumulate(labelled_s[::-1])[::-1]
+            kept = np.flatnonzero(next_s - self.times_s[rows] <= lead_s)
+            runs += filter(len, np.split(rows[kept], np.flatnonzero(np.diff(kept) > 1) + 1))
+        return self.of_runs(runs)
+
 
 def consecutive(lengths: Sequence[int]) -> list[Rows]:
     return np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1])
