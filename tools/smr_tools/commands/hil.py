@@ -75,11 +75,12 @@ def command(
     configs = [suite.config_for(scenario, setup) for scenario in found]
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: is a file; name a folder")
+    runs = suite.run_all(list(zip(found, configs, strict=True)), setup, jobs)
     out.mkdir(parents=True, exist_ok=True)  # fail now, and not after the runs
 
     outcomes = []
     try:
-        for outcome in suite.run_all(list(zip(found, configs, strict=True)), setup, jobs):
+        for outcome in runs:
             outcomes.append(outcome)
             print("\n".join(reports.lines(outcome, width)), flush=True)
     finally:  # an interrupted run keeps what it had finished
