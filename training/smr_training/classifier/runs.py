@@ -94,7 +94,7 @@ class LabelledRuns:
 
     def near_labels(self, lead_s: float) -> Self:
         """Without the rows that no labelled row follows within `lead_s`. Each such gap starts a new run."""
-        runs = []
+        runs: list[Rows] = []
         for rows in self.runs:
             labelled_s = np.where(self.labels[rows] >= 0, self.times_s[rows], np.inf)
             next_s = np.minimum.accumulate(labelled_s[::-1])[::-1]
