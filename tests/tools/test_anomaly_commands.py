@@ -80,6 +80,22 @@ def test_a_healthy_history_has_events_only_by_the_paper_s_rule(smr, tmp_path):
     assert ": 0 events" not in smr(*arguments, "--out", tmp_path / "r.html", "--every-cluster").out
 
 
+def test_the_flicker_of_a_coarse_sensor_is_no_event(smr, tmp_path):
+    drive, noise = np.random.default_rng(0).standard_normal((2, 1000))
+    flow = np.round(32 + 0.4 * noise).clip(31, 33)
+    flow[600:640] -= 4
+    write_table(tmp_path / "a.csv", {"flow": flow, "drive": drive})
+    outcome = smr("review", tmp_path / "a.csv", "--target", "flow", "--out", tmp_path / "r.html")
+    assert ": 1 events" in outcome.out and "row 601 to row 641" in outcome.out
+
+
+def test_labelled_faults_among_the_healthy_rows_are_pointed_out(smr, tmp_path):
+    for faults in (0, 20):
+        table = pipework(tmp_path / "a.csv", 300, anomaly=(np.arange(300) < faults) * 1)
+        outcome = smr("train", "anomaly", table, "--out", tmp_path / "m")
+        assert ("'anomaly' varies" in outcome.out) == bool(faults)
+
+
 def test_advice_shows_its_reasons(smr):
     outcome = smr("advise", "--example", "empirical", "knows_cause=no", "noise_correlates=YES")
     assert "no   Does physics already tell the cause?" in outcome.out and "Causal inference" in outcome.out

@@ -148,6 +148,7 @@ def test_a_first_model_learns_from_an_export_and_intervals(smr, folder):
     result = smr("train", "classifier", "history.csv", "--out", "m", *options)
     assert result.status == 0 and "Too few runs show fine, leak" in result.out
     assert "Caution: only 59 rows were tested" in result.out
+    assert "Caution: only 59 rows were tested" in (folder / "m/report.html").read_text()
     assert predict(smr, folder, "m", run("leak", 99)[0]).text("condition")[[30, -1]].tolist() == [
         "fine",
         "leak",

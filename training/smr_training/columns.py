@@ -12,6 +12,12 @@ def listed(names: str | None) -> list[str]:
     return [name.strip() for name in (names or "").split(",") if name.strip()]
 
 
+def varying_labels(table: Table) -> list[str]:
+    """The label columns that tell rows apart."""
+    labels = (name for name in table.names if name.casefold() in _LABELS)
+    return [name for name in labels if len(set(table.text(name).tolist()) - {""}) > 1]
+
+
 def sensor_columns(table: Table, group: str | None, *others: str | None) -> list[str]:
     """The numeric columns without `others`, and without labels and row counters, which give answers away."""
     runs = [rows for rows in table.runs(group).values() if len(rows) > 2]

@@ -1,5 +1,6 @@
 """The Tennessee Eastman process: fit on d00, calibrate on d00_te, and run each fault from a fresh state."""
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,7 +20,8 @@ FAINT = ("d03", "d09", "d15")
 def _read(folder: Path, stem: str) -> Floats:
     path = next(iter(sorted(folder.glob(f"{stem}.dat*"))), folder / f"{stem}.dat")
     try:
-        values = np.loadtxt(path, ndmin=2, encoding="utf-8-sig")
+        with warnings.catch_warnings(action="ignore"):  # of an empty file, which is refused below
+            values = np.loadtxt(path, ndmin=2, encoding="utf-8-sig")
     except (OSError, ValueError, EOFError) as error:
         raise InputError(f"{path}: {error}") from None
     if VARIABLES not in values.shape or max(values.shape) <= NORMAL_ROWS:

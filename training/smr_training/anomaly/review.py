@@ -31,6 +31,7 @@ JOIN_ROWS = 24  # flagged rows this close together are one event
 SETTLING = 4  # time constants at the start of a run, which are not judged
 FEWEST_ROWS = 200
 MOST_CHANNELS = 60
+COARSE_REPEATS, COARSE_CHANGES = 0.25, 20  # a coarse sensor repeats this share of its readings, yet flickers
 SEARCHED_ROWS = 20_000  # that the search for the time constant looks at
 
 
@@ -106,13 +107,13 @@ def review(table: Table, options: Options) -> Review:
     given = options.low_pass_s
     rows = _best_low_pass(runs, judged) if given is None else given / period_s
     settled = np.concatenate([np.arange(len(run)) >= min(SETTLING * rows, len(run) / 2) for run in runs])
-    judged = judged & settled
+    judged, rounding = judged & settled, _rounding(values[:, 0])
     # A history holds the very events that are sought, so each fit leaves out the misses of the one before.
-    coefficients, hybrid_errors = _robustly(_lagged_inputs(runs, rows), values[:, 0], judged)
-    fitted = _ordinary(hybrid_errors, judged)
-    fitted = _ordinary(_network_errors(runs, fitted, rows, options), judged)
-    empirical = _cluster(_network_errors(runs, fitted, rows, options), judged, starts, options)
-    hybrid = _cluster(hybrid_errors, judged, starts, options)
+    coefficients, hybrid_errors = _robustly(_lagged_inputs(runs, rows), values[:, 0], judged, rounding)
+    fitted = _ordinary(hybrid_errors, judged, rounding)
+    fitted = _ordinary(_network_errors(runs, fitted, rows, options), judged, rounding)
+    empirical = _cluster(_network_errors(runs, fitted, rows, options), judged, starts, rounding, options)
+    hybrid = _cluster(hybrid_errors, judged, starts, rounding, options)
     events = _events(empirical, hybrid, starts)
     times_s, causes = np.concatenate(history.times_s), rank_causes(names, values)
     return Review(
@@ -140,10 +141,10 @@ def _regress(lagged: Floats, measured: Floats, fitted: Flags | slice = slice(Non
     return coefficients, measured - design @ coefficients
 
 
-def _robustly(lagged: Floats, measured: Floats, judged: Flags) -> tuple[Floats, Floats]:
+def _robustly(lagged: Floats, measured: Floats, judged: Flags, rounding: float) -> tuple[Floats, Floats]:
     coefficients, errors = _regress(lagged, measured, judged)
     for _ in range(2):
-        coefficients, errors = _regress(lagged, measured, _ordinary(errors, judged))
+        coefficients, errors = _regress(lagged, measured, _ordinary(errors, judged, rounding))
     return coefficients, errors
 
 
@@ -169,15 +170,25 @@ def _network_errors(runs: list[Floats], fitted: Flags, low_pass_rows: float, opt
     return model.residuals[:, 0] * scale[0]
 
 
-def _noise(series: Floats) -> float:
-    return float(median_abs_deviation(series, scale="normal")) or float(series.std())
+def _rounding(measured: Floats) -> float:
+    """The noise of a coarse sensor's steps. Most of its errors are alike, so their median hides it."""
+    steps = abs(np.diff(measured))
+    coarse = np.mean(steps == 0) > COARSE_REPEATS and np.count_nonzero(steps) >= COARSE_CHANGES
+    return float(np.median(steps[steps > 0]) / np.sqrt(12)) if coarse else 0.0
 
 
-def _ordinary(errors: Floats, judged: Flags) -> Flags:
-    return judged & (abs(errors - np.median(errors[judged])) <= NOISE_SIGMAS * _noise(errors[judged]))
+def _noise(series: Floats, least: float) -> float:
+    return max(float(median_abs_deviation(series, scale="normal")), least) or float(series.std())
 
 
-def _cluster(errors: Floats, judged: Flags, starts: NDArray[np.intp], options: Options) -> Judged:
+def _ordinary(errors: Floats, judged: Flags, rounding: float) -> Flags:
+    noise = _noise(errors[judged], rounding)
+    return judged & (abs(errors - np.median(errors[judged])) <= NOISE_SIGMAS * noise)
+
+
+def _cluster(
+    errors: Floats, judged: Flags, starts: NDArray[np.intp], rounding: float, options: Options
+) -> Judged:
     steps = np.diff(errors, prepend=errors[0])
     steps[starts] = 0.0
     features = np.column_stack([errors, steps]) ** 2
@@ -190,7 +201,7 @@ def _cluster(errors: Floats, judged: Flags, starts: NDArray[np.intp], options: O
     flagged = clusters > 0
     if not options.every_cluster:
         # K-means finds five clusters in pure noise too, and one large event can hide the small ones.
-        noise = np.array([_noise(errors[judged]), _noise(steps[judged])])
+        noise = np.array([_noise(errors[judged], rounding), _noise(steps[judged], np.sqrt(2) * rounding)])
         sigmas = np.sqrt((features / np.maximum(noise, 1e-12) ** 2).max(axis=1))
         flagged = (flagged & (sigmas > NOISE_SIGMAS)) | (judged & (sigmas > 2 * NOISE_SIGMAS))
     return Judged(errors, features, clusters, flagged)

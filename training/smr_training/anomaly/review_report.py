@@ -80,7 +80,7 @@ def sections(review: Review) -> list[Section]:
         for word, flag in (("normal", False), ("flagged", True))
     ]
     terms = zip(
-        review.coefficients, [f" * lag({name}, {review.low_pass_s:.0f})" for name in inputs], strict=False
+        review.coefficients, [f" * lag({name}, {review.low_pass_s:.4g})" for name in inputs], strict=False
     )
     equation = " + ".join([*(f"{k:.4g}{term}" for k, term in terms), f"{review.coefficients[-1]:.4g}"])
     found = f"{len(review.events)} events" + (

@@ -1,6 +1,6 @@
 """The classifier's HTML report."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -60,10 +60,12 @@ def write_classifier_report(
     split: Split,
     bundles: Mapping[str, Bundle],
     evaluations: Mapping[str, Evaluation],
+    cautions: Sequence[str],
 ) -> None:
     """The first evaluation is that of the saved model."""
     recipe, saved = next(iter(evaluations.items()))
     summary: list[str | Grid] = [f"The saved model follows the {recipe} recipe.", comparison(evaluations)]
+    summary += [f"Caution: {caution}" for caution in cautions]
     if "paper" in bundles:
         shuffled = percent(bundles["paper"].manifest.model_dump()["scores"]["shuffled_row_accuracy"])
         summary.append(

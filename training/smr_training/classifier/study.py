@@ -37,7 +37,7 @@ class Study(NamedTuple):
     def save(self, folder: Path) -> None:
         """Save the first method's model, with a report on all."""
         save_bundle(next(iter(self.bundles.values())), folder)
-        write_classifier_report(folder / REPORT, *self)
+        write_classifier_report(folder / REPORT, *self, self.cautions())
 
 
 def run_study(data: LabelledRuns, recipe: Recipe, methods: Sequence[str] = ("default", "paper")) -> Study:

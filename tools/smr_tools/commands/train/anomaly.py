@@ -33,7 +33,7 @@ def command(
     from smr_edge.bundles.bundle import check_replaceable, save_bundle
     from smr_edge.tables.reader import read_table
     from smr_training.anomaly.training import LONG_ROWS, Options, train_anomaly
-    from smr_training.columns import listed
+    from smr_training.columns import listed, varying_labels
 
     check_replaceable(out)
     options = Options(
@@ -48,11 +48,16 @@ def command(
         track_drift,
         seed,
     )
-    bundle = train_anomaly(read_table(table), options, read_table(calibrate) if calibrate else None)
+    rows = read_table(table)
+    bundle = train_anomaly(rows, options, read_table(calibrate) if calibrate else None)
     save_bundle(bundle, out)
     scores = bundle.manifest.scores
     print(f"{out}: {method} model of {', '.join(bundle.input_names)}")
     print(f"Prepared {scores['preparation']}.")
     print(f"In alarm on {scores['held_out_alarm_share']:.2%} of {scores['held_out_rows']:,} held-out rows.")
+    for name in varying_labels(rows):
+        print(
+            f"Caution: the column {name!r} varies, but every row was learned as healthy. Remove any faults."
+        )
     if scores["short_table"]:
         print(f"The limits are wide, because there are under {LONG_ROWS:,} rows and no --calibrate table.")
