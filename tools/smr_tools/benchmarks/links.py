@@ -8,7 +8,6 @@ import math
 import multiprocessing
 import os
 import random
-import resource
 import time
 import tty
 from collections.abc import Callable
@@ -24,6 +23,7 @@ from smr_sim.faults import Fault
 from smr_sim.reference import reference_plant
 from smr_sim.servers.pattern import PatternPlant
 from smr_sim.servers.server import PlantServer
+from smr_tools.benchmarks.process import resident_mib
 
 PERIOD_S = 0.1
 MOST_SCANS = 3  # to flag silence, and the greatest age of a good reading
@@ -66,11 +66,11 @@ class Figures:
 @dataclass
 class Result:
     figures: dict[str, Figures]
-    peak_mib: list[float]  # after a tenth of the outages, and at the end
+    memory_mib: list[float]  # after a tenth of the outages, and at the end
     tasks: list[int]
 
     def misses(self) -> list[str]:
-        checks = {"memory grew": self.peak_mib[1] - self.peak_mib[0] > MOST_GROWTH_MIB}
+        checks = {"memory grew": self.memory_mib[1] - self.memory_mib[0] > MOST_GROWTH_MIB}
         checks["tasks were left behind"] = self.tasks[1] > self.tasks[0]
         for name, figures in self.figures.items():
             checks[f"{name}: a wrong or stale value was marked good"] = figures.wrong_frames > 0
@@ -126,7 +126,7 @@ class _Trial:
                 await self._recover()
                 for _ in range((index == len(plan) // 10) + (index == len(plan) - 1)):
                     await asyncio.sleep(PERIOD_S)
-                    result.peak_mib.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+                    result.memory_mib.append(resident_mib())
                     result.tasks.append(len(asyncio.all_tasks()))
                 progress(index + 1)
         for name, bus in self._buses.items():

@@ -32,6 +32,6 @@ def command(
     cells = [(title, *map(cell, result.figures.values())) for title, cell in rows.items()]
     print(aligned([(f"{len(plan)} faults", *result.figures), *cells]))
     print("After a tenth of the faults, and at the end:")
-    print("  peak memory {:.1f} and {:.1f} MiB; {} and {} tasks".format(*result.peak_mib, *result.tasks))
+    print("  memory {:.1f} and {:.1f} MiB; {} and {} tasks".format(*result.memory_mib, *result.tasks))
     if misses := result.misses():
         raise OperationError("; ".join(misses))
