@@ -54,19 +54,35 @@ def _accident_mission(seed: int, kind: str) -> Mission:
     return replace(mission, faults=(*mission.faults, *slow))
 
 
-def restless_missions(seed: int, count: int) -> list[Mission]:
-    """On the grid, with a new target and rate every minute or two. A fast turn resembles a rod accident."""
+def _restless_mission(seed: int, longest_leg_s: float = 150.0) -> Mission:
     points, nodes = reference_plant().setpoints, reference_graph().nodes
     on_grid = [name for name, node in nodes.items() if node.setpoints["turbine_mode"] == 2]
     limits = [point.rate_per_s or np.inf for point in points]
+    rng, ramps = np.random.default_rng([seed, 41]), []
+    for start_s in np.cumsum(rng.uniform(10, [150, *[longest_leg_s] * 11])):
+        goals = nodes[rng.choice(on_grid)].setpoints
+        power_per_s = rng.choice([0, 0.05, 0.12, 0.12, 0.2 if goals["power_demand_pct"] < 40 else 0.12])
+        ramps.append([start_s, *(goals[point.name] for point in points), power_per_s, *limits[1:]])
+    return Mission(seed, str(rng.choice(on_grid)), _RESTLESS_S, np.array(ramps))
+
+
+def restless_missions(seed: int, count: int) -> list[Mission]:
+    """On the grid, with a new target and rate every minute or two. A fast turn resembles a rod accident."""
+    end = SEEDS_PER_SET * (seed + 1)
+    return [_restless_mission(plant) for plant in range(end - count, end)]
+
+
+def late_accident_missions(seed: int, per_accident: int) -> list[Mission]:
+    """Accidents in or soon after large moves, while the plant's own loops are still settling."""
     made = []
-    for plant in range(SEEDS_PER_SET * (seed + 1) - count, SEEDS_PER_SET * (seed + 1)):
-        rng, ramps = np.random.default_rng([plant, 41]), []
-        for start_s in np.cumsum(rng.uniform(10, 150, 12)):
-            goals = nodes[rng.choice(on_grid)].setpoints
-            power_per_s = rng.choice([0, 0.05, 0.12, 0.12, 0.2 if goals["power_demand_pct"] < 40 else 0.12])
-            ramps.append([start_s, *(goals[point.name] for point in points), power_per_s, *limits[1:]])
-        made.append(Mission(plant, str(rng.choice(on_grid)), _RESTLESS_S, np.array(ramps)))
+    for plant, kind in enumerate(ACCIDENTS * per_accident, SEEDS_PER_SET * seed + SEEDS_PER_SET // 2):
+        past, accident = _restless_mission(plant, _RESTLESS_S), accident_mission(plant, kind, _RESTLESS_S)
+        onset_s = accident.faults[0].onset_s
+        ramps = np.vstack(
+            [past.ramps[past.ramps[:, 0] < onset_s], accident.ramps[accident.ramps[:, 0] > onset_s]]
+        )
+        duration_s = round(onset_s + _AFTER_ACCIDENT_S)
+        made.append(replace(past, duration_s=duration_s, ramps=ramps, faults=accident.faults))
     return made
 
 

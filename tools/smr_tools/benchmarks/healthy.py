@@ -17,7 +17,7 @@ from smr_edge.diagnosis.features import Mask, Rows
 from smr_edge.diagnosis.recognition_model import Model, Streams
 from smr_sim.missions import fly, random_mission
 from smr_sim.reference import reference_plant
-from smr_tools.benchmarks.healthy_detectors import count_alarms
+from smr_tools.benchmarks.healthy_detectors import count_alarms, count_symptoms
 from smr_training.classifier.runs import encode_labels
 from smr_training.dataset import SEEDS_PER_SET
 
@@ -69,13 +69,18 @@ def _load(progress: Path) -> dict[str, dict[str, float]]:
 def _fly_block(bundle: Bundle, seeds: range, run_s: int, detectors: bool) -> dict[str, float]:
     model, plant = Model.of(bundle), reference_plant()
     values = np.empty((run_s, len(seeds), len(plant.channels)))
+    setpoints = np.empty((run_s, len(seeds), len(plant.setpoints)))
     labels = np.empty((run_s, len(seeds)), dtype=np.intp)
     for index, seed in enumerate(seeds):
         recording = fly(random_mission(seed, run_s), PERIOD_S)
-        values[:, index] = recording.values
+        values[:, index], setpoints[:, index] = recording.values, recording.setpoints
         labels[:, index] = encode_labels(recording.labels, model.settings.classes)[1]
     counts = _count_recognitions(model, values, bundle.columns_in(plant), labels, seeds)
-    return counts | count_alarms(recording.time_s, values, PERIOD_S) if detectors else counts
+    if detectors:
+        counts |= count_alarms(recording.time_s, values, PERIOD_S) | count_symptoms(
+            values, setpoints, PERIOD_S
+        )
+    return counts
 
 
 def _count_recognitions(

@@ -1,4 +1,4 @@
-"""The shipped validation and detection, run on many recorded runs side by side."""
+"""The shipped validation, detection and symptoms, run on many recorded runs side by side."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from smr_edge.config.controller import Config, load_config
 from smr_edge.core.frame import Floats, Quality
 from smr_edge.diagnosis.detection import Detector
+from smr_edge.diagnosis.symptoms import Symptoms
 from smr_edge.diagnosis.validation import Validator
 
 
@@ -44,3 +45,15 @@ def count_alarms(times_s: Floats, values: Floats, period_s: float) -> dict[str, 
                 counts.update([kind, f"{kind}:{names[row]}"])
             before[kind] = active
     return {**counts, "hours": values.shape[0] * values.shape[1] * period_s / 3600}
+
+
+def count_symptoms(values: Floats, setpoints: Floats, period_s: float) -> dict[str, float]:
+    """In how many runs each symptom showed. Both arrays are (rows, runs, variables)."""
+    config = load_config(None)
+    symptoms = Symptoms(config.plant, config.diagnosis, period_s, values.shape[1])
+    shown = symptoms.present
+    for row, demands in zip(values, setpoints, strict=True):
+        symptoms.advance(period_s, np.vstack([row.T, demands.T]))
+        shown |= symptoms.present
+    counts = zip(config.diagnosis.symptoms, shown.sum(axis=1).tolist(), strict=True)
+    return {f"runs_with_symptom:{name}": count for name, count in counts}

@@ -18,7 +18,7 @@ from smr_training.classifier.paper import train_paper
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.report import per_class, percent
 from smr_training.classifier.runs import LabelledRuns
-from smr_training.dataset import SEEDS_PER_SET, missions, restless_missions
+from smr_training.dataset import SEEDS_PER_SET, late_accident_missions, missions, restless_missions
 from smr_training.report import Grid
 from smr_training.shipped.classifier import plant_runs
 
@@ -33,9 +33,11 @@ def measure(bundle: Bundle, seed: int, runs: int, paper: bool) -> Iterator[str]:
     yield _normal_table(model, normal, plant_runs(restless_missions(seed, runs), channels=bundle.input_names))
     grid = per_class(try_out(model, normal))
     yield Grid(grid.header, [row for row in grid.rows if row[1]]).as_text()
-    accidents = plant_runs(missions(seed + 1, 0, 0, max(1, runs // 5)), channels=bundle.input_names)
-    yield "\nAccidents, timed from when a channel first moves by five times its noise:"
-    yield _accident_table(try_out(model, accidents))
+    each = max(1, runs // 5)
+    early, late = missions(seed + 1, 0, 0, each), late_accident_missions(seed + 1, each)
+    for when, planned in (("within minutes of a rest", early), ("in or after large moves", late)):
+        yield f"\nAccidents {when}, timed from when a channel first moves by five times its noise:"
+        yield _accident_table(try_out(model, plant_runs(planned, channels=bundle.input_names)))
     yield f"\nA 0.1 s scan costs {_scan_cost_us(bundle):.0f} microseconds of CPU time on average."
     if paper:
         yield _shuffled_rows(seed)

@@ -12,7 +12,7 @@ from smr_sim.reference import reference_plant
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import UNLABELLED, LabelledRuns, consecutive, encode_labels
 from smr_training.classifier.study import run_study
-from smr_training.dataset import missions, restless_missions, simulate
+from smr_training.dataset import late_accident_missions, missions, restless_missions, simulate
 
 # The weather has no bearing on the condition, and a hot summer must not make it unknown.
 _WEATHER = ("room_temp_c", "outdoor_temp_c")
@@ -21,7 +21,7 @@ _WEATHER = ("room_temp_c", "outdoor_temp_c")
 _FIRST_SIGN_ROWS = {"coolant_leak": 6, "tube_rupture": 8, "rod_withdrawal": 8}
 # The simulator's instruments bring their own noise. A false `unknown` stops a transition: a wide gate.
 RECIPE = Recipe(
-    epochs=90,
+    epochs=130,
     rows_per_epoch=80_000,
     weight_decay=0.006,
     noise_share=0,
@@ -63,6 +63,7 @@ def _drop_first_signs(data: LabelledRuns) -> None:
 
 
 def build(models_dir: Path) -> None:
-    data = plant_runs(missions(seed=0, short=500, long=16, per_accident=110) + restless_missions(0, 250))
+    planned = missions(seed=0, short=500, long=16, per_accident=90)
+    data = plant_runs(planned + late_accident_missions(0, 150) + restless_missions(0, 400))
     _drop_first_signs(data)
     save_bundle(run_study(data, RECIPE, ["default"]).bundles["default"], models_dir / "classifier")
