@@ -217,11 +217,6 @@ edges:
     ramps: {power_demand_pct: 0.05}
     conditions: [power_transition]
   - from: low_power
-    to: hot_shutdown
-    time: 356.7
-    energy: 634.9
-    overshoot: 3.082
-  - from: low_power
     to: power_30
     name: slow
     time: 902.9

@@ -7,6 +7,7 @@ requests:
   - {at_s: 20, target: power_75, mode: maneuver}
 faults:
   - {kind: sensor_dropout, target: reactor_trip, onset_s: 60, duration_s: 120}
+  - {kind: sensor_dropout, target: shutdown_bank_pct, onset_s: 60, duration_s: 120}  # its stand-in
 expect:
   - {alarm: "sensor_failed:reactor_trip", after_s: 60, within_s: 10}
   - {state: hold, truth: {power_demand_pct: {max: 59}}, always: true, after_s: 70, until_s: 180}
