@@ -37,12 +37,13 @@ terms:
   bank_gain: 35.78 * rate(lag(bank_worth, 10), 100)
   power_gain: rate(lag(neutron_power_pct, 10), 100)
   core_warming: rate(lag((core_exit_temp_c + cold_leg_temp_c) / 2, 10), 100)
-  lost_by_core: bank_gain - 5 * power_gain - 53 * core_warming - 126 * rate(lag(startup_rate_dpm, 10), 100)
+  lost_by_core: bank_gain - 5.2 * power_gain - 56 * core_warming
   lost_by_loop: >-
     bank_gain - 8.5 * rate(lag(10 ** wide_range_log_pct, 10), 100) + 12.8 * rate(lag(hot_leg_temp_c, 10), 100)
     - 163 * rate(lag(average_temp_c, 10), 100) + 99 * rate(lag(lag(average_temp_c, 20), 10), 100)
   reading_jumps: >-
-    abs(rate(control_bank_pct, 0.1)) > 0.5 or abs(rate(core_exit_temp_c, 0.1)) > 4 or abs(rate(cold_leg_temp_c, 0.1)) > 4
+    abs(rate(control_bank_pct, 0.1)) > 0.5 or abs(rate(core_exit_temp_c, 0.1)) > 1.8 or abs(rate(cold_leg_temp_c, 0.1)) > 1
+  readings_known: (control_bank_pct > -5) + (core_exit_temp_c > 0) + (cold_leg_temp_c > 0)
   # Power above its demand, in %, as far as that has come about in the last minute.
   flux_surplus: neutron_power_pct - lag(power_demand_pct, 8)
   wide_surplus: lag(10 ** wide_range_log_pct - power_demand_pct, 3)
@@ -354,13 +355,13 @@ symptoms:
   rod_drop:
     kind: accident
     message: the control bank is making up for reactivity that nothing explains
-    # `not x < y` holds when x is unknown. A faulty reading that jumps takes ten minutes to leave the filters.
+    # `not x < y` holds when x is unknown. A reading that jumps, or comes back, takes minutes to leave the filters.
     when: >-
       (lost_by_core > 0.25 + 3.1 * abs(power_gain) + 14 * abs(core_warming) or lost_by_loop > 1.5)
       and not lost_by_core < 0.25 and not lost_by_loop < 0.25
       and not lost_by_core < lost_by_loop / 2 and not lost_by_loop < lost_by_core / 2
       and not abs(lag(average_temp_c, 30) - 284) > 5
-      and lag(reading_jumps, 300) < 0.0005
+      and lag(reading_jumps, 300) < 0.0005 and readings_known - lag(readings_known, 30) < 0.01
       and lag(reactor_mode == 1 and not neutron_power_pct < 12 and not shutdown_bank_pct < 88, 20) > 0.99
     for_s: 10
   rod_withdrawal:

@@ -4,6 +4,7 @@ from smr_edge.config.controller import load_config
 from smr_sim.scenario import Scenario
 from smr_tools.campaign.flight import Result, fixed_sequence, trips_after
 from smr_tools.campaign.runs import summary
+from smr_tools.rig.lockstep import Lockstep
 
 CLIMB = {"initial": "low_power", "requests": [{"at_s": 1, "target": "power_75", "mode": "maneuver"}]}
 SPARE_SENSOR = {"kind": "sensor_dropout", "target": "outdoor_temp_c", "onset_s": 10}
@@ -43,3 +44,15 @@ def test_the_summary_counts_every_trip_and_says_which_could_be_helped():
     )
     assert lines[2].endswith("caused: 1") and lines[3].endswith(": 1")
     assert lines[7].startswith("trips: 2, against 3") and lines[8].endswith(": 1, against 2")
+
+
+def test_a_fault_does_not_excuse_a_trip_that_came_before_it():
+    plunge = {"shutdown": {"power_demand_pct": 60, "reactor_mode": 1, "turbine_mode": 2}}
+    always = {"limits": {"high": {"kind": "accident", "channel": "neutron_power_pct", "max": 50}}}
+    config = fixed_sequence(load_config(None, {"supervision": always, "guard": plunge}))
+    faults = [SPARE_SENSOR | {"onset_s": 150}]
+    scenario = Scenario.model_validate({"name": "plunge", "duration_s": 200, "faults": faults})
+    flight = Lockstep(scenario, config)
+    flight.run()
+    assert flight.bench.plant.trip_cause == "power rate high"
+    assert not trips_after(scenario, config, {})

@@ -63,9 +63,9 @@ def trips_after(scenario: Scenario, config: Config, written: dict[str, float]) -
     flight = Lockstep(scenario.model_copy(update={"duration_s": onset_s}), config)
     flight.run()
     plant = flight.bench.plant
-    if plant.trip_cause and accidents:  # too soon for the accident to be the trouble
-        others = tuple(fault for fault in scenario.faults if fault not in accidents)
-        return trips_after(scenario.model_copy(update={"faults": others}), config, written)
+    if plant.trip_cause:  # too soon for this fault to be the trouble
+        earlier = tuple(fault for fault in scenario.faults if fault.onset_s < onset_s)
+        return trips_after(scenario.model_copy(update={"faults": earlier}), config, written)
     setpoints = tuple(written.get(name, math.nan) for name in config.plant.setpoint_index)
     plant.apply(Command(setpoints, controller_id=0, heartbeat=0))
     try:

@@ -1,0 +1,36 @@
+"""One failed instrument in a fast ramp, where the reference plant's symptoms are nearest their limits."""
+
+import pytest
+
+from smr_edge.config.controller import load_config
+from smr_sim.scenario import Scenario
+from smr_tools.rig.lockstep import Lockstep
+
+UP, DOWN = ("low_power", "power_75"), ("half_power", "low_power")
+
+
+def biased(channel, size):
+    return {"kind": "sensor_bias", "target": channel, "onset_s": 20, "severity": size}
+
+
+def away(channel):
+    return {"kind": "sensor_dropout", "target": channel, "onset_s": 10, "duration_s": 150}
+
+
+@pytest.mark.parametrize(
+    ("seed", "ramp", "at_s", "fault"),
+    [
+        (3, DOWN, 60, away("control_bank_pct")),
+        (5, UP, 110, away("core_exit_temp_c")),
+        (3, UP, 60, biased("startup_rate_dpm", -1)),
+        (5, UP, 60, biased("core_exit_temp_c", -3.8)),
+        (3, UP, 60, biased("cold_leg_temp_c", -3.6)),
+        (3, UP, 60, biased("control_bank_pct", 2)),
+        (3, UP, 60, biased("neutron_power_pct", 8)),
+    ],
+)
+def test_it_shuts_nothing_down(seed, ramp, at_s, fault):
+    scenario = {"name": "one", "seed": seed, "initial": ramp[0], "duration_s": 260, "faults": [fault]}
+    scenario["requests"] = [{"at_s": at_s, "target": ramp[1], "mode": "maneuver"}]
+    scenario["expect"] = [{"state": "shutdown", "never": True}]
+    assert Lockstep(Scenario.model_validate(scenario), load_config()).run().problems == []
