@@ -105,6 +105,14 @@ sensors:
     # A trip drops the shutdown bank. With the bank in, a trip cannot be told from a commanded shutdown.
     estimates: [shutdown_bank_pct < 95]
     when: shutdown_bank_pct >= 95
+  # Arrivals read these two. Off the grid, the generator carries the house load of 3 MW at most.
+  grid_breaker:
+    estimates: [electric_power_mw > 3.5]
+    when: electric_power_mw > -2
+  turbine_speed_rpm:
+    estimates: [3600 * (electric_power_mw > 1)]
+    # Without steam it coasts for four minutes.
+    when: electric_power_mw > 1 or (turbine_valve_pct < 0.8 and lag(turbine_valve_pct > 0.8, 60) < 0.015)
   boron_ppm: {max_rate_per_s: 10, spike: 100}
   room_temp_c: {max_rate_per_s: 1, spike: 3}
   outdoor_temp_c: {max_rate_per_s: 1, spike: 3}

@@ -196,6 +196,8 @@ class Pilot:
         memory.locate_due_s = now.time_s + _LOCATE_PERIOD_S
         flying = memory.edges[0] if memory.edges and now.in_control else None
         point = self.atlas.point_at(now.values, now.current, now.recognition)
+        if flying and point and point == memory.target and self._is_passing(point, now):
+            point = None
         # With its set points in place there is nowhere to go, even if the plant has strayed from them.
         resting = not memory.replan and self._has_arrived(now)
         start = point or (
@@ -215,6 +217,10 @@ class Pilot:
             memory.tally = self._meter.start(now.values)
         if memory.edges and memory.edges != before:
             events.append(Event("plan", memory.path[-1], f"{memory.mode}: {', '.join(memory.edges)}"))
+
+    def _is_passing(self, point: str, now: Situation) -> bool:
+        """A ramp that is near a point's set points must still be taken all the way to them."""
+        return any(now.current[index] != value for index, value in self.atlas.points[point].setpoints.items())
 
     def _has_arrived(self, now: Situation) -> bool:
         memory = self.memory

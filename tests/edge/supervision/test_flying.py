@@ -46,6 +46,17 @@ def test_a_change_of_target_turns_back_in_mid_ramp(loop):
     assert max(decision.setpoints[0] for decision in loop.decisions) < 42
 
 
+@pytest.mark.parametrize("heat", [21.1, 21.9])
+def test_a_target_that_a_ramp_is_passing_is_reached_exactly(tmp_path, heat):
+    loop = Loop(kiln_config(tmp_path), Kiln(heat=heat))
+    loop.ask("target", "high", "maneuver")
+    while loop.kiln.setpoints[0] < 59.5:
+        loop.cycle()
+    assert 0 < abs(loop.kiln.setpoints[0] - 60) < 0.2
+    loop.ask("target", "mid")
+    assert (loop.run(20).state, loop.kiln.setpoints[0]) == ("steady", 60)
+
+
 def test_a_controller_that_starts_in_mid_ramp_takes_over_without_a_bump(tmp_path):
     loop = Loop(kiln_config(tmp_path, {"supervision": {"target": "high"}}), Kiln(heat=43))
     loop.run(90)
