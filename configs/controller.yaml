@@ -21,7 +21,7 @@ supervision:
     - turbine_trip
   limits:
     reactor: {kind: trip, channel: reactor_trip, max: 0.5, message: the plant's protection has tripped the reactor}
-    # Fifty times the background. The plant has no trip for this, and the classifier can miss it after a fast climb.
+    # Fifty times the background. The plant has no trip for this, and the classifier can be slow to name it.
     tube_rupture: {kind: accident, channel: steam_line_dose_log_usv_h, max: 1, message: the steam line is radioactive}
     # The plant's loops are not keeping up, as with a stuck valve. Moving on would trip it.
     temperature_off_programme:
