@@ -365,7 +365,7 @@ symptoms:
     message: the control bank is making up for reactivity that nothing explains
     # `not x < y` holds when x is unknown. A reading that jumps, or comes back, takes minutes to leave the filters.
     when: >-
-      (lost_by_core > 0.25 + 3.1 * abs(power_gain) + 14 * abs(core_warming) or lost_by_loop > 1.5)
+      (lost_by_core > 0.25 + 3.1 * abs(power_gain) + 20 * abs(core_warming) or lost_by_loop > 1.5)
       and not lost_by_core < 0.25 and not lost_by_loop < 0.25
       and not lost_by_core < lost_by_loop / 2 and not lost_by_loop < lost_by_core / 2
       and not abs(lag(average_temp_c, 30) - 284) > 5

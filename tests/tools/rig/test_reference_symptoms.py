@@ -1,9 +1,11 @@
-"""One failed instrument in a fast ramp, where the reference plant's symptoms are nearest their limits."""
+"""Fast ramps and failed instruments, where the reference plant's symptoms are nearest their limits."""
 
 import pytest
 
 from smr_edge.config.controller import load_config
+from smr_sim.missions import fly, random_mission
 from smr_sim.scenario import Scenario
+from smr_tools.benchmarks.healthy_detectors import count_symptoms
 from smr_tools.rig.lockstep import Lockstep
 
 UP, DOWN = ("low_power", "power_75"), ("half_power", "low_power")
@@ -34,3 +36,9 @@ def test_it_shuts_nothing_down(seed, ramp, at_s, fault):
     scenario["requests"] = [{"at_s": at_s, "target": ramp[1], "mode": "maneuver"}]
     scenario["expect"] = [{"state": "shutdown", "never": True}]
     assert Lockstep(Scenario.model_validate(scenario), load_config()).run().problems == []
+
+
+def test_a_fast_climb_straight_after_a_run_back_is_no_slipping_rod():
+    recording = fly(random_mission(100063, 4500))
+    counts = count_symptoms(recording.values[:, None], recording.setpoints[:, None], 1.0)
+    assert set(counts.values()) == {0}
