@@ -12,7 +12,7 @@ from smr_edge.core.findings import Fact
 _MOST_OF_A_KIND = 3  # more are shown as one
 _ECHO_LEAD_S = 1.0  # an echo may be noticed a moment before its cause
 _ECHO_LAG_S = 5.0  # and fade a little after it
-_SEVERAL = "several"
+SEVERAL = "several"  # the subject of many alarms shown as one
 _RANK = {"high": 0, "medium": 1, "low": 2}
 
 
@@ -133,7 +133,7 @@ class Alarms:
                 group = [r for _, r in listed if (r.kind, r.active) == (record.kind, record.active)]
                 counts[record.kind, record.active] = 0
                 message = f"{count} alarms: {', '.join(member.subject for member in group)}"
-                yield self._alarm(f"{record.kind}:{_SEVERAL}", message, group)
+                yield self._alarm(f"{record.kind}:{SEVERAL}", message, group)
 
     def _alarm(self, name: str, message: str, group: list[Record]) -> Alarm:
         rules = [self._rule(record) for record in group]
@@ -154,7 +154,7 @@ class Alarms:
         return [
             record
             for key, record in self.records.items()
-            if name in ("", key, f"{record.kind}:{_SEVERAL}")
+            if name in ("", key, f"{record.kind}:{SEVERAL}")
             and (record.active or record.shelved_until_s or not record.acknowledged)
         ]
 

@@ -94,8 +94,7 @@ def fly(seed: int, config_path: Path | None, overrides: dict[str, Any]) -> Resul
     )
     kept = all(check.passed for check in outcome.checks if check.words == SETPOINT_RULES)
     expected = _ended_as_expected(outcome)
-    ours_alone = [f"tripped on {trip}, which it does not if left alone"] if trip and not hold_trips else []
-    return Result(
+    result = Result(
         seed=seed,
         kind=kind,
         duration_s=scenario.duration_s,
@@ -108,5 +107,8 @@ def fly(seed: int, config_path: Path | None, overrides: dict[str, Any]) -> Resul
         shutdown_trips=shutdown_trips,
         delivered_mwh=ours.bench.plant.truth()["delivered_energy_mwh"],
         baseline_mwh=baseline.bench.plant.truth()["delivered_energy_mwh"],
-        problems=ours_alone + (outcome.problems if not (expected and kept) else []),
+        problems=[] if expected and kept else outcome.problems,
     )
+    if result.trip_is_ours:
+        result.problems.insert(0, f"tripped on {trip}, which it does not if left alone")
+    return result

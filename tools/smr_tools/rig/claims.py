@@ -12,10 +12,9 @@ from smr_edge.config.supervision import DEFAULT_RULES
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Margin
 from smr_edge.guard.setpoints import READBACK_TOLERANCE
+from smr_edge.supervision.alarms import SEVERAL
 from smr_sim.scenario import Claim, MarginClaim
 from smr_tools.rig.sample import Sample, View
-
-_SEVERAL = "several"  # the subject of many alarms shown as one, which may or may not hold the one asked for
 
 
 class Part(NamedTuple):
@@ -109,13 +108,14 @@ def _alarm(patterns: tuple[str, ...], config: Config) -> Part:
     for kind, _, subject in (pattern.partition(":") for pattern in patterns):
         require(kind, sorted({*DEFAULT_RULES, *subjects}), "kind of alarm")
         if subject and kind in subjects:
-            require(subject, [*subjects[kind], _SEVERAL], f"{kind} alarm")
+            require(subject, [*subjects[kind], SEVERAL], f"{kind} alarm")
     whole = [pattern if ":" in pattern else f"{pattern}:*" for pattern in patterns]
-    groups = [f"{pattern.partition(':')[0]}:{_SEVERAL}" for pattern in patterns]
+    groups = [f"{pattern.partition(':')[0]}:{SEVERAL}" for pattern in patterns]
 
     def test(view: View) -> bool | None:
         if any(fnmatchcase(name, pattern) for name in view.alarms for pattern in whole):
             return True
+        # A group may or may not hold the alarm that is asked for.
         return None if any(fnmatchcase(name, group) for name in view.alarms for group in groups) else False
 
     return _of_view(
