@@ -106,6 +106,11 @@ class Address(Schema):
         """How many registers or bits the point takes."""
         return 1 if self.type == "bool" else int(self.type[-2:]) // 16
 
+    @property
+    def has_known_type(self) -> bool:
+        """False for an address with only a node and no `type`: the server alone knows that node's type."""
+        return self.offset is not None or "type" in self.model_fields_set
+
     def holds(self, raw: float) -> bool:
         """Whether a whole-number type is wide enough for this raw number."""
         if self.type.startswith("float"):

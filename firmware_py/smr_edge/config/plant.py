@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, ValidationError, ValidationInfo, model_validator
 
 from smr_edge.config.fieldbus import Address, Device, HandshakePoints, parse_node
+from smr_edge.config.resolution import Resolution, Steps, steps_of
 from smr_edge.config.schema import Name, Schema, cause_of
 from smr_edge.core.errors import InputError
 
@@ -58,6 +59,7 @@ class Setpoint(_Point):
     rate_per_s: float | None = Field(None, gt=0)  # the fastest change that is ever allowed
     increase: Literal["up", "down", "none"] = "up"  # the direction that uses up safety margin
     readback: Address | None = None  # the written address when not given
+    resolution: float = Field(0.0, ge=0)  # the step to which the plant itself rounds it, if it does
 
     @property
     def increase_sign(self) -> float:
@@ -181,6 +183,23 @@ class PlantConfig(Schema):
         if address.device not in (None, device):
             raise ValueError(f"the {role} of device {device} cannot be on device {address.device}")
         return self.tag(role, device, address.model_copy(update={"device": device}))
+
+    @cached_property
+    def resolutions(self) -> tuple[Resolution, ...]:
+        """How each set point is rounded on its way to the plant and back, in the order of `setpoints`."""
+        return tuple(self._resolution(setpoint) for setpoint in self.setpoints)
+
+    def _resolution(self, setpoint: Setpoint) -> Resolution:
+        if setpoint.discrete:
+            return Resolution()
+
+        def steps(address: Address) -> Steps | None:
+            device = self.devices[self.device_of(address)]
+            return steps_of(address, device, setpoint.unit, setpoint.high - setpoint.low)
+
+        written = steps(setpoint.address)
+        readback = steps(setpoint.readback or setpoint.address)
+        return Resolution(written, None if readback == written else readback, setpoint.resolution)
 
     @cached_property
     def channel_index(self) -> dict[str, int]:

@@ -24,6 +24,11 @@ ZIGZAGS_TO_FAIL, ZIGZAGS_TO_CLEAR = 0.25, 0.02  # as shares of the samples
 FROZEN_UPDATES = 10
 
 
+def range_allowance(channel: Channel) -> float:
+    """How far past either end of its range a healthy channel may read. `smr check` uses it too."""
+    return max(OVER_RANGE * (channel.high - channel.low), NOISE_SIGMAS * channel.noise)
+
+
 def _spike_size(channel: Channel, sensor: Sensor) -> float:
     if isinstance(sensor.spike, float):
         return sensor.spike
@@ -57,7 +62,7 @@ class JumpChecks(Remembering):
             for name in ("low", "high", "noise")
         )
         self._middle = (low + high) / 2
-        self._reach = (high - low) / 2 + np.maximum(OVER_RANGE * (high - low), NOISE_SIGMAS * noise)
+        self._reach = (high - low) / 2 + per_variable([range_allowance(c) for c in channels], batch)
         self._rate_per_s = per_variable([sensor.max_rate_per_s or np.inf for sensor in sensors], batch)
         self._step = self._rate_per_s * update_s + NOISE_SIGMAS * noise
         self._spike = per_variable(list(map(_spike_size, channels, sensors)), batch)

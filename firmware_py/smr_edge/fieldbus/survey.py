@@ -9,13 +9,14 @@ from typing import NamedTuple, cast
 
 from smr_edge.config.plant import Channel, PlantConfig, Setpoint, Tag
 from smr_edge.core.frame import Quality
+from smr_edge.diagnosis.sensor_checks import range_allowance
 from smr_edge.fieldbus.bus import deadline_s
 from smr_edge.fieldbus.link import Link, links_for
 from smr_edge.fieldbus.session import LinkError
+from smr_edge.guard.setpoints import readback_tolerance
 
 _WATCH_S = 2.5  # long enough to see a counter that changes once a second do so twice
 _WATCH_STEP_S = 0.02
-_RANGE_SLACK = 1e-6  # of the span, for float32's rounding
 _TINY = 1e-12  # of the span; a float's halves in the wrong order often give such a number
 
 
@@ -135,10 +136,17 @@ def _judge(plant: PlantConfig, tag: Tag, value: float) -> tuple[Quality, str]:
     if tag.role == "identity" and value != plant.identity:
         return Quality.BAD, f"expected {plant.identity}: another plant, or a wrong map"
     if point := _point(plant, tag):
-        slack = _RANGE_SLACK * (point.high - point.low)
+        slack = _range_allowance(plant, point, value)
         if not point.low - slack <= value <= point.high + slack:
             return Quality.OUT_OF_RANGE, f"its range is {point.low:g} to {point.high:g}"
     return Quality.GOOD, ""
+
+
+def _range_allowance(plant: PlantConfig, point: Channel | Setpoint, value: float) -> float:
+    """How far outside its range the running controller still accepts this point."""
+    if isinstance(point, Channel):
+        return range_allowance(point)
+    return readback_tolerance(plant, plant.setpoint_index[point.name], value)
 
 
 def _plausible(plant: PlantConfig, tag: Tag, value: float) -> bool:

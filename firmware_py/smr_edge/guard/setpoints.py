@@ -7,11 +7,18 @@ from typing import NamedTuple
 
 from smr_edge.config.checks import Checks
 from smr_edge.config.plant import PlantConfig
+from smr_edge.config.resolution import Resolution
 from smr_edge.config.supervision import GuardConfig
 from smr_edge.core.decision import FALLBACKS, Fallback
 
 # A read-back this close, as a share of the range, is the written value as the plant rounds it.
 READBACK_TOLERANCE = 1e-3
+
+
+def readback_tolerance(plant: PlantConfig, index: int, readback: float) -> float:
+    """How far `readback` may lie from a value of set point `index` and still be that value, rounded."""
+    point = plant.setpoints[index]
+    return READBACK_TOLERANCE * (point.high - point.low) + plant.resolutions[index].rounding(readback)
 
 
 class _Limits(NamedTuple):
@@ -20,16 +27,24 @@ class _Limits(NamedTuple):
     high: float
     rate_per_s: float  # infinite for a discrete set point
     sign: float  # of an increase
-    leash: float  # how far a ramp may run ahead of its read-back
+    longest_lead: float  # how far a ramp may run ahead of its read-back, rounding apart
+    resolution: Resolution
     permissives: Checks
 
     def admit(self, value: float) -> bool:
         return self.low <= value <= self.high and not (self.rate_per_s == math.inf and value % 1)
 
-    def permitted(self, readback: float) -> float:
+    def follows(self, readback: float, written: float) -> bool:
+        """Whether the read-back is the written value, allowing for the plant's lag and for rounding."""
+        distance = abs(readback - written)
+        if distance <= self.longest_lead:
+            return True
+        return distance <= self.longest_lead + self.resolution.rounding(readback)
+
+    def permitted(self, readback: float, tolerance: float) -> float:
         """A read-back that rounding put just outside the range is its end; any other stray one is NaN."""
         inside = min(max(readback, self.low), self.high)
-        near = abs(readback - inside) <= READBACK_TOLERANCE * (self.high - self.low)
+        near = abs(readback - inside) <= tolerance
         return inside if near and self.admit(inside) else math.nan
 
 
@@ -41,6 +56,7 @@ class GuardMemory:
 
 class Guard:
     def __init__(self, plant: PlantConfig, config: GuardConfig) -> None:
+        self._plant = plant
         self._lag_s = config.readback_lag_s
         self._limits = [
             _Limits(
@@ -50,9 +66,10 @@ class Guard:
                 point.rate_per_s or math.inf,
                 point.increase_sign,
                 max((point.rate_per_s or 0) * self._lag_s, READBACK_TOLERANCE * (point.high - point.low)),
+                resolution,
                 Checks(plant, config.permissives.get(point.name, {})),
             )
-            for point in plant.setpoints
+            for point, resolution in zip(plant.setpoints, plant.resolutions, strict=True)
         ]
         self._fresh = [(name, plant.channel_index[name]) for name in config.fresh]
         self._fallbacks = {
@@ -68,9 +85,9 @@ class Guard:
         current, changed_s = self.memory.current, self.memory.changed_s
         self.unread = []
         for index, (limits, readback) in enumerate(zip(self._limits, readbacks, strict=True)):
-            if in_control and abs(readback - current[index]) <= limits.leash:
+            if in_control and limits.follows(readback, current[index]):
                 continue
-            readback = limits.permitted(readback)
+            readback = limits.permitted(readback, readback_tolerance(self._plant, index, readback))
             if math.isnan(readback):
                 self.unread.append(limits.name)
             on_its_way = limits.rate_per_s == math.inf and time_s - changed_s[index] <= self._lag_s

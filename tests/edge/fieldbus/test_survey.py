@@ -1,9 +1,12 @@
 import asyncio
 import time
 
+import numpy as np
 import pytest
 
+from smr_edge.config.diagnosis import Sensor
 from smr_edge.core.frame import Quality
+from smr_edge.diagnosis.sensor_checks import JumpChecks
 from smr_edge.fieldbus import survey as survey_module
 from smr_edge.fieldbus.survey import survey
 from support.devices import IDENTITY, PATIENT_S, ModbusDevice, channel, small_plant
@@ -85,3 +88,15 @@ async def test_a_frozen_or_slow_life_counter_and_a_slow_device_are_explained(mon
     assert "set life_period_s" in (await look(device, period_s=0.1, **life)).problems[0]
     device.before_reply = lambda _: asyncio.sleep(0.03)
     assert "set poll_s" in (await look(device, period_s=0.1)).problems[0]
+
+
+@pytest.mark.parametrize(
+    ("value", "noise", "good"),
+    [(-0.4, 0, True), (100.4, 0, True), (-0.6, 0, False), (-1.7, 0.2, True), (101.9, 0.2, False)],
+)
+async def test_the_check_and_the_controller_judge_a_range_alike(value, noise, good):
+    device, channels = device_with(), [channel("flow", "%", 0, 100, offset=10) | {"noise": noise}]
+    device.put(10, ">f", value)
+    assert ((await look(device, channels)).problems == []) == good
+    checks = JumpChecks(small_plant("modbus://127.0.0.1", channels).channels, [Sensor()], 0.1, ())
+    assert (checks.judge(0.0, np.array([value]))[0][0] == Quality.GOOD) == good
