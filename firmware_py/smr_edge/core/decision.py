@@ -9,6 +9,7 @@ from smr_edge.core.frame import Command
 Authority = Literal["advisory", "autonomous"]
 Mode = Literal["economic", "maneuver", "stable"]
 Priority = Literal["low", "medium", "high"]
+Consequence = Literal["warn", "refuse_increase", "hold", "run_back", "shutdown"]
 Fallback = Literal["hold", "run_back", "shutdown"]
 Phase = Literal["starting", "steady", "transition", Fallback]
 FALLBACKS: tuple[Fallback, ...] = get_args(Fallback)
@@ -19,6 +20,7 @@ Action = Literal[
     "shutdown",
     "acknowledge",
     "shelve",
+    "bypass",
     "reset",
     "block",
     "unblock",
@@ -32,8 +34,9 @@ class Request(NamedTuple):
     action: Action
     subject: str = ""  # the operating point, alarm or edge that the action is about
     mode: Mode | None = None  # None keeps the current mode
-    duration_s: float = 0.0  # how long to shelve; 0 takes an alarm off the shelf
+    duration_s: float = 0.0  # how long to shelve or bypass an alarm; 0 ends that
     sender: str = ""
+    automatic: bool = False  # no person made it, so it cannot start the plant or undo someone's reduction
 
 
 class Reply(NamedTuple):
@@ -56,8 +59,12 @@ class Alarm(NamedTuple):
     active: bool  # False once the cause has gone but nobody has acknowledged it
     acknowledged: bool
     shelved_until_s: float | None
-    first_out: bool
-    consequence: str
+    first_out: bool  # it brought about the strongest consequence that is in force
+    consequence: Consequence  # the one in force: after escalation, and `warn` while it is bypassed
+    bypassed_until_s: float | None = None
+    may_bypass: bool = False
+    chattering: bool = False  # it comes and goes so often that its changes are no longer logged
+    rests_on: tuple[str, ...] = ()  # a failure of any one of these instruments would look the same
 
 
 class Event(NamedTuple):
@@ -66,6 +73,10 @@ class Event(NamedTuple):
     kind: Literal["state", "authority", "request", "plan", "arrival", "alarm", "cleared", "guard"]
     subject: str  # the new state, the operating point, the alarm's name, and so on
     message: str
+    advised: bool = False  # a state or a plan that is only advice, because no set point is being written
+    priority: Priority | None = None  # of the alarm, in an `alarm` or `cleared` event
+    consequence: Consequence | None = None  # likewise
+    cause: str | None = None  # the alarm that brought about a `state` event
 
 
 class Plan(NamedTuple):
@@ -76,6 +87,7 @@ class Plan(NamedTuple):
     edges: tuple[str, ...] = ()  # the first one is being flown
     cost: float = 0.0
     blocked: tuple[tuple[str, str], ...] = ()  # edge and reason
+    withheld: bool = False  # the target lies above what a person has allowed, so the plant stays
 
 
 @dataclass(slots=True)
@@ -95,3 +107,6 @@ class Decision:
     command: Command | None  # what to write
     events: tuple[Event, ...]
     replies: tuple[Reply, ...]  # one for each request of this cycle
+    cause: str | None = None  # the alarm that sets the state or refuses an increase
+    held_by: str | None = None  # who asked for a hold that still stands
+    set_aside: tuple[str, ...] = ()  # sensors that a detector blames, whatever their quality says

@@ -16,6 +16,9 @@ class Fact(NamedTuple):
     kind: str  # the row of the consequence table
     subject: str  # the channel, balance, margin or device; with `kind` it names the alarm
     message: str
+    rests_on: tuple[str, ...] = ()  # a failure of any one of these instruments would look the same
+    size: float = 0.0  # in alarm thresholds, for a finding that can grow
+    doubted: bool = False  # the other instruments speak against it, so it never leads to a shutdown
 
 
 @dataclass(slots=True)
@@ -59,6 +62,7 @@ class Residual(NamedTuple):
     value: float  # NaN while it does not apply or an input is bad
     score: float  # 1 is the alarm threshold
     time_s: float
+    outside: bool = False  # a model is at an operating point that it never saw, so it judges nothing
 
 
 class Detection(NamedTuple):
@@ -77,3 +81,4 @@ class Margin(NamedTuple):
     limit: float
     time_s: float
     note: str = ""  # why it is unknown or does not apply
+    estimated_from: tuple[str, ...] = ()  # the inputs that are virtual values and not readings

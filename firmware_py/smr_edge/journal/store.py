@@ -135,7 +135,7 @@ class Store:
         decision = cycle.decision
         self._database.executemany(
             "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            [(decision.time_s, cycle.unix_s, decision.cycle, *event, setup) for event in decision.events],
+            [(decision.time_s, cycle.unix_s, decision.cycle, *event[:3], setup) for event in decision.events],
         )
         if any(
             event.kind == "alarm" or event.subject in ("run_back", "shutdown") for event in decision.events

@@ -2,11 +2,10 @@
 
 import math
 import secrets
-from datetime import UTC, datetime
 
 from smr_edge.config.controller import Config
 from smr_edge.controller.controller import STATE_VERSION, Controller
-from smr_edge.core.decision import Authority, Decision, Inputs, Request
+from smr_edge.core.decision import Authority, Decision, Inputs
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact, State
 from smr_edge.core.frame import Frame
@@ -15,11 +14,10 @@ from smr_edge.journal.cycles import Cycle
 from smr_edge.journal.setup import Setup
 from smr_edge.journal.store import Checkpoint, Latest
 from smr_edge.journal.writer import Journal
+from smr_edge.runtime.schedule import Schedule
 
 _BLOCK_CYCLES = 600
 _SAVE_PERIOD_S = 5.0
-_SCHEDULE_PERIOD_S = 1.0
-_CLOCK_STEP_S = 7 * 86400.0
 
 
 class Session:
@@ -36,14 +34,15 @@ class Session:
         self.setup = Setup.of(config)
         self._doubt = journal.doubt
         self._saved_beat: int | None = None
-        self._scheduled_unix_s = self._stopped_unix_s = -math.inf
+        self._schedule = Schedule(config.schedule)
+        self._stopped_unix_s = -math.inf
         if saved:
             self._take_up(saved)
         self.handed_over = False  # as of the last save, which every request brings about
         self._offset_s: float | None = None
         self._block_cycles = 0
         self._continues = False
-        self._saved_unix_s = self._schedule_seen_unix_s = -math.inf
+        self._saved_unix_s = -math.inf
 
     def _take_up(self, saved: State) -> None:
         fresh = self.controller.snapshot()
@@ -56,7 +55,8 @@ class Session:
         try:
             self.controller.restart(self.setup.usable_part(saved["controller"], saved["stage_digests"]))
             self._saved_beat = saved["controller"]["handover"]["beat"]
-            self._scheduled_unix_s, self._stopped_unix_s = saved["scheduled_unix_s"], saved["unix_s"]
+            self._schedule.requested_unix_s = saved["scheduled_unix_s"]
+            self._stopped_unix_s = saved["unix_s"]
         except (InputError, LookupError, TypeError, ValueError) as error:
             self.controller.restore(fresh)
             self._doubt = f"the saved state is unreadable: {error!r}"
@@ -73,8 +73,8 @@ class Session:
         frame.time_s += self._offset_s
         if self._doubt or journal.failure or self._saved_beat is not None:
             inputs = inputs._replace(facts=(*inputs.facts, *self._storage_facts(frame)))
-        if controller.config.schedule and abs(unix_s - self._schedule_seen_unix_s) >= _SCHEDULE_PERIOD_S:
-            inputs = inputs._replace(requests=(*self._scheduled(unix_s), *inputs.requests))
+        if scheduled := self._schedule.due(unix_s):
+            inputs = inputs._replace(requests=(*scheduled, *inputs.requests))
 
         opens_block = journal.needs_checkpoint or not self._continues or self._block_cycles >= _BLOCK_CYCLES
         if opens_block:
@@ -119,21 +119,6 @@ class Session:
             facts.append(Fact("journal_failed", "disk", self.journal.failure))
         return facts
 
-    def _scheduled(self, unix_s: float) -> list[Request]:
-        """The entry that came due last, unless it has been requested already."""
-        self._schedule_seen_unix_s = unix_s
-        now = datetime.fromtimestamp(unix_s, UTC)
-        entry = max(self.controller.config.schedule, key=lambda entry: entry.last_due(now).timestamp())
-        due_unix_s = entry.last_due(now).timestamp()
-        # A clock that steps back repeats nothing, unless it had been far ahead.
-        if 0 <= self._scheduled_unix_s - due_unix_s < _CLOCK_STEP_S:
-            return []
-        stepped_back = due_unix_s < self._scheduled_unix_s
-        self._scheduled_unix_s = due_unix_s
-        if stepped_back:
-            return []
-        return [Request("target", entry.target, entry.mode, sender="the schedule")]
-
     def save(self, unix_s: float) -> None:
         snapshot = self.controller.snapshot()
         self._saved_unix_s, self.handed_over = unix_s, snapshot["handover"]["handed_over"]
@@ -142,7 +127,7 @@ class Session:
             "controller_id": self.controller.controller_id,
             "identity": self.controller.config.plant.identity,
             "stage_digests": self.setup.stage_digests,
-            "scheduled_unix_s": self._scheduled_unix_s,
+            "scheduled_unix_s": self._schedule.requested_unix_s,
             "unix_s": unix_s,
         }
         self.journal.append(Latest(state))

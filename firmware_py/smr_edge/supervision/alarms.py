@@ -55,7 +55,7 @@ class Alarms:
     def update(self, facts: Iterable[Fact], time_s: float, events: list[Event]) -> None:
         self._time_s = time_s
         changed = False
-        for kind, subject, message in facts:
+        for kind, subject, message, *_ in facts:
             record = self.records.get(f"{kind}:{subject}")
             if record is None:
                 self.records[f"{kind}:{subject}"] = Record(kind, subject, message, time_s, time_s)

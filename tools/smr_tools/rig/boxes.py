@@ -63,7 +63,7 @@ class Box:
     async def ask(self, request: Request) -> Reply | None:
         if self.client is None:
             return None
-        action, subject, mode, duration_s, _ = request
+        action, subject, mode, duration_s = request[:4]
         return await asyncio.to_thread(self.client.request, action, subject, mode, duration_s)
 
     async def connected(self) -> bool:
