@@ -87,7 +87,7 @@ def logging_to(style: str, descriptor: int = _STDERR) -> Iterator[None]:
 
 
 def log_events(decision: Decision) -> None:
-    for kind, subject, message in decision.events:
+    for kind, subject, message, *_ in decision.events:
         abnormal = kind in ("alarm", "guard") or (kind == "state" and subject in FALLBACKS)
         fields = {"kind": kind, "subject": subject, "cycle": decision.cycle, "time_s": decision.time_s}
         log.log(logging.WARNING if abnormal else logging.INFO, "%s", message, extra={"fields": fields})
