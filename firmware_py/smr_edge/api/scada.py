@@ -9,11 +9,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from asyncua import Server, ua
-from asyncua.crypto.permission_rules import USER_TYPES, SimpleRoleRuleset, User, UserRole
-from asyncua.server.binary_server_asyncio import OPCUAProtocol
-from asyncua.server.user_managers import UserManager
 
 from smr_edge.api.listener import Listener
+from smr_edge.api.scada_access import CheckedConnection, ReadOnlyRules, SessionServer
 from smr_edge.api.status import StatusView
 from smr_edge.api.tokens import Tokens
 from smr_edge.config.api import OpcUa, Tls
@@ -26,10 +24,6 @@ _PUBLISH_S = 0.5
 _MOST_CLIENTS = 32
 _TEXT, _NUMBER, _FLAG, _COUNT = (
     getattr(ua.VariantType, kind) for kind in ("String", "Double", "Boolean", "UInt64")
-)
-_CHANGING = (
-    ua.ObjectIds.WriteRequest_Encoding_DefaultBinary,
-    ua.ObjectIds.CallRequest_Encoding_DefaultBinary,
 )
 
 log = logging.getLogger(__name__)
@@ -58,42 +52,10 @@ def _points(status: dict[str, Any]) -> Iterator[tuple[str, ua.VariantType, objec
             yield f"Margins.{margin['name']}.{name}", kind, margin[name.lower()]
 
 
-class _Readers(SimpleRoleRuleset):
-    def __init__(self, admitted: bool) -> None:
-        self._allowed = {ua.NodeId(kind) for kind in USER_TYPES if admitted and kind not in _CHANGING}
-
-    def check_validity(self, user: User, action_type_id: ua.NodeId, body: object) -> bool:
-        return user.role == UserRole.User and action_type_id in self._allowed
-
-
-class _Doorman(UserManager):
-    def __init__(self, tokens: Tokens | None) -> None:
-        self._tokens = tokens
-
-    def get_user(
-        self,
-        iserver: object,
-        username: str | None = None,
-        password: str | None = None,
-        certificate: Any = None,
-    ) -> User | None:
-        admitted = self._tokens is None or self._tokens.holder_of(password or "")
-        return User(UserRole.User, username) if admitted else None
-
-
-class _Protocol(OPCUAProtocol):
-    def connection_made(self, transport: Any) -> None:
-        super().connection_made(transport)
-        # The library lets anyone open a plain channel for discovery, and checks no permission on it.
-        if self.processor:
-            self.processor._connection.security_policy.permissions = _Readers(admitted=False)
-
-
 class _StatusServer(Server):
     def __init__(self, view: StatusView, tokens: Tokens | None) -> None:
-        super().__init__(user_manager=_Doorman(tokens))
+        super().__init__(iserver=SessionServer(tokens))
         self._view = view
-        self._clients: list[OPCUAProtocol] = []
         self._closing: list[asyncio.Task[Any]] = []
         self._published: dict[str, object] = {}
         self._folders: dict[str, Any] = {}
@@ -103,7 +65,7 @@ class _StatusServer(Server):
         self.allow_remote_admin(False)
         policies = ua.SecurityPolicyType
         encrypted = [policies.Basic256Sha256_SignAndEncrypt, policies.Aes256Sha256RsaPss_SignAndEncrypt]
-        self.set_security_policy(encrypted if files else [policies.NoSecurity], _Readers(admitted=True))
+        self.set_security_policy(encrypted if files else [policies.NoSecurity], ReadOnlyRules(admitted=True))
         self.set_identity_tokens([ua.UserNameIdentityToken if files else ua.AnonymousIdentityToken])
         if files is None:
             return
@@ -138,14 +100,17 @@ class _StatusServer(Server):
             while True:
                 await asyncio.sleep(_PUBLISH_S)
                 self._closing[:] = [task for task in self._closing if not task.done()]
+                await self.iserver.end_revoked()
                 await self._publish()
         finally:
             accepting.cancel()
             listener.hang_up()
             await self.iserver.stop()
 
-    def _new_protocol(self) -> OPCUAProtocol:
-        return _Protocol(self.iserver, self._policies, self._clients, self._closing, self.limits)
+    def _new_protocol(self) -> CheckedConnection:
+        return CheckedConnection(
+            self.iserver, self._policies, self.iserver.connections, self._closing, self.limits
+        )
 
     async def _publish(self) -> None:
         status, stamp = self._view.status(), datetime.now(UTC)
