@@ -50,6 +50,7 @@ def _points(status: dict[str, Any]) -> Iterator[tuple[str, ua.VariantType, objec
         for name in ("Status", "Unit", "Estimate", "Bound", "Limit"):
             kind = _TEXT if name in ("Status", "Unit") else _NUMBER
             yield f"Margins.{margin['name']}.{name}", kind, margin[name.lower()]
+        yield f"Margins.{margin['name']}.EstimatedFrom", _TEXT, list(margin["estimated_from"])
 
 
 class _StatusServer(Server):

@@ -12,11 +12,16 @@ from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.margins.sampling import Draws, Sampled
 from smr_edge.margins.surrogate import Z_95, Surrogate
-from smr_edge.margins.water import boiling_point_k
+from smr_edge.margins.water import boiling_point_k, one_boiling_point_k
 
 TEMPERATURE = "temperature_k"
 CONDUCTIVITY = "conductivity_w_mk"
 _RINGS = 4
+
+# The range of the data behind Jens and Lottes' correlation for a boiling wall (ANL-4627, 1951).
+_BOILING_PRESSURE_MPA = (0.7, 17.2)
+_BOILING_WATER_K = (388.0, 613.0)
+_BOILING_MOST_FLUX_W_M2 = 7.9e6
 
 
 class RodTemperatures(NamedTuple):
@@ -37,6 +42,24 @@ class HotRod:
         # One error for the whole curve: errors that changed sign along it would cancel in the integral.
         self._conductivity_error = draws.standard()
         self._grid_k, self._log_conductivity, self._log_sigma = _conductivity_curve(rod)
+        self._most_rated_flux_w_m2 = float(self._rated_w_m.max()) / self._perimeter_m
+        self._most_rated_film_drop_k = float((self._rated_w_m / self._film_w_m2k).max()) / self._perimeter_m
+
+    def why_boiling_is_unknown(self, core: Mapping[str, float]) -> str | None:
+        """Why the correlation for a boiling wall does not hold. None if it does, or if no sample boils."""
+        heat_share = core["heat"] / 100
+        pressure_mpa, water_k = core["pressure"], core["outlet"]
+        if water_k + heat_share * self._most_rated_film_drop_k <= one_boiling_point_k(pressure_mpa):
+            return None
+        if not _BOILING_PRESSURE_MPA[0] <= pressure_mpa <= _BOILING_PRESSURE_MPA[1]:
+            need = "a pressure of {:g} to {:g} MPa".format(*_BOILING_PRESSURE_MPA)
+        elif not _BOILING_WATER_K[0] <= water_k <= _BOILING_WATER_K[1]:
+            need = "water at {:g} to {:g} K".format(*_BOILING_WATER_K)
+        elif heat_share * self._most_rated_flux_w_m2 > _BOILING_MOST_FLUX_W_M2:
+            need = f"a heat flux of at most {_BOILING_MOST_FLUX_W_M2 / 1e6:g} MW/m²"
+        else:
+            return None
+        return f"the rod's wall may boil, and the correlation for that needs {need}"
 
     def temperatures(self, core: Mapping[str, Floats]) -> RodTemperatures:
         power_w_m = np.maximum(core["heat"], 0) / 100 * self._rated_w_m
@@ -44,7 +67,8 @@ class HotRod:
         # Once the wall boils, it stays just above saturation (Jens and Lottes).
         superheat_k = 25 * (flux_w_m2 / 1e6) ** 0.25 * np.exp(-core["pressure"] / 6.2)
         boiling_k = np.maximum(boiling_point_k(core["pressure"]) + superheat_k, core["outlet"])
-        wall_k = np.minimum(core["outlet"] + flux_w_m2 / self._film_w_m2k, boiling_k)
+        # Where water has no boiling point, `fmin` takes the film alone.
+        wall_k = np.fmin(core["outlet"] + flux_w_m2 / self._film_w_m2k, boiling_k)
         # The conductivity integral rises by the same amount across each ring of equal volume.
         rise_w_m = power_w_m / (4 * math.pi * _RINGS)
         rings_k = [wall_k + power_w_m * self._resistance_mk_w]
@@ -59,9 +83,9 @@ class HotRod:
         """The values of those samples whose conductivity is known over all of the span."""
         low_k, high_k = self._grid_k[0], self._grid_k[-1]
         known = (coldest_k >= low_k) & (hottest_k <= high_k)
-        why = (
-            "" if known.all() else f"the fuel's conductivity is known only from {low_k:.0f} to {high_k:.0f} K"
-        )
+        if known.all():
+            return Sampled(values)
+        why = f"the fuel's conductivity is known only from {low_k:.0f} to {high_k:.0f} K"
         return Sampled(np.where(known, values, np.nan), why)
 
     def _conductivity(self, temperature_k: Floats) -> Floats:
@@ -103,3 +127,6 @@ class FuelTemperature:
         surface_k, _, centre_k = self._rod.temperatures(core)
         # Data up to the limit are enough to show that it is broken.
         return self._rod.within_data(centre_k, surface_k, np.minimum(centre_k, self._limit_k))
+
+    def why_too_hopeful(self, core: Mapping[str, float]) -> str | None:
+        return self._rod.why_boiling_is_unknown(core)

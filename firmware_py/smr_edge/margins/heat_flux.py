@@ -86,7 +86,7 @@ class HeatFlux:
         )
         loads = actual_kw_m / (critical_kw_m * self._table_error)
         loads[1:] /= lower_share(pressure_mpa[0], mass_flux[0])
-        why = ""
+        why = None
         for name, values, (low, high), unit in (
             ("an inlet quality", -subcooling / latent_heat_kj_kg(pressure_mpa), INLET_QUALITY, ""),
             ("a pressure", pressure_mpa, PRESSURE_MPA, " MPa"),
@@ -97,3 +97,7 @@ class HeatFlux:
                 loads[outside] = np.nan
                 why = f"the correlation needs {name} of {low:g} to {high:g}{unit}"
         return Sampled(loads, why)
+
+    def why_too_hopeful(self, core: Mapping[str, float]) -> str | None:
+        """None always: the whole range of the correlation is judged sample by sample."""
+        return None

@@ -40,14 +40,19 @@ class RefloodTemperature:
         surface_k, mean_k, centre_k = self._rod.temperatures(core)
         # With the cooling gone, the pellet's stored heat spreads to the clad.
         rod_k, why = self._rod.within_data(mean_k, surface_k, centre_k)
-        live = {"prior_power_percent": core["prior_power"], "rod_temperature_k": rod_k}
-        # A hotter rod and more decay heat raise the peak, so the domain's lower edge bounds what is below.
-        rows = np.column_stack([
-            np.maximum(live[source], low) if isinstance(source, str) else source
-            for source, low in zip(self._sources, self._model.settings.low, strict=True)
-        ])  # fmt: skip
+        # The error of a reading near zero may make the power negative.
+        live = {"prior_power_percent": np.maximum(core["prior_power"], 0), "rod_temperature_k": rod_k}
+        rows = np.column_stack(
+            [live[source] if isinstance(source, str) else source for source in self._sources]
+        )
         nominal = self._model.predict(rows[:1])
-        peaks_k = self._model.mean(rows) + self._surrogate_error * (nominal.upper - nominal.mean) / Z_95
+        sigma_k = (nominal.upper - nominal.mean) / Z_95
+        peaks_k = self._model.mean(rows) + self._surrogate_error * sigma_k
         outside = self._model.outside(rows)
         peaks_k[outside] = np.nan
-        return Sampled(peaks_k, why or (self._model.why_outside(rows[outside][0]) if outside.any() else ""))
+        if why is None and outside.any():
+            why = self._model.why_outside(rows[outside][0])
+        return Sampled(peaks_k, why)
+
+    def why_too_hopeful(self, core: Mapping[str, float]) -> str | None:
+        return self._rod.why_boiling_is_unknown(core)

@@ -11,14 +11,21 @@ from smr_edge.config.margins import Uncertain
 from smr_edge.core.frame import Floats
 from smr_edge.margins.wilks import wilks_rank
 
-# Each quantity of the core: its lattice step, and the signal whose error it shares.
+
+class Quantity(NamedTuple):
+    """An input of the margins' models."""
+
+    step: float | None  # between lattice points; None where it is a share of the plant's highest value
+    signal: str  # whose measurement error it shares
+
+
 QUANTITIES = {
-    "heat": (4.0, "power"),  # % of rated power
-    "prior_power": (8.0, "power"),  # % of rated power
-    "pressure": (0.5, "pressure"),  # MPa
-    "flow": (None, "flow"),  # kg/s; the step is a share of the plant's highest flow
-    "inlet": (5.0, "inlet"),  # K
-    "outlet": (10.0, "outlet"),  # K
+    "heat": Quantity(4.0, "power"),  # % of rated power
+    "prior_power": Quantity(8.0, "power"),  # % of rated power
+    "pressure": Quantity(0.5, "pressure"),  # MPa
+    "flow": Quantity(None, "flow"),  # kg/s
+    "inlet": Quantity(5.0, "inlet"),  # K
+    "outlet": Quantity(10.0, "outlet"),  # K
 }
 _POINTS_KEPT = 20_000
 
@@ -39,20 +46,26 @@ class Draws:
 
 class Sampled(NamedTuple):
     loads: Floats  # higher is nearer the limit; NaN where the model is out of its domain
-    why: str = ""  # what is out of the domain
+    why: str | None = None  # what is out of the domain
 
 
-class Model(Protocol):
+class MarginModel(Protocol):
+    """The physics of one margin."""
+
     quantities: tuple[str, ...]
     allowance: float  # added to the bound
 
-    def __call__(self, core: Mapping[str, Floats]) -> Sampled: ...
+    def __call__(self, core: Mapping[str, Floats]) -> Sampled:
+        """The load for each sample of the core's quantities."""
+
+    def why_too_hopeful(self, core: Mapping[str, float]) -> str | None:
+        """Why the load may be too low in this exact state, for ranges too narrow to judge on the lattice."""
 
 
 class Load(NamedTuple):
     estimate: float
     bound: float
-    why: str  # empty unless the model is out of its domain
+    why: str | None  # None unless the model is out of its domain
 
 
 class Lattice:
@@ -61,7 +74,7 @@ class Lattice:
     The points are a pure function of the configuration, so what is cached never changes a result.
     """
 
-    def __init__(self, model: Model, steps: Mapping[str, float], errors: Mapping[str, Floats]) -> None:
+    def __init__(self, model: MarginModel, steps: Mapping[str, float], errors: Mapping[str, Floats]) -> None:
         self._model = model
         self._axes = [(name, steps[name]) for name in model.quantities]
         self._errors = errors
@@ -78,7 +91,7 @@ class Lattice:
         shares.sort(reverse=True)
         estimate, bound, why = before = self._point(*corner)
         for share, axis in shares:
-            if why or not share:
+            if why is not None or not share:
                 break
             corner[axis] += 1
             after = self._point(*corner)
@@ -89,7 +102,7 @@ class Lattice:
 
     def _sample(self, *corner: float) -> Load:
         core = {
-            name: index * step + self._errors[QUANTITIES[name][1]]
+            name: index * step + self._errors[QUANTITIES[name].signal]
             for index, (name, step) in zip(corner, self._axes, strict=True)
         }
         with np.errstate(all="ignore"):
@@ -98,4 +111,4 @@ class Lattice:
         estimate, bound = float(loads[0]), float(np.sort(loads[1:])[-self._rank])
         if not math.isfinite(estimate + bound):
             return Load(math.nan, math.nan, why or "the model gives no number")
-        return Load(estimate, bound + self._model.allowance, "")
+        return Load(estimate, bound + self._model.allowance, None)

@@ -1,17 +1,28 @@
 """From channels to the quantities of the core, in %, MPa, kg/s and K."""
 
 import math
+from typing import NamedTuple
 
 from smr_edge.config.graph import Node
-from smr_edge.config.margins import Signal
+from smr_edge.config.margins import Core, Signal
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError
-from smr_edge.core.frame import Quality
+from smr_edge.core.findings import Readings
+from smr_edge.core.frame import Floats, Quality
 from smr_edge.core.units import conversion
+from smr_edge.margins.sampling import QUANTITIES, Draws
 
 _GOOD, _VIRTUAL = int(Quality.GOOD), int(Quality.VIRTUAL)
 _UNITS = {"power": "%", "pressure": "MPa", "flow": "kg/s", "inlet": "K", "outlet": "K"}
 SIGNALS = tuple(_UNITS)
+_FLOW_STEPS = 40  # lattice steps from no flow to the plant's highest
+
+
+class CoreState(NamedTuple):
+    """The core at one moment."""
+
+    values: dict[str, float]  # by signal or quantity; NaN where there is no usable reading
+    estimated: dict[str, tuple[str, ...]]  # the signals that rest on virtual values, with those channels
 
 
 def _conversion(name: str, unit: str, rated_power_mw: float) -> tuple[float, float]:
@@ -51,15 +62,18 @@ class Gauge:
             unit = plant.setpoints[plant.setpoint_index[signal.setpoint]].unit
             self._setpoint_factor, self._setpoint_offset = _conversion(name, unit, rated_power_mw)
 
-    def read(self, values: list[float], quality: list[int]) -> tuple[float, bool]:
-        """The value, or NaN, and whether it is virtual."""
+    def read(self, values: list[float], quality: list[int]) -> tuple[float, tuple[str, ...]]:
+        """The value, or NaN, and the channels whose virtual values it was computed from."""
         usable = [values[column] for column in self._columns if quality[column] == _GOOD]
-        virtual = not usable and self._takes_virtual
-        if virtual:
-            usable = [values[column] for column in self._columns if quality[column] == _VIRTUAL]
+        estimated_from: tuple[str, ...] = ()
+        if not usable and self._takes_virtual:
+            for name, column in zip(self._signal.channels, self._columns, strict=True):
+                if quality[column] == _VIRTUAL:
+                    usable.append(values[column])
+                    estimated_from += (name,)
         if not usable:
-            return math.nan, False
-        return sum(usable) / len(usable) * self._factor + self._offset, virtual
+            return math.nan, ()
+        return sum(usable) / len(usable) * self._factor + self._offset, estimated_from
 
     def at(self, node: Node) -> float | None:
         """The value at an operating point: its set point, or else the top of its arrival band."""
@@ -69,3 +83,34 @@ class Gauge:
             if channel in node.arrive and math.isfinite(node.arrive[channel].max):
                 return node.arrive[channel].max * self._factor + self._offset
         return None
+
+
+class CoreSignals:
+    """All the configured signals of the core, with the random samples of their errors."""
+
+    def __init__(self, plant: PlantConfig, core: Core, draws: Draws) -> None:
+        self.gauges = {
+            name: Gauge(name, signal, plant, core.rated_power_mw)
+            for name in SIGNALS
+            if (signal := getattr(core, name))
+        }
+        self._draws = {name: draws.standard() for name in SIGNALS}
+        flow_step = max(core.steady.flow_kg_s, default=1.0) / _FLOW_STEPS
+        self.steps = {name: quantity.step or flow_step for name, quantity in QUANTITIES.items()}
+
+    def errors(self, estimated: tuple[str, ...]) -> dict[str, Floats]:
+        """Samples of each signal's error. It is wider for the signals named in `estimated`."""
+        return {
+            name: self._draws[name] * (gauge.virtual_sigma if name in estimated else gauge.sigma)
+            for name, gauge in self.gauges.items()
+        }
+
+    def read(self, readings: Readings) -> CoreState:
+        """Each signal's value, in the core's units."""
+        values, quality = readings.values.tolist(), readings.quality.tolist()
+        core = CoreState({}, {})
+        for name, gauge in self.gauges.items():
+            core.values[name], estimated_from = gauge.read(values, quality)
+            if estimated_from:
+                core.estimated[name] = estimated_from
+        return core

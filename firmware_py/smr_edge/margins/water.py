@@ -1,4 +1,10 @@
-"""Water from 20 to 360 °C, interpolated in saturation values of IAPWS-IF97."""
+"""Water from 0 to 360 °C, interpolated in saturation values of IAPWS-IF97. Beyond that a property is NaN.
+
+The table is written out because the steam-table libraries are too large or not built for the box.
+"""
+
+import math
+from functools import lru_cache
 
 import numpy as np
 
@@ -7,6 +13,7 @@ from smr_edge.core.frame import Floats
 # Temperature in °C, pressure in MPa, the liquid's enthalpy and the latent heat in kJ/kg,
 # and the rise of the liquid's enthalpy with pressure in kJ/kg per MPa.
 _SATURATION = (
+    (0, 0.00061121, 0.0, 2500.9, 1.02),
     (20, 0.0023392, 83.9, 2453.5, 0.94),
     (60, 0.019946, 251.2, 2357.7, 0.84),
     (100, 0.10142, 419.1, 2256.5, 0.75),
@@ -29,18 +36,49 @@ _SATURATION = (
 _CELSIUS, _PRESSURE, _LIQUID, _LATENT, _COMPRESSION = np.array(_SATURATION).T.copy()
 _KELVIN, _LOG_PRESSURE = _CELSIUS + 273.15, np.log(_PRESSURE)
 
+# A reading of boiling water may lie this far above the boiling point, through the errors of its instruments.
+_MOST_SUPERHEAT_K = 5.0
+
+
+def _lookup(at: Floats | float, along: Floats, column: Floats) -> Floats:
+    return np.asarray(np.interp(at, along, column, left=np.nan, right=np.nan))
+
 
 def boiling_point_k(pressure_mpa: Floats) -> Floats:
-    return np.interp(np.log(np.maximum(pressure_mpa, _PRESSURE[0])), _LOG_PRESSURE, _KELVIN)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return _lookup(np.log(pressure_mpa), _LOG_PRESSURE, _KELVIN)
 
 
 def latent_heat_kj_kg(pressure_mpa: Floats) -> Floats:
-    return np.interp(boiling_point_k(pressure_mpa), _KELVIN, _LATENT)
+    return _lookup(boiling_point_k(pressure_mpa), _KELVIN, _LATENT)
 
 
 def subcooling_kj_kg(pressure_mpa: Floats, temperature_k: Floats) -> Floats:
     """The heat that brings liquid to the boil. It is negative above the boiling point."""
-    excess_mpa = pressure_mpa - np.exp(np.interp(temperature_k, _KELVIN, _LOG_PRESSURE))
-    compression = np.interp(temperature_k, _KELVIN, _COMPRESSION) * np.maximum(excess_mpa, 0)
-    saturated = np.interp(boiling_point_k(pressure_mpa), _KELVIN, _LIQUID)
-    return saturated - np.interp(temperature_k, _KELVIN, _LIQUID) - compression
+    vapour_pressure_mpa = np.exp(_lookup(temperature_k, _KELVIN, _LOG_PRESSURE))
+    excess_mpa = np.maximum(pressure_mpa - vapour_pressure_mpa, 0)
+    compression = _lookup(temperature_k, _KELVIN, _COMPRESSION) * excess_mpa
+    saturated = _lookup(boiling_point_k(pressure_mpa), _KELVIN, _LIQUID)
+    return saturated - _lookup(temperature_k, _KELVIN, _LIQUID) - compression
+
+
+@lru_cache(1)  # each margin asks for the same pressure
+def one_boiling_point_k(pressure_mpa: float) -> float:
+    """As `boiling_point_k`, and several times quicker for a single pressure."""
+    if not _PRESSURE[0] <= pressure_mpa <= _PRESSURE[-1]:
+        return math.nan
+    return float(np.interp(math.log(pressure_mpa), _LOG_PRESSURE, _KELVIN))
+
+
+def why_not_liquid(pressure_mpa: float, temperature_k: float) -> str | None:
+    """Why coolant in this state cannot be taken for liquid water. None if it can, or if a value is NaN."""
+    if math.isnan(pressure_mpa) or math.isnan(temperature_k):
+        return None
+    boiling_k = one_boiling_point_k(pressure_mpa)
+    if math.isnan(boiling_k):
+        return f"water's properties are known from {_PRESSURE[0]:.1g} to {_PRESSURE[-1]:.1f} MPa"
+    if temperature_k > boiling_k + _MOST_SUPERHEAT_K:
+        return "the model needs liquid water, and the coolant is above water's boiling point"
+    if temperature_k < _KELVIN[0]:
+        return "the model needs liquid water, and the coolant is below water's freezing point"
+    return None
