@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numba import njit
 
+from smr_sim.compiling import cached_njit
 from smr_sim.faults import ACCIDENTS, KINDS
 from smr_sim.physics import water
 from smr_sim.physics.controls import regulate
@@ -77,7 +78,7 @@ def _step(s: Record, faults: np.ndarray, step_s: float) -> None:
 
 def _compile(sources: str) -> Callable[..., int]:
     # numba's cache notices edits to this file only, but its key also covers a closure's values.
-    @njit(cache=True)
+    @cached_njit
     def fly(
         state: np.ndarray,
         faults: np.ndarray,

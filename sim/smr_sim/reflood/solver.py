@@ -8,8 +8,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from smr_sim.compiling import cached_njit
 
 Array = NDArray[np.float64]
 
@@ -73,7 +74,7 @@ class Tuned(NamedTuple):
     droplet_steam_per_m: float
 
 
-@njit(cache=True)
+@cached_njit
 def steam_w_m2k(flux_kg_m2s: float, film_k: float, diameter_m: float) -> float:
     """Dittus and Boelter's convection with a laminar floor. Steam's Prandtl number is close to 1."""
     conductivity_w_mk = 0.027 + 1.15e-4 * (film_k - 400.0)
@@ -81,7 +82,7 @@ def steam_w_m2k(flux_kg_m2s: float, film_k: float, diameter_m: float) -> float:
     return conductivity_w_mk / diameter_m * (4.0 + 0.023 * (flux_kg_m2s * diameter_m / viscosity_pa_s) ** 0.8)
 
 
-@njit(cache=True)
+@cached_njit
 def _front_m_s(channel: Channel, superheat_k: float, rewet_k: float) -> float:
     """Yamanouchi's conduction-controlled rewetting, held below the speed of the water."""
     excess_k = _REWET_ROUNDING_K * math.log1p(math.exp((superheat_k - rewet_k) / _REWET_ROUNDING_K))
@@ -91,7 +92,7 @@ def _front_m_s(channel: Channel, superheat_k: float, rewet_k: float) -> float:
     return 1.0 / (conduction_s_m + 1.0 / channel.flooding_rate_m_s)
 
 
-@njit(cache=True)
+@cached_njit
 def _cool_dry_length(
     channel: Channel,
     tuned: Tuned,
@@ -152,20 +153,20 @@ def _cool_dry_length(
         housing_k[node] = (inertia * housing_k[node] + drawn_w_m2) / (inertia + both)
 
 
-@njit(cache=True)
+@cached_njit
 def oxidise(rod_k: float, uptake_kg_m2: float, step_s: float) -> float:
     """The oxygen that Zircaloy has taken up a step later, given ample steam."""
     return math.sqrt(uptake_kg_m2**2 + _UPTAKE_KG2_M4S * math.exp(-_UPTAKE_ACTIVATION_K / rod_k) * step_s)
 
 
-@njit(cache=True)
+@cached_njit
 def _at(values: Array, position: float) -> float:
     """Interpolate at a position counted in nodes."""
     node = min(int(position), len(values) - 2)
     return values[node] + (values[node + 1] - values[node]) * min(position - node, 1.0)
 
 
-@njit(cache=True)
+@cached_njit
 def march(
     channel: Channel,
     tuned: Tuned,
