@@ -6,7 +6,7 @@ import math
 import os
 import pkgutil
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -58,11 +58,36 @@ class _PackageGroup(TyperGroup):
         return super().parse_args(ctx, args)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from smr_edge.core.release import this_release
+
+        print(f"smr-edge {this_release()}")
+        raise typer.Exit
+
+
+def _root_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the release and exit.")
+    ] = False,
+) -> None:
+    """Declares the options that come before a subcommand. Typer makes options from a signature only."""
+
+
+def _root_command() -> TyperGroup:
+    options = typer.Typer(add_completion=False, rich_markup_mode=None)
+    options.command()(_root_options)
+    root = _PackageGroup("smr", "smr_tools.commands")
+    root.params += typer.main.get_command(options).params
+    return root
+
+
 def main(arguments: list[str] | None = None) -> None:
+    """Run one command. A failure becomes one message, and exit status 1 (it failed) or 2 (bad input)."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # units such as °C, on a terminal that knows only ASCII
     try:
-        _PackageGroup("smr", "smr_tools.commands").main(arguments, prog_name="smr")
+        _root_command().main(arguments, prog_name="smr")
     except OperationError as error:
         _fail(str(error), 1)
     except InputError as error:
