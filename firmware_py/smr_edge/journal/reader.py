@@ -28,6 +28,7 @@ class Block(NamedTuple):
     continues: bool
     start_s: float
     end_s: float
+    release: str  # of the software that made it
 
 
 class LoggedEvent(NamedTuple):
@@ -54,7 +55,7 @@ class Reader:
         self.database = database
 
     def blocks(self, from_s: float = -math.inf, to_s: float = math.inf) -> list[Block]:
-        columns = ", ".join(Block._fields)
+        columns = ", ".join(Block._fields[:-1]) + ", (SELECT software FROM setups WHERE digest = setup)"
         query = f"SELECT {columns} FROM blocks WHERE end_s >= ? AND start_s <= ? ORDER BY id"
         return [Block(*row) for row in self.database.execute(query, (from_s, to_s))]
 

@@ -13,6 +13,7 @@ from smr_edge.config.controller import Config
 from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Decision
 from smr_edge.core.errors import InputError
+from smr_edge.core.release import this_release
 from smr_edge.journal.cycles import Recorded, outline_of
 from smr_edge.journal.reader import Block, Reader
 from smr_edge.journal.setup import Setup
@@ -47,7 +48,15 @@ def replay(
                 or previous is None
                 or not (block.continues and block.id == previous.id + 1)
             ):
-                controller = _restored(reader.setup(block.setup), block, state, Path(folder), change)
+                try:
+                    controller = _restored(reader.setup(block.setup), block, state, Path(folder), change)
+                except (InputError, LookupError, TypeError, ValueError) as error:
+                    if block.release == this_release():
+                        raise
+                    raise InputError(
+                        f"another release ({block.release}) made the record at {block.start_s:.1f} s, and "
+                        f"this one cannot take it up; replay it with that release. The cause: {error}"
+                    ) from None
             previous = block
             for recorded in cycles:
                 if recorded.frame.time_s > to_s:
@@ -55,6 +64,12 @@ def replay(
                 decision = controller.step(recorded.frame, recorded.inputs)
                 if recorded.frame.time_s >= from_s:
                     yield recorded, decision
+
+
+def other_releases(reader: Reader, from_s: float, to_s: float) -> dict[str, float]:
+    """Each release but this one that recorded cycles in the range, with the time of its last cycle."""
+    blocks = reader.blocks(from_s, to_s)
+    return {block.release: block.end_s for block in blocks if block.release != this_release()}
 
 
 def _restored(
@@ -79,6 +94,8 @@ class Comparer:
     def differences(self, recorded: Recorded, decision: Decision) -> list[Difference]:
         found = []
         for part, replayed in outline_of(decision).items():
+            if part not in recorded.outline:  # an earlier release did not have it
+                continue
             pair = (recorded.outline[part], replayed)
             if self._matched.get(part) != pair:
                 if _same(pair[0], json.loads(json.dumps(replayed))):
@@ -101,6 +118,8 @@ def _same(one: object, other: object, tolerance: float = _TOLERANCE) -> bool:
         return True
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(_same(a, b, tolerance) for a, b in zip(one, other, strict=True))
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(one[key], other[key], tolerance) for key in one)
     if isinstance(one, float) and isinstance(other, float):
         both_nan = math.isnan(one) and math.isnan(other)
         return both_nan or math.isclose(one, other, rel_tol=tolerance, abs_tol=tolerance)

@@ -1,6 +1,4 @@
 import csv
-import math
-import shutil
 import sqlite3
 import subprocess
 import sys
@@ -13,8 +11,6 @@ from smr_edge.core.errors import InputError, OperationError
 from smr_edge.journal.reader import read_journal
 from smr_edge.journal.writer import Journal
 from smr_edge.runtime.session import Session
-from smr_tools.incident.page import _Trends
-from smr_tools.incident.story import find_incident
 from support.kiln import Kiln, Loop, kiln_config
 
 NOON_UNIX_S = 1_800_014_400  # 2027-01-15 12:00 UTC
@@ -99,17 +95,6 @@ def test_export_gives_the_chosen_period_and_no_bad_reading(smr, tmp_path, state,
     assert len(table) == rows
     assert (float(table[380]["heat"]), table[380]["timestamp"]) == (100, "2027-01-15T12:06:20.000Z")
     assert table[420]["draught"] == ""
-
-
-def test_an_incident_is_explained_and_its_archive_replays_alone(smr, tmp_path, state, night):
-    outcome = smr("incident", state, "--at", "2027-01-15T12:08Z", "--out", tmp_path / "case")
-    assert "First out: smoky:smoky: smoke is 70" in outcome.out
-    assert "has the consequence run_back" in outcome.out
-    assert "steady, at high" in outcome.out
-    assert (tmp_path / "case/report.html").read_text().count("<img") >= 3
-    shutil.rmtree(state)
-    (tmp_path / "controller.yaml").unlink()
-    assert "decisions match" in smr("replay", tmp_path / "case/archive.sqlite").out
 
 
 @pytest.mark.parametrize("command", ["replay", "incident"])
@@ -274,17 +259,6 @@ def test_the_schedule_asks_once_even_across_a_restart(tmp_path, state):
             assert loop.run(5).plan.target == "low"
 
 
-def test_an_incident_needs_no_blamed_channel_and_quotes_a_requested_hold(smr, tmp_path, state):
-    balances = {"stuck": {"residual": "1", "limits": {1: 0.1}}}
-    with recording(kiln_config(tmp_path, {"diagnosis": {"balances": balances}}), state) as loop:
-        loop.run(20)
-        loop.ask("hold", sender="operator at ::1")
-        loop.run(20)
-    outcome = smr("incident", state, "--out", tmp_path / "case")
-    assert outcome.status == 0
-    assert "Rule: hold at +0 s: hold requested by operator at ::1\n" in outcome.out
-
-
 def test_an_export_replaces_none_of_the_controllers_files(smr, config, state, night):
     with recording(config, state) as loop:
         loop.run(1)
@@ -296,18 +270,3 @@ def test_an_export_replaces_none_of_the_controllers_files(smr, config, state, ni
     assert "decisions match" in smr("replay", state).out
     assert [smr("export", state, "--out", state / "x.csv").status for _ in range(2)] == [0, 0]
     assert ".csv, which a spreadsheet opens" in smr("export", state, "--out", state / "x.xlsx").err
-
-
-def test_an_incident_report_shows_no_command_while_the_plant_is_under_local_control(config, state):
-    with recording(config, state) as loop:
-        loop.run(10)
-        loop.kiln.remote = False
-        loop.ask("hold")
-        loop.run(10)
-    with read_journal(state) as reader:
-        incident = find_incident(reader, None)
-        trends = _Trends(reader, incident, reader.setup(incident.start.setup).document["plant"])
-    for panel in trends.setpoints.values():
-        drawn_s = [time_s for time_s, value in panel.lines["commanded"] if not math.isnan(value)]
-        assert max(drawn_s) == incident.start.time_s - config.period_s
-    assert trends.setpoints

@@ -19,9 +19,10 @@ def command(
 
     from smr_edge.config.controller import Config, load_config
     from smr_edge.core.errors import InputError, OperationError
+    from smr_edge.core.release import this_release
     from smr_edge.journal.reader import read_journal
     from smr_edge.journal.times import controller_time_s, utc
-    from smr_edge.runtime.replay import Comparer, replay
+    from smr_edge.runtime.replay import Comparer, other_releases, replay
 
     other = load_config(config) if config else None
     what_if = bool(config or classifier)
@@ -32,6 +33,12 @@ def command(
     comparer, counts, cycles, differing = Comparer(), Counter[str](), 0, 0
     with read_journal(state_dir) as reader:
         from_s, to_s = controller_time_s(reader, start, -math.inf), controller_time_s(reader, end, math.inf)
+        others = other_releases(reader, from_s, to_s)
+        for release, until_s in others.items():
+            print(
+                f"Another release ({release}) made this journal up to {until_s:.1f} s. "
+                f"This one ({this_release()}) may decide otherwise."
+            )
         for recorded, decision in replay(reader, from_s, to_s, change if what_if else None):
             cycles += 1
             differences = comparer.differences(recorded, decision)
@@ -48,6 +55,8 @@ def command(
         return
     parts = ", ".join(f"{part} {count:,}" for part, count in counts.most_common())
     summary = f"{differing:,} of {cycles:,} decisions differ: {parts}"
+    if others:
+        summary += f"; another release ({', '.join(others)}) made the record, so replay it with that one"
     if not what_if:
         raise OperationError(summary)
     print(f"{summary}.\nThe frames are the recorded ones: the plant does not answer the changed commands.")
