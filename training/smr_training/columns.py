@@ -2,9 +2,8 @@
 
 import numpy as np
 
+from smr_edge.tables.headings import LABEL_NAMES
 from smr_edge.tables.table import Table
-
-_LABELS = {"anomaly", "changepoint", "label", "fault", "alarm", "class"}
 
 
 def listed(names: str | None) -> list[str]:
@@ -14,7 +13,7 @@ def listed(names: str | None) -> list[str]:
 
 def varying_labels(table: Table) -> list[str]:
     """The label columns that tell rows apart."""
-    labels = (name for name in table.names if name.casefold() in _LABELS)
+    labels = (name for name in table.names if name.casefold() in LABEL_NAMES)
     return [name for name in labels if len(set(table.text(name).tolist()) - {""}) > 1]
 
 
@@ -28,4 +27,4 @@ def sensor_columns(table: Table, group: str | None, *others: str | None) -> list
         return bool(through_the_table or (runs and all((np.diff(numbers[rows]) == 1).all() for rows in runs)))
 
     names = table.channel_names(group, *others)
-    return [name for name in names if name.casefold() not in _LABELS and not counts_rows(name)]
+    return [name for name in names if name.casefold() not in LABEL_NAMES and not counts_rows(name)]

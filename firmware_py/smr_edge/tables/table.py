@@ -1,122 +1,164 @@
 """Named columns, read as numbers, text, times or runs on request."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import KW_ONLY, dataclass, field, replace
 from difflib import get_close_matches
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.tables.cells import (
-    TEXT,
-    CellError,
-    Column,
-    Mark,
-    is_number,
-    is_status,
-    looks_numeric,
-    parse_numbers,
-)
-from smr_edge.tables.times import parse_timestamps
-
-Rows = NDArray[np.intp]
-
-_TIME_NAMES = ("time_s", "timestamp", "datetime", "time", "date")
-_NAMES_SHOWN = 12
+from smr_edge.tables import cells, headings, times
+from smr_edge.tables.cells import TEXT, CellError, Column, Mark, Mask, Rows
+from smr_edge.tables.options import DEFAULT_OPTIONS, ReadOptions
+from smr_edge.tables.origins import Origins
+from smr_edge.tables.time_column import find_time_column, usual_step_s
 
 
-def _folded(name: str) -> str:
-    return re.sub(r"[\s_()\[\]-]", "", name).casefold()
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(repr(name[:60]) for name in names[:_NAMES_SHOWN]) + more
-
-
+@dataclass(eq=False, repr=False)
 class Table:
-    def __init__(
-        self,
-        source: str,
-        columns: Mapping[str, Column],
-        lines: Sequence[int] | None = None,
-        mark: Mark | None = ".",
-    ) -> None:
-        self.source = source
-        self.names = tuple(columns)
-        self._columns = {name: np.asarray(column) for name, column in columns.items()}
-        self.rows = len(self._columns[self.names[0]])
-        self._lines = lines
-        self._mark = mark
+    """A table in memory. Columns stay as they were read, mostly as text, until they are asked for.
+
+    Where a method takes the name of the time or the group column, None means the one in `options` or,
+    failing that, the one with a usual name.
+    """
+
+    source: str  # the file or folder, for messages
+    columns: Mapping[str, Column]
+    _: KW_ONLY
+    origins: Origins | None = None
+    mark: Mark | None = "."  # None if no cell shows which decimal mark the file has
+    options: ReadOptions = DEFAULT_OPTIONS
+    units: Mapping[str, str] = field(default_factory=dict)  # of the columns for which the file gives one
+    bad_quality: Mapping[str, Mask] = field(default_factory=dict)  # by column, the cells marked as bad
+    remarks: tuple[str, ...] = ()  # what the reader did to the file, for `notes`
+
+    def __post_init__(self) -> None:
+        self.columns = {name: np.asarray(column) for name, column in self.columns.items()}
+        self.names = tuple(self.columns)
+        self.rows = len(self.columns[self.names[0]])
+        self._times_s: dict[tuple[str, str | None, bool], Floats] = {}
+        self._missing_counts: dict[str, dict[str, int]] = {}
 
     def with_columns(self, columns: Mapping[str, Column]) -> "Table":
-        return Table(self.source, {**self._columns, **columns}, self._lines, self._mark)
+        """A copy with columns added or replaced."""
+        return replace(self, columns={**self.columns, **columns})
+
+    def of_rows(self, rows: Rows) -> "Table":
+        """A copy with only these rows, in this order."""
+        return replace(
+            self,
+            columns={name: column[rows] for name, column in self.columns.items()},
+            origins=self.row_origins.of_rows(rows),
+            bad_quality={name: bad[rows] for name, bad in self.bad_quality.items()},
+        )
+
+    @cached_property
+    def row_origins(self) -> Origins:
+        return self.origins or Origins.of_file(f"{self.source}, row", np.arange(1, self.rows + 1))
 
     def place(self, row: int) -> str:
-        where = f"row {row + 1}" if self._lines is None else f"line {self._lines[row]}"
-        return f"{self.source}, {where}"
+        """The file and the line of a row, for a message."""
+        return self.row_origins.place(row)
 
     def find(self, name: str) -> str | None:
         """The column of this name. Failing that, the only one that differs in letter case or spacing."""
-        if name in self._columns:
+        if name in self.columns:
             return name
-        alike = [other for other in self.names if _folded(other) == _folded(name)]
+        alike = [other for other in self.names if headings.folded(other) == headings.folded(name)]
         return alike[0] if len(alike) == 1 else None
 
     def require(self, *names: str) -> list[str]:
+        """Like `find` for several names, with an InputError if a column is missing."""
         found = [self.find(name) for name in names]
         missing = [name for name, match in zip(names, found, strict=True) if match is None]
         if missing:
             close = get_close_matches(missing[0], [name for name in self.names if name not in found], 1)
-            hint = f"did you mean {close[0]!r}?" if close else f"it has {_listed(self.names)}"
-            raise InputError(f"{self.source}: no column {_listed(missing)}; {hint}")
+            hint = f"did you mean {close[0]!r}?" if close else f"it has {headings.quoted(self.names)}"
+            raise InputError(f"{self.source}: no column {headings.quoted(missing)}; {hint}")
         return [match for match in found if match is not None]
 
     def text(self, name: str) -> Column:
-        column = self._columns[self.require(name)[0]]
+        """A column as text. A missing cell is empty."""
+        column = self.columns[self.require(name)[0]]
         text = column.astype(TEXT)
         if column.dtype.kind in "fM":
             text[np.isnan(column)] = ""
         return text
 
     def numbers(self, name: str) -> Floats:
-        """NaN stands for a missing reading: an empty cell, a word such as `Bad`, or infinity."""
-        column = self._columns[self.require(name)[0]]
+        """A column of readings. NaN stands for an empty cell, a word, a bad value or a bad quality."""
+        (name,) = self.require(name)
+        numbers = self.plain_numbers(name)
+        causes = {"empty or not a number": np.isnan(numbers)}
+        if name in self.bad_quality:
+            causes["of bad quality"] = self.bad_quality[name] & ~np.isnan(numbers)
+            numbers[self.bad_quality[name]] = np.nan
+        bad = cells.find_bad_values(numbers, self.options.bad_values, self.options.usual_bad_values)
+        for value in np.unique(numbers[bad])[:5]:
+            causes[f"with the bad value {value:g}"] = numbers == value
+        numbers[bad] = np.nan
+        self._missing_counts[name] = {cause: int(rows.sum()) for cause, rows in causes.items() if rows.any()}
+        return numbers
+
+    def plain_numbers(self, name: str) -> Floats:
+        """A column as numbers, with no regard to bad values and quality."""
+        column = self.columns[name]
         if column.dtype.kind in "biuf":
             numbers = column.astype(np.float64)
         else:
-            cells = self.text(name)
             with self._naming_cells(name):
-                numbers = parse_numbers(cells, self._mark)
+                numbers = cells.parse_numbers(self.text(name), self.mark)
                 if np.isnan(numbers).all():
-                    numbers = _switch_states(cells)
+                    cells.check_no_text(self.text(name))
         numbers[np.isinf(numbers)] = np.nan
         return numbers
 
     def matrix(self, names: Sequence[str]) -> Floats:
+        """The `numbers` of several columns, with the shape (rows, names)."""
         matrix = np.empty((self.rows, len(names)))
         for index, name in enumerate(self.require(*names)):
             matrix[:, index] = self.numbers(name)
         return matrix
 
+    @cached_property
+    def _numeric(self) -> dict[str, bool]:
+        return {name: cells.holds_readings(column) for name, column in self.columns.items()}
+
     def numeric_names(self) -> list[str]:
         """The columns of readings. One with a few misspelled numbers is listed, and fails when read."""
-        return [name for name in self.names if self._is_numeric(self._columns[name])]
+        return [name for name in self.names if self._numeric[name]]
 
     def channel_names(self, *others: str | None) -> list[str]:
-        """The numeric columns, without `others` and without those that are named like a time or a run."""
-        taken = {self.find(name) for name in (*others, *_TIME_NAMES, "run") if name is not None}
+        """The numeric columns, without `others` and without those that give the time or the run."""
+        taken = {self.find(name) for name in others if name is not None} | self._times_and_runs()
         return [name for name in self.numeric_names() if name not in taken]
 
+    def text_names(self) -> list[str]:
+        """The columns of words, such as categories, without those that give the time or the run."""
+        others = self._times_and_runs().union(self.numeric_names())
+        wordy = (name for name in self.names if name not in others and self.columns[name].dtype.kind in "TUO")
+        return [name for name in wordy if cells.spread_sample(self.columns[name])]
+
+    def _times_and_runs(self) -> set[str | None]:
+        named_as_times = filter(headings.names_a_time, self.names)
+        return {self.time_column(), self.group_column(), self.find("run"), *named_as_times}
+
     def time_column(self, name: str | None = None) -> str | None:
-        if name is not None:
-            return self.require(name)[0]
-        return next(filter(None, map(self.find, _TIME_NAMES)), None)
+        """The name of the column that gives the time, if there is one."""
+        name = self.options.time if name is None else name
+        return self._usual_time_column if name is None else self.require(name)[0]
+
+    @cached_property
+    def _usual_time_column(self) -> str | None:
+        return find_time_column(self.columns, self.mark)
 
     def group_column(self, name: str | None = None) -> str | None:
+        """The name of the column that names runs, if there is one."""
+        name = self.options.group if name is None else name
         return self.find("run") if name is None else self.require(name)[0]
 
     def runs(self, name: str | None = None) -> dict[str, Rows]:
@@ -124,12 +166,11 @@ class Table:
         column = self.group_column(name)
         if column is None:
             return {"": np.arange(self.rows)}
-        numbering: dict[str, int] = {}
-        codes = np.array([numbering.setdefault(cell, len(numbering)) for cell in self.text(column).tolist()])
-        if "" in numbering:
-            raise InputError(f"{self.place(int(np.argmax(codes == numbering[''])))}: {column} is empty")
-        groups = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-        return dict(zip(numbering, groups, strict=True))
+        names, codes = cells.numbered(self.text(column))
+        runs = dict(zip(names, cells.rows_by_code(codes), strict=True))
+        if "" in runs:
+            raise InputError(f"{self.place(runs[''][0])}: {column} is empty")
+        return runs
 
     def times_s(
         self,
@@ -139,67 +180,106 @@ class Table:
         *,
         dates_matter: bool = False,
     ) -> Floats:
-        """Seconds, or Unix seconds for timestamps. Without a time column, rows are `period_s` apart."""
+        """Seconds, or Unix seconds for timestamps. Without a time column, rows are `period_s` apart.
+
+        Time may not run backwards within a run.
+        """
         column = self.time_column(name)
         if column is None:
             return np.arange(self.rows, dtype=np.float64) * period_s
-        times_s = self.instants_s(column, dates_matter=dates_matter)
-        for run, rows in self.runs(group).items():
-            backwards = np.flatnonzero(np.diff(times_s[rows]) < 0)
-            if len(backwards):
-                before, row = rows[backwards[0] : backwards[0] + 2]
-                was, now = self.text(column)[[before, row]]
-                advice = f" in run {run!r}" if run else "; sort the rows, or name the runs with --group"
-                raise InputError(f"{self.place(row)}: {column} runs backwards, from {was} to {now}{advice}")
-        return times_s
+        key = (column, self.group_column(group), dates_matter)
+        if key not in self._times_s:
+            runs = self.runs(group)
+            times_s = self.instants_s(column, dates_matter=dates_matter, series=list(runs.values()))
+            for run, rows in runs.items():
+                self._check_order(column, times_s, run, rows)
+            self._times_s[key] = times_s
+        return self._times_s[key].copy()
+
+    def _check_order(self, column: str, times_s: Floats, run: str, rows: Rows) -> None:
+        backwards = np.flatnonzero(np.diff(times_s[rows]) < 0)
+        if not len(backwards):
+            return
+        before, row = rows[backwards[0] : backwards[0] + 2]
+        if self.options.zone is None and times.may_be_daylight_saving(times_s[before], times_s[row]):
+            advice = ", as local time does when daylight saving ends; give --zone, such as Europe/Berlin"
+        elif self.group_column() is not None:
+            advice = f" in run {run!r}"
+        else:
+            advice = "; sort the rows, name the runs with --group, or name tag and value with --long"
+        was, now = self.text(column)[[before, row]]
+        raise InputError(f"{self.place(row)}: {column} runs backwards, from {was} to {now}{advice}")
 
     def period_s(self, name: str | None = None, group: str | None = None) -> float | None:
         """The usual step in time, which gaps do not change. None if the table does not show one."""
         if self.time_column(name) is None:
             return None
         times_s = self.times_s(name, group)
-        steps_s = np.concatenate([np.diff(times_s[rows]) for rows in self.runs(group).values()])
-        return float(f"{np.median(steps_s[steps_s > 0]):.4g}") if steps_s.any() else None
+        return usual_step_s(np.concatenate([np.diff(times_s[rows]) for rows in self.runs(group).values()]))
 
-    def instants_s(self, name: str, *, dates_matter: bool = True) -> Floats:
-        """A column of seconds or timestamps, in any order."""
-        column = self._columns[self.require(name)[0]]
+    def instants_s(self, name: str, *, dates_matter: bool = True, series: Sequence[Rows] = ()) -> Floats:
+        """A column of times in any order, as seconds. For `series`, see `times.local_to_utc`."""
+        (name,) = self.require(name)
+        column, zone = self.columns[name], self.options.zone
         with self._naming_cells(name):
+            if self._numeric[name]:
+                stated = headings.time_unit_in(self.units.get(name, "")) or headings.time_unit_in(name)
+                counts = _complete(self.plain_numbers(name))
+                return times.counts_as_seconds(counts, self.options.time_unit, stated)
             if column.dtype.kind == "M":
-                times_s = (column - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-            elif self._is_numeric(column):
-                times_s = self.numbers(name)
-                if _folded(name) != "times" and _are_day_numbers(times_s):
-                    raise CellError(
-                        0, "these are a spreadsheet's day numbers; save dates as 2024-01-31 13:45:00"
-                    )
+                times_s = _complete((column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+                is_local = np.ones(self.rows, dtype=bool)
             else:
-                cells = self.text(name).tolist()
-                if "" in cells:
-                    raise CellError(cells.index(""), "the time is missing")
-                times_s = parse_timestamps(self._with_dates(name, cells), dates_matter)
-            if np.isnan(times_s).any():
-                raise CellError(int(np.argmax(np.isnan(times_s))), "the time is missing")
-        return times_s
+                order = self.options.date_order
+                times_s, is_local = times.parse_timestamps(
+                    self._timestamps(name), order, zone is not None, dates_matter or zone is not None
+                )
+            if zone is None or not is_local.any() or headings.names_utc(f"{name} {self.units.get(name)}"):
+                return times_s
+            if not is_local.all():
+                raise CellError(int(np.argmax(is_local != is_local[0])), "only some times name their zone")
+            return times.local_to_utc(times_s, zone, series)
 
-    def _with_dates(self, name: str, cells: list[str]) -> list[str]:
-        """Join a time of day to the date in a column of its own."""
-        date = self.find("date")
-        if date is None or date == self.find(name) or not re.match(r"\d\d?:", cells[0]):
-            return cells
-        return [f"{day} {clock}" for day, clock in zip(self.text(date).tolist(), cells, strict=True)]
+    def _timestamps(self, name: str) -> list[str]:
+        """The cells of a time column. A time of day is joined to the date in a column of its own."""
+        stamps = self.text(name).tolist()
+        if "" in stamps:
+            raise CellError(stamps.index(""), "the time is missing")
+        date = next(filter(headings.names_only_a_date, self.names), None)
+        if date in (None, name) or not re.match(r"\d\d?:", stamps[0]):
+            return stamps
+        return [f"{day} {clock}" for day, clock in zip(self.text(date).tolist(), stamps, strict=True)]
 
-    def _is_numeric(self, column: Column) -> bool:
-        if column.dtype.kind in "biufM":
-            return column.dtype.kind != "M" and not np.isnan(column).all()
-        spread = column[:: max(1, self.rows // 200)]
-        for sample in (spread, column):
-            cells = [cell for cell in map(str, sample.tolist()) if not is_status(cell)]
-            if cells:
-                numbers = sum(map(is_number, cells))
-                switches = all(cell.casefold() in ("true", "false") for cell in cells)
-                return switches or 2 * numbers > sum(map(looks_numeric, cells))
-        return False
+    def notes(self, used: Iterable[str | None]) -> list[str]:
+        """Lines for the user: how the table was read, its columns that are not `used`, and missing cells.
+
+        Cells are counted in the `used` columns that have been read as numbers.
+        """
+        found = [self.find(name) for name in used if name is not None]
+        lines = list(self.remarks)
+        left_out: dict[str, list[str]] = {}
+        has_a_role = {*found, self.time_column(), self.group_column()}
+        for name in self.names:
+            if name not in has_a_role:
+                left_out.setdefault(self._why_left_out(name), []).append(name)
+        for cause, names in left_out.items():
+            lines.append(f"Columns left out, {cause} ({len(names):,}): {headings.quoted(names)}")
+        for name in self.names:
+            if name in found and (counts := self._missing_counts.get(name)):
+                causes = ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
+                lines.append(f"Cells taken as missing in {name!r}, of {self.rows:,}: {causes}")
+        return lines
+
+    def _why_left_out(self, name: str) -> str:
+        column = self.columns[name]
+        if headings.names_a_time(name) or column.dtype.kind == "M":
+            return "as they give a date or a time"
+        if self._numeric[name]:
+            return "as they are not inputs"
+        sample = cells.spread_sample(column) if column.dtype.kind in "TUO" else []
+        if not sample:
+            return "as they hold no reading"
+        return f"as they hold text such as {sample[0][:30]!r}"
 
     @contextmanager
     def _naming_cells(self, name: str) -> Iterator[None]:
@@ -209,19 +289,7 @@ class Table:
             raise InputError(f"{self.place(error.row)}, column {name!r}: {error}") from None
 
 
-def _are_day_numbers(times: Floats) -> bool:
-    """Counted from 1900, the years 1990 to 2060, in steps of under a thousandth that are not round."""
-    steps = np.diff(times[:100]) * 1e6
-    in_range = bool(((times > 32_874) & (times < 58_440)).all())
-    return in_range and bool(((np.abs(steps) < 1e3) & (np.abs(steps - steps.round()) > 0.01)).any())
-
-
-def _switch_states(cells: Column) -> Floats:
-    """Read a column without a number: true and false, or a sensor that was out throughout."""
-    states = np.full(len(cells), np.nan)
-    for row, cell in enumerate(cells.tolist()):
-        if cell.casefold() in ("true", "false"):
-            states[row] = cell.casefold() == "true"
-        elif not is_status(cell):
-            raise CellError(row, f"expected numbers, but found text such as {cell[:40]!r}")
-    return states
+def _complete(times_s: Floats) -> Floats:
+    if np.isnan(times_s).any():
+        raise CellError(int(np.argmax(np.isnan(times_s))), "the time is missing")
+    return times_s

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
 from smr_edge.tables.cells import FORMULA_STARTS, Column
-from smr_edge.tables.reader import is_parquet
+from smr_edge.tables.files import WORKBOOK_SUFFIXES, is_parquet
 
 _CHUNK_ROWS = 5_000
 
@@ -22,7 +22,7 @@ def write_table(path: Path, columns: Mapping[str, ArrayLike]) -> None:
 
 def write_chunks(path: Path, chunks: Iterable[Mapping[str, ArrayLike]]) -> None:
     """Write a table that arrives in pieces. All have the columns of the first."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
         raise InputError(f"{path}: a table is written as .csv, which a spreadsheet opens, or as .parquet")
     arrays = ({name: np.asarray(column) for name, column in chunk.items()} for chunk in chunks)
     with replacing(path) as scratch:

@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from smr_edge.core.errors import InputError
-from smr_edge.tables import reader
+from smr_edge.tables import records
+from smr_edge.tables.files import read_cells
+from smr_edge.tables.options import ReadOptions
 from smr_edge.tables.reader import read_table
 from smr_edge.tables.writer import write_chunks, write_table
 
@@ -48,7 +50,7 @@ def test_a_file_reads_the_same_however_it_was_saved(table_of, content):
 
 def test_words_and_empty_cells_are_missing(table_of):
     cells = ["Bad", "", "I/O Timeout", "#DIV/0!", "inf", "Intf Shut", "7"]
-    table = table_of("time,flow,dead,state\n" + "".join(f"{i},{c},Bad,on\n" for i, c in enumerate(cells)))
+    table = table_of("time,flow,dead,state\n" + "".join(f"{i},{c},Bad,auto\n" for i, c in enumerate(cells)))
     np.testing.assert_array_equal(table.numbers("flow"), [np.nan] * 6 + [7])
     assert np.isnan(table.numbers("dead")).all()
     assert table.channel_names() == ["flow"]
@@ -119,7 +121,7 @@ def test_runs_may_interleave_and_gaps_leave_the_period(table_of):
         ("time,flow\n43869.6713888889,1\n43869.671400463,2\n", "spreadsheet's day numbers"),
         ("run,time_s,flow\na,0,1\na,1,1\nTotal,1,2\n", "line 4: 'Total' looks like a summary"),
         ("time_s;flow\n0;1,5\n1;2.5\n", "another decimal mark"),
-        ("time_s,flow\n0,1\n".encode("utf-16"), "not UTF-8"),
+        ("time_s,flow\n0,1\n".encode("utf-16-le"), "zero byte"),
         pytest.param("x" * 2**21, "longer than", id="endless line"),
     ],
 )
@@ -152,7 +154,7 @@ def test_what_is_written_is_read_back(tmp_path_factory, suffix, rows):
     path = tmp_path_factory.getbasetemp() / f"round_trip.{suffix}"
     numbers, words = [number for number, _ in rows], [word.strip() for _, word in rows]
     write_table(path, {"index": np.arange(len(rows)), "number": numbers, "word": words})
-    table = read_table(path)
+    table = read_table(path, ReadOptions(usual_bad_values=False))
     np.testing.assert_array_equal(table.numbers("number"), numbers)
     assert table.text("word").tolist() == words
 
@@ -191,7 +193,7 @@ def test_gaps_do_not_change_how_the_other_cells_are_read(table_of, mark):
 
 
 def test_memory_is_linear_in_the_rows(table_of, monkeypatch):
-    monkeypatch.setattr(reader, "_CHUNK_CELLS", 300)
+    monkeypatch.setattr(records, "_CHUNK_CELLS", 300)
     peaks = []
     for rows in (1_000, 10_000):
         content = ("time_s,a,b\n" + "".join(f"{row},{row / 8},Bad\n" for row in range(rows))).encode()
@@ -209,4 +211,4 @@ def test_the_semicolon_of_a_node_id_separates_no_cells(table_of):
 
 def test_a_first_row_of_words_can_be_data(tmp_path):
     (tmp_path / "words.csv").write_text("name,note\na,spare\nb,2nd pump\n")
-    assert read_table(tmp_path / "words.csv", units_row=False).text("name").tolist() == ["a", "b"]
+    assert read_cells(tmp_path / "words.csv").text("name").tolist() == ["a", "b"]

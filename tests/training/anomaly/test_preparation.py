@@ -15,7 +15,7 @@ def prepared(**columns):
 def test_outliers_and_short_gaps_become_the_mean_of_their_neighbours():
     clean = np.linspace(0, 1, 100)
     dirty = clean.copy()
-    dirty[[20, 21]], dirty[50] = -9999, np.nan
+    dirty[[20, 21]], dirty[50] = -500, np.nan
     result = prepared(a=dirty)
     np.testing.assert_allclose(result.values[0][:, 0], clean)
     assert (result.outliers, result.filled) == (2, 3)

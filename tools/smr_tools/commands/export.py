@@ -26,7 +26,7 @@ def command(
     from smr_edge.journal.reader import HistoryRow, read_journal
     from smr_edge.journal.schema import FILE_NAME
     from smr_edge.journal.times import controller_time_s
-    from smr_edge.tables.reader import is_parquet
+    from smr_edge.tables.files import is_parquet
     from smr_edge.tables.writer import write_chunks
 
     in_state = (out.parent / FILE_NAME).exists() and out.suffix.lower() != ".csv" and not is_parquet(out)

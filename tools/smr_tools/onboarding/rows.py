@@ -6,7 +6,7 @@ from pathlib import Path
 
 from smr_edge.core.errors import InputError
 from smr_edge.tables.cells import Mark, decimal_mark, to_number
-from smr_edge.tables.reader import read_table
+from smr_edge.tables.files import read_cells
 from smr_edge.tables.table import Table
 from smr_tools.onboarding.spellings import COLUMNS, folded
 
@@ -85,7 +85,7 @@ def read_rows(path: Path, chosen: Sequence[str] = ()) -> tuple[list[Row], list[s
         raise InputError(
             f"{path}: larger than {MAX_BYTES // 2**20} MiB; list only the points that are needed"
         )
-    table = read_table(path, units_row=False)
+    table = read_cells(path)
     if table.rows > MAX_ROWS:
         raise InputError(f"{path}: has more than {MAX_ROWS:,} rows; list only the points that are needed")
     headings = _match_columns(table, chosen)

@@ -1,0 +1,197 @@
+"""Several files as one table: later stretches of the same channels, separate runs, or other channels."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from smr_edge.core.errors import InputError
+from smr_edge.tables import long_format, quality
+from smr_edge.tables.cells import TEXT, Column, Mark, Rows, rows_by_code
+from smr_edge.tables.origins import Origins
+from smr_edge.tables.table import Table
+from smr_edge.tables.time_column import usual_step_s
+from smr_edge.tables.times import EPOCH_RANGE_S
+
+_MOST_STEPS_BETWEEN_FILES = 10  # after a longer pause, a file is a run of its own
+
+
+def combine(tables: Sequence[Table], source: str) -> Table:
+    """One table with the rows of all. It is long if they are, or if they hold different channels."""
+    tables = [_with_names_of(tables[0], table) for table in tables]
+    file_names = _short_names([table.source for table in tables])
+    layouts = [long_format.find_layout(table) for table in tables]
+    if any(layouts) and not all(layouts):
+        odd = tables[[layout is None for layout in layouts].index(layouts[0] is not None)]
+        raise InputError(f"{odd.source}: is not laid out like {tables[0].source}; one is long and one wide")
+    if layouts[0] is not None:
+        return _long_files(stack(tables, source), layouts[0], file_names)
+    if all(map(_holds_one_nameless_tag, tables)):
+        tagged = [
+            table.with_columns({"tag": np.full(table.rows, name, dtype=TEXT)})
+            for table, name in zip(tables, file_names, strict=True)
+        ]
+        return stack(tagged, source)
+    if _hold_different_channels(tables):
+        return stack([part for table in tables for part in _long_parts(table)], source)
+    return _as_runs(stack(tables, source), file_names)
+
+
+def _short_names(sources: Sequence[str]) -> list[str]:
+    """The files' names without folder and suffix, unless two would then be the same."""
+    names = [Path(source.removesuffix(".gz")).stem for source in sources]
+    return names if len(set(names)) == len(names) else list(sources)
+
+
+def _with_names_of(first: Table, table: Table) -> Table:
+    """Spell headings as the first file does, where they differ only in letter case or spacing."""
+    spelled = {name: first.find(name) or name for name in table.names}
+    if len(set(spelled.values())) < len(spelled):
+        return table
+    return replace(
+        table,
+        columns={spelled[name]: column for name, column in table.columns.items()},
+        units={spelled.get(name, name): unit for name, unit in table.units.items()},
+    )
+
+
+def _holds_one_nameless_tag(table: Table) -> bool:
+    """Whether the only reading is called `value`, so that the file's name must be the tag."""
+    channels = [name for name in table.channel_names() if not quality.names_quality(name)]
+    is_plain = table.time_column() is not None and table.group_column() is None and not table.find("label")
+    return is_plain and channels == [long_format.value_column(table)]
+
+
+def _hold_different_channels(tables: Sequence[Table]) -> bool:
+    """Whether the files fall into sets that have no channel in common."""
+    channel_sets = {
+        frozenset(name for name in table.channel_names() if not quality.names_quality(name))
+        for table in tables
+    }
+    counts = Counter(name for channels in channel_sets for name in channels)
+    return len(channel_sets) > 1 and max(counts.values(), default=0) == 1
+
+
+def _long_parts(table: Table) -> list[Table]:
+    """A long table for each channel of a wide one."""
+    table = quality.apply_quality_columns(table)
+    channels = table.channel_names()
+    if table.time_column() is None or not channels:
+        raise InputError(f"{table.source}: shares no channel with the other files, and has no timed readings")
+    others = {name: column for name, column in table.columns.items() if name not in channels}
+    parts = []
+    for name in channels:
+        is_bad = table.bad_quality.get(name, np.zeros(table.rows, dtype=bool))
+        sample_columns = {
+            "tag": np.full(table.rows, name, dtype=TEXT),
+            "value": np.where(is_bad, np.nan, table.plain_numbers(name)),
+        }
+        parts.append(replace(table, columns=others | sample_columns, bad_quality={}))
+    return parts
+
+
+def stack(tables: Sequence[Table], source: str) -> Table:
+    """The rows of all tables, one after another. Where a file lacks a column, its cells are empty."""
+    first = tables[0]
+    units: dict[str, str] = {}
+    for table in tables:
+        if table.time_column() != first.time_column():
+            raise InputError(
+                f"{table.source}: its time column is {table.time_column()!r}, "
+                f"but that of {first.source} is {first.time_column()!r}"
+            )
+        for name, unit in table.units.items():
+            if units.setdefault(name, unit) != unit:
+                raise InputError(
+                    f"{table.source}: gives {name} in {unit}, but an earlier file in {units[name]}"
+                )
+    marks = {table.mark for table in tables if table.mark is not None}
+    mark: Mark | None = "." if len(marks) > 1 else next(iter(marks), None)
+    names = dict.fromkeys(name for table in tables for name in table.names)
+    remarks = dict.fromkeys(remark for table in tables for remark in table.remarks)
+    return Table(
+        source,
+        {name: _stacked_column(tables, name, mark) for name in names},
+        origins=Origins.joined([table.row_origins for table in tables]),
+        mark=mark,
+        options=first.options,
+        units=units,
+        remarks=tuple(remarks),
+    )
+
+
+def _stacked_column(tables: Sequence[Table], name: str, mark: Mark | None) -> Column:
+    kinds = {table.columns[name].dtype.kind if name in table.columns else None for table in tables}
+    if kinds <= set("iuf") or kinds == {"M"}:
+        return np.concatenate([table.columns[name] for table in tables])
+    parts: list[Column] = []
+    for table in tables:
+        if name not in table.columns:
+            parts.append(np.full(table.rows, "", dtype=TEXT))
+        elif table.mark not in (mark, None) and name in table.numeric_names():
+            table.plain_numbers(name)  # so that a misspelled number is reported with its file's own mark
+            parts.append(np.strings.replace(np.strings.replace(table.text(name), ".", ""), ",", "."))
+        else:
+            parts.append(table.text(name))
+    return np.concatenate(parts)
+
+
+def _long_files(table: Table, layout: long_format.Layout, file_names: Sequence[str]) -> Table:
+    """Long files are one history, unless each counts the time of the same tag from its own start."""
+    time = table.time_column()
+    assert time is not None
+    if table.group_column() is not None or time not in table.numeric_names():
+        return table
+    times_s, tags = table.instants_s(time), table.text(layout.tag)
+    starts = [(times_s[rows[0]], tags[rows[0]]) for rows in rows_by_code(table.row_origins.files)]
+    if times_s.max() > EPOCH_RANGE_S[0] or len(set(starts)) == len(starts):
+        return table
+    return table.with_columns({"run": np.array(file_names, dtype=TEXT)[table.row_origins.files]})
+
+
+def _as_runs(table: Table, file_names: Sequence[str]) -> Table:
+    """Put the files in order of time. One that does not continue the one before starts a run."""
+    if table.group_column() is not None:
+        return table
+    files = rows_by_code(table.row_origins.files)
+    runs = dict(zip(file_names, files, strict=True))
+    if (time := table.time_column()) is not None:
+        runs = _joined_in_time(table, time, runs)
+    rows = np.concatenate(list(runs.values()))
+    remarks = (
+        [f"The files make {len(runs):,} runs, each named after its first file."] if len(runs) > 1 else []
+    )
+    if len(rows) < table.rows:
+        remarks.append(f"Rows left out, as an earlier file has them too: {table.rows - len(rows):,}")
+    combined = replace(table.of_rows(rows), remarks=(*table.remarks, *remarks))
+    if len(runs) == 1:
+        return combined
+    run_names = np.repeat(np.array(list(runs), dtype=TEXT), [len(run) for run in runs.values()])
+    return combined.with_columns({"run": run_names})
+
+
+def _joined_in_time(table: Table, time: str, files: dict[str, Rows]) -> dict[str, Rows]:
+    times_s = table.instants_s(time, dates_matter=False, series=list(files.values()))
+    step_s = usual_step_s(np.concatenate([np.diff(times_s[rows]) for rows in files.values()])) or np.inf
+    runs: dict[str, list[Rows]] = {}
+    run: list[Rows] = []
+    for name, rows in sorted(files.items(), key=lambda item: times_s[item[1][0]]):
+        if run and times_s[rows[0]] > times_s[run[-1][0]]:
+            before = run[-1]
+            overlap = int(np.count_nonzero(times_s[rows] <= times_s[before[-1]]))
+            follows = times_s[rows[0]] - times_s[before[-1]] <= _MOST_STEPS_BETWEEN_FILES * step_s
+            if follows and _same_cells(table, before[max(0, len(before) - overlap) :], rows[:overlap]):
+                if overlap < len(rows):
+                    run.append(rows[overlap:])
+                continue
+        run = runs[name] = [rows]
+    return {name: np.concatenate(parts) for name, parts in runs.items()}
+
+
+def _same_cells(table: Table, rows: Rows, others: Rows) -> bool:
+    return all(
+        np.array_equal(column[rows].astype(TEXT), column[others].astype(TEXT))
+        for column in table.columns.values()
+    )
