@@ -74,6 +74,12 @@ class ModbusDevice:
         self.heard = asyncio.Event()  # bytes have come on the serial line
         self.before_reply = None  # awaited with the request; may return another reply, or b"" for none
         self.zero_transaction = False
+        self.functions = {3, 6, 16}
+        self.echo = False  # of an RS-485 adapter that hears what it sends
+        self.most_connections = None
+        self.connections = 0  # accepted so far
+        self.deaf_after_connect_s = self.deaf_after_reply_s = 0.0  # a request that comes sooner is lost
+        self._deaf_until_s = 0.0
         self.put(100, ">IH", IDENTITY, 1)
         self.put(110, ">fIH", 0, 0, 0)
         for offset, value in dict(floats).items():
@@ -87,26 +93,30 @@ class ModbusDevice:
 
     @property
     def writes(self):
-        return [request for request in self.requests if request[0] == 16]
+        return [request for request in self.requests if request[0] in (6, 16)]
+
+    def on_rtu_tcp(self):
+        return self.on_tcp(rtu=True)
 
     @asynccontextmanager
-    async def on_tcp(self, port=0):
+    async def on_tcp(self, port=0, rtu=False):
         clients = set()
 
         async def serve(reader, writer):
+            if sum(not client.done() for client in clients) == self.most_connections:
+                writer.transport.abort()
+                return
             clients.add(asyncio.current_task())
+            self.connections += 1
+            self._deaf_until_s = time.monotonic() + self.deaf_after_connect_s
             try:
-                while True:
-                    transaction, _, length = struct.unpack(">HHH", await reader.readexactly(6))
-                    if reply := await self._answer(await reader.readexactly(length)):
-                        transaction *= not self.zero_transaction
-                        writer.write(struct.pack(">HHH", transaction, 0, len(reply)) + reply)
+                await (self._serve_rtu if rtu else self._serve_tcp)(reader, writer.write)
             except (OSError, EOFError, asyncio.CancelledError):
                 writer.transport.abort()
 
         server = await asyncio.start_server(serve, "127.0.0.1", port)
         try:
-            yield f"modbus://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+            yield f"modbus{'-rtu+tcp' * rtu}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         finally:
             server.close()
             for client in clients:
@@ -125,15 +135,7 @@ class ModbusDevice:
 
         asyncio.get_running_loop().add_reader(self.port, receive)
 
-        async def serve():
-            while True:
-                frame = await reader.readexactly(8)
-                frame += await reader.readexactly(frame[6] + 1 if frame[1] == 16 else 0)
-                assert frame[-2:] == _crc(frame[:-2])
-                if frame[0] in self.units and (reply := await self._answer(frame[:-2])):
-                    os.write(self.port, reply + _crc(reply))
-
-        task = asyncio.create_task(serve())
+        task = asyncio.create_task(self._serve_rtu(reader, lambda data: os.write(self.port, data)))
         try:
             yield f"modbus-rtu://{os.ttyname(far_end)}"
         finally:
@@ -142,18 +144,41 @@ class ModbusDevice:
             os.close(self.port)
             os.close(far_end)
 
+    async def _serve_tcp(self, reader, send):
+        while True:
+            transaction, _, length = struct.unpack(">HHH", await reader.readexactly(6))
+            if reply := await self._answer(await reader.readexactly(length)):
+                transaction *= not self.zero_transaction
+                send(struct.pack(">HHH", transaction, 0, len(reply)) + reply)
+
+    async def _serve_rtu(self, reader, send):
+        while True:
+            frame = await reader.readexactly(8)
+            frame += await reader.readexactly(frame[6] + 1 if frame[1] == 16 else 0)
+            assert frame[-2:] == _crc(frame[:-2])
+            for piece in (frame[:5], frame[5:]) if self.echo else ():
+                send(piece)
+                await asyncio.sleep(0.002)
+            if reply := await self._answer(frame[:-2]):
+                send(reply + _crc(reply))
+
     async def _answer(self, message):
-        unit, *request = struct.unpack(">BBHH", message[:6])
-        function, offset, count = request
-        self.requests.append(tuple(request))
-        if function not in (3, 16) or not all(offset + step in self.registers for step in range(count)):
+        unit, function, offset, count = struct.unpack(">BBHH", message[:6])
+        if unit not in self.units or time.monotonic() < self._deaf_until_s:
+            return b""
+        request = function, offset, 1 if function == 6 else count
+        self.requests.append(request)
+        if function not in self.functions:
+            reply = bytes((unit, function | 0x80, 1))
+        elif not all(offset + step in self.registers for step in range(request[2])):
             reply = bytes((unit, function | 0x80, 2))
         elif function == 3:
             reply = bytes((unit, 3, 2 * count)) + self._load(offset, count)
         else:
-            self._store(offset, message[7:])
+            self._store(offset, message[4:] if function == 6 else message[7:])
             reply = message[:6]
-        other = await self.before_reply(tuple(request)) if self.before_reply else None
+        other = await self.before_reply(request) if self.before_reply else None
+        self._deaf_until_s = time.monotonic() + self.deaf_after_reply_s
         return reply if other is None else other
 
     def _load(self, offset, count):

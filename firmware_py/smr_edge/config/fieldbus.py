@@ -12,11 +12,18 @@ from smr_edge.core.units import conversion
 Table = Literal["input", "holding", "coil", "discrete"]
 Type = Literal["bool", "int16", "uint16", "int32", "uint32", "float32", "float64"]
 Order = Literal["ABCD", "CDAB", "BADC", "DCBA"]  # the bytes on the wire; A is the most significant
-Protocol = Literal["opcua", "modbus", "rtu"]
+Protocol = Literal["opcua", "modbus", "rtu", "rtu_tcp"]
 
 BIT_TABLES = ("coil", "discrete")
-_SCHEMES: dict[str, Protocol] = {"opc.tcp": "opcua", "modbus": "modbus", "modbus-rtu": "rtu"}
-_URL_FORMS = "opc.tcp://HOST:PORT, modbus://HOST:PORT or modbus-rtu:///dev/PORT"
+_SCHEMES: dict[str, Protocol] = {
+    "opc.tcp": "opcua",
+    "modbus": "modbus",
+    "modbus-rtu": "rtu",
+    "modbus-rtu+tcp": "rtu_tcp",
+}
+_URL_FORMS = "opc.tcp://HOST:PORT, modbus://HOST:PORT, modbus-rtu:///dev/PORT or modbus-rtu+tcp://HOST:PORT"
+_MEMBER_NAME = r"[^.\[\]]+"
+_MEMBER_STEP = rf"{_MEMBER_NAME}(\[\d{{1,9}}\])?"  # such as Temperature or Temperatures[2]
 _NODE = re.compile(r"(?:nsu=(?P<namespace>[^;]+);)?(?:(?P<kind>[sigb])=)?(?P<identifier>.+)")
 _NODE_IDENTIFIERS = {
     "i": r"\d{1,9}|[0-3]\d{9}",
@@ -42,7 +49,7 @@ def parse_url(url: str) -> Endpoint:
     if protocol == "rtu":
         host, surplus = parts.path, parts.netloc
     else:
-        host, surplus = parts.hostname or "", parts.path.strip("/") if protocol == "modbus" else ""
+        host, surplus = parts.hostname or "", parts.path.strip("/") if protocol != "opcua" else ""
     if not host or surplus or parts.query or port == 0:
         raise ValueError(f"{url!r} is not {_URL_FORMS}")
     return Endpoint(protocol, host, port or (4840 if protocol == "opcua" else 502))
@@ -70,7 +77,9 @@ class Address(Schema):
     offset: int | None = Field(None, ge=0, le=65535)  # zero-based
     type: Type = "float32"
     order: Order | None = None  # the device's when not given
-    bit: int | None = Field(None, ge=0, le=15)  # one bit of a register; 0 is the least significant
+    bit: int | None = Field(None, ge=0, le=63)  # of a register or an integer node; 0 is the least significant
+    index: int | None = Field(None, ge=0, lt=2**31)  # one element of an array node, from 0
+    member: str | None = Field(None, max_length=400)  # of a structure node, such as Motor.Temperatures[2]
     scale: float = 1.0  # scale * raw + bias is the value in `unit`
     bias: float = 0.0
     unit: str | None = None  # the device's unit, where it differs from the point's
@@ -89,6 +98,13 @@ class Address(Schema):
             parse_node(node)
         return node
 
+    @field_validator("member")
+    @classmethod
+    def _member_path(cls, member: str | None) -> str | None:
+        if member is not None and not re.fullmatch(rf"{_MEMBER_STEP}(\.{_MEMBER_STEP})*", member):
+            raise ValueError(f"{member!r} is not a member such as Speed, Motor.Speed or Temperatures[2]")
+        return member
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.scale == 0:
@@ -97,6 +113,10 @@ class Address(Schema):
             raise ValueError(f"one bit cannot hold a {self.type}")
         if self.bit is not None and self.table in BIT_TABLES:
             raise ValueError(f"bit picks from a register, and the {self.table} table has none")
+        if self.offset is not None and (self.bit or 0) > 15:
+            raise ValueError(f"a register has bits 0 to 15, and no bit {self.bit}")
+        if self.node is None and self.path:
+            raise ValueError("index and member pick from an OPC UA node, but there is no node")
         if (self.offset or 0) + self.width > 65536:
             raise ValueError(f"a {self.type} at offset {self.offset} runs past the last register")
         return self
@@ -105,6 +125,15 @@ class Address(Schema):
     def width(self) -> int:
         """How many registers or bits the point takes."""
         return 1 if self.type == "bool" else int(self.type[-2:]) // 16
+
+    @property
+    def path(self) -> tuple[int | str, ...]:
+        """The array indexes and member names that lead from the node's value to the point."""
+        steps: list[int | str] = [] if self.index is None else [self.index]
+        for step in self.member.split(".") if self.member else ():
+            name, _, index = step.removesuffix("]").partition("[")
+            steps += [name, int(index)] if index else [name]
+        return tuple(steps)
 
     @property
     def has_known_type(self) -> bool:
@@ -168,10 +197,14 @@ class Device(Schema):
     max_read_registers: int = Field(125, ge=1, le=125)
     max_write_registers: int = Field(123, ge=1, le=123)
     max_gap: int = Field(0, ge=0, le=123)  # unmapped registers or bits that one read may span
-    # Modbus RTU
+    single_writes: bool = False  # use functions 6 and 5 without trying 16 and 15 first
+    connect_pause_s: float = Field(0.0, ge=0, le=60)  # between connecting and the first request
+    request_pause_s: float = Field(0.0, ge=0, le=10)  # between a reply and the next request
+    own_connection: bool = False  # do not share a TCP connection with the devices that have the same URL
+    # Modbus RTU, with the defaults of the serial line specification
     baud: int = Field(19200, ge=300, le=4_000_000)
-    parity: Literal["none", "even", "odd"] = "none"
-    stop_bits: Literal[1, 2] = 1
+    parity: Literal["none", "even", "odd"] = "even"
+    stop_bits: Literal[1, 2] | None = None  # see serial_stop_bits
 
     @field_validator("url")
     @classmethod
@@ -185,7 +218,14 @@ class Device(Schema):
             raise ValueError("security is configured, but Modbus has none")
         if self.endpoint.protocol == "rtu" and not 1 <= self.unit_id <= 247:
             raise ValueError("on a serial line unit_id is 1 to 247")
+        if self.endpoint.protocol == "rtu" and self.own_connection:
+            raise ValueError("own_connection is for TCP; the devices on a serial port always share it")
         return self
+
+    @property
+    def serial_stop_bits(self) -> int:
+        """The stop bits in use. By the specification, a second one takes the place of the parity bit."""
+        return self.stop_bits or (2 if self.parity == "none" else 1)
 
     @property
     def endpoint(self) -> Endpoint:
@@ -194,15 +234,33 @@ class Device(Schema):
     def check(self, address: Address, written: bool) -> None:
         """Raise a ValueError if this device's protocol cannot reach the address."""
         if self.endpoint.protocol == "opcua":
-            if address.node is None:
-                raise ValueError("needs a node, because its device speaks OPC UA")
-            if not (self.namespace or parse_node(address.node)[0]):
-                raise ValueError("needs a namespace URI on its device")
-        elif address.offset is None:
+            self._check_node(address, written)
+        else:
+            self._check_registers(address, written)
+
+    def _check_node(self, address: Address, written: bool) -> None:
+        if address.node is None:
+            raise ValueError("needs a node, because its device speaks OPC UA")
+        if not (self.namespace or parse_node(address.node)[0]):
+            raise ValueError("needs a namespace URI on its device")
+        if address.offset is None and (address.order or address.table != "holding"):
+            key = "order" if address.order else "table"
+            raise ValueError(f"has the Modbus key {key} but no offset, and OPC UA would ignore it")
+        if written and (address.bit is not None or address.member):
+            # Writing the whole value back could undo what the PLC has changed in it meanwhile.
+            raise ValueError("is written, so it needs a node or an array element, not a bit or a member")
+
+    def _check_registers(self, address: Address, written: bool) -> None:
+        if address.offset is None:
             raise ValueError("needs an offset, because its device speaks Modbus")
-        elif written and (address.table in ("input", "discrete") or address.bit is not None):
+        if written and (address.table in ("input", "discrete") or address.bit is not None):
             raise ValueError("is written, so it must be a coil or whole holding registers")
-        elif address.width > min(self.max_read_registers, self.max_write_registers if written else 125):
+        if written and self.single_writes and address.width > 1:
+            raise ValueError(f"is a {address.type}, but with single_writes a value must fit one register")
+        longest = (
+            min(self.max_read_registers, self.max_write_registers) if written else self.max_read_registers
+        )
+        if address.width > longest:
             raise ValueError(f"is a {address.type}, which is longer than its device's longest request")
 
 

@@ -4,14 +4,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
-from pydantic import Field, ValidationError, ValidationInfo, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
-from smr_edge.config.fieldbus import Address, Device, HandshakePoints, parse_node
+from smr_edge.config.fieldbus import BIT_TABLES, Address, Device, HandshakePoints, parse_node
 from smr_edge.config.resolution import Resolution, Steps, steps_of
 from smr_edge.config.schema import Name, Schema, cause_of
 from smr_edge.core.errors import InputError
 
 Role = Literal["channel", "setpoint", "readback", "handshake", "life_counter", "identity", "tag"]
+
+_HIGHEST_HANDSHAKE_NUMBER = 2**16 - 1  # of the heartbeat and the controller id
 
 
 class Tag(NamedTuple):
@@ -24,6 +26,12 @@ class Tag(NamedTuple):
     gain: float
     bias: float
     written: bool
+
+    def value(self, raw: float) -> float:
+        return self.gain * raw + self.bias
+
+    def raw(self, value: float) -> float:
+        return (value - self.bias) / self.gain
 
     def __str__(self) -> str:
         return self.name if self.role == "tag" else f"{self.role.replace('_', ' ')} {self.name}"
@@ -72,14 +80,31 @@ class Setpoint(_Point):
         return self
 
 
+def _with_version_1_defaults(device: Device) -> Device:
+    """In a version 1 file, a serial line has no parity and one stop bit unless the file says otherwise."""
+    if device.endpoint.protocol != "rtu":
+        return device
+    parity = device.parity if "parity" in device.model_fields_set else "none"
+    return device.model_copy(update={"parity": parity, "stop_bits": device.stop_bits or 1})
+
+
 class PlantConfig(Schema):
-    version: Literal[1] = 1
+    """The plant file. Version 2 differs from version 1 in its serial defaults."""
+
+    version: Literal[1, 2] = 1
     name: str
     identity: int = Field(ge=1, lt=2**32)  # what the plant's identity point must read
     devices: dict[Name, Device] = Field(min_length=1)
     handshake: HandshakePoints | None = None  # without it the controller can only advise
     channels: tuple[Channel, ...] = Field(min_length=1)
     setpoints: tuple[Setpoint, ...] = ()
+
+    @field_validator("devices")
+    @classmethod
+    def _serial_defaults(cls, devices: dict[str, Device], info: ValidationInfo) -> dict[str, Device]:
+        if info.data.get("version") != 1:
+            return devices
+        return {name: _with_version_1_defaults(device) for name, device in devices.items()}
 
     @model_validator(mode="after")
     def _unique_names(self) -> Self:
@@ -117,16 +142,22 @@ class PlantConfig(Schema):
             if self.handshake and tag.written and tag.device not in identified:
                 raise ValueError(f"{tag} is written to device {tag.device}, which needs an identity point")
             if tag.written and self.devices[tag.device].endpoint.protocol != "opcua":
-                setpoint = self.setpoints[self.setpoint_index[tag.name]] if tag.role == "setpoint" else None
-                for value in (setpoint.low, setpoint.high) if setpoint else (0, 2**16 - 1):
-                    if not tag.address.holds((value - tag.bias) / tag.gain):
+                for value in self.written_range(tag):
+                    if not tag.address.holds(tag.raw(value)):
                         raise ValueError(f"{tag}: {value:g} does not fit its {tag.address.type}")
+
+    def written_range(self, tag: Tag) -> tuple[float, float]:
+        """The lowest and the highest value that the controller may write to a set point or the handshake."""
+        if tag.role == "handshake":
+            return 0, _HIGHEST_HANDSHAKE_NUMBER
+        setpoint = self.setpoints[self.setpoint_index[tag.name]]
+        return setpoint.low, setpoint.high
 
     def _check_serial_lines(self) -> None:
         settings: dict[str, object] = {}
         for device in self.devices.values():
             protocol, path, _ = device.endpoint
-            own = device.baud, device.parity, device.stop_bits
+            own = device.baud, device.parity, device.serial_stop_bits
             if protocol == "rtu" and settings.setdefault(path, own) != own:
                 raise ValueError(f"devices that share {path} need the same baud, parity and stop_bits")
 
@@ -134,8 +165,13 @@ class PlantConfig(Schema):
         device, address = self.devices[tag.device], tag.address
         if device.endpoint.protocol == "opcua":
             namespace, identifier = parse_node(address.node or "")
-            return [(tag.device, namespace or device.namespace, identifier)]
+            return [(tag.device, namespace or device.namespace, identifier, address.path)]
         return [(tag.device, address.table, (address.offset or 0) + step) for step in range(address.width)]
+
+    def device_at(self, name: str, url: str) -> Device:
+        """A device's settings as they would be at another URL."""
+        device = self.devices[name].model_copy(update={"url": url})
+        return _with_version_1_defaults(device) if self.version == 1 else device
 
     def device_of(self, address: Address) -> str:
         return address.device or next(iter(self.devices))
@@ -148,6 +184,10 @@ class PlantConfig(Schema):
         tag = Tag(role, name, device, address, *address.scaling(unit), written)
         if device not in self.devices:
             raise ValueError(f"{tag}: no device is named {device}; there is {', '.join(self.devices)}")
+        if address.unit and role in ("handshake", "identity", "life_counter"):
+            raise ValueError(f"{tag} has no unit to convert {address.unit} to; use scale")
+        if address.order and address.table in BIT_TABLES and self.version > 1:
+            raise ValueError(f"{tag} is a single bit, which has no order")
         try:
             self.devices[device].check(address, written)
         except ValueError as error:

@@ -35,7 +35,7 @@ class Fieldbus:
     def __init__(self, plant: PlantConfig, period_s: float, speed: float = 1.0) -> None:
         self._period_s, self._speed = period_s, speed
         self._outage_speed = min(speed, OUTAGE_SPEED)
-        links = links_for(_patient(plant) if speed > 1 else plant, haste=max(self._outage_speed, 1.0))
+        links = links_for(_patient(plant) if speed > 1 else plant, speed=max(self._outage_speed, 1.0))
         self.scanners = [Scanner(link, period_s) for link in links]
         self._deadline_s = _SPED_UP_DEADLINE_S if speed > 1 else deadline_s(period_s / speed)
         self._clock = FrameClock(plant.handshake.clock_tick_s if plant.handshake else period_s, period_s)
@@ -137,8 +137,9 @@ class Fieldbus:
     async def _settle(self) -> None:
         """Wait until the devices that are there have shown life, so that the first frame is good."""
         links = [scanner.link for scanner in self.scanners]
+        pause_s = max(link.device.connect_pause_s for link in links)
         with suppress(TimeoutError):
-            async with asyncio.timeout(max(_FIRST_ATTEMPT_S, self._deadline_s)):
+            async with asyncio.timeout(max(_FIRST_ATTEMPT_S, self._deadline_s) + pause_s):
                 for link in links:
                     await link.tried.wait()
         longest_s = max(link.life_limit_s(self._period_s) for link in links)

@@ -7,7 +7,8 @@ from typing import NamedTuple, get_args
 
 from smr_edge.config.fieldbus import Device, Order, Table
 from smr_edge.config.plant import Tag
-from smr_edge.fieldbus.modbus import ModbusSession, RefusedError
+from smr_edge.fieldbus.modbus import ModbusSession
+from smr_edge.fieldbus.modbus_messages import ModbusExceptionError
 from smr_edge.fieldbus.registers import Block, place
 
 _TWINS: dict[Table, Table] = {"input": "holding", "holding": "input", "coil": "discrete", "discrete": "coil"}
@@ -104,5 +105,5 @@ async def _alternatives(session: ModbusSession, device: Device, tag: Tag) -> dic
 async def _registers(session: ModbusSession, table: Table, offset: int, width: int) -> bytes | None:
     try:
         return await session.read_range(table, offset, width) if 0 <= offset <= 2**16 - width else None
-    except RefusedError:
+    except ModbusExceptionError:
         return None

@@ -1,111 +1,69 @@
 """An OPC UA session. Nothing learned in one session is carried into the next."""
 
 import asyncio
-import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from typing import Any, Self, TypeVar
+from contextlib import contextmanager
+from typing import Self, TypeVar
 
-from asyncua import Client, ua
+from asyncua import ua
 
-from smr_edge.config.fieldbus import Address, Device, parse_node
+from smr_edge.config.fieldbus import Address, Device
+from smr_edge.fieldbus.opcua_client import DeviceClient
+from smr_edge.fieldbus.opcua_structures import Layout, encoding_of
+from smr_edge.fieldbus.opcua_values import (
+    FLOAT_TYPES,
+    NUMBER_TYPES,
+    TYPE_RANGES,
+    good_value,
+    is_plain,
+    node_id,
+    pick,
+    variant,
+)
 from smr_edge.fieldbus.security import Credentials
-from smr_edge.fieldbus.session import TIMEOUT_S, LinkError, reset
+from smr_edge.fieldbus.session import TIMEOUT_S, LinkError, RequestRefusedError, WriteTarget
 
-_CONNECT_TIMEOUT_S = 2.0  # for each step; a PLC's public-key arithmetic is slow
-_SESSION_TIMEOUT_S = 10.0  # a PLC has few sessions, and keeps an abandoned one for this long
-_KEEP_ALIVE_S = 4.0
-_NUMBERS = (float, int, bool)
-_FLOATS = (ua.VariantType.Float, ua.VariantType.Double)
-_INTEGER_RANGES = {
-    ua.VariantType.Boolean: range(2),
-    ua.VariantType.SByte: range(-(2**7), 2**7),
-    ua.VariantType.Byte: range(2**8),
-    ua.VariantType.Int16: range(-(2**15), 2**15),
-    ua.VariantType.UInt16: range(2**16),
-    ua.VariantType.Int32: range(-(2**31), 2**31),
-    ua.VariantType.UInt32: range(2**32),
-    ua.VariantType.Int64: range(-(2**63), 2**63),
-    ua.VariantType.UInt64: range(2**64),
-}
-_FLOAT32_MAX = 3.4028234e38
 _SERVER_FACTS = (
     ua.ObjectIds.Server_NamespaceArray,
     ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerRead,
     ua.ObjectIds.Server_ServerCapabilities_OperationLimits_MaxNodesPerWrite,
 )
+# A ServiceFault with one of these ends the session. Any other refuses only its own request.
+_SESSION_ENDED = (
+    ua.StatusCodes.BadSessionIdInvalid,
+    ua.StatusCodes.BadSessionClosed,
+    ua.StatusCodes.BadSessionNotActivated,
+    ua.StatusCodes.BadSecureChannelIdInvalid,
+    ua.StatusCodes.BadSecureChannelClosed,
+    ua.StatusCodes.BadSecureChannelTokenUnknown,
+    ua.StatusCodes.BadSecurityChecksFailed,
+    ua.StatusCodes.BadConnectionClosed,
+    ua.StatusCodes.BadServerHalted,
+    ua.StatusCodes.BadShutdown,
+)
 
 Item = TypeVar("Item")
 
-# The link reports an outage once; the library would log a traceback for each attempt.
-logging.getLogger("asyncua").setLevel(logging.CRITICAL + 1)
-
-
-def node_id(address: Address, device: Device, namespaces: Sequence[str]) -> ua.NodeId | None:
-    """None if the server does not have the node's namespace."""
-    namespace, identifier = parse_node(address.node or "")
-    namespace = namespace or device.namespace
-    if namespace not in namespaces:
-        return None
-    if identifier.startswith("s="):  # which may hold the characters that from_string splits at
-        return ua.NodeId(identifier[2:], namespaces.index(namespace), ua.NodeIdType.String)
-    return ua.NodeId.from_string(f"ns={namespaces.index(namespace)};{identifier}")
-
-
-def variant(value: float, kind: ua.VariantType) -> ua.Variant:
-    """A number as a node's own type, or a ValueError if that cannot hold it."""
-    if kind in _FLOATS and (kind == ua.VariantType.Double or abs(value) <= _FLOAT32_MAX):
-        return ua.Variant(float(value), kind)
-    if kind in _INTEGER_RANGES and round(value) in _INTEGER_RANGES[kind]:
-        return ua.Variant(bool(round(value)) if kind == ua.VariantType.Boolean else round(value), kind)
-    raise ValueError(f"{value:g} does not fit the node's type, {kind.name}")
-
-
-def _batches(items: list[Item], limit: int) -> Iterator[list[Item]]:
-    size = limit or len(items) or 1
-    return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def _query(nodes: Sequence[ua.NodeId], attribute: ua.AttributeIds) -> ua.ReadParameters:
-    items = [ua.ReadValueId(NodeId=node, AttributeId=attribute) for node in nodes]
-    return ua.ReadParameters(TimestampsToReturn=ua.TimestampsToReturn.Neither, NodesToRead=items)
-
-
-def _content(result: ua.DataValue) -> Any:
-    """A result's value if its status is Good or a subcode of Good. An absent status means Good."""
-    if result.Value is None or (result.StatusCode is not None and result.StatusCode.value >> 30):
-        return None
-    return result.Value.Value
-
-
-def _explain(result: ua.DataValue) -> str:
-    if result.StatusCode is not None and not result.StatusCode.is_good():
-        return result.StatusCode.name
-    return "the value is not a single number"
-
-
-class _Client(Client):
-    async def send_hello(self) -> None:
-        # The library would wait out its timeout for a peer that accepted and hung up at once.
-        if self.uaclient.protocol.transport is None:
-            raise ConnectionResetError("the connection was closed")
-        await super().send_hello()
-
 
 class OpcUaSession:
-    def __init__(self, device: Device) -> None:
+    """The `Session` of one OPC UA server. Namespaces, types and limits are looked up when it opens."""
+
+    def __init__(self, device: Device, addresses: Sequence[Address]) -> None:
         self.refusals: dict[int, str] = {}
-        self._device = device
+        self.write_targets: dict[int, WriteTarget] = {}
+        self._device, self._addresses = device, addresses
         self._timeout_s = device.timeout_s or TIMEOUT_S
-        self._client = _Client(device.url, max(self._timeout_s, _CONNECT_TIMEOUT_S), _KEEP_ALIVE_S)
-        self._client.name = self._client.description = "smr-edge"
-        self._client.session_timeout = round(1000 * _SESSION_TIMEOUT_S)
+        self._client = DeviceClient(device)
+        self._plain = [is_plain(address) for address in addresses]
         self._nodes: dict[int, ua.NodeId] = {}
-        self._unresolved: dict[int, str] = {}
-        self._types: dict[int, ua.VariantType] = {}
-        self._reads: list[tuple[list[int], ua.ReadParameters]] = []
-        self._max_write = 0
+        self._unresolved: dict[int, str] = {}  # why a slot can be neither read nor written
+        self._layouts: dict[int, Layout] = {}  # of the slots that name a member of a structure
+        self._write_types: dict[int, ua.VariantType] = {}
+        # Each request of a scan, with the slots that each of its nodes serves.
+        self._reads: list[tuple[ua.ReadParameters, list[list[int]]]] = []
+        self._max_read = self._max_write = 0  # 0 is no limit
+        self._write_unanswered = False
 
     @classmethod
     async def open(
@@ -115,110 +73,199 @@ class OpcUaSession:
         written: Sequence[int],
         credentials: Credentials | None,
     ) -> Self:
-        session = cls(device)
+        """Log in, find the nodes, and ask the server about those in the `written` slots."""
+        session = cls(device, addresses)
         try:
-            if credentials:
-                await credentials.apply(session._client)
-            await session._connect()
-            await session._resolve(addresses, written)
+            await session._client.log_in(credentials)
+            await session._find_nodes()
+            await session._load_layouts()
+            await session._describe([slot for slot in written if slot in session._nodes])
         except BaseException:
-            await session.close(healthy=False)
+            await session.close()
             raise
+        session._plan_reads()
         return session
 
     async def read(self) -> list[float]:
-        values = [math.nan] * (len(self._nodes) + len(self._unresolved))
+        values = [math.nan] * len(self._addresses)
         refusals = dict(self._unresolved)
-        for slots, query in self._reads:
-            for slot, result in zip(slots, await self._ask(query), strict=True):
-                if type(value := _content(result)) in _NUMBERS:
-                    values[slot] = value
-                else:
-                    refusals[slot] = _explain(result)
+        for query, slots_of_nodes in self._reads:
+            for slots, result in zip(slots_of_nodes, await self._ask(query), strict=True):
+                for slot in slots:
+                    if self._plain[slot] and type(value := good_value(result)) in NUMBER_TYPES:
+                        values[slot] = value
+                        continue
+                    try:
+                        values[slot] = pick(result, self._addresses[slot], self._layouts.get(slot))
+                    except ValueError as error:
+                        refusals[slot] = str(error)
         self.refusals = refusals
         return values
 
     async def write(self, values: Mapping[int, float]) -> dict[int, str]:
-        refusals, items = {}, []
+        refusals: dict[int, str] = {}
+        items: dict[int, ua.WriteValue] = {}
         for slot, value in values.items():
             try:
-                items.append((slot, await self._write_item(slot, value)))
-            except ValueError as error:
+                items[slot] = await self._write_item(slot, value)
+            except (ValueError, RequestRefusedError) as error:
                 refusals[slot] = str(error)
-        for batch in _batches(items, self._max_write):
-            async with asyncio.timeout(self._timeout_s):
-                statuses = await self._client.uaclient.write(ua.WriteParameters([item for _, item in batch]))
-            for (slot, _), status in zip(batch, statuses, strict=True):
-                if not status.is_good():
-                    refusals[slot] = status.name
+        for slots in _batches(list(items), self._max_write):
+            refusals |= await self._write_batch(slots, [items[slot] for slot in slots])
         return refusals
 
-    async def close(self, healthy: bool) -> None:
-        protocol = self._client.uaclient.protocol
-        if protocol and protocol.transport and not healthy:
-            reset(protocol.transport)
-            await asyncio.sleep(0)
-        with suppress(Exception):
-            await self._client.disconnect()
-
-    async def _connect(self) -> None:
-        try:
-            await self._client.connect()
-        except (ua.UaError, ConnectionError) as error:
-            # A server says little about a handshake that it cannot decrypt or does not trust.
-            security = self._device.security
-            if security is None or isinstance(error, ConnectionRefusedError):
-                raise
-            cause = ua.StatusCode(error.code).name if isinstance(error, ua.UaStatusCodeError) else str(error)
-            raise LinkError(
-                f"no secure session ({cause}); check the credentials, "
-                f"that {security.server_certificate.name} is the server's certificate, "
-                f"and that the server trusts {security.certificate.name}"
-            ) from None
+    async def close(self) -> None:
+        await self._client.log_out(discard_unsent=self._write_unanswered)
 
     async def _ask(self, query: ua.ReadParameters) -> list[ua.DataValue]:
-        async with asyncio.timeout(self._timeout_s):
-            results = await self._client.uaclient.read(query)
+        with _service_faults():
+            async with asyncio.timeout(self._timeout_s):
+                results = await self._client.uaclient.read(query)
         if len(results) != len(query.NodesToRead):
             raise LinkError(f"{len(results)} results came for {len(query.NodesToRead)} nodes")
         return results
 
-    async def _attribute(
-        self, node: ua.NodeId, attribute: ua.AttributeIds = ua.AttributeIds.Value
-    ) -> ua.DataValue:
-        return (await self._ask(_query([node], attribute)))[0]
+    async def _attribute(self, slots: list[int], attribute: ua.AttributeIds) -> list[ua.DataValue]:
+        """One attribute of each slot's node."""
+        results = []
+        for batch in _batches(slots, self._max_read):
+            results += await self._ask(_query([self._nodes[slot] for slot in batch], attribute))
+        return results
 
-    async def _resolve(self, addresses: Sequence[Address], written: Sequence[int]) -> None:
+    async def _find_nodes(self) -> None:
         # One at a time, since the limit on a read is not known yet.
-        namespaces, max_read, max_write = [
-            _content(await self._attribute(ua.NodeId(fact))) for fact in _SERVER_FACTS
-        ]
-        for slot, address in enumerate(addresses):
+        answers = [await self._ask(_query([ua.NodeId(fact)])) for fact in _SERVER_FACTS]
+        namespaces, max_read, max_write = [good_value(results[0]) for results in answers]
+        self._max_read, self._max_write = max_read or 0, max_write or 0
+        for slot, address in enumerate(self._addresses):
             if (node := node_id(address, self._device, namespaces or [])) is None:
                 self._unresolved[slot] = "the server does not have its namespace"
             else:
                 self._nodes[slot] = node
         if not self._nodes:
             raise LinkError(f"the server lacks the namespace; it has {', '.join(namespaces or ['none'])}")
-        self._max_write = max_write or 0
-        for slots in _batches(list(self._nodes), max_read or 0):
-            self._reads.append((slots, _query([self._nodes[slot] for slot in slots], ua.AttributeIds.Value)))
-        for slots in _batches([slot for slot in written if slot in self._nodes], max_read or 0):
-            results = await self._ask(_query([self._nodes[slot] for slot in slots], ua.AttributeIds.DataType))
-            for slot, result in zip(slots, results, strict=True):
-                declared = _content(result)
-                if declared and declared.NamespaceIndex == 0 and declared.Identifier in range(1, 12):
-                    self._types[slot] = ua.VariantType(declared.Identifier)
+
+    async def _load_layouts(self) -> None:
+        slots = [slot for slot in self._nodes if self._addresses[slot].member]
+        encodings: dict[ua.NodeId, Layout | ua.VariantType] = {}
+        for slot, result in zip(slots, await self._attribute(slots, ua.AttributeIds.DataType), strict=True):
+            if (data_type := good_value(result)) is None:
+                continue  # reading the node will say what is wrong with it
+            try:
+                if data_type not in encodings:
+                    with _service_faults():
+                        encodings[data_type] = await encoding_of(self._client, data_type)
+            except (ValueError, RequestRefusedError) as error:
+                self._unresolved[slot] = f"{error}; give the member's own node instead"
+            else:
+                if isinstance(encoding := encodings[data_type], Layout):
+                    self._layouts[slot] = encoding
+
+    def _plan_reads(self) -> None:
+        """Read each node once, however many bits, elements or members of it are used."""
+        slots_of: dict[ua.NodeId, list[int]] = {}
+        for slot, node in self._nodes.items():
+            if slot not in self._unresolved:
+                slots_of.setdefault(node, []).append(slot)
+        for nodes in _batches(list(slots_of), self._max_read):
+            self._reads.append((_query(nodes), [slots_of[node] for node in nodes]))
+
+    async def _describe(self, slots: list[int]) -> None:
+        """Fill `write_targets` with the type and the access rights of each slot's node."""
+        data_types = await self._attribute(slots, ua.AttributeIds.DataType)
+        levels = await self._attribute(slots, ua.AttributeIds.AccessLevel)
+        user_levels = await self._attribute(slots, ua.AttributeIds.UserAccessLevel)
+        for slot, data_type, level, user_level in zip(slots, data_types, levels, user_levels, strict=True):
+            refusal = _access_refusal(good_value(level), good_value(user_level))
+            try:
+                kind = await self._write_type(slot, good_value(data_type))
+            except ValueError as error:
+                self.write_targets[slot] = WriteTarget("unknown", -math.inf, math.inf, False, str(error))
+            else:
+                whole = kind not in FLOAT_TYPES
+                self.write_targets[slot] = WriteTarget(kind.name, *TYPE_RANGES[kind], whole, refusal)
+
+    async def _write_type(self, slot: int, data_type: ua.NodeId | None = None) -> ua.VariantType:
+        """The type in which to write a slot, or a ValueError if its node takes no number."""
+        if slot in self._write_types:
+            return self._write_types[slot]
+        address = self._addresses[slot]
+        kind = next((kind for kind in TYPE_RANGES if data_type == ua.NodeId(kind.value)), None)
+        if address.index is not None:
+            await self._require_index_ranges(slot)
+        if kind is None:
+            # An enumeration or a vendor's subtype: the present value shows how it is encoded.
+            (present,) = await self._attribute([slot], ua.AttributeIds.Value)
+            pick(present, address)
+            kind = present.Value.VariantType if present.Value else None
+        if kind not in TYPE_RANGES:
+            raise ValueError("the node's type is not a number")
+        self._write_types[slot] = kind
+        return kind
+
+    async def _require_index_ranges(self, slot: int) -> None:
+        """A server that ignores index ranges would replace the whole array by the one element written."""
+        query = _query([self._nodes[slot]])
+        query.NodesToRead[0].IndexRange = str(self._addresses[slot].index)
+        (result,) = await self._ask(query)
+        element = good_value(result)
+        if not (isinstance(element, list) and len(element) == 1):
+            raise ValueError("the server does not give this element by itself, so it cannot be written")
 
     async def _write_item(self, slot: int, value: float) -> ua.WriteValue:
         if slot in self._unresolved:
             raise ValueError(self._unresolved[slot])
-        if slot not in self._types:
-            # An enumeration or a vendor's subtype: the present value shows how it is encoded.
-            present = await self._attribute(self._nodes[slot])
-            if present.Value is None or type(present.Value.Value) not in _NUMBERS:
-                raise ValueError(_explain(present))
-            self._types[slot] = present.Value.VariantType
+        content = variant(value, await self._write_type(slot))
+        item = ua.WriteValue(NodeId=self._nodes[slot], AttributeId=ua.AttributeIds.Value)
+        if (index := self._addresses[slot].index) is not None:
+            item.IndexRange = str(index)
+            content = ua.Variant([content.Value], content.VariantType)
         # Several servers refuse a write that carries a timestamp or a status.
-        content = ua.DataValue(variant(value, self._types[slot]), StatusCode=None)
-        return ua.WriteValue(NodeId=self._nodes[slot], AttributeId=ua.AttributeIds.Value, Value=content)
+        item.Value = ua.DataValue(content, StatusCode=None)
+        return item
+
+    async def _write_batch(self, slots: list[int], items: list[ua.WriteValue]) -> dict[int, str]:
+        self._write_unanswered = True
+        try:
+            with _service_faults():
+                async with asyncio.timeout(self._timeout_s):
+                    statuses = await self._client.uaclient.write(ua.WriteParameters(items))
+        except RequestRefusedError as error:
+            refusals = dict.fromkeys(slots, str(error))
+        else:
+            outcomes = zip(slots, statuses, strict=True)
+            refusals = {slot: status.name for slot, status in outcomes if not status.is_good()}
+        self._write_unanswered = False
+        return refusals
+
+
+@contextmanager
+def _service_faults() -> Iterator[None]:
+    """Turn a ServiceFault that leaves the session usable into a RequestRefusedError."""
+    try:
+        yield
+    except ua.UaStatusCodeError as error:
+        if error.code in _SESSION_ENDED:
+            raise
+        raise RequestRefusedError(ua.StatusCode(error.code).name) from None
+
+
+def _access_refusal(level: int | None, user_level: int | None) -> str | None:
+    may_write = ua.AccessLevel.CurrentWrite.mask
+    if level is not None and not level & may_write:
+        return "the node is read-only"
+    if user_level is not None and not user_level & may_write:
+        return "this user may not write the node"
+    return None
+
+
+def _batches(items: list[Item], limit: int) -> Iterator[list[Item]]:
+    size = limit or len(items) or 1
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def _query(
+    nodes: Sequence[ua.NodeId], attribute: ua.AttributeIds = ua.AttributeIds.Value
+) -> ua.ReadParameters:
+    items = [ua.ReadValueId(NodeId=node, AttributeId=attribute) for node in nodes]
+    return ua.ReadParameters(TimestampsToReturn=ua.TimestampsToReturn.Neither, NodesToRead=items)

@@ -46,7 +46,8 @@ class Scanner:
         alive = slot is None or self._life.alive(count, step_s)
         if sample is None:
             self.quality = Quality.MISSING
-            self.trouble = "no answer within the scan's deadline" if connected else self.link.problem
+            late = connected and not self.link.read_refused
+            self.trouble = "no answer within the scan's deadline" if late else self.link.problem
         elif not alive:
             self.quality = Quality.STALE
             self.trouble = f"its life counter {'cannot be read' if math.isnan(count) else 'is not changing'}"

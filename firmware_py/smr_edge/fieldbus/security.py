@@ -9,8 +9,10 @@ from asyncua import Client, ua
 from asyncua.crypto import cert_gen, security_policies
 from asyncua.crypto.uacrypto import CertProperties
 from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.serialization import Encoding, load_pem_private_key
-from cryptography.x509.oid import ExtendedKeyUsageOID
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from smr_edge.config.fieldbus import Security
 from smr_edge.core.errors import InputError
@@ -62,15 +64,51 @@ class Credentials:
 
 
 def make_certificate(certificate: Path, private_key: Path, uri: str, days: int = _VALID_DAYS) -> None:
-    """Write a self-signed application certificate, and its key for the owner's eyes only."""
+    """Write a self-signed application certificate, and its key, which only the owner may read."""
     key = cert_gen.generate_private_key()
-    names = [x509.UniformResourceIdentifier(uri), x509.DNSName(socket.gethostname())]
-    uses = [ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]
-    signed = cert_gen.generate_self_signed_app_certificate(key, "smr-edge", {}, names, uses, days)
+    signed = _self_signed(key, uri, days)
     with replacing(certificate) as new_certificate, replacing(private_key) as new_key:
         new_key.touch(mode=0o600)
         new_key.write_bytes(cert_gen.dump_private_key_as_pem(key))
         new_certificate.write_bytes(signed.public_bytes(Encoding.DER))
+
+
+def _self_signed(key: RSAPrivateKey, uri: str, days: int) -> x509.Certificate:
+    """A certificate after section 6.2.2 of OPC 10000-6. asyncua's generator would mark it as a CA's."""
+    name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "smr-edge")])
+    now = datetime.now(UTC)
+    usage = x509.KeyUsage(
+        digital_signature=True,
+        content_commitment=True,
+        key_encipherment=True,
+        data_encipherment=True,
+        key_cert_sign=True,  # required of a self-signed one
+        key_agreement=False,
+        crl_sign=False,
+        encipher_only=False,
+        decipher_only=False,
+    )
+    extensions = [
+        x509.BasicConstraints(ca=False, path_length=None),
+        usage,
+        x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH, ExtendedKeyUsageOID.SERVER_AUTH]),
+        x509.SubjectAlternativeName(
+            [x509.UniformResourceIdentifier(uri), x509.DNSName(socket.gethostname())]
+        ),
+        x509.SubjectKeyIdentifier.from_public_key(key.public_key()),
+        x509.AuthorityKeyIdentifier.from_issuer_public_key(key.public_key()),
+    ]
+    builder = x509.CertificateBuilder(
+        issuer_name=name,
+        subject_name=name,
+        public_key=key.public_key(),
+        serial_number=x509.random_serial_number(),
+    )
+    # A day's grace, for a PLC whose clock is behind or in another time zone.
+    builder = builder.not_valid_before(now - timedelta(days=1)).not_valid_after(now + timedelta(days=days))
+    for extension in extensions:
+        builder = builder.add_extension(extension, critical=False)
+    return builder.sign(key, SHA256())
 
 
 def _contents(path: Path) -> bytes:

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple, cast
 
+from smr_edge.config.fieldbus import Device
 from smr_edge.config.plant import Channel, PlantConfig, Setpoint, Tag
 from smr_edge.core.frame import Quality
 from smr_edge.diagnosis.sensor_checks import range_allowance
 from smr_edge.fieldbus.bus import deadline_s
 from smr_edge.fieldbus.link import Link, links_for
 from smr_edge.fieldbus.session import LinkError
+from smr_edge.fieldbus.write_checks import write_problem
 from smr_edge.guard.setpoints import readback_tolerance
 
 _WATCH_S = 2.5  # long enough to see a counter that changes once a second do so twice
@@ -48,6 +50,8 @@ async def _survey_device(plant: PlantConfig, link: Link, period_s: float) -> Dev
         report.advice.append("no life counter: if its values freeze, they will pass for live ones")
     if link.credentials and (warning := link.credentials.expiry_warning()):
         report.advice.append(warning)
+    if link.device.endpoint.protocol == "rtu":
+        report.advice += _serial_advice(link.device)
     link.start()
     try:
         await link.tried.wait()
@@ -57,6 +61,15 @@ async def _survey_device(plant: PlantConfig, link: Link, period_s: float) -> Dev
     return report
 
 
+def _serial_advice(device: Device) -> list[str]:
+    if device.parity != "none" or device.serial_stop_bits != 1:
+        return []
+    return [
+        "the line has no parity and one stop bit (8N1), as in a version 1 plant file that gives neither; "
+        "the Modbus standard is 8E1, or else 8N2"
+    ]
+
+
 async def _inspect(plant: PlantConfig, link: Link, period_s: float, report: DeviceReport) -> None:
     if (raw := await link.read()) is None or link.session is None:
         report.problems.append(f"no answer: {link.problem}")
@@ -64,7 +77,7 @@ async def _inspect(plant: PlantConfig, link: Link, period_s: float, report: Devi
             PointReport(tag, math.nan, _unit(plant, tag), Quality.MISSING, "") for tag in link.tags
         ]
         return
-    refusals = dict(link.session.refusals)
+    refusals, write_targets = dict(link.session.refusals), link.session.write_targets
     life_problem, read_s = await _watch(link, period_s)
     for slot, tag in enumerate(link.tags):
         value = tag.gain * raw[slot] + tag.bias
@@ -72,6 +85,9 @@ async def _inspect(plant: PlantConfig, link: Link, period_s: float, report: Devi
         quality = quality or (Quality.STALE if life_problem else Quality.GOOD)
         report.points.append(PointReport(tag, value, _unit(plant, tag), quality, refusals.get(slot, note)))
     report.problems += [life_problem] if life_problem else []
+    for slot, target in write_targets.items():
+        if problem := write_problem(plant, link.tags[slot], target):
+            report.problems.append(f"{link.tags[slot]} cannot be written: {problem}")
     if faulty := sum(point.quality not in (Quality.GOOD, Quality.STALE) for point in report.points):
         report.problems.append(f"{faulty} of {len(report.points)} points are not good")
     if read_s > (link.device.poll_s or deadline_s(period_s)):

@@ -13,7 +13,7 @@ from pymodbus.simulator import DataType, SimData, SimDevice
 from pymodbus.simulator.simcore import SimCore
 
 from smr_edge.config.fieldbus import Device, Table
-from smr_edge.fieldbus.modbus import READ_FUNCTIONS
+from smr_edge.fieldbus.modbus_messages import READ_FUNCTIONS
 from smr_edge.fieldbus.registers import Block, Point, encode, place
 from smr_sim.servers.image import Image
 

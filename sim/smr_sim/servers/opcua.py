@@ -1,10 +1,9 @@
 """The process image as OPC UA variables."""
 
 import asyncio
-import math
+import re
 import socket
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,19 +13,12 @@ from asyncua.server.address_space import AttributeService
 from asyncua.server.binary_server_asyncio import OPCUAProtocol
 
 from smr_edge.config.fieldbus import Device, parse_node
-from smr_edge.fieldbus.opcua import node_id, variant
+from smr_edge.config.plant import Tag
+from smr_edge.fieldbus.opcua_values import node_id
 from smr_sim.servers.image import Image, point_name
+from smr_sim.servers.opcua_nodes import Variable
 from smr_sim.servers.wire import Wire, accept
 
-_TYPES = {
-    "bool": ua.VariantType.Boolean,
-    "float32": ua.VariantType.Float,
-    "float64": ua.VariantType.Double,
-    "int16": ua.VariantType.Int16,
-    "uint16": ua.VariantType.UInt16,
-    "int32": ua.VariantType.Int32,
-    "uint32": ua.VariantType.UInt32,
-}
 _GOOD = ua.StatusCode()
 _PUBLISH_S = 0.1
 
@@ -34,38 +26,48 @@ _PUBLISH_S = 0.1
 class _Points(AttributeService):
     """Answers for the plant's points straight from the image; the library's store would accept a NaN."""
 
-    def __init__(self, server: Server, image: Image, slots: dict[ua.NodeId, int]) -> None:
+    def __init__(self, server: Server, image: Image, variables: dict[ua.NodeId, Variable]) -> None:
         super().__init__(server.iserver.aspace)
-        self._image, self._slots = image, slots
-        self._types = [_TYPES[tag.address.type] for tag in image.tags]
+        self._image, self._variables = image, variables
 
-    def value(self, slot: int, stamp: datetime | None) -> ua.DataValue:
-        number = self._image.numbers()[slot]
-        if not math.isnan(number):
-            with suppress(ValueError):
-                return ua.DataValue(variant(number, self._types[slot]), _GOOD, stamp)
-        return ua.DataValue(None, ua.StatusCode(ua.StatusCodes.BadSensorFailure), stamp)
+    def value(
+        self, variable: Variable, stamp: datetime | None, index_range: str | None = None
+    ) -> ua.DataValue:
+        """A variable's present value, or the part of it that an index range such as `2` or `2:4` names."""
+        try:
+            content = variable.content(self._image.numbers())
+        except ValueError:
+            return ua.DataValue(None, ua.StatusCode(ua.StatusCodes.BadSensorFailure), stamp)
+        if index_range:
+            ends = re.fullmatch(r"(\d{1,9})(?::(\d{1,9}))?", index_range)
+            part = (
+                content.Value[int(ends[1]) : int(ends[2] or ends[1]) + 1] if ends and content.is_array else []
+            )
+            if not part:
+                return ua.DataValue(None, ua.StatusCode(ua.StatusCodes.BadIndexRangeNoData), stamp)
+            content = ua.Variant(part, variable.kind)
+        return ua.DataValue(content, _GOOD, stamp)
 
-    def slot_of(self, item: ua.ReadValueId | ua.WriteValue) -> int | None:
-        plain = item.AttributeId == ua.AttributeIds.Value and not item.IndexRange
-        return self._slots.get(item.NodeId) if plain else None
+    def variable_of(self, item: ua.ReadValueId | ua.WriteValue) -> Variable | None:
+        """The plant's variable whose value the item names, if any."""
+        return self._variables.get(item.NodeId) if item.AttributeId == ua.AttributeIds.Value else None
 
     def read(self, params: ua.ReadParameters, *args: Any, **kwargs: Any) -> list[ua.DataValue]:
         stamp = None if params.TimestampsToReturn == ua.TimestampsToReturn.Neither else datetime.now(UTC)
         results = []
         for item in params.NodesToRead:
-            if (slot := self.slot_of(item)) is None:
+            if (variable := self.variable_of(item)) is None:
                 one = ua.ReadParameters(params.MaxAge, params.TimestampsToReturn, [item])
                 results += super().read(one, *args, **kwargs)
             else:
-                results.append(self.value(slot, stamp))
+                results.append(self.value(variable, stamp, item.IndexRange))
         return results
 
     async def write(self, params: ua.WriteParameters, *args: Any, **kwargs: Any) -> list[ua.StatusCode]:
         accepted: dict[int, float] = {}
         results = []
         for item in params.NodesToWrite:
-            if item.NodeId in self._slots:
+            if item.NodeId in self._variables:
                 results.append(ua.StatusCode(self._judge(item, accepted)))
             else:
                 results += await super().write(ua.WriteParameters([item]), *args, **kwargs)
@@ -73,14 +75,23 @@ class _Points(AttributeService):
         return results
 
     def _judge(self, item: ua.WriteValue, accepted: dict[int, float]) -> int:
-        slot, given = self.slot_of(item), item.Value.Value
-        if slot is None or not self._image.writable[slot]:
+        """The status of one write. If it is Good, the value is added to `accepted`."""
+        variable, given = self.variable_of(item), item.Value.Value
+        slot = variable.slot_written_by(item.IndexRange) if variable else None
+        if variable is None or slot is None or not self._image.writable[slot]:
             return ua.StatusCodes.BadNotWritable
-        if given is None or given.VariantType != self._types[slot] or given.is_array:
+        if (
+            given is None
+            or given.VariantType != variable.kind
+            or bool(given.is_array) != bool(item.IndexRange)
+        ):
             return ua.StatusCodes.BadTypeMismatch
+        numbers = given.Value if given.is_array else [given.Value]
+        if not numbers or len(numbers) > 1:
+            return ua.StatusCodes.BadIndexRangeInvalid
         if item.Value.StatusCode is not None and not item.Value.StatusCode.is_good():
             return ua.StatusCodes.BadWriteNotSupported
-        if (value := self._image.accepted(slot, given.Value)) is None:
+        if (value := self._image.accepted(slot, numbers[0])) is None:
             return ua.StatusCodes.BadOutOfRange
         accepted[slot] = value
         return ua.StatusCodes.Good
@@ -92,8 +103,8 @@ class OpcUaServer(Server):
     def __init__(self, image: Image, device: Device, begin_scan: Callable[[], Awaitable[None]]) -> None:
         super().__init__()
         self._image, self._device, self._begin_scan = image, device, begin_scan
-        self._slots: dict[ua.NodeId, int] = {}
-        self._points = _Points(self, image, self._slots)
+        self._variables: dict[ua.NodeId, Variable] = {}
+        self._points = _Points(self, image, self._variables)
         self._clients: list[OPCUAProtocol] = []
         self._closing: list[asyncio.Task[Any]] = []
 
@@ -128,32 +139,35 @@ class OpcUaServer(Server):
         return OPCUAProtocol(self.iserver, self._policies, self._clients, self._closing, self.limits)
 
     async def _on_read(self, event: ServerItemCallback, _: object) -> None:
-        items = event.request_params.NodesToRead
-        if event.is_external and self._image.identity_slot in map(self._points.slot_of, items):
+        variables = map(self._points.variable_of, event.request_params.NodesToRead)
+        reads_identity = any(
+            variable and self._image.identity_slot in variable.tags for variable in variables
+        )
+        if event.is_external and reads_identity:
             await self._begin_scan()
 
     async def _store_values(self) -> None:
         stamp = datetime.now(UTC)
-        for node, slot in self._slots.items():
-            await self.iserver.aspace.write_attribute_value(
-                node, ua.AttributeIds.Value, self._points.value(slot, stamp)
-            )
+        for node, variable in self._variables.items():
+            value = self._points.value(variable, stamp)
+            await self.iserver.aspace.write_attribute_value(node, ua.AttributeIds.Value, value)
 
     async def _add_points(self) -> None:
         tags = {slot: tag for slot, tag in enumerate(self._image.tags) if tag.address.node}
-        for uri in sorted(
-            {parse_node(tag.address.node or "")[0] or self._device.namespace for tag in tags.values()},
-            key=str,
-        ):
+        uris = {parse_node(tag.address.node or "")[0] or self._device.namespace for tag in tags.values()}
+        for uri in sorted(uris, key=str):
             await self.register_namespace(uri or "")
         namespaces = await self.get_namespace_array()
-        folder = await self.nodes.objects.add_folder(1, "Plant")
+        tags_of: dict[ua.NodeId, dict[int, Tag]] = {}
         for slot, tag in tags.items():
-            node = node_id(tag.address, self._device, namespaces)
-            if node is None or node in self._slots:
-                continue
-            name = ua.QualifiedName(point_name(tag), node.NamespaceIndex)
-            variable = await folder.add_variable(node, name, variant(0, _TYPES[tag.address.type]))
-            await variable.set_writable(self._image.writable[slot])
-            self._slots[node] = slot
+            if (node := node_id(tag.address, self._device, namespaces)) is not None:
+                tags_of.setdefault(node, {})[slot] = tag
+
+        folder = await self.nodes.objects.add_folder(1, "Plant")
+        zeros = [0.0] * len(self._image.tags)
+        for node, its_tags in tags_of.items():
+            variable = self._variables[node] = Variable(its_tags)
+            name = ua.QualifiedName(point_name(next(iter(its_tags.values()))), node.NamespaceIndex)
+            added = await folder.add_variable(node, name, variable.content(zeros))
+            await added.set_writable(any(self._image.writable[slot] for slot in its_tags))
         await self._store_values()

@@ -5,6 +5,7 @@ A read of the identity point begins a scan. Clients that only watch other points
 
 import asyncio
 import math
+import os
 import socket
 import time
 from collections.abc import Callable
@@ -52,7 +53,8 @@ class PlantServer:
         self._plant, self._period_s, self._on_step = plant, period_s, on_step
         self._host, self._serial_port = host, serial_port
         self._opcua_port, self._modbus_port = opcua_port, modbus_port
-        self._device = config.devices[device or next(iter(config.devices))]
+        self._config, self._device_name = config, device or next(iter(config.devices))
+        self._device = config.devices[self._device_name]
         self._image = Image(plant, config, self.writable, self._on_beat, device)
         self._pacer = Pacer(self._step, period_s, speed, wait_s)
         self._until_s = math.inf
@@ -128,25 +130,23 @@ class PlantServer:
 
     async def _serve_modbus(self, stack: AsyncExitStack) -> None:
         from pymodbus import FramerType
-        from pymodbus.transport.serialtransport import create_serial_connection
 
+        from smr_edge.fieldbus.modbus_ports import open_serial_port
         from smr_sim.servers.modbus import Registers
 
-        registers, device = Registers(self._image, self._device, self._begin_scan), self._device
+        registers = Registers(self._image, self._device, self._begin_scan)
         if self._modbus_port is not None:
             listener = self._listen(stack, "modbus", "modbus", self._modbus_port)
             stack.callback((await accept(listener, self.wire, registers.protocols(FramerType.SOCKET))).close)
         if path := self._serial_port:
             line = Connection(self.wire, registers.protocols(FramerType.RTU), serial=True)
-            settings = device.baud, 8, device.parity[0].upper(), device.stop_bits
+            url = f"modbus-rtu://{os.path.abspath(path)}"
             try:
-                port, _ = await create_serial_connection(
-                    asyncio.get_running_loop(), lambda: line, path, *settings
-                )
+                port = await open_serial_port(self._config.device_at(self._device_name, url), line)
             except (OSError, ValueError) as error:
                 raise InputError(f"{path}: cannot be opened as a serial port: {error}") from None
             stack.callback(port.close)
-            self.urls["rtu"] = f"modbus-rtu://{path}"
+            self.urls["rtu"] = url
 
     async def _serve_opcua(self, stack: AsyncExitStack, port: int) -> None:
         from smr_sim.servers.opcua import OpcUaServer

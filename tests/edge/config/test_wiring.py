@@ -8,6 +8,7 @@ from support.devices import DEMAND, channel, plant_content
 
 MODBUS, OPCUA = "modbus://127.0.0.1:5020", "opc.tcp://127.0.0.1:4840"
 POWER = [channel("power", offset=0)]
+V2 = {"version": 2}
 SECURITY = {"server_certificate": "plc.der"}
 
 
@@ -20,6 +21,10 @@ def load(folder, content):
 def writing(address, **devices):
     content = plant_content(MODBUS, POWER, True) | {"setpoints": [DEMAND | {"address": address}]}
     return content | {"devices": content["devices"] | devices}
+
+
+def on_node(**address):
+    return plant_content(OPCUA, [channel("a", node="a", **address)], namespace="urn:x")
 
 
 def on_line(**second):
@@ -52,6 +57,17 @@ def on_line(**second):
         (writing({"offset": 112}), "overlap"),
         (writing({"offset": 4, "type": "int16", "scale": 0.001}), "demand: 100 does not fit its int16"),
         (writing({"device": "drive", "offset": 4}, drive={"url": MODBUS}), "needs an identity point"),
+        (on_node(order="CDAB"), "Modbus key order but no offset"),
+        (on_node(table="input"), "Modbus key table but no offset"),
+        (on_node(member="Motor..Speed"), "is not a member such as"),
+        (on_node() | {"setpoints": [DEMAND | {"address": {"node": "b", "bit": 1}}]}, "not a bit or a member"),
+        (on_node() | {"setpoints": [DEMAND | {"address": {"node": "b", "member": "x"}}]}, "not a bit or a"),
+        (plant_content(MODBUS, [channel("a", offset=0, index=1)]), "there is no node"),
+        (plant_content(MODBUS, [channel("a", offset=0, bit=16)]), "bits 0 to 15"),
+        (plant_content(MODBUS, POWER, life_counter={"offset": 9, "unit": "ms"}), "no unit to convert ms"),
+        (plant_content(MODBUS, POWER, True, single_writes=True), "must fit one register"),
+        (plant_content(MODBUS, [channel("a", offset=0, table="coil", order="CDAB")]) | V2, "has no order"),
+        (on_line(unit_id=2, own_connection=True), "own_connection is for TCP"),
         (on_line(unit_id=2, baud=9600), "share /dev/ttyS9"),
     ],
 )
@@ -83,3 +99,28 @@ def test_with_several_devices_a_url_must_name_one(tmp_path):
     for url in (MODBUS, f"third={MODBUS}"):
         with pytest.raises(InputError, match="plc, other"):
             with_url(plant, url)
+
+
+@pytest.mark.parametrize(
+    ("version", "given", "expected"),
+    [
+        (V2, {}, ("even", 1)),
+        (V2, {"parity": "none"}, ("none", 2)),
+        (V2, {"parity": "none", "stop_bits": 1}, ("none", 1)),
+        ({"version": 1}, {}, ("none", 1)),
+        ({}, {}, ("none", 1)),
+        ({}, {"parity": "odd", "stop_bits": 2}, ("odd", 2)),
+    ],
+)
+def test_serial_defaults_are_the_standards_but_a_version_1_file_keeps_its_own(
+    tmp_path, version, given, expected
+):
+    serial = "modbus-rtu:///dev/ttyS9"
+    stored = load(tmp_path, plant_content(serial, POWER, **given) | version)
+    on_tcp = load(tmp_path, plant_content(MODBUS, POWER, **given) | version)
+    for device in (
+        stored.devices["plc"],
+        with_url(on_tcp, serial).devices["plc"],
+        on_tcp.device_at("plc", serial),
+    ):
+        assert (device.parity, device.serial_stop_bits) == expected

@@ -17,7 +17,7 @@ from support.devices import (
     scan_until,
     small_plant,
 )
-from support.independent import build_libmodbus_server, mbpoll, running, serial_cable
+from support.independent import build_libmodbus_server, free_port, mbpoll, running, serial_cable
 
 CONTENTS = [
     *("h:100:0001", "h:101:1171", "h:102:1"),
@@ -73,6 +73,35 @@ async def test_registers_and_coils_are_written(url):
     assert mbpoll(url, "-t 4:float -r 120") == [12.34]
     assert mbpoll(url, "-t 4 -r 112 -c 3") == [0, 7, 9]
     assert mbpoll(url, "-t 0 -r 19 -c 3") == [0, 1, 0]
+
+
+async def test_registers_and_coils_are_written_one_at_a_time(url):
+    content = plant_content(url, [CHANNELS[0][0]], True, single_writes=True) | {"version": 2}
+    content["handshake"] = content["handshake"] | {"controller_id": {"offset": 113, "type": "uint16"}}
+    content["setpoints"] = [
+        DEMAND | {"address": {"offset": 112, "type": "int16", "scale": 0.1}},
+        DEMAND | {"name": "open", "high": 1, "address": {"table": "coil", "offset": 8}},
+        DEMAND | {"name": "shut", "high": 1, "address": {"table": "coil", "offset": 9}},
+    ]
+    async with Fieldbus(PlantConfig.model_validate(content), PATIENT_S) as bus:
+        await bus.write(Command((56.2, 1, 0), 7, 9))
+        assert bus.facts() == ()
+    assert mbpoll(url, "-t 4 -r 112 -c 3") == [562, 7, 9]
+    assert mbpoll(url, "-t 0 -r 8 -c 2") == [1, 0]
+
+
+async def test_rtu_frames_pass_through_a_serial_server(program, tmp_path):
+    port = free_port()
+    with (
+        serial_cable(tmp_path) as (near, far),
+        running(program, far, *CONTENTS),
+        running("socat", f"tcp-listen:{port},bind=127.0.0.1,reuseaddr", f"{near},raw,echo=0"),
+    ):
+        plant = small_plant(f"modbus-rtu+tcp://127.0.0.1:{port}", [CHANNELS[0][0]], True)
+        async with Fieldbus(plant, PATIENT_S) as bus:
+            assert (await scan_until(bus, all_good)).values[0] == pytest.approx(12.34)
+            await bus.write(Command((56.25,), 7, 9))
+            assert (await bus.read()).readbacks == (56.25,)
 
 
 async def test_an_unplugged_serial_adapter_is_opened_again(program, tmp_path):

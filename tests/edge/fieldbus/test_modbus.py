@@ -100,7 +100,7 @@ async def test_a_reply_that_misses_its_scan_is_not_shown_in_the_next():
         assert (await scan_until(bus, all_good)).values[0] == 2.0
 
 
-@pytest.mark.parametrize("line", ["on_tcp", "on_serial"])
+@pytest.mark.parametrize("line", ["on_tcp", "on_serial", "on_rtu_tcp"])
 async def test_a_late_reply_is_never_taken_for_a_later_requests(line):
     device = ModbusDevice(TWIN_VALUES)
     device.zero_transaction = True
@@ -130,7 +130,7 @@ async def test_a_late_reply_is_never_taken_for_a_later_requests(line):
     ["0103024040", "010306404000000000", "02030440400000", "01040440400000", "01830b"],
     ids=["short", "long", "another unit", "another function", "gateway"],
 )
-@pytest.mark.parametrize("line", ["on_tcp", "on_serial"])
+@pytest.mark.parametrize("line", ["on_tcp", "on_serial", "on_rtu_tcp"])
 async def test_a_reply_that_does_not_fit_is_no_reading(line, reply):
     device = ModbusDevice(TWIN_VALUES)
     async with (
@@ -162,8 +162,8 @@ async def test_a_refused_point_spoils_only_itself_and_comes_back():
         assert bus.facts() == ()
         device.put(4, ">4f", 2, 3, 4, 5)
         assert list((await scan_until(bus, all_good)).values) == list(range(8))
-        for _ in range(600):
-            await bus.read()
+        await bus.read()
+        await bus.read()
         assert device.requests[-2:] == [(3, 0, 16)] * 2
 
 

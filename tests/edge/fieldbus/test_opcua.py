@@ -1,5 +1,6 @@
 """The controller's side against node-opcua."""
 
+import asyncio
 import math
 import stat
 from contextlib import ExitStack
@@ -8,14 +9,17 @@ from typing import NamedTuple
 import pytest
 from asyncua import ua
 from asyncua.client.ua_client import UaClient
+from cryptography import x509
 
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Command, Quality
 from smr_edge.fieldbus.bus import Fieldbus
 from smr_edge.fieldbus.security import make_certificate
+from smr_edge.fieldbus.survey import survey
 from support.devices import (
     DEMAND,
+    HANDSHAKE,
     IDENTITY,
     PATIENT_S,
     ModbusDevice,
@@ -38,7 +42,7 @@ class Peer(NamedTuple):
 @pytest.fixture(scope="module")
 def peer(tmp_path_factory):
     port = free_port()
-    with node("opcua_server.js", tmp_path_factory.mktemp("node"), port) as certificate:
+    with node("opcua_server.js", tmp_path_factory.mktemp("node"), port, "awkward") as certificate:
         yield Peer(f"opc.tcp://127.0.0.1:{port}", certificate)
 
 
@@ -135,7 +139,9 @@ async def test_each_policy_works_with_one_lasting_certificate(peer, tmp_path):
             await scan_until(bus, all_good)
             assert (security_mode(bus), bus.facts()) == (name, ())
         certificates.add((tmp_path / "pki/smr-edge.der").read_bytes())
-    assert len(certificates) == 1
+    (certificate,) = map(x509.load_der_x509_certificate, certificates)
+    assert not certificate.extensions.get_extension_for_class(x509.BasicConstraints).value.ca
+    assert certificate.extensions.get_extension_for_class(x509.KeyUsage).value.key_cert_sign
     assert stat.S_IMODE((tmp_path / "pki/smr-edge.key").stat().st_mode) == 0o600
 
 
@@ -176,3 +182,116 @@ def test_missing_secrets_stop_the_start_with_their_cause(security, cause, tmp_pa
         bus_for(
             "opc.tcp://127.0.0.1:1", folder=tmp_path, security={"server_certificate": "plc.der"} | security
         )
+
+
+def plant_for(url, channels=(POWER,), setpoints=(DEMAND,), heartbeat="heartbeat", **device):
+    content = plant_content(url, channels, True, **{"namespace": "urn:test:plant"} | device)
+    handshake = HANDSHAKE | {"heartbeat": {"node": heartbeat}}
+    return PlantConfig.model_validate(content | {"setpoints": setpoints, "handshake": handshake})
+
+
+def demand_at(high=100, **address):
+    return DEMAND | {"high": high, "address": address}
+
+
+async def test_bits_elements_and_members_are_picked_and_a_wrong_pick_is_explained(peer):
+    cases = [
+        ({"node": "flags", "bit": 2}, 1),
+        ({"node": "flags", "bit": 0}, 0),
+        ({"node": "flags", "bit": 15}, 1),
+        ({"node": "flags", "type": "bool"}, 1),
+        ({"node": "remote", "bit": 3, "offset": 7}, 1),  # the bit is the register's
+        ({"node": "temperatures", "index": 1, "scale": 2}, 580.5),
+        ({"node": "pump", "member": "Motor.Speed"}, 1480),
+        ({"node": "pump", "member": "Motor.Windings[1]"}, 62.5),
+        ({"node": "pump", "member": "State"}, 3),
+        ({"node": "pump", "member": "Hours"}, 7.5),
+        ({"node": "pump", "member": "Status", "bit": 8}, 1),
+        ({"node": "pumps", "index": 1, "member": "Motor.Speed"}, 20),
+        ({"node": "flags", "bit": 16}, "Int16, has no bit 16"),
+        ({"node": "remote", "bit": 3}, "Boolean, has no bit 3"),
+        ({"node": "power", "bit": 0}, "not an integer"),
+        ({"node": "word", "type": "int16"}, "65535, which is no int16"),
+        ({"node": "temperatures"}, "array of 3; pick an element with index"),
+        ({"node": "temperatures", "index": 3}, "past the end"),
+        ({"node": "power", "index": 0}, "not an array"),
+        ({"node": "pump"}, "pick a part with member"),
+        ({"node": "pump", "member": "Speed"}, "it has Name, State, Motor, Status, Hours"),
+        ({"node": "pump", "member": "Name"}, "not a number"),
+        ({"node": "power", "member": "Speed"}, "not a structure"),
+        ({"node": "absent", "member": "Speed"}, "BadNodeIdUnknown"),
+    ]
+    channels = [channel(f"c{n}", "%", -1, 2000, **address) for n, (address, _) in enumerate(cases)]
+    (report,) = await survey(plant_for(peer.url, channels), PATIENT_S)
+    points = [point for point in report.points if point.tag.role == "channel"]
+    for point, (address, expected) in zip(points, cases, strict=True):
+        if isinstance(expected, str):
+            assert point.quality == Quality.BAD and expected in point.note, address
+        else:
+            assert (point.value, point.quality) == (expected, Quality.GOOD), (address, point.note)
+
+
+async def test_writing_an_element_leaves_the_rest_of_its_array_alone(peer):
+    channels = [channel(f"c{index}", node="demands", index=index) for index in range(3)]
+    async with Fieldbus(
+        plant_for(peer.url, channels, [demand_at(node="demands", index=1)]), PATIENT_S
+    ) as bus:
+        await bus.write(Command((25.5,), 7, 1))
+        assert (list((await bus.read()).values), bus.facts()) == ([10, 25.5, 30], ())
+
+
+@pytest.mark.parametrize(
+    ("settings", "problem"),
+    [
+        (
+            {"setpoints": [demand_at(node="locked")]},
+            "setpoint demand cannot be written: the node is read-only",
+        ),
+        (
+            {"heartbeat": "signed_beat"},
+            "heartbeat cannot be written: 65535 does not fit the node's type, Int16",
+        ),
+        ({"setpoints": [demand_at(node="whole_demand", scale=0.001)]}, "100 does not fit"),
+        ({"setpoints": [demand_at(node="whole_demand", type="float32")]}, "give the set point resolution: 1"),
+        ({"setpoints": [demand_at(node="whole_demand")]}, None),
+    ],
+)
+async def test_the_check_finds_a_written_node_that_is_unfit(peer, settings, problem):
+    (report,) = await survey(plant_for(peer.url, **settings), PATIENT_S)
+    assert [problem in found for found in report.problems] == ([True] if problem else [])
+
+
+async def test_no_control_is_taken_with_a_heartbeat_that_would_stick(peer):
+    plant = plant_for(peer.url, setpoints=[demand_at(node="whole_demand")], heartbeat="signed_beat")
+    async with Fieldbus(plant, PATIENT_S) as bus:
+        await bus.write(Command((50.0,), 7, 1))
+        assert (await bus.read()).readbacks == (80,)
+        assert bus.facts()[0].kind == "write_failed" and "Int16" in bus.facts()[0].message
+
+
+async def test_a_service_fault_costs_only_its_own_request(peer):
+    async with Fieldbus(plant_for(peer.url), PATIENT_S) as bus:
+        await bus.write(Command((666.0,), 7, 1))
+        assert all_good(await bus.read())
+        assert bus.facts()[0].kind == "write_failed" and "BadUserAccessDenied" in bus.facts()[0].message
+        await bus.write(Command((667.0,), 7, 2))
+        assert not all_good(await bus.read()) and "BadResourceUnavailable" in bus.facts()[0].message
+        await bus.write(Command((0.0,), 7, 3))
+        assert all_good(await bus.read())
+        assert (bus.facts(), bus.reconnects) == ((), 0)
+
+
+async def test_failed_connections_leave_no_sessions_on_the_server(peer):
+    async with Fieldbus(
+        plant_for(peer.url, [channel("n", node="sessions")], timeout_s=0.5), PATIENT_S
+    ) as bus:
+        before = (await scan_until(bus, all_good)).values[0]
+        async with Fieldbus(plant_for(peer.url, namespace="urn:test:typo"), PATIENT_S):
+            await asyncio.sleep(0.3)
+        await scan_until(bus, all_good)
+        await bus.write(Command((668.0,), 7, 1))  # the next read times out
+        assert not all_good(await bus.read())
+        await scan_until(bus, all_good)
+        await bus.write(Command((0.0,), 7, 2))
+        # An abandoned session would stay for ten seconds.
+        await scan_until(bus, lambda frame: frame.values[0] <= before, limit_s=4)

@@ -153,7 +153,7 @@ async def test_a_refused_write_is_a_fact_until_one_succeeds():
         device.before_reply = refuse
         await bus.write(COMMAND)
         await bus.read()
-        assert "demand" in failures(bus) and "illegal value" in failures(bus)
+        assert "demand" in failures(bus) and "illegal data value" in failures(bus)
         device.before_reply = None
         await bus.write(COMMAND)
         assert bus.facts() == ()

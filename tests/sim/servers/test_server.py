@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 import pytest
 from asyncua import Client, ua
 
-from smr_edge.config.plant import with_url
+from smr_edge.config.plant import PlantConfig, with_url
 from smr_edge.core.errors import InputError, OperationError
 from smr_edge.core.frame import Command, Quality
 from smr_edge.fieldbus.bus import Fieldbus
@@ -17,6 +17,7 @@ from smr_edge.fieldbus.modbus import ModbusSession
 from smr_edge.fieldbus.tags import Tags
 from smr_sim.faults import Fault
 from smr_sim.reference import reference_plant
+from smr_sim.servers.opcua_nodes import Variable
 from smr_sim.servers.pattern import PatternPlant
 from smr_sim.servers.server import PlantServer
 from smr_sim.servers.timing import Timing
@@ -236,3 +237,35 @@ async def test_a_port_in_use_is_one_clear_error():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="already in use"):
         async with PlantServer(PatternPlant(CONFIG), CONFIG, modbus_port=taken.getsockname()[1]):
             pass
+
+
+def reference_with(addresses):
+    """The reference plant on OPC UA, with some points at other addresses."""
+    content = CONFIG.model_dump(exclude_unset=True)
+    for point in (*content["channels"], *content["setpoints"]):
+        point["address"] = addresses.get(point["name"], point["address"])
+    content["handshake"]["remote"] = {"node": "status", "bit": 20}
+    return PlantConfig.model_validate(content)
+
+
+async def test_array_elements_and_bits_are_served_and_a_structure_is_refused():
+    elements = {c.name: {"node": "all", "index": index} for index, c in enumerate(CONFIG.channels)}
+    config = reference_with(elements | {SETPOINT.name: {"node": "demands", "index": 2}})
+    plant = PatternPlant(config)
+    async with (
+        PlantServer(plant, config, opcua_port=0) as server,
+        Client(server.urls["opcua"]) as client,
+        Tags(with_url(config, server.urls["opcua"]), {"demand": config.setpoints[0].address}) as tags,
+    ):
+        await tags.write({"demand": SETPOINT.high})
+        assert plant.frame().readbacks[0] == SETPOINT.high
+        namespace = await client.get_namespace_index(next(iter(config.devices.values())).namespace)
+        names = ("all", "demands", "status")
+        values, demands, status = await client.read_values(
+            [client.get_node(f"ns={namespace};s={n}") for n in names]
+        )
+        assert values == pytest.approx(plant.frame().values.tolist())
+        assert (demands, status) == ([0, 0, SETPOINT.high], 2**20)
+    config = reference_with({CHANNEL.name: {"node": "core", "member": "Power"}})
+    with pytest.raises(InputError, match="serves no structures"):
+        Variable({0: config.tags()[0]})
