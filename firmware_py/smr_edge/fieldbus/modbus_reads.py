@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from itertools import groupby
 
 from smr_edge.fieldbus.modbus_messages import POINT_EXCEPTIONS, ModbusExceptionError, describe_exception
@@ -32,13 +33,23 @@ class BlockReader:
     async def read(self, values: list[float], refusals: dict[int, str]) -> None:
         """Put each point's number into its slot of `values`, or the reason for none into `refusals`."""
         self._scans += 1
+        rejoin_due = self._scans % _REJOIN_SCANS == 0
+        # Some devices give a block only as a whole, so no retry of a single point would ever succeed.
+        if self._refused and (rejoin_due or not self._parts) and len(self._block.points) > 1:
+            await self._retry_whole_block()
         if self._refused:
             await self._retry_refused()
-        if len(self._parts) > 1 and self._scans % _REJOIN_SCANS == 0:
+        if rejoin_due:
             self._join_parts()
         await self._read_parts(values, refusals)
         for point, code in self._refused.items():
             refusals[point.slot] = describe_exception(code)
+
+    async def _retry_whole_block(self) -> None:
+        with suppress(ModbusExceptionError):
+            await self._fetch(self._block)
+            self._refused.clear()
+            self._join_parts()
 
     async def _retry_refused(self) -> None:
         count = math.ceil(len(self._refused) / _RETRY_SCANS)

@@ -69,6 +69,15 @@ async def test_a_point_that_stays_refused_is_read_around_and_delays_no_recovery(
         assert sorted(device.requests) == [(3, 0, 26), (3, 26, 2), (3, 28, 52)]
 
 
+async def test_a_device_that_gives_its_block_only_whole_recovers_too():
+    device = ModbusDevice(FORTY_VALUES)
+    async with device.on_tcp() as url, Fieldbus(small_plant(url, FORTY), PATIENT_S) as bus:
+        device.before_reply = refuse(4)
+        assert (await bus.read()).quality.all()
+        device.before_reply = refuse(2, when=lambda request: request != (3, 0, 80))
+        assert all_good(await bus.read())
+
+
 async def test_a_device_that_refuses_long_reads_is_soon_asked_only_short_ones():
     device = ModbusDevice(FORTY_VALUES)
     device.before_reply = refuse(3, when=lambda request: request[2] > 20)
