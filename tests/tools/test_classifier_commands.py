@@ -56,7 +56,7 @@ def test_the_paper_recipe_is_saved_beside_a_report_on_both(smr, folder):
     page = (folder / "m" / "report.html").read_text()
     assert "default recipe" in page and "&lt;b&gt;leak" in page and "<b>leak" not in page
     answers = predict(smr, folder, "m", run("clog", 99)[0])
-    assert answers.names == ("condition", "confidence", "unknown")
+    assert answers.names == ("time_s", "condition", "confidence", "unknown")
     assert answers.text("condition")[[0, -1]].tolist() == ["normal", "clog"]
 
 

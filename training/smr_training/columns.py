@@ -1,13 +1,17 @@
 """Which columns of a table a trainer learns from."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from smr_edge.tables.headings import LABEL_NAMES
 from smr_edge.tables.table import Table
 
 
-def listed(names: str | None) -> list[str]:
-    """The names in an option such as `--inputs A,B`."""
+def listed(names: str | Sequence[str] | None) -> list[str]:
+    """The names in an option such as `--inputs A,B`, or in a list."""
+    if names is not None and not isinstance(names, str):
+        return [str(name) for name in names]
     return [name.strip() for name in (names or "").split(",") if name.strip()]
 
 

@@ -109,7 +109,9 @@ def _columns(mission: Mission, period_s: float) -> dict[str, NDArray[Any]]:
     recording = fly(mission, period_s)
     channels = zip(reference_plant().channel_index, recording.values.astype(np.float32).T, strict=True)
     run = np.full(len(recording.time_s), mission.seed)
-    return {"run": run, "time_s": recording.time_s, "label": visible_labels(recording), **dict(channels)}
+    health = np.where(np.isin(recording.labels, ACCIDENTS), "fault", "healthy")
+    labels = {"label": visible_labels(recording), "health": health}
+    return {"run": run, "time_s": recording.time_s, **labels, **dict(channels)}
 
 
 def simulate(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -89,6 +89,21 @@ class Table:
             text[np.isnan(column)] = ""
         return text
 
+    def as_read(self, name: str) -> Column:
+        """A column for another table's output: numbers as numbers, and all else as it was spelled."""
+        column = self.columns[name]
+        if column.dtype.kind == "M" and self.units.get(name) == "UTC":
+            return np.datetime_as_string(column, timezone="UTC")
+        if column.dtype.kind in "biufM" or not self._numeric[name]:
+            return column
+        with suppress(ValueError, OverflowError):
+            whole = column.astype(np.int64)
+            return whole if (whole.astype(TEXT) == column).all() else column  # run 007 keeps its name
+        with suppress(InputError):
+            if all(map(cells.is_number, cells.spread_sample(column))):
+                return self.plain_numbers(name)
+        return column
+
     def numbers(self, name: str) -> Floats:
         """A column of readings. NaN stands for an empty cell, a word, a bad value or a bad quality."""
         (name,) = self.require(name)
@@ -155,6 +170,10 @@ class Table:
     @cached_property
     def _usual_time_column(self) -> str | None:
         return find_time_column(self.columns, self.mark)
+
+    def date_column(self) -> str | None:
+        """The column that gives the date, for a time column that gives only the time of day."""
+        return next(filter(headings.names_only_a_date, self.names), None)
 
     def group_column(self, name: str | None = None) -> str | None:
         """The name of the column that names runs, if there is one."""
@@ -245,8 +264,8 @@ class Table:
         stamps = self.text(name).tolist()
         if "" in stamps:
             raise CellError(stamps.index(""), "the time is missing")
-        date = next(filter(headings.names_only_a_date, self.names), None)
-        if date in (None, name) or not re.match(r"\d\d?:", stamps[0]):
+        date = self.date_column()
+        if date is None or date == name or not re.match(r"\d\d?:", stamps[0]):
             return stamps
         return [f"{day} {clock}" for day, clock in zip(self.text(date).tolist(), stamps, strict=True)]
 

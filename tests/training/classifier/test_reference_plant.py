@@ -54,6 +54,7 @@ def test_a_data_set_has_every_channel_and_accident_and_is_seeded(smr, tmp_path):
     assert table.channel_names() == list(reference_plant().channel_index)
     assert (len(table.runs()), table.period_s()) == (1 + len(ACCIDENTS), 5)
     assert set(table.text("label").tolist()) > set(ACCIDENTS)
+    assert set(table.text("label")[table.text("health") == "fault"].tolist()) - {""} == set(ACCIDENTS)
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
 
 

@@ -114,10 +114,16 @@ def test_other_labels_and_the_row_counters_of_runs_are_no_inputs():
     assert tuple(item.name for item in inputs) == pump_loop.CHANNELS
 
 
-def test_a_ramp_of_the_reference_plant_is_no_fault_though_no_run_starts_in_it():
-    labels = np.repeat(["low_power", "power_transition", "power_operation", "rod_drop"], 10)
-    data = from_table(Table("runs", {"label": labels, "power": np.ones(40)}), Columns())
-    assert set(data.classes) - set(data.healthy) == {"rod_drop"}
+def test_healthy_classes_come_from_the_table_and_not_from_the_reference_plant():
+    labels = np.repeat(["low_power", "power_transition", "shutdown", "rod_drop"], 10)
+    columns = {"label": labels, "power": np.ones(40)}
+    assert from_table(Table("runs", columns), Columns()).healthy == ("low_power",)
+    columns["health"] = np.where(labels == "rod_drop", "fault", "healthy")
+    assert from_table(Table("runs", columns), Columns()).healthy == (
+        "low_power",
+        "power_transition",
+        "shutdown",
+    )
 
 
 def test_without_a_fault_class_no_false_fault_rate_is_claimed():

@@ -1,34 +1,35 @@
+"""`smr predict`: a model's answers for a table."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-_MODULES = {
-    "classifier": "smr_edge.diagnosis.recognition",
-    "anomaly": "smr_edge.diagnosis.empirical",
-    "surrogate": "smr_edge.margins.surrogate",
-}
+from smr_edge.tables.options import ReadOptions
+from smr_tools.commands._options import TablesArgument, reads_tables, refuse_input_as_output
 
 
+@reads_tables
 def command(
     model: Annotated[Path, typer.Argument(help="The folder of a model bundle.")],
-    table: Annotated[Path, typer.Argument(help="A CSV or Parquet file with the model's inputs.")],
+    tables: TablesArgument,
     out: Annotated[Path, typer.Option(help="The file to write: one row for each input row.")],
-    time: Annotated[str | None, typer.Option(help="The time column.  [default: time_s or the like]")] = None,
-    group: Annotated[str | None, typer.Option(help="The column that names runs.  [default: run]")] = None,
+    label: Annotated[
+        str | None,
+        typer.Option(help="The column of true classes.  [default: label, class, fault or anomaly]"),
+    ] = None,
+    healthy: Annotated[
+        str,
+        typer.Option(help="Labels on which an anomaly model should be quiet, as A,B.  [default: 0, normal]"),
+    ] = "",
+    *,
+    reading: ReadOptions,
 ) -> None:
-    """Stream a table through a model with the box's own code."""
-    import importlib
-
-    from smr_edge.bundles.bundle import load_bundle
-    from smr_edge.core.errors import InputError
-    from smr_edge.tables.reader import read_table
+    """Stream a table through a model with the box's own code, and score it against any labels."""
     from smr_edge.tables.writer import write_table
+    from smr_training import api
 
-    bundle = load_bundle(model)
-    rows = read_table(table)
-    if out.exists() and out.samefile(table):
-        raise InputError(f"{out}: is the input table; name another file for --out")
-    module = importlib.import_module(_MODULES[bundle.manifest.kind])
-    write_table(out, module.predict_table(bundle, rows, time, group))
-    print(f"{out}: {rows.rows:,} rows")
+    refuse_input_as_output(out, tables)
+    prediction = api.apply(model, tables, label=label, healthy=healthy, reading=reading)
+    write_table(out, prediction.columns())
+    print(*prediction.summary, f"{out}: {prediction.table.rows:,} rows", sep="\n")

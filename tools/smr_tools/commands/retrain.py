@@ -1,11 +1,17 @@
+"""`smr retrain`: a classifier adapted to a plant's recorded history."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from smr_edge.tables.options import ReadOptions
+from smr_tools.commands._options import TablesArgument, reads_tables
 
+
+@reads_tables
 def command(
-    history: Annotated[Path, typer.Argument(help="Recorded rows, such as `smr export` writes.")],
+    tables: TablesArgument,
     out: Annotated[Path, typer.Option(help="The folder for the candidate, if it passes.")],
     intervals: Annotated[
         Path | None,
@@ -20,17 +26,16 @@ def command(
         list[str] | None, typer.Option(help="A class that the model does not have yet.")
     ] = None,
     label: Annotated[str, typer.Option(help="The history's own column of classes, if it has one.")] = "label",
-    group: Annotated[str | None, typer.Option(help="The column that names runs.  [default: run]")] = None,
-    time: Annotated[str | None, typer.Option(help="The time column.  [default: time_s or the like]")] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1)] = 0,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Adapt a classifier to recorded history. A candidate that does worse is refused (exit 1)."""
     from smr_edge.bundles.bundle import check_replaceable, load_bundle, save_bundle
     from smr_edge.config.loading import shipped
     from smr_edge.core.errors import InputError, OperationError
-    from smr_edge.tables.reader import read_table
+    from smr_training.api import REPORT, as_intervals, as_table
     from smr_training.classifier.history import read_history, suspect_notes
-    from smr_training.classifier.report import REPORT
     from smr_training.classifier.retraining import retrain
     from smr_training.classifier.runs import Columns
     from smr_training.report import Section, write_report
@@ -40,13 +45,14 @@ def command(
     if out.resolve() == model.resolve():
         raise InputError(f"{out}: is the current model; name another folder, so that you can go back")
     check_replaceable(out)
-    table = read_table(history)
+    table = as_table(tables, reading, [label, *current.input_names])
     if intervals is None and table.find(label) is None:
-        raise InputError(f"{history}: no column {label!r}; give the labels with --intervals")
-    columns = Columns(label, group, time, ignore=suspect or ())
-    spans = read_table(intervals) if intervals else None
+        raise InputError(f"{table.source}: no column {label!r}; give the labels with --intervals")
+    columns = Columns(label, ignore=suspect or ())
+    spans = as_intervals(intervals, reading) if intervals else None
     data, left_out = read_history(current, table, spans, columns, new_fault or (), suspect_lead_days)
-    notes = [f"{int((data.labels >= 0).sum()):,} of {len(data.labels):,} rows have a label."]
+    notes = table.notes([label, *current.input_names])
+    notes += [f"{int((data.labels >= 0).sum()):,} of {len(data.labels):,} rows have a label."]
     notes += suspect_notes(left_out)
     print(*notes, sep="\n", flush=True)
 
@@ -60,5 +66,5 @@ def command(
         "Against the current model",
         [f"Retrained from model {current.digest}.", *notes, result.changes, result.grid()],
     )
-    write_report(out / REPORT, f"Retrained classifier: {history.name}", [section])
+    write_report(out / REPORT, f"Retrained classifier: {tables[0].name}", [section])
     print(f"Saved {out}. To use it, name it as `classifier` in the controller's configuration.")

@@ -11,7 +11,6 @@ from smr_training.classifier.evaluation import Evaluation, Trial
 from smr_training.classifier.runs import LabelledRuns, Split
 from smr_training.report import Grid, Plot, Section, new_figure, write_report
 
-REPORT = "report.html"
 _PAPER = (
     "The paper's recipe standardises single rows, shuffles them, balances the classes with SMOTE and fits a "
     "50-50-50 tanh network to squared error. It uses Adam here, since scikit-learn has no scaled conjugate "
@@ -61,6 +60,7 @@ def write_classifier_report(
     bundles: Mapping[str, Bundle],
     evaluations: Mapping[str, Evaluation],
     cautions: Sequence[str],
+    notes: Sequence[str],
 ) -> None:
     """The first evaluation is that of the saved model."""
     recipe, saved = next(iter(evaluations.items()))
@@ -73,7 +73,7 @@ def write_classifier_report(
         )
     sections = [
         Section("Summary", summary),
-        Section("Data", _data_blocks(data, split)),
+        Section("Data", [*_data_blocks(data, split), *notes]),
         Section("Confusion", [_confusion(saved.clean)]),
         Section(
             "Classes and delay",

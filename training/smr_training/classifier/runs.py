@@ -13,10 +13,10 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.features import LARGEST_READING, Mask, Rows
 from smr_edge.tables.cells import Column
 from smr_edge.tables.table import Table
-from smr_sim.reference import reference_graph
 from smr_training.columns import sensor_columns
 
 UNLABELLED = -1
+HEALTH_COLUMN = "health"  # says `healthy` in the rows whose class is no fault
 MAX_CLASSES = 64
 MAX_CHANNELS = 300
 LEAST_CLASS_ROWS = 10
@@ -166,7 +166,7 @@ def from_table(
         source=table.source,
         inputs=tuple(Input(name=name) for name in names),
         classes=classes,
-        healthy=tuple(healthy) or _likely_healthy(classes, labels, runs),
+        healthy=tuple(healthy) or _likely_healthy(table, classes, labels, runs),
         period_s=shown_s or period_s or 1.0,
         values=readings_of(table, names),
         times_s=times_s,
@@ -186,15 +186,19 @@ def _check_classes(place: str, classes: Sequence[str], labels: Rows) -> None:
             raise InputError(f"{place}: the class {name!r} has {count} rows; it needs {LEAST_CLASS_ROWS}")
 
 
-def _likely_healthy(classes: Sequence[str], labels: Rows, runs: Sequence[Rows]) -> tuple[str, ...]:
-    """No run of `smr dataset` starts in a ramp, so the reference plant's conditions count by name."""
-    named = tuple(name for name in classes if name.casefold() in _HEALTHY_NAMES)
-    opening = {int(label) for rows in runs for label in labels[rows][labels[rows] >= 0][:1]}
-    moving = {name for edge in reference_graph().edges for name in edge.conditions}
-    resting = {node.condition for node in reference_graph().nodes.values()}
-    return named or tuple(
-        name for label, name in enumerate(classes) if label in opening or name in moving | resting
-    )
+def _likely_healthy(
+    table: Table, classes: Sequence[str], labels: Rows, runs: Sequence[Rows]
+) -> tuple[str, ...]:
+    """The classes that a `health` column marks; else one named like `normal`; else those that open runs."""
+    if table.find(HEALTH_COLUMN) in table.text_names():
+        is_marked = np.strings.lower(table.text(HEALTH_COLUMN)) == "healthy"
+        if marked := tuple(name for label, name in enumerate(classes) if is_marked[labels == label].all()):
+            return marked
+    if named := tuple(name for name in classes if name.casefold() in _HEALTHY_NAMES):
+        return named
+    labelled_runs = (labels[rows][labels[rows] != UNLABELLED] for rows in runs)
+    opening = {int(run[0]) for run in labelled_runs if len(run)}
+    return tuple(name for label, name in enumerate(classes) if label in opening)
 
 
 class Split(NamedTuple):

@@ -1,19 +1,23 @@
+"""`smr train classifier`: a first model from labelled runs."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from smr_edge.tables.options import ReadOptions
+from smr_tools.commands._options import TablesArgument, reads_tables
 
+
+@reads_tables
 def command(
-    table: Annotated[Path, typer.Argument(help="A CSV or Parquet file of labelled runs.")],
+    tables: TablesArgument,
     out: Annotated[Path, typer.Option(help="The folder for the bundle and its report.")],
     label: Annotated[str, typer.Option(help="The column of classes.")] = "label",
     intervals: Annotated[
         Path | None,
         typer.Option(help="Labels by time: a table of start, end and label, as for `smr retrain`."),
     ] = None,
-    group: Annotated[str | None, typer.Option(help="The column that names runs.  [default: run]")] = None,
-    time: Annotated[str | None, typer.Option(help="The time column.  [default: time_s or the like]")] = None,
     inputs: Annotated[str, typer.Option(help="Channels, as A,B.  [default: every sensor column]")] = "",
     ignore: Annotated[str, typer.Option(help="Numeric columns that are no inputs, as A,B.")] = "",
     healthy: Annotated[
@@ -39,39 +43,27 @@ def command(
     ] = None,
     epochs: Annotated[int, typer.Option(min=1, help="Passes of training.")] = 60,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Decides the split and the training.")] = 0,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Learn to name conditions from a table of runs, and test on runs left out."""
+    from smr_training import api
 
-    from smr_edge.bundles.bundle import check_replaceable
-    from smr_edge.tables.reader import read_table
-    from smr_training.classifier.history import labelled_by, suspect_notes
-    from smr_training.classifier.recipe import Recipe
-    from smr_training.classifier.report import REPORT, comparison, split_note
-    from smr_training.classifier.runs import Columns, from_table
-    from smr_training.classifier.study import run_study
-    from smr_training.columns import listed
-
-    check_replaceable(out)
-    columns = Columns(label, group, time, listed(inputs), listed(ignore))
-    rows = read_table(table)
-    if intervals:
-        rows, left_out = labelled_by(rows, read_table(intervals), columns, period_s)
-        for note in suspect_notes(left_out):
-            print(note)
-    data = from_table(rows, columns, listed(healthy), period_s)
-    print(f"Rows: {len(data.labels):,}, every {data.period_s:g} s. Runs: {len(data.runs):,}")
-    print(f"Inputs: {', '.join(item.name for item in data.inputs)}")
-    print(f"Classes: {', '.join(data.classes)}; taken as healthy: {', '.join(data.healthy)}", flush=True)
-    if not healthy:
-        faults = [name for name in data.classes if name not in data.healthy]
-        print(
-            f"Taken as faults: {', '.join(faults) or 'none'}. If that is wrong, give --healthy.", flush=True
-        )
-
-    methods = [recipe, "paper" if recipe == "default" else "default"][: 1 + compare]
-    study = run_study(data, Recipe(seed, epochs, noise_share=noise_pct / 100, debounce_s=debounce_s), methods)
-    study.save(out)
-    print(f"{split_note(study.split)}\n\n{comparison(study.evaluations).as_text()}\n")
-    for caution in study.cautions():
-        print(f"Caution: {caution}")
-    print(f"Saved {out}. The report is {out / REPORT}")
+    api.train_classifier(
+        tables,
+        out,
+        label=label,
+        intervals=intervals,
+        inputs=inputs,
+        ignore=ignore,
+        healthy=healthy,
+        recipe=recipe,
+        compare=compare,
+        noise_pct=noise_pct,
+        period_s=period_s,
+        debounce_s=debounce_s,
+        epochs=epochs,
+        seed=seed,
+        reading=reading,
+        say=lambda text: print(text, flush=True),
+    )

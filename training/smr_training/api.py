@@ -1,0 +1,223 @@
+"""The Python API for notebooks and scripts: read a table, train a model, load one, predict, run a study.
+
+The commands call these same functions. Bad input raises `InputError`. Each function imports what it needs
+when it is called, so that `smr predict` runs on a box, which has neither pandas nor the trainers' libraries.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from smr_edge.bundles.bundle import Bundle, check_replaceable, load_bundle, save_bundle
+from smr_edge.core.errors import InputError, OperationError
+from smr_edge.tables.options import DEFAULT_OPTIONS, ReadOptions
+from smr_edge.tables.reader import PathName, Paths, read_table
+from smr_edge.tables.table import Table
+from smr_training.columns import listed
+from smr_training.prediction import Prediction, predict_and_score
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+__all__ = [
+    "InputError",
+    "OperationError",
+    "ReadOptions",
+    "TrainedModel",
+    "apply",
+    "load",
+    "predict",
+    "read",
+    "score",
+    "train_anomaly",
+    "train_classifier",
+]
+
+Data: TypeAlias = "DataFrame | Paths | Table"
+Names: TypeAlias = str | Sequence[str]  # a list, or "A,B" as on the command line
+
+REPORT = "report.html"
+
+
+@dataclass(frozen=True, repr=False)
+class TrainedModel:
+    """A model's bundle, and the lines that its training command prints."""
+
+    bundle: Bundle
+    summary: Sequence[str] = ()
+
+    @property
+    def kind(self) -> str:
+        return self.bundle.manifest.kind
+
+    @property
+    def inputs(self) -> list[str]:
+        return self.bundle.input_names
+
+    @property
+    def scores(self) -> dict[str, Any]:
+        """What training measured on rows that it held out."""
+        return dict(self.bundle.manifest.scores)
+
+    def __repr__(self) -> str:
+        return "\n".join([f"<{self.kind} model of {', '.join(self.inputs)}>", *self.summary])
+
+
+def as_table(data: Data, reading: ReadOptions = DEFAULT_OPTIONS, named: Sequence[str] = ()) -> Table:
+    """Any form of data as a table. Columns that the user has `named` are never taken as tags or quality."""
+    if isinstance(data, Table):
+        return data
+    reading = replace(reading, data_columns=(*reading.data_columns, *named))
+    if isinstance(data, str | os.PathLike | list | tuple):
+        return read_table(data, reading)
+    from smr_training.frames import table_from_frame
+
+    return table_from_frame(data, reading)
+
+
+def read(paths: Paths, **options: Any) -> "DataFrame":
+    """A file, a folder or a list of them as a DataFrame with a column for each channel.
+
+    The options are the fields of `ReadOptions`. `attrs["notes"]` says how the files were read.
+    """
+    from smr_training.frames import frame_from_table
+
+    return frame_from_table(read_table(paths, ReadOptions(**options)))
+
+
+def load(folder: PathName) -> TrainedModel:
+    """The model in a bundle's folder."""
+    return TrainedModel(load_bundle(Path(folder).expanduser()))
+
+
+def output_folder(out: PathName | None) -> Path | None:
+    """Where a trainer will save, checked before the training starts."""
+    if out is None:
+        return None
+    folder = Path(out).expanduser()
+    check_replaceable(folder)
+    return folder
+
+
+def train_classifier(
+    data: Data,
+    out: PathName | None = None,
+    *,
+    label: str = "label",
+    intervals: "Data | None" = None,
+    inputs: Names = (),
+    ignore: Names = (),
+    healthy: Names = (),
+    recipe: Literal["default", "paper"] = "default",
+    compare: bool = True,
+    noise_pct: float = 0.5,
+    period_s: float | None = None,
+    debounce_s: float | None = None,
+    epochs: int = 60,
+    seed: int = 0,
+    reading: ReadOptions = DEFAULT_OPTIONS,
+    say: Callable[[str], object] | None = None,
+) -> TrainedModel:
+    """Learn to name conditions from labelled runs. The options are those of `smr train classifier`.
+
+    `say`, such as `print`, gets each part of the summary as soon as it is known.
+    """
+    from smr_training.classifier.history import labelled_by, suspect_notes
+    from smr_training.classifier.recipe import Recipe
+    from smr_training.classifier.runs import HEALTH_COLUMN, Columns, from_table, input_names
+    from smr_training.classifier.study import METHODS, data_lines, run_study
+
+    if recipe not in METHODS:
+        raise InputError(f"recipe: {recipe!r} is none of {', '.join(METHODS)}")
+    folder = output_folder(out)
+    table = as_table(data, reading, [label, *listed(inputs)])
+    columns = Columns(label, inputs=listed(inputs), ignore=listed(ignore))
+    labelled, suspect_shares = table, dict[str, float]()
+    if intervals is not None:
+        labelled, suspect_shares = labelled_by(table, as_intervals(intervals, reading), columns, period_s)
+    runs = from_table(labelled, columns, listed(healthy), period_s)
+    used = [label, None if healthy else HEALTH_COLUMN, *input_names(labelled, columns)]
+    notes = [*table.notes(used), *suspect_notes(suspect_shares)]
+    opening = [*notes, *data_lines(runs, healthy_was_given=bool(healthy))]
+    if say is not None:
+        say("\n".join(opening))
+
+    others = [method for method in METHODS if compare and method != recipe]
+    settings = Recipe(seed, epochs, noise_share=noise_pct / 100, debounce_s=debounce_s)
+    study = run_study(runs, settings, [recipe, *others])
+    results = study.summary_lines()
+    if folder is not None:
+        save_bundle(study.bundle, folder)
+        study.write_report(folder / REPORT, notes)
+        results.append(f"Saved {folder}. The report is {folder / REPORT}")
+    if say is not None:
+        say("\n".join(results))
+    return TrainedModel(study.bundle, [*opening, *results])
+
+
+def as_intervals(intervals: Data, reading: ReadOptions) -> Table:
+    """A logbook's intervals. They give times as the history does, but have none of its columns."""
+    return as_table(
+        intervals, ReadOptions(zone=reading.zone, time_unit=reading.time_unit, date_order=reading.date_order)
+    )
+
+
+def train_anomaly(
+    data: Data,
+    out: PathName | None = None,
+    *,
+    calibrate: "Data | None" = None,
+    inputs: Names = (),
+    target: Names = (),
+    reading: ReadOptions = DEFAULT_OPTIONS,
+    **options: Any,
+) -> TrainedModel:
+    """Learn what is normal from healthy rows. The options are those of `smr train anomaly`."""
+    from smr_training.anomaly import training
+
+    folder = output_folder(out)
+    settings = training.Options(inputs=listed(inputs), targets=listed(target), **options)
+    named = [*settings.inputs, *settings.targets]
+    table = as_table(data, reading, named)
+    calibration = None if calibrate is None else as_table(calibrate, reading, named)
+    bundle = training.train_anomaly(table, settings, calibration)
+    summary = table.notes(bundle.input_names)
+    if calibration is not None:
+        summary += [f"{calibration.source}: {note}" for note in calibration.notes(bundle.input_names)]
+    if folder is not None:
+        save_bundle(bundle, folder)
+    return TrainedModel(bundle, summary)
+
+
+def apply(
+    model: TrainedModel | PathName,
+    data: Data,
+    *,
+    label: str | None = None,
+    healthy: Names = (),
+    reading: ReadOptions = DEFAULT_OPTIONS,
+) -> Prediction:
+    """Stream the rows through a model once, for its answers, its scores and a summary. Needs no pandas."""
+    bundle = (model if isinstance(model, TrainedModel) else load(model)).bundle
+    table = as_table(data, reading, [*bundle.input_names, *filter(None, [label])])
+    return predict_and_score(bundle, table, label, listed(healthy))
+
+
+def predict(model: TrainedModel | PathName, data: Data, **options: Any) -> "DataFrame":
+    """The model's answer for each row, after the row's time, run and label. The options are `apply`'s.
+
+    `attrs["scores"]` holds the scores, if the data has labels, and `attrs["notes"]` what the command prints.
+    """
+    from smr_training.frames import frame_from_prediction
+
+    return frame_from_prediction(apply(model, data, **options), data)
+
+
+def score(model: TrainedModel | PathName, data: Data, **options: Any) -> dict[str, Any]:
+    """How well the model's answers agree with the data's labels or targets. The options are `apply`'s."""
+    prediction = apply(model, data, **options)
+    if not prediction.scores:
+        raise InputError(f"{prediction.table.source}: has no labels or targets to score against")
+    return prediction.scores
