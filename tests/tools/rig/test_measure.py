@@ -4,7 +4,6 @@ import pytest
 
 from smr_edge.config.graph import GraphConfig
 from smr_edge.config.loading import load_yaml, shipped
-from smr_edge.core.errors import InputError
 from smr_tools.rig.measure import write_weights
 
 EDGE = "power_75>full_power:fast"
@@ -42,13 +41,12 @@ def test_without_a_file_the_graph_is_that_of_the_configuration(smr, tmp_path):
     assert smr("measure-graph", "--config", tmp_path, "--out", tmp_path / "graph.yaml").status == 2
 
 
-def test_a_weight_that_edges_share_is_not_overwritten(tmp_path):
+def test_a_weight_that_edges_share_is_changed_for_one_alone(tmp_path):
     path = tmp_path / "graph.yaml"
     edge = "{from: a, to: a, time: %s, energy: 1, overshoot: 1}"
     path.write_text(f"nodes: {{a: }}\nedges: [{edge % '&t 5'}, {edge % '*t'}]")
-    with pytest.raises(InputError, match="plain number"):
-        write_weights(path, tmp_path / "out.yaml", {"a>a": {"time": 7}})
-    assert not (tmp_path / "out.yaml").exists()
+    write_weights(path, tmp_path / "out.yaml", {"a>a": {"time": 7}})
+    assert [edge.time for edge in load_yaml(tmp_path / "out.yaml", GraphConfig).edges] == [7, 5]
 
 
 @pytest.mark.parametrize("start", ["cold_shutdown", "low_power"])

@@ -5,14 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
-
 from smr_edge.config.controller import Config
+from smr_edge.config.editing import EditableYaml
 from smr_edge.config.graph import GraphConfig
 from smr_edge.config.loading import load_yaml
-from smr_edge.config.splicing import rewritten
 from smr_edge.core.errors import InputError
-from smr_edge.core.files import replacing
 from smr_sim.reference import reference_plant
 from smr_sim.scenario import Scenario, TimedRequest
 from smr_tools.rig.lockstep import Lockstep
@@ -61,14 +58,10 @@ def fly_all(config: Config, graph: GraphConfig, names: Sequence[str], jobs: int 
 
 
 def write_weights(source: Path, out: Path, weights: Mapping[str, Mapping[str, float]]) -> None:
-    """Change the numbers where they stand, so that the file keeps its comments and layout."""
-    text = source.read_text(encoding="utf-8-sig")
-    document = yaml.load(text, yaml.CSafeLoader)
-    document["edges"] = [
-        entry | {key: int(value) if value % 1 == 0 else value for key, value in weights.get(name, {}).items()}
-        for name, entry in zip(load_yaml(source, GraphConfig).edges_by_id, document["edges"], strict=True)
-    ]
-    if (changed := rewritten(text, document)) is None:
-        raise InputError(f"{source}: edges share a weight through a YAML alias; write each as a plain number")
-    with replacing(out) as scratch:
-        scratch.write_text(changed, encoding="utf-8")
+    """Write the graph file `source` to `out` with new weights, given by edge id. Its comments stay."""
+    edge_ids = load_yaml(source, GraphConfig).edges_by_id
+    graph_file = EditableYaml(source)
+    for edge_id, edge in zip(edge_ids, graph_file.content["edges"], strict=True):
+        for name, weight in weights.get(edge_id, {}).items():
+            edge[name] = int(weight) if weight % 1 == 0 else weight
+    graph_file.save(out)
