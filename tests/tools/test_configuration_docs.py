@@ -6,9 +6,9 @@ from pydantic import BaseModel
 
 from smr_edge.config.console import ConsoleConfig
 from smr_edge.config.controller import Config
+from smr_edge.tag_import.spellings import COLUMNS
 from smr_sim.reflood.case import Case
 from smr_sim.scenario import Scenario
-from smr_tools.onboarding.spellings import COLUMNS
 from smr_tools.rig.external import TagMap
 from smr_training.uq.study import Study
 

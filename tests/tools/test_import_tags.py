@@ -1,11 +1,7 @@
 import pytest
-import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 
 from smr_edge.config.loading import load_yaml
 from smr_edge.config.plant import PlantConfig
-from smr_edge.config.splicing import rewritten
 
 MODBUS = "name: Loop\nidentity: 70000\ndevices:\n  plc: {url: 'modbus://127.0.0.1:1'}  # cabinet 2\n"
 OPCUA = MODBUS.replace("'modbus://127.0.0.1:1'", "'opc.tcp://127.0.0.1:1', namespace: 'urn:loop'")
@@ -166,37 +162,135 @@ def test_a_second_import_keeps_every_edit(take, plant_file):
     assert take(revised).status == 0
 
 
-def test_a_shared_anchor_is_not_changed_for_both(take, plant_file):
+def test_a_shared_anchor_is_not_changed_for_both(imported, plant_file):
     point = "  - {{name: {}, unit: m, low: 0, high: {}, address: {{offset: {}}}}}\n"
-    text = f"{MODBUS}channels:\n{point.format('a', '&top 4', 0)}{point.format('b', '*top', 2)}"
-    plant_file.write_text(text)
-    outcome = take(f"{HEADER}a,40001,REAL,m,0,5\n", "--update")
-    assert outcome.status == 2 and "anchors" in outcome.err
-    assert plant_file.read_text() == text
+    plant_file.write_text(
+        f"{MODBUS}channels:\n{point.format('a', '&top 4', 0)}{point.format('b', '*top', 2)}"
+    )
+    plant = imported(f"{HEADER}a,40001,REAL,m,0,5\n", "--update")
+    assert [channel.high for channel in plant.channels] == [5, 4]
 
 
-KEYS = st.sampled_from("abcd")
-VALUES = st.recursive(
-    st.none() | st.integers(-9, 9) | st.floats(-1e-7, 1e20) | st.text("é #:,'x", max_size=4),
-    lambda inner: (
-        st.dictionaries(KEYS, inner, max_size=3) | st.lists(st.dictionaries(KEYS, inner), max_size=2)
-    ),
-    max_leaves=8,
+def test_a_windows_file_keeps_its_signs(smr, plant_file):
+    tags = plant_file.with_name("tags.csv")
+    tags.write_text("Tag;Comment;Register;Type;Unit;Range\nT1;Öl, 20 °C;30001;REAL;°C;0..9\n", "cp1252")
+    assert smr("import-tags", tags, plant_file).status == 0
+    (channel,) = load_yaml(plant_file, PlantConfig).channels
+    assert (channel.description, channel.unit) == ("Öl, 20 °C", "degC")
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["Unit 2|Pump 1|Speed", "Two  spaces", "No\u00a0break", "a;b;c", '"DB 1"."x"', "A[3] #1: b?", "%MW1"],
 )
-DOCUMENTS = st.dictionaries(KEYS, VALUES, min_size=1)
+def test_a_node_id_arrives_to_the_character(imported, plant_file, name):
+    plant_file.write_text(OPCUA)
+    plant = imported(f"Tag No.,OPC Node,Low,High\na,ns=2;s={name},0,9\nb,ns=2;s={name}2,0,9\n")
+    assert [channel.address.node for channel in plant.channels] == [f"s={name}", f"s={name}2"]
 
 
-def grown(old, more):
-    if isinstance(old, dict) and isinstance(more, dict):
-        return old | {key: grown(old.get(key), value) for key, value in more.items()}
-    if isinstance(old, list) and isinstance(more, list):
-        return old + more
-    return old if isinstance(old, dict | list) else more
+def test_every_key_of_a_node_address_is_kept(imported, plant_file):
+    plant_file.write_text(OPCUA)
+    flag, element, standard = imported(
+        "name,node,type,bit,index,member,range,unit,device unit,scale\n"
+        "flag,ns=2;s=Status,DWORD,20,,,,,,\n"
+        "element,ns=2;s=Pumps,INT,,0,Motor.Oil  Temp,0..99,°C,°F,0.1\n"
+        "standard,ns=0;i=2267,Byte,,,,0..255,,,\n"
+    ).channels
+    assert (flag.address.bit, flag.address.type, flag.discrete) == (20, "bool", True)
+    assert element.address.model_dump(exclude_unset=True) == {
+        "node": "s=Pumps",
+        "index": 0,
+        "member": "Motor.Oil  Temp",
+        "type": "int16",
+        "scale": 0.1,
+        "unit": "degF",
+    }
+    assert standard.address.node == "nsu=http://opcfoundation.org/UA/;i=2267"
 
 
-@given(DOCUMENTS, DOCUMENTS, st.sampled_from([True, False, None]))
-def test_any_layout_takes_any_addition(old, more, flow):
-    text = f"# first\n{yaml.safe_dump(old, default_flow_style=flow, allow_unicode=True)}# last"
-    result = rewritten(text, grown(old, more))
-    assert yaml.safe_load(result) == grown(old, more)
-    assert result.startswith("# first\n") and result.endswith("# last\n")
+def test_a_handshake_point_keeps_its_scaling(imported):
+    plant = imported(
+        "name,address,type,role,scale\na,30001,BOOL,,\nlife,30002,UINT,life counter,2\n",
+    )
+    assert plant.devices["plc"].life_counter.scale == 2
+
+
+def test_an_update_keeps_a_bit_that_only_the_file_has(imported, plant_file):
+    imported("name,address,type\na,30004:2,BOOL\n")
+    (channel,) = imported("name,address,type\na,30005,BOOL\n", "--update").channels
+    assert (channel.address.offset, channel.address.bit) == (4, 2)
+
+
+def test_the_address_for_the_other_protocol_is_named(take, plant_file):
+    plant_file.write_text(OPCUA)
+    outcome = take("name,node,address,order,range\na,s=A,40001,CDAB,0..1\n")
+    assert outcome.status == 0 and "does not speak: address, order" in outcome.out
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        *(
+            (f"name,Logical Address,type\na,{address},Bool\n", "address in the PLC's memory")
+            for address in ("%I0.1", "%MW100", "DB1.DBX4.0", "MW20", "N7:0/3")
+        ),
+        ("name,node,range,offset\na,s=A,0..1,-40\n", "--column bias=offset"),
+        ("name,node,range,order\na,s=A,0..1,CDAB\n", "has no order"),
+        ("Index,name,node,range\n1,a,s=A,0..1\n2,b,s=B,0..1\n", "if it numbers the rows"),
+        ("name,node,range,type,bit\na,s=A,0..400,INT,0\n", "one bit cannot hold"),
+    ],
+    ids=lambda value: value[-30:],
+)
+def test_a_faulty_list_of_nodes_is_refused(take, plant_file, text, words):
+    plant_file.write_text(OPCUA)
+    outcome = take(text)
+    assert outcome.status == 2 and words in outcome.err
+
+
+def test_a_gain_that_may_divide_is_asked_about(take, imported):
+    for cells, words in (("100,10,12", "one raw step is wider"), ("10,0,900", "others divide")):
+        outcome = take(f"name,address,type,Gain,min,max\na,40001,U16,{cells}\n")
+        assert outcome.status == 2 and words in outcome.err and "divisor=Gain" in outcome.err
+    text = "name,address,type,Gain,min,max\na,40001,U16,10,0,900\n"
+    assert imported(text, "--column", "divisor=Gain").channels[0].address.scale == 0.1
+    assert imported(text, "--column", "scale=Gain", "--update").channels[0].address.scale == 10
+
+
+def test_another_programs_roles_offsets_and_types(take, plant_file):
+    outcome = take(
+        "name,address,type,offset,role,range\na,40011,floatsw,0,value,0..9\nb,40013,int16le,0,level,0..9\n"
+    )
+    assert outcome.status == 0 and "offset, role" in outcome.out
+    addresses = [channel.address for channel in load_yaml(plant_file, PlantConfig).channels]
+    assert [(a.offset, a.type, a.order) for a in addresses] == [
+        (10, "float32", "CDAB"),
+        (12, "int16", "DCBA"),
+    ]
+
+
+def test_a_misspelt_role_is_refused_unless_the_column_is_set_aside(take):
+    text = "name,address,type,role\na,40001,BOOL,setpiont\n"
+    assert "'setpiont' is none of" in take(text).err
+    assert take(text, "--column", "role=").status == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (
+            "Marke,Ort,Von,Bis\na,40001,0,1\n",
+            ["name=HEADING", "address=HEADING", "'Marke', 'Ort', 'Von', 'Bis'"],
+        ),
+        ("name,address,Art,Von,Bis\na,40001,INT,0,1\n", ["needs a data type", "'Art', 'Von', 'Bis'"]),
+    ],
+)
+def test_all_unknown_headings_are_named_at_once(take, text, words):
+    error = take(text).err
+    assert [word for word in words if word not in error] == []
+
+
+@pytest.mark.parametrize("text", ['{"points": [{"name": "a", "node": "s=A"}]}', "<tags>\n<tag/>\n</tags>\n"])
+def test_a_nested_export_is_told_to_be_a_table(take, text):
+    outcome = take(text)
+    assert outcome.status == 2 and "a table is needed" in outcome.err and "--column" not in outcome.err

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.error import CommentMark
+from ruamel.yaml.error import CommentMark, YAMLError
 from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.scalarfloat import ScalarFloat
 from ruamel.yaml.scalarstring import SingleQuotedScalarString
@@ -122,6 +122,7 @@ def _comments(text: str) -> dict[int, str]:
     if "#" not in text:
         return {}
     values_end: dict[int, int] = {}  # by line: the column at which its last value ends
+    token: Any
     for token in yaml.scan(text, yaml.CSafeLoader):
         if isinstance(token, yaml.ScalarToken):
             values_end |= dict.fromkeys(range(token.start_mark.line, token.end_mark.line), sys.maxsize)

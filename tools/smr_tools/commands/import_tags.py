@@ -5,7 +5,7 @@ import typer
 
 
 def command(
-    tags: Annotated[Path, typer.Argument(help="The tag list, as CSV.")],
+    tags: Annotated[Path, typer.Argument(help="The tag list, as CSV or an Excel workbook.")],
     plant: Annotated[Path, typer.Argument(help="A plant file, or the folder with plant.yaml.")],
     update: Annotated[
         bool, typer.Option("--update", help="Where the file and the list differ, take the list's value.")
@@ -15,20 +15,22 @@ def command(
         typer.Option(help="How Modbus addresses count. Needed unless they read like 40001 (modicon)."),
     ] = None,
     column: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=HEADING", help="Say what a column means.")
+        list[str] | None,
+        typer.Option(metavar="KEY=HEADING", help="Say what a column means. KEY= says that none means it."),
     ] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
 ) -> None:
     """Add the points of a tag list to a plant file. Its comments and values are kept."""
     from collections import Counter
 
     from smr_edge.core.errors import OperationError
-    from smr_tools.onboarding.merging import PlantFile
-    from smr_tools.onboarding.rows import read_rows
-    from smr_tools.onboarding.tag_list import interpret
+    from smr_edge.tag_import.merging import PlantFile
+    from smr_edge.tag_import.rows import read_rows
+    from smr_edge.tag_import.tag_list import interpret
 
     file = PlantFile(plant)
-    rows, unused = read_rows(tags, column or ())
-    listed = interpret(rows, file.devices, numbering)
+    table = read_rows(tags, column or (), sheet)
+    listed = interpret(table, file.devices, numbering)
     changes = file.merge(listed.entries, update)
     file.save(tags)
 
@@ -38,7 +40,8 @@ def command(
         f"and {added['handshake'] + added['devices']} handshake points"
     )
     for words, names in (
-        ("Columns not used (see --column)", unused),
+        ("Columns not used (see --column)", table.unused_headings),
+        ("Not used, being for a protocol that the device does not speak", listed.other_protocol_columns),
         ("Rows left out", listed.skipped),
         ("Not in the list, and kept", changes.unlisted),
     ):

@@ -1,1 +1,1 @@
-"""Starting a configuration: `smr init` and `smr import-tags`."""
+"""Starting a configuration folder, for `smr init`."""

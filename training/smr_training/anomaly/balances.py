@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import yaml
 from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
-from smr_edge.config import splicing
 from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.config.editing import EditableYaml
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.balances import Balances
@@ -159,12 +158,10 @@ def fit_balances(healthy: Prepared, config: DiagnosisConfig, margin: float) -> F
 
 
 def rewritten(source: Path, fit: Fit, folder: Path) -> str:
-    """The configuration's text with new numbers, for a file in `folder`. Comments and layout stay."""
-    text = source.read_text(encoding="utf-8-sig")
-    document = yaml.load(text, yaml.CSafeLoader)
-    # New dictionaries, since an alias makes two balances share one.
+    """The configuration's text with new numbers, for a file in `folder`. Comments stay."""
+    file = EditableYaml(source)
+    document = file.content
     for name, balance in document["balances"].items():
-        document["balances"][name] = balance = dict(balance)
         if balance.get("coefficients"):
             balance["coefficients"] = {key: fit.coefficients[key] for key in balance["coefficients"]}
         if name in fit.limits:
@@ -173,6 +170,4 @@ def rewritten(source: Path, fit: Fit, folder: Path) -> str:
         for name, model in document.get("models", {}).items():
             moved = os.path.relpath(source.parent / model["bundle"], folder)
             document["models"][name] = model | {"bundle": moved}
-    if (changed := splicing.rewritten(text, document)) is None:
-        raise InputError(f"{source}: balances share numbers through a YAML alias; write them out")
-    return changed
+    return file.edited_text()

@@ -1,5 +1,5 @@
 # What the plant shows and accepts. `smr import-tags` adds the points, and keeps what you write here.
-version: 1
+version: 2
 name: My plant
 identity: $identity  # drawn at random; the PLC's identity point must read the same
 
