@@ -122,9 +122,8 @@ def _comments(text: str) -> dict[int, str]:
     if "#" not in text:
         return {}
     values_end: dict[int, int] = {}  # by line: the column at which its last value ends
-    token: Any
     for token in yaml.scan(text, yaml.CSafeLoader):
-        if isinstance(token, yaml.ScalarToken):
+        if isinstance(token, yaml.ScalarToken) and token.start_mark and token.end_mark:
             values_end |= dict.fromkeys(range(token.start_mark.line, token.end_mark.line), sys.maxsize)
             values_end[token.end_mark.line] = token.end_mark.column
     comments = {}
