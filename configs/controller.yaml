@@ -32,21 +32,34 @@ supervision:
       {kind: off_programme, channel: steam_pressure_mpa, min: 3.1, max: 3.9, deadband: 0.1, when: {grid_breaker: {min: 1}}}
     level_off_programme:
       {kind: off_programme, channel: pressurizer_level_pct, min: 42, max: 70, deadband: 2, when: {grid_breaker: {min: 1}}}
+  hazards:
+    coolant_leak:
+      message: primary water is leaking into the containment
+      sources: ["anomaly:containment_activity", "anomaly:containment_pressure", "anomaly:mass"]
+    tube_rupture:
+      message: primary water is leaking into the steam generators
+      sources: ["anomaly:steam_activity", "anomaly:mass"]
   virtual_permissives: [neutron_power_pct, primary_pressure_mpa, reactor_trip]
   consequences:
-    "accident:tube_rupture": {delay_s: 5}  # so that a spike does not count
+    # One source alone must outlast the two minutes in which the mass balance settles and could contradict it.
+    "accident:coolant_leak": {alone_s: 180}
+    "accident:tube_rupture": {alone_s: 180}
+    "accident:rod_drop": {alone_s: 0}  # the classifier and the symptom have each waited already
     off_programme: {consequence: hold, priority: medium, delay_s: 3}
     # A run-back would trip the plant on low steam pressure. A shutdown closes the turbine's stop valves.
     "symptom:steam_pressure_lost": {consequence: shutdown, priority: high}
-    # Each rests on one instrument, whose failure looks the same. A real leak also breaks `mass`.
-    "anomaly:containment_activity": &one_instrument {consequence: warn}
-    "anomaly:containment_pressure": *one_instrument
-    "anomaly:steam_activity": *one_instrument
-    "anomaly:room_heating": *one_instrument
-    "anomaly:room": *one_instrument
-    "anomaly:room_network": *one_instrument
-    "anomaly:heat_transfer": *one_instrument
-    "anomaly:rod_position": *one_instrument
+    # A run-back mends neither a steam leak nor a blockage, and would only hide them from their balances.
+    "anomaly:steam_mass": &ends_in_shutdown {escalate: {to: shutdown, after_s: 300, at_size: 3}}
+    "anomaly:circulation": *ends_in_shutdown
+    # The hazards above decide on these.
+    "anomaly:containment_activity": &left_to_hazards {escalate: null}
+    "anomaly:containment_pressure": *left_to_hazards
+    "anomaly:steam_activity": *left_to_hazards
+    # These tell of wear, which calls for maintenance and not for less power.
+    "anomaly:room_heating": &maintenance {consequence: warn}
+    "anomaly:room": *maintenance
+    "anomaly:room_network": *maintenance
+    "anomaly:heat_transfer": *maintenance
   costs:
     # kWh spent on the move itself: heaters, the steam that spray quenches, and steam dumped past the turbine.
     energy: {pressurizer_heater_kw: 1, auxiliary_heat_mw: 1000, spray_flow_kg_s: 390, bypass_valve_pct: 1900}

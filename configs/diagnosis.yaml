@@ -1,7 +1,7 @@
 # Sensor checks and balances for the reference plant. See docs/anomaly.md.
 # The limits allow for the calibration errors of any plant of this design. `smr train balances` on one
 # plant's own healthy history fits its coefficients, and gives much tighter limits.
-version: 1
+version: 2
 
 terms:
   power: lag(neutron_power_pct, 30)
@@ -43,7 +43,7 @@ terms:
     - 163 * rate(lag(average_temp_c, 10), 100) + 99 * rate(lag(lag(average_temp_c, 20), 10), 100)
   reading_jumps: >-
     abs(rate(control_bank_pct, 0.1)) > 0.5 or abs(rate(core_exit_temp_c, 0.1)) > 1.8 or abs(rate(cold_leg_temp_c, 0.1)) > 1
-  readings_known: (control_bank_pct > -5) + (core_exit_temp_c > 0) + (cold_leg_temp_c > 0)
+  readings_known: known(control_bank_pct) + known(core_exit_temp_c) + known(cold_leg_temp_c)
   # Power above its demand, in %, as far as that has come about in the last minute.
   flux_surplus: neutron_power_pct - lag(power_demand_pct, 8)
   wide_surplus: lag(10 ** wide_range_log_pct - power_demand_pct, 3)
@@ -363,27 +363,31 @@ symptoms:
   rod_drop:
     kind: accident
     message: the control bank is making up for reactivity that nothing explains
-    # `not x < y` holds when x is unknown. A reading that jumps, or comes back, takes minutes to leave the filters.
+    # The plant's own loop hides a slipping rod from every instrument but the bank's.
+    rests_on: [control_bank_pct]
+    # `not surely(...)` lets a failed instrument abstain. A reading that jumps, or comes back, takes minutes
+    # to leave the filters.
     when: >-
       (lost_by_core > 0.25 + 3.1 * abs(power_gain) + 20 * abs(core_warming) or lost_by_loop > 1.5)
-      and not lost_by_core < 0.25 and not lost_by_loop < 0.25
-      and not lost_by_core < lost_by_loop / 2 and not lost_by_loop < lost_by_core / 2
-      and not abs(lag(average_temp_c, 30) - 284) > 5
+      and not surely(lost_by_core < 0.25 or lost_by_loop < 0.25)
+      and not surely(lost_by_core < lost_by_loop / 2 or lost_by_loop < lost_by_core / 2)
+      and not surely(abs(lag(average_temp_c, 30) - 284) > 5)
       and lag(reading_jumps, 300) < 0.0005 and readings_known - lag(readings_known, 30) < 0.01
-      and lag(reactor_mode == 1 and not neutron_power_pct < 12 and not shutdown_bank_pct < 88, 20) > 0.99
+      and lag(reactor_mode == 1 and not surely(neutron_power_pct < 12 or shutdown_bank_pct < 88), 20) > 0.99
     for_s: 10
   rod_withdrawal:
     kind: accident
     message: power is climbing away from its demand
     when: >-
       (flux_runaway > 3) + (wide_runaway > 3) + (heat_runaway > 1.5) > 1
-      and not flux_surplus < 1 and not rate(control_bank_pct, 5) < 0.01 and reactor_mode == 1 and power_demand_pct > 10
+      and not surely(flux_surplus < 1 or rate(control_bank_pct, 5) < 0.01)
+      and reactor_mode == 1 and power_demand_pct > 10
     for_s: 2
   steam_pressure_lost:
     message: the turbine takes more steam than the plant makes
     # The flow through the turbine valve is a second measure of the pressure.
     when: >-
-      turbine_mode == 2 and grid_breaker and steam_pressure_mpa < 2.8
+      turbine_mode == 2 and not surely(grid_breaker == 0) and steam_pressure_mpa < 2.8
       and steam_flow_kg_s < 2.9 * turbine_cv * turbine_valve_pct
     for_s: 2
 

@@ -40,12 +40,14 @@ class Balance(Schema):
 
 
 class Symptom(Schema):
-    """A pattern that tells of one fault. Nothing here is fitted; the consequence table says what follows."""
+    """A pattern that tells of one fault. The consequence table says what follows from it."""
 
     when: Expression  # may read set points too
     for_s: float = Field(0.0, ge=0)  # how long it must hold
     kind: Name = "symptom"  # of the fact
     message: str = ""
+    # The instruments whose failure alone gives the same pattern. A pattern of one channel rests on that one.
+    rests_on: tuple[Name, ...] = ()
 
 
 class Model(Schema):
@@ -55,7 +57,7 @@ class Model(Schema):
 
 
 class DiagnosisConfig(Schema):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1  # in version 1, `not` of an unknown condition is true; in 2 it is unknown
     period_s: PositiveFloat = 1.0  # of the balances, symptoms, estimates and the check for frozen values
     update_s: PositiveFloat = 1.0  # the longest that the plant takes to renew a value
     terms: dict[Name, Expression] = {}  # named parts that any expression may use

@@ -9,9 +9,21 @@ MAX_LENGTH = 2000
 MAX_DEPTH = 60
 # Each function, and how many arguments it takes.
 FUNCTIONS = {"abs": 1, "sqrt": 1, "exp": 1, "log": 1, "sin": 1, "cos": 1, "min": 2, "max": 2}
+# `known(x)`: x has a value. `surely(c)`: c is known and true. Neither is ever unknown itself.
+TESTS = {"known": 1, "surely": 1}
 FILTERS = {"lag": 2, "rate": 2}
 OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "**"}
 COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
+
+
+def is_condition(node: ast.expr) -> bool:
+    """Whether an expression is true, false or unknown, and not a number."""
+    match node:
+        case ast.Compare() | ast.BoolOp() | ast.UnaryOp(op=ast.Not()):
+            return True
+        case ast.Call(func=ast.Name(id=name)):
+            return name in TESTS
+    return False
 
 
 def parse(text: str) -> ast.expr:
@@ -58,7 +70,7 @@ def _operands(node: ast.expr) -> list[ast.expr]:
 
 
 def _check_call(name: str, arguments: list[ast.expr]) -> None:
-    counts = FUNCTIONS | FILTERS
+    counts = FUNCTIONS | TESTS | FILTERS
     if name not in counts:
         raise ValueError(f"no function is named {name!r}; there are {', '.join(counts)}")
     if len(arguments) != counts[name]:

@@ -1,6 +1,5 @@
 """`Controller.step` has no I/O, clock, thread or randomness. The runtime, the rig and replay all call it."""
 
-import copy
 import math
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -8,19 +7,21 @@ from dataclasses import asdict
 import numpy as np
 
 from smr_edge.config.controller import Config
+from smr_edge.controller.migrations import STATE_VERSION, migrated
 from smr_edge.controller.stages import Stages
 from smr_edge.core.decision import Authority, Decision, Event, Inputs, Reply, Request
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact, Readings, State
 from smr_edge.core.frame import Frame, Quality
 from smr_edge.guard.handover import Handover, HandoverMemory
+from smr_edge.guard.permit import PermitState, StartPermit
 from smr_edge.guard.setpoints import Guard, GuardMemory
 from smr_edge.supervision import requests
+from smr_edge.supervision.corroboration import Corroboration, CorroborationState
 from smr_edge.supervision.facts import FactFinder
 from smr_edge.supervision.pilot import Situation
 from smr_edge.supervision.supervisor import Supervisor
 
-STATE_VERSION = 1
 _NO_INPUTS = Inputs()
 _VIRTUAL = int(Quality.VIRTUAL)
 _LONGEST_STEP_PERIODS = 3  # a late scan does not earn a large move
@@ -42,8 +43,10 @@ class Controller:
         self.authority = authority  # the most that it may take
         self.controller_id = config.controller_id or controller_id
         self.stages = Stages(config)
-        self.supervisor = Supervisor(config, self.stages.forbids)
+        self._permit = StartPermit(plant, config.guard, self.controller_id, config.period_s)
+        self.supervisor = Supervisor(config, authority, self._permit, self.stages.forbids)
         self._finder = FactFinder(config)
+        self._corroboration = Corroboration(config)
         self._guard = Guard(plant, config.guard)
         self._handover = Handover(
             plant.identity,
@@ -76,18 +79,29 @@ class Controller:
 
         values = readings.values.tolist()
         trusted = self._trusted(readings, values)
-        facts = self._finder.find(values, trusted, recognition, detection, margins)
+        facts = self._finder.find(readings, values, trusted, recognition, detection, margins)
         facts += stages.match(readings, frame.readbacks)
         facts += (*inputs.facts, *readings.facts, *stages.failures)
         stages.failures.clear()
+        facts = self._corroboration.weigh(facts, readings, detection, supervisor.alarms.latched, step_s)
         if not self._in_control:
             step_s = period_s
         current = self._take_control(frame, facts, events)
-        supervisor.weigh(facts, time_s, events)
-        replies = tuple([self._answer(request, time_s, events) for request in inputs.requests])
+        supervisor.weigh(
+            facts, self._unread(frame) if supervisor.alarms.records else (), time_s, step_s, events
+        )
 
-        now = Situation(time_s, step_s, values, trusted, current, recognition, self._in_control)
+        why_not_writing = None if self._in_control else self._handover.why_not_engaged(time_s)
+        blocker = self._guard.blocker(trusted)
+        now = Situation(
+            time_s, step_s, values, trusted, current, recognition, self._in_control, why_not_writing, blocker
+        )
+        replies = tuple([self._answer(request, now, events) for request in inputs.requests])
         setpoints = self._guard.commit(self._guarded_move(now, events), time_s, self._in_control)
+        if self._in_control:
+            self._permit.note_written(setpoints, time_s)
+        if supervisor.memory.phase == "shutdown":
+            self._permit.note_shutdown(setpoints if self._in_control else current)
         reason = self._note_objection(events)
         return Decision(
             self.cycle,
@@ -105,7 +119,35 @@ class Controller:
             self._handover.command(setpoints),
             tuple(events),
             replies,
+            supervisor.cause,
+            supervisor.memory.held_by,
+            stages.blamed,
         )
+
+    def _unread(self, frame: Frame) -> list[str]:
+        """The channels whose device gave no fresh answer in this scan."""
+        codes = frame.quality.tobytes()
+        if Quality.MISSING not in codes and Quality.STALE not in codes:
+            return []
+        names = self.config.plant.channel_index
+        return [
+            name for name, code in zip(names, codes, strict=True) if code in (Quality.MISSING, Quality.STALE)
+        ]
+
+    def on_taking_control(self) -> str:
+        """What the controller will do first if it is given control now, in one sentence."""
+        memory, plan = self.supervisor.memory, self.supervisor.plan
+        if memory.phase in ("shutdown", "run_back"):
+            values = getattr(self.config.guard, memory.phase)
+            written = ", ".join(f"{name} to {value:g}" for name, value in values.items())
+            if memory.phase == "shutdown":
+                return f"A shutdown is latched, so it will at once set {written}."
+            return f"A run-back is due, so it will lower {written}."
+        if memory.phase == "hold":
+            return "It will hold the plant."
+        if plan.edges:
+            return f"It will move the plant to {plan.path[-1]}, in {plan.mode} mode."
+        return "It will keep the set points where they are."
 
     def _trusted(self, readings: Readings, values: list[float]) -> list[float]:
         codes = readings.quality.tobytes()
@@ -121,7 +163,17 @@ class Controller:
         if frame.handshake.clock_stalled:
             facts.append(Fact("clock_stalled", "plant", "the plant's clock has stalled; using the box's"))
         engaged = self._handover.engaged
-        current = self._guard.track(frame.readbacks, frame.time_s, engaged and self._in_control)
+        if any(fact.kind == "state_lost" for fact in facts):
+            self._permit.withdraw("the saved state is in doubt")
+        lowered = self._permit.observe(
+            frame.readbacks, frame.handshake, self._handover.memory.beat, frame.time_s
+        )
+        # What someone else has lowered is taken as it reads, and is never written back.
+        current = self._guard.track(
+            frame.readbacks, frame.time_s, engaged and self._in_control and not lowered
+        )
+        if lowered and self.supervisor.pilot and self.authority == "autonomous":
+            self.supervisor.pilot.leave_course()
         facts += [Fact("stale_input", name, f"{name} does not read back") for name in self._guard.unread]
         if engaged != self._in_control:
             self._in_control = engaged
@@ -133,17 +185,18 @@ class Controller:
                 self.supervisor.pilot.leave_course()
         return current
 
-    def _answer(self, request: Request, time_s: float, events: list[Event]) -> Reply:
+    def _answer(self, request: Request, now: Situation, events: list[Event]) -> Reply:
         if request.action == "autonomous" and self.authority == "advisory":
             reply = Reply(False, "this controller was started in advisory authority, and never writes")
         elif request.action in ("autonomous", "advisory"):
             self._handover.memory.handed_over = request.action == "advisory"
-            reply = Reply(True, f"{request.action} authority is selected")
+            next_step = f". {self.on_taking_control()}" if request.action == "autonomous" else ""
+            reply = Reply(True, f"{request.action} authority is selected{next_step}")
         elif request.action == "model":
             change, refused, cause = request.subject.partition(" refused: ")
             request, reply = request._replace(subject=change), Reply(not refused, cause or "done")
         else:
-            reply = requests.handle(self.supervisor, request, time_s, events)
+            reply = requests.handle(self.supervisor, request, now, events)
         outcome = "accepted" if reply.accepted else "refused"
         message = f"{outcome}{f' from {request.sender}' if request.sender else ''}: {reply.message}"
         events.append(Event("request", f"{request.action} {request.subject}".strip(), message))
@@ -159,11 +212,19 @@ class Controller:
             proposal = None
         phase = supervisor.memory.phase
         if proposal is not None:
-            return self._guard.check(proposal, now.trusted, now.step_s, supervisor.may_increase)
+            may_increase = supervisor.may_increase and self._is_permitted(proposal, now)
+            return self._guard.check(proposal, now.trusted, now.step_s, may_increase)
         allowed = self._guard.fall_back(phase if phase in ("run_back", "shutdown") else "hold", now.step_s)
         if now.in_control and allowed != now.current:
             supervisor.note_ramping()
         return allowed
+
+    def _is_permitted(self, proposal: Sequence[float], now: Situation) -> bool:
+        """The pilot keeps to the start permit. This check does not rely on that."""
+        if proposal is now.current or self.authority == "advisory":
+            return True
+        pairs = enumerate(zip(proposal, now.current, strict=True))
+        return self._permit.allows({index: wanted for index, (wanted, present) in pairs if wanted != present})
 
     def _note_objection(self, events: list[Event]) -> str:
         objection, reason = self._guard.objection, self.supervisor.memory.reason
@@ -174,6 +235,7 @@ class Controller:
         self._objection = objection
         if objection and self.supervisor.pilot:
             self.supervisor.pilot.disturb()
+            self.supervisor.memory.waiting_for = objection
         return f"{reason}; the guard objects: {objection}" if objection else reason
 
     def snapshot(self) -> State:
@@ -183,34 +245,39 @@ class Controller:
             "time_s": self.time_s,
             "in_control": self._in_control,
             "objection": self._objection,
-            "failures": [list(fact) for fact in self.stages.failures],
+            "failures": [list(fact[:3]) for fact in self.stages.failures],
             "broken_limits": list(self._finder.broken_limits),
             "handover": asdict(self._handover.memory),
             "guard": asdict(self._guard.memory),
+            "permit": asdict(self._permit.state),
+            "corroboration": asdict(self._corroboration.state),
             "supervisor": self.supervisor.snapshot(),
             "stages": self.stages.snapshot(),
         }
 
     def restore(self, state: State) -> None:
         """Continue exactly where `snapshot` was taken."""
-        if state.get("version") != STATE_VERSION:
-            raise InputError(
-                f"the controller's state has version {state.get('version')}, not {STATE_VERSION}"
-            )
-        state = copy.deepcopy(state)
+        state = migrated(state)
         self.cycle, self.time_s = state["cycle"], state["time_s"]
         self._in_control, self._objection = state["in_control"], state["objection"]
         self._finder.broken_limits = state["broken_limits"]
         self._handover.memory = HandoverMemory(**state["handover"])
         self._guard.memory = GuardMemory(**state["guard"])
+        if state["permit"] and len(state["permit"]["ceiling"]) == len(self.config.plant.setpoints):
+            self._permit.state = PermitState(**state["permit"])
+        self._corroboration.state = CorroborationState(**state["corroboration"])
         self.supervisor.restore(state["supervisor"])
         self.stages.restore(state["stages"])
         self.stages.failures = [Fact(*fact) for fact in state["failures"]]
 
-    def restart(self, state: State) -> None:
-        """Take up latches, timers, target, baselines and costs, but read the plant afresh before writing."""
+    def restart(self, state: State, unsaved_s: float = 15.0) -> None:
+        """Take up latches, timers, target, baselines and costs, but read the plant afresh before writing.
+
+        `unsaved_s` is the longest that the controller can have run on after `state` was saved.
+        """
         guard = self._guard.memory
         self.restore(state)
+        self._permit.note_restart(unsaved_s)
         self._handover.memory = HandoverMemory(self._handover.memory.handed_over, self._handover.memory.beat)
         self._guard.memory, self._in_control = guard, False
         if self.supervisor.pilot:

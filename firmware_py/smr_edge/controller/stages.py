@@ -33,7 +33,7 @@ class Stages:
             Symptoms(config.plant, config.diagnosis, config.period_s) if config.diagnosis.symptoms else None
         )
         self.monitor = MarginMonitor(config.plant, config.margins)
-        self._blamed: list[str] = []  # in this cycle
+        self.blamed: tuple[str, ...] = ()  # in this cycle
         self._margins: tuple[Margin, ...] = ()
         self.failures: list[Fact] = []
 
@@ -49,8 +49,8 @@ class Stages:
 
     def recognise(self, readings: Readings) -> Recognition | None:
         try:
-            if self._blamed:
-                readings = self.validator.set_aside(readings, self._blamed)
+            if self.blamed:
+                readings = self.validator.set_aside(readings, self.blamed)
             return self.recogniser.step(readings) if self.recogniser else None
         except Exception as error:
             self._failed("recognition", error)
@@ -61,15 +61,16 @@ class Stages:
         margins, since blame is a guess and must not hide a real excursion."""
         try:
             detection = self.detector.step(readings)
-            self._blamed = [found.channels[0] for found in detection.anomalies if found.blame == "sensor"]
-            if self._blamed:
-                aside = self.validator.set_aside(readings, self._blamed)
+            blamed = [found.channels[0] for found in detection.anomalies if found.blame == "sensor"]
+            self.blamed = tuple(dict.fromkeys(blamed))
+            if self.blamed:
+                aside = self.validator.set_aside(readings, self.blamed)
                 lost = np.isnan(aside.values)
                 aside.values[lost], aside.quality[lost] = readings.values[lost], readings.quality[lost]
                 readings = aside
         except Exception as error:
             self._failed("detection", error)
-            detection, self._blamed = Detection(), []
+            detection, self.blamed = Detection(), ()
         return detection, readings
 
     def match(self, readings: Readings, setpoints: Sequence[float]) -> list[Fact]:

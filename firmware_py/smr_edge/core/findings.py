@@ -29,12 +29,14 @@ class Readings:
     values: Floats
     quality: Codes
     facts: tuple[Fact, ...] = ()
+    disputed: tuple[str, ...] = ()  # discrete channels that read otherwise than their estimates
 
 
 class Recognition(NamedTuple):
     condition: str  # the best known class, debounced
     confidence: float
     unknown: bool
+    rests_on: tuple[str, ...] = ()  # without any one of these channels, a fault would not be named
 
 
 def condition_of(recognition: Recognition | None) -> str:
@@ -52,6 +54,7 @@ class Anomaly(NamedTuple):
     since_s: float
     blame: Literal["sensor", "process"]
     score: float  # 1 is the alarm threshold
+    suspects: tuple[str, ...] = ()  # a failure of any one of these instruments would look the same
 
 
 class Residual(NamedTuple):

@@ -18,11 +18,13 @@ ROUGHNESS = 0.2  # the relative error of a sensitivity
 SHARES = np.linspace(0.4, 1.6, 13)  # the rest of an alarming average is its healthy offset
 UNRELATED_ALARMS = 2
 CHANNELS_NAMED = 3
+RULED_OUT = 0.5  # in squared limits: a sensor that explains this much less than the process is not the cause
 
 
 class Verdict(NamedTuple):
     channels: tuple[int, ...]  # most to blame first
     sensor: bool
+    suspects: tuple[int, ...] = ()  # the channels whose failure alone the other balances do not rule out
 
 
 def sensitivities(balances: Balances, values: Floats, spans: Floats) -> Floats:
@@ -37,7 +39,7 @@ def sensitivities(balances: Balances, values: Floats, spans: Floats) -> Floats:
 
 def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats) -> Verdict:
     """`slopes` are the sensitivities."""
-    process = in_run(balances.process, run)[balance] != 0
+    process = in_run(balances.process, run)[balance] != 0  # so the process stays possible when it is unknown
     averages, limits = balances.evidence(balance, run)
     judged = np.isfinite(in_run(balances.residuals, run))
     judged[balance] = True
@@ -56,4 +58,7 @@ def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats
         # When balances break that the suspect has no part in, the plant itself is upset.
         unrelated = (abs(averages) > 1) & judged & ~balances.formulas.uses[: len(judged), used[order[0]]]
         sensor = unrelated.sum() < UNRELATED_ALARMS
-    return Verdict(tuple(used[order[:CHANNELS_NAMED]].tolist()), bool(sensor))
+    # A steady error says nothing about a channel of which the balance reads only the rate.
+    possible = (costs < by_process + RULED_OUT) | (patterns[balance] == 0)
+    suspects = used[order][possible[order]]
+    return Verdict(tuple(used[order[:CHANNELS_NAMED]].tolist()), bool(sensor), tuple(suspects.tolist()))

@@ -74,19 +74,24 @@ class Detector(Remembering):
                 float(self.alarms.since_s[place]),
                 "sensor" if verdict.sensor else "process",
                 float(self.scores[place]),
+                tuple(self._channels[row] for row in verdict.suspects),
             )
             for place, verdict in self._verdicts.items()
             if place[1:] == run
         )
 
     def snapshot(self) -> State:
-        verdicts = [[list(place), list(each.channels), each.sensor] for place, each in self._verdicts.items()]
+        verdicts = [
+            [list(place), list(each.channels), each.sensor, list(each.suspects)]
+            for place, each in self._verdicts.items()
+        ]
         return super().snapshot() | {"verdicts": verdicts}
 
     def restore(self, state: State) -> None:
         super().restore(state)
         self._verdicts = {
-            tuple(place): Verdict(tuple(rows), sensor) for place, rows, sensor in state["verdicts"]
+            tuple(place): Verdict(tuple(rows), sensor, tuple(suspects))
+            for place, rows, sensor, suspects in state["verdicts"]
         }
         self._latest = self._detection() if self._ticks else Detection()
 
@@ -106,7 +111,7 @@ class Detector(Remembering):
                 self._verdicts[source, *run] = (
                     blame(self._balances, source, run, slopes)
                     if source < balances
-                    else self._models.verdict(source - balances, run)
+                    else self._model_verdict(source - balances, run)
                 )
             for source in [source for source in sources if source < balances]:
                 self._share_blame(source, run, slopes[source])
@@ -115,6 +120,11 @@ class Detector(Remembering):
                 for place in [(source, *run) for source in sources]:
                     self._verdicts[place] = earlier.get(place, self._verdicts[place]._replace(sensor=False))
         self._verdicts = dict(sorted(self._verdicts.items()))
+
+    def _model_verdict(self, index: int, run: tuple[int, ...]) -> Verdict:
+        """A model cannot rule out that the channel it names first has failed."""
+        verdict = self._models.verdict(index, run)
+        return verdict._replace(suspects=verdict.channels[:1])
 
     def _share_blame(self, source: int, run: tuple[int, ...], slopes: Floats) -> None:
         """A sensor that has just gone wrong also jolts the balances that read only its rate."""

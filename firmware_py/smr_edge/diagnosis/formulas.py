@@ -1,5 +1,8 @@
 """Configured expressions, compiled into one function that serves one run or many side by side.
 
+A condition has three values. It compiles to two tests, "surely true" and "surely false", and is unknown
+when neither passes. As an output that is 1, 0 or NaN. In arithmetic it counts 1 only if surely true.
+
 Arrays here have their variable first: (channels,) on the box, (channels, runs) offline.
 """
 
@@ -11,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from smr_edge.config.diagnosis import DiagnosisConfig
-from smr_edge.config.expression import COMPARISONS, FILTERS, OPERATORS, parse
+from smr_edge.config.expression import COMPARISONS, FILTERS, OPERATORS, is_condition, parse
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.memory import Remembering
@@ -20,8 +23,10 @@ from smr_edge.diagnosis.memory import Remembering
 Filtering = Callable[[slice, Floats], tuple[Floats, Floats]]
 
 _FUNCTIONS: dict[str, Any] = {"abs": abs, "min": np.minimum, "max": np.maximum, "array": np.array} | {
-    name: getattr(np, name) for name in ("sqrt", "exp", "log", "sin", "cos")
+    name: getattr(np, name) for name in ("sqrt", "exp", "log", "sin", "cos", "isfinite")
 }
+# The comparison that is true exactly when the given one is false and both sides are known.
+_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
 class _Value(NamedTuple):
@@ -47,8 +52,25 @@ class _Compiler:
         self.filters: dict[tuple[_Value, float], int] = {}
         self._terms = config.terms
         self._open: list[str] = []
+        self._conditions: dict[tuple[str, bool], _Value] = {}  # the terms that are conditions, as compiled
+        self._unknown_is_false = config.version == 1
+
+    def output(self, node: ast.expr) -> _Value:
+        """The value of a whole expression. An unknown condition gives 0 / 0, which is NaN."""
+        if not self._is_condition(node):
+            return self.number(node)
+        return self._emit("(one * {0}) / ({0} | {1})", self._surely(node, True), self._surely(node, False))
+
+    def _is_condition(self, node: ast.expr) -> bool:
+        if isinstance(node, ast.Name) and node.id in self._terms:
+            self._named(node.id)  # refuses a term that is defined by itself
+            return self._is_condition(parse(self._terms[node.id]))
+        return is_condition(node)
 
     def number(self, node: ast.expr) -> _Value:
+        """The value of an operand of arithmetic."""
+        if is_condition(node):
+            return self._emit("one * {}", self._surely(node, True))
         match node:
             case ast.Constant(value=int() | float() as value):
                 return _Value(self.constants.setdefault(float(value), f"c{len(self.constants)}"))
@@ -66,20 +88,50 @@ class _Compiler:
             case ast.Call(func=ast.Name(id=name)):
                 places = ", ".join("{}" for _ in node.args)
                 return self._emit(f"{name}({places})", *map(self.number, node.args))
-        return self._emit("one * {}", self._truth(node))
+        raise AssertionError(f"the parser let {type(node).__name__} through")
 
-    def _truth(self, node: ast.expr) -> _Value:
+    def _surely(self, node: ast.expr, truth: bool) -> _Value:
+        """The test that passes when the expression is known to have this truth value."""
         match node:
+            case ast.UnaryOp(op=ast.Not()) if self._unknown_is_false:
+                return self._two_valued(self._surely(node.operand, True), not truth)
             case ast.UnaryOp(op=ast.Not()):
-                return self._emit("~{}", self._truth(node.operand))
+                return self._surely(node.operand, not truth)
             case ast.BoolOp():
-                joint = " & " if isinstance(node.op, ast.And) else " | "
-                return self._emit(joint.join("{}" for _ in node.values), *map(self._truth, node.values))
+                needs_all = isinstance(node.op, ast.And) == truth
+                return self._joined([self._surely(part, truth) for part in node.values], needs_all)
             case ast.Compare():
                 sides = [self.number(side) for side in (node.left, *node.comparators)]
-                pairs = (f"({{{i}}} {COMPARISONS[type(op)]} {{{i + 1}}})" for i, op in enumerate(node.ops))
-                return self._emit(" & ".join(pairs), *sides)
-        return self._emit("{} != 0", self.number(node))
+                pairs = zip(node.ops, sides, sides[1:], strict=False)
+                tests = [
+                    self._compare(COMPARISONS[type(op)], left, right, truth) for op, left, right in pairs
+                ]
+                return self._joined(tests, needs_all=truth)
+            case ast.Call(func=ast.Name(id="known"), args=[operand]):
+                return self._two_valued(self._emit("isfinite({})", self.output(operand)), truth)
+            case ast.Call(func=ast.Name(id="surely"), args=[operand]):
+                return self._two_valued(self._surely(operand, True), truth)
+            case ast.Name(id=name) if self._is_condition(node):
+                if (name, truth) not in self._conditions:
+                    self._conditions[name, truth] = self._surely(parse(self._terms[name]), truth)
+                return self._conditions[name, truth]
+        if truth and self._unknown_is_false:  # version 1 took a missing number for true
+            return self._emit("{} != 0", self.number(node))
+        return self._compare("!=", self.number(node), self.number(ast.Constant(0)), truth)
+
+    def _compare(self, operator: str, left: _Value, right: _Value, truth: bool) -> _Value:
+        operator = operator if truth else _OPPOSITES[operator]
+        # Every comparison with NaN is false, except for `!=`.
+        template = "({0} < {1}) | ({0} > {1})" if operator == "!=" else f"{{0}} {operator} {{1}}"
+        return self._emit(template, left, right)
+
+    def _two_valued(self, test: _Value, truth: bool) -> _Value:
+        return test if truth else self._emit("~{}", test)
+
+    def _joined(self, tests: Sequence[_Value], needs_all: bool) -> _Value:
+        if len(tests) == 1:
+            return tests[0]
+        return self._emit((" & " if needs_all else " | ").join("{}" for _ in tests), *tests)
 
     def _named(self, name: str) -> _Value:
         if name in self._open:
@@ -125,7 +177,7 @@ class Formulas:
         outputs = []
         for place, text in expressions.items():
             try:
-                outputs.append(compiler.number(parse(text)))
+                outputs.append(compiler.output(parse(text)))
             except (ValueError, RecursionError) as error:
                 raise InputError(f"{place}: {error}") from None
         self.coefficients = np.array(list(config.coefficients.values()))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, islice, pairwise
+from itertools import accumulate, compress, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,7 @@ class Recogniser:
         check_period(bundle, period_s, "the controller")
         self.classes = self._model.settings.classes
         self._columns = bundle.columns_in(plant)[None]
+        self._channels = bundle.input_names
         self._streams = Streams(self._model, 1)
         self._due_s = -math.inf
         self._last_s: float | None = None
@@ -68,11 +69,18 @@ class Recogniser:
         if time_s >= self._due_s:
             step_s = period_s if self._last_s is None else time_s - self._last_s
             self._due_s, self._last_s = _next_due_s(self._due_s, time_s, period_s), time_s
-            classes, confidence, unknown, _ = self._streams.step(
-                readings.values[self._columns], np.array([step_s])
-            )
-            self._answer = Recognition(self.classes[classes[0]], float(confidence[0]), bool(unknown[0]))
+            values = readings.values[self._columns]
+            classes, confidence, unknown, _ = self._streams.step(values, np.array([step_s]))
+            condition = self.classes[classes[0]]
+            rests_on = () if self._model.healthy[classes[0]] else self._rests_on(condition, values[0])
+            self._answer = Recognition(condition, float(confidence[0]), bool(unknown[0]), rests_on)
         return self._answer
+
+    def _rests_on(self, fault: str, values: Floats) -> tuple[str, ...]:
+        """The channels that this fault is named on. Once it has stood without any one, it stays so."""
+        earlier = self._answer.rests_on if self._answer.condition == fault else tuple(self._channels)
+        decisive = self._streams.decisive_channels(values) if earlier else None
+        return earlier if decisive is None else tuple(compress(self._channels, decisive))
 
     def snapshot(self) -> State:
         memory = {name: array.tolist() for name, array in self._streams.memory().items()}
@@ -80,7 +88,8 @@ class Recogniser:
 
     def restore(self, state: State) -> None:
         self._due_s, self._last_s = state["due_s"], state["last_s"]
-        self._answer = Recognition(*state["answer"])
+        condition, confidence, unknown, rests_on = state["answer"]
+        self._answer = Recognition(condition, confidence, unknown, tuple(rests_on))
         for name, array in self._streams.memory().items():
             array[...] = state["memory"][name]
 

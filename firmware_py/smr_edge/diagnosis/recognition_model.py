@@ -14,7 +14,7 @@ from smr_edge.bundles.network import Network
 from smr_edge.config.schema import Schema, first_problem
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import LARGEST_READING, FeatureMap, Mask, Rows, Smoother
+from smr_edge.diagnosis.features import BRIDGED_PERIODS, LARGEST_READING, FeatureMap, Mask, Rows, Smoother
 from smr_edge.diagnosis.recognition_gate import Gate
 
 MOST_MISSING_SHARE = 0.25  # with more channels gone the condition is held, and flagged unknown
@@ -145,6 +145,22 @@ class Streams:
         cues = np.log(ratios).T
         confidence = 0.5 + 0.5 * np.tanh(0.5 * (cues @ model.calibration[:-1] + model.calibration[-1]))
         return Answers(shown, confidence * ~blind, unknown | blind, cues)
+
+    def decisive_channels(self, values: Floats) -> Mask | None:
+        """For the first run's latest row, the channels without any one of which the network sees no fault.
+
+        None if it sees no fault even with all of them, as when a named fault lingers.
+        """
+        model = self._model
+        left_out = np.eye(len(values) + 1, len(values), -1, bool)  # the first row leaves out nothing
+        if model.settings.recipe == "paper":
+            classes = self._row_by_row(np.where(left_out, np.nan, values)).classes
+        else:
+            deviations = model.features.deviations(self._smoother.means[:1]).repeat(len(left_out), axis=0)
+            missing = left_out | (self._smoother.ages_s[0] > BRIDGED_PERIODS * model.period_s)
+            classes = model.network(model.features.for_network(deviations, missing)).argmax(axis=1)
+        healthy = model.healthy[classes]
+        return None if healthy[0] else healthy[1:]
 
     def _smoothed(self, values: Floats, steps_s: Floats, turns: Sequence[slice]) -> tuple[Floats, Mask, Mask]:
         """The means, the channels that are missing from them, and the rows that have too few readings."""

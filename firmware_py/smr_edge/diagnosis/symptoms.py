@@ -1,6 +1,7 @@
 """Configured patterns across channels and set points, each of which states a fact while it lasts."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from smr_edge.diagnosis.memory import Remembering, Ticker
 class Symptoms(Remembering):
     """With `runs`, `advance` takes arrays of shape (variables, runs) and watches the runs side by side."""
 
-    _remembered = ("_ticker", "_filters", "_lasted_s")
+    _remembered = ("_ticker", "_filters", "_lasted_s", "_unknown")
 
     def __init__(
         self, plant: PlantConfig, config: DiagnosisConfig, period_s: float, runs: int | None = None
@@ -32,7 +33,14 @@ class Symptoms(Remembering):
         needed_s = [max(symptom.for_s - self._period_s / 2, 0.0) for symptom in symptoms.values()]
         self._needed_s = per_variable(needed_s, batch)
         self._lasted_s = np.zeros((len(symptoms), *batch))
-        self._facts = [Fact(each.kind, name, each.message or each.when) for name, each in symptoms.items()]
+        self._unknown = np.zeros((len(symptoms), *batch), bool)
+        self._facts, self._unknown_facts = [], []
+        for (name, symptom), uses in zip(symptoms.items(), self._formulas.uses, strict=True):
+            read = tuple(channel for channel, used in zip(plant.channel_index, uses, strict=False) if used)
+            rests_on = symptom.rests_on or (read if len(read) == 1 else ())
+            self._facts.append(Fact(symptom.kind, name, symptom.message or symptom.when, rests_on))
+            message = f"the symptom {name} could be present, but a reading that would tell is missing"
+            self._unknown_facts.append(Fact("symptom_unknown", name, message))
 
     @property
     def present(self) -> NDArray[np.bool_]:
@@ -43,13 +51,14 @@ class Symptoms(Remembering):
             # A virtual value comes from other channels, which would then vote twice.
             good = np.where(readings.quality == 0, readings.values, np.nan)
             self.advance(elapsed_s, np.concatenate([good, setpoints]))
-        if not np.count_nonzero(self._lasted_s):
+        if not (np.count_nonzero(self._lasted_s) or np.count_nonzero(self._unknown)):
             return []
-        return [fact for fact, present in zip(self._facts, self.present, strict=True) if present]
+        return [*compress(self._facts, self.present), *compress(self._unknown_facts, self._unknown)]
 
     def advance(self, elapsed_s: float, values: Floats) -> None:
         """`values` holds the channels, then the set points, with NaN for whatever is not good."""
         with np.errstate(all="ignore"):
-            holds = abs(self._formulas.evaluate(values, self._filters.after(elapsed_s))) > 0
+            truths = self._formulas.evaluate(values, self._filters.after(elapsed_s))
+        holds, self._unknown = abs(truths) > 0, np.isnan(truths)
         # A gap is no evidence that anything lasted.
         self._lasted_s = (self._lasted_s + min(elapsed_s, 1.5 * self._period_s)) * holds

@@ -42,16 +42,27 @@ class Validator(Remembering):
         self._frozen = FrozenCheck(plant.channels, sensors, max(update_s, config.period_s), batch)
         self._noise = NoiseCheck(plant.channels, sensors, batch)
         self._estimates = Estimates(self._names, config, batch)
+        self._estimated_flags = [
+            row for row, channel in enumerate(plant.channels) if channel.discrete and sensors[row].estimates
+        ]
         self._ticker = Ticker(config.period_s, period_s)
         self._standing = np.zeros((len(sensors), *batch), np.uint8)  # the verdicts of the slow checks
         self._any_standing = False
 
     def step(self, frame: Frame) -> Readings:
         values, quality, failures = self.check(frame.time_s, frame.values, frame.quality)
+        disputed = self._disputed(values)
         if failures is None:
-            return Readings(frame.time_s, values, quality)
+            return Readings(frame.time_s, values, quality, (), disputed)
         facts = tuple(self._fact(int(row), failures[row], quality[row]) for row in np.flatnonzero(failures))
-        return Readings(frame.time_s, values, quality, facts)
+        return Readings(frame.time_s, values, quality, facts, disputed)
+
+    def _disputed(self, values: Floats) -> tuple[str, ...]:
+        """One estimate cannot outvote a contact, but it can speak against it."""
+        virtual = self._estimates.virtual
+        return tuple(
+            [self._names[row] for row in self._estimated_flags if abs(values[row] - virtual[row]) > 0.5]
+        )
 
     def set_aside(self, readings: Readings, names: Iterable[str]) -> Readings:
         """The readings without the sensors that a detector blames, and with virtual values for them."""
@@ -60,7 +71,7 @@ class Validator(Remembering):
             if quality[row] == Quality.GOOD:
                 values[row] = self._estimates.virtual[row]
                 quality[row] = Quality.DISAGREES if np.isnan(values[row]) else Quality.VIRTUAL
-        return Readings(readings.time_s, values, quality, readings.facts)
+        return Readings(readings.time_s, values, quality, readings.facts, readings.disputed)
 
     def check(self, time_s: float, values: Floats, quality: Codes) -> tuple[Floats, Codes, Codes | None]:
         """Validated values, their qualities, and why each sensor has failed (0 or None if it has not)."""
@@ -102,4 +113,6 @@ class Validator(Remembering):
     def _fact(self, row: int, failure: int, quality: int) -> Fact:
         name = self._names[row]
         standing_in = "; a virtual value stands in" if quality == Quality.VIRTUAL else ""
-        return Fact("sensor_failed", name, f"{name} {FAILURES.get(Quality(failure), 'is bad')}{standing_in}")
+        return Fact(
+            "sensor_failed", name, f"{name} {FAILURES.get(Quality(failure), 'is bad')}{standing_in}", (name,)
+        )

@@ -62,6 +62,19 @@ class Handover:
                 facts.append(Fact("local_control", "plant", "the plant is under local control"))
         return facts
 
+    def why_not_engaged(self, time_s: float) -> str:
+        """In words, the first condition for writing set points that does not hold."""
+        memory = self.memory
+        if self._authority == "advisory":
+            return "this controller was started in advisory authority"
+        if memory.handed_over:
+            return "the plant has been handed over"
+        if memory.verified_s is None or time_s - memory.verified_s > self._timeout_s:
+            return "the plant does not answer with its identity"
+        if not memory.remote:
+            return "the plant is under local control"
+        return "another controller's heartbeat was seen"
+
     def _watch_rival(self, owner: int, beat: int, time_s: float) -> None:
         memory = self.memory
         # Our id with a count that we did not write is a cloned box.

@@ -112,16 +112,22 @@ class Guard:
             allowed.append(approach(now, wanted, limits.rate_per_s * step_s))
         return allowed
 
-    def _refusal(
-        self, limits: _Limits, now: float, wanted: float, values: Sequence[float], may_increase: bool
-    ) -> str | None:
+    def blocker(self, values: Sequence[float]) -> str | None:
+        """The missing reading, if there is one, that stops every planned move in either direction."""
         if self.unread:
             return f"{self.unread[0]} does not read back"
-        if not limits.admit(wanted):
-            return f"{limits.name} cannot take the value {wanted:g}"
         for name, index in self._fresh:
             if not math.isfinite(values[index]):
                 return f"{name} has no good reading"
+        return None
+
+    def _refusal(
+        self, limits: _Limits, now: float, wanted: float, values: Sequence[float], may_increase: bool
+    ) -> str | None:
+        if blocker := self.blocker(values):
+            return blocker
+        if not limits.admit(wanted):
+            return f"{limits.name} cannot take the value {wanted:g}"
         if (wanted - now) * limits.sign <= 0:
             return None
         return (

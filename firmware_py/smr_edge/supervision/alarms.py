@@ -1,170 +1,223 @@
-"""Facts become alarms, after ISA-18.2: delay, latch, acknowledge, shelve, suppress, first-out."""
+"""Turns facts into alarms by the consequence table, and finds the consequence that rules."""
 
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
 from functools import cache
+from typing import Literal
 
 from smr_edge.config.supervision import Level, Rule, SupervisionConfig
 from smr_edge.core.decision import Alarm, Event
 from smr_edge.core.findings import Fact
+from smr_edge.supervision.alarm_list import SEVERAL, alarm_list, echoes
+from smr_edge.supervision.alarm_record import CHATTER_RAISES, CHATTER_WINDOW_S, AlarmRecord
+from smr_edge.supervision.corroboration import safe_side_note
 
-_MOST_OF_A_KIND = 3  # more are shown as one
-_ECHO_LEAD_S = 1.0  # an echo may be noticed a moment before its cause
-_ECHO_LAG_S = 5.0  # and fade a little after it
-SEVERAL = "several"  # the subject of many alarms shown as one
-_RANK = {"high": 0, "medium": 1, "low": 2}
-
-
-@dataclass
-class Record:
-    kind: str
-    subject: str
-    message: str
-    since_s: float
-    seen_s: float
-    active: bool = False
-    acknowledged: bool = True  # until it is raised, there is nothing to acknowledge
-    waiting: bool = True  # out its delay
-    first_out: bool = False
-    latched: str | None = None  # its consequence, kept here so that no change of the table can release it
-    shelved_until_s: float | None = None
+_ECHO_LAG_S = 5.0  # an echo may fade a little after its cause
+# These come from readings, so they cannot be seen to clear while the readings are not coming in.
+_MEASURED_KINDS = ("anomaly", "sensor_anomaly", "symptom", "margin_exceeded")
 
 
 class Alarms:
+    """All alarm records, and what `summarise` derives from them."""
+
     def __init__(self, config: SupervisionConfig) -> None:
         self._rule_of = cache(config.rule)
-        self.records: dict[str, Record] = {}
-        self.level = Level.warn
-        self.cause = ""  # the earliest alarm at that level
-        self.holding = False  # some alarm asks for exactly a hold
-        self.shown: tuple[Alarm, ...] = ()
+        self.records: dict[str, AlarmRecord] = {}
         self._time_s = 0.0
+        self.summarise()
 
-    def _rule(self, record: Record) -> Rule:
+    def rule(self, record: AlarmRecord) -> Rule:
         return self._rule_of(record.kind, record.subject)
 
-    def _level(self, record: Record) -> Level:
-        return Level[record.latched or self._rule(record).consequence]
+    def _level(self, record: AlarmRecord) -> Level:
+        return record.level(self.rule(record))
 
     def discount(self, gap_s: float) -> None:
         """Time in which nothing was watched does not count toward clearing."""
         for record in self.records.values():
             record.seen_s += gap_s
 
-    def update(self, facts: Iterable[Fact], time_s: float, events: list[Event]) -> None:
+    def update(
+        self,
+        facts: Iterable[Fact],
+        unread: Collection[str],
+        time_s: float,
+        step_s: float,
+        events: list[Event],
+    ) -> None:
+        """Take in one cycle's facts. `unread` names the channels whose device gave no fresh answer."""
         self._time_s = time_s
         changed = False
-        for kind, subject, message, *_ in facts:
-            record = self.records.get(f"{kind}:{subject}")
-            if record is None:
-                self.records[f"{kind}:{subject}"] = Record(kind, subject, message, time_s, time_s)
-            else:
-                record.seen_s = time_s
-                if not (record.active or record.waiting):
-                    record.waiting, record.since_s, record.message = True, time_s, message
-                    changed = True
+        for fact in facts:
+            changed |= self._note(fact, step_s)
         for name, record in list(self.records.items()):
-            changed |= self._advance(name, record, events)
-            if record.acknowledged and not (record.active or record.waiting or record.shelved_until_s):
+            if unread and record.active and _needs(record, unread):
+                record.seen_s = time_s
+            changed |= self._end_timers(record, events)
+            changed |= self._advance(record, events)
+            if not (record.listed or record.waiting or record.raised_s):
                 del self.records[name]
         if changed:
             self.summarise()
 
-    def _advance(self, name: str, record: Record, events: list[Event]) -> bool:
+    def _note(self, fact: Fact, step_s: float) -> bool:
+        """Record that a fact holds now. Returns whether that changes the summary."""
         time_s = self._time_s
+        name = f"{fact.kind}:{fact.subject}"
+        record = self.records.get(name)
+        if record is None:
+            record = self.records[name] = AlarmRecord(fact.kind, fact.subject, fact.message, time_s, time_s)
+        elif record.seen_s == time_s and record.active:  # a second source has stated the same fact
+            return False
+        changed = not (record.active or record.waiting)
+        if changed:
+            record.waiting, record.since_s, record.message = True, time_s, fact.message
+        record.seen_s = time_s
+        if not record.latched and (record.doubted, record.rests_on) != (fact.doubted, list(fact.rests_on)):
+            record.doubted, record.rests_on, changed = fact.doubted, list(fact.rests_on), True
+        escalation = self.rule(record).escalate
+        if escalation and record.active:
+            record.lasted_s += step_s
+            is_large = escalation.at_size is not None and fact.size >= escalation.at_size
+            record.large_s = record.large_s + step_s if is_large else 0.0
+        return changed
+
+    def _end_timers(self, record: AlarmRecord, events: list[Event]) -> bool:
+        """End the shelf, the bypass or the chatter whose time is up."""
+        time_s, changed = self._time_s, False
         if record.shelved_until_s is not None and time_s >= record.shelved_until_s:
-            record.shelved_until_s = None
-            self.summarise()
+            record.shelved_until_s, changed = None, True
+            self._annunciate_again(record, "its shelving has ended", events)
+        if record.bypassed_until_s is not None and time_s >= record.bypassed_until_s:
+            record.bypassed_until_s, changed = None, True
+            if not self._annunciate_again(record, "its bypass has ended", events):
+                events.append(self._event("cleared", record, "its bypass has ended, and the cause has gone"))
+        if record.raised_s and time_s - record.raised_s[0] > CHATTER_WINDOW_S:
+            del record.raised_s[0]
+            if record.chattering and not record.raised_s:
+                record.chattering, changed = False, True
+                if not self._annunciate_again(record, "it has stopped chattering, and stands", events):
+                    events.append(self._event("cleared", record, "it has stopped chattering, and is gone"))
+        return changed
+
+    def _annunciate_again(self, record: AlarmRecord, why: str, events: list[Event]) -> bool:
+        if record.active:
+            record.acknowledged = False
+            events.append(self._event("alarm", record, f"{record.message}; {why}"))
+        return record.active
+
+    def _advance(self, record: AlarmRecord, events: list[Event]) -> bool:
+        """Raise, escalate or clear an alarm whose time has come. Returns whether it changed."""
+        time_s = self._time_s
         if record.waiting:
             if record.seen_s < time_s:
                 record.waiting = False
-            elif time_s - record.since_s >= self._rule(record).delay_s:
-                rule = self._rule(record)
-                record.latched = rule.consequence if rule.latch or rule.consequence == "shutdown" else None
-                record.first_out = rule.consequence != "warn" and not any(
-                    other.active and other.first_out for other in self.records.values()
-                )
-                record.active, record.waiting, record.acknowledged = True, False, False
-                events.append(Event("alarm", name, record.message))
+            elif time_s - record.since_s >= self.rule(record).delay_s:
+                self._raise(record, events)
                 return True
-        elif record.active and time_s - record.seen_s > self._rule(record).clear_s and not record.latched:
-            record.active = False
-            # An echo that ends with its cause was never shown, so nobody has to acknowledge it.
-            record.acknowledged |= any(
-                self._echoes(record, cause) and record.seen_s <= cause.seen_s + _ECHO_LAG_S
-                for cause in self.records.values()
-                if cause.active or not cause.acknowledged
-            )
-            events.append(Event("cleared", name, record.message))
-            return True
+        elif record.active and not record.latched:
+            rule = self.rule(record)
+            if time_s - record.seen_s > rule.clear_s:
+                self._clear(record, events)
+                return True
+            if cause := record.escalation_cause(rule):
+                self._escalate(record, cause, events)
+                return True
         return False
+
+    def _raise(self, record: AlarmRecord, events: list[Event]) -> None:
+        rule = self.rule(record)
+        record.latched = rule.consequence if rule.latch or rule.consequence == "shutdown" else None
+        record.active, record.waiting = True, False
+        record.raised_s = [*record.raised_s[1 - CHATTER_RAISES :], self._time_s]
+        self._mark_first_out(record)
+        if record.chattering and not record.latched:
+            return
+        record.acknowledged = False
+        record.chattering = len(record.raised_s) >= CHATTER_RAISES and not record.latched
+        note = "; it keeps coming and going, so further changes are not logged" if record.chattering else ""
+        events.append(self._event("alarm", record, record.message + note))
+
+    def _escalate(self, record: AlarmRecord, cause: str, events: list[Event]) -> None:
+        record.escalated, record.acknowledged, record.shelved_until_s = True, False, None
+        record.message += f"; {cause}"
+        if self._level(record) == Level.shutdown:
+            record.latched = "shutdown"
+            record.message += safe_side_note(record.rests_on) if record.rests_on else ""
+        self._mark_first_out(record)
+        events.append(self._event("alarm", record, record.message))
+
+    def _mark_first_out(self, record: AlarmRecord) -> None:
+        """First-out is the alarm that first asked for the strongest consequence now in force."""
+        others = [other for other in self.records.values() if other.active and other is not record]
+        record.first_out = self._level(record) > max(map(self._level, others), default=Level.warn)
+        if record.first_out:
+            for other in self.records.values():
+                other.first_out = other is record
+
+    def _clear(self, record: AlarmRecord, events: list[Event]) -> None:
+        if not record.chattering:
+            record.shelved_until_s = None  # a shelf must not hide the next failure
+            events.append(self._cleared_event(record))
+        record.active, record.escalated = False, False
+        record.lasted_s = record.large_s = 0.0
+        # An echo that ends with its cause was never shown, so nobody has to acknowledge it.
+        record.acknowledged |= any(
+            echoes(record, cause, self.rule) and record.seen_s <= cause.seen_s + _ECHO_LAG_S
+            for cause in self.records.values()
+            if cause.active or not cause.acknowledged
+        )
+
+    def _cleared_event(self, record: AlarmRecord) -> Event:
+        lasted_s = record.seen_s - record.since_s
+        return self._event(
+            "cleared", record, f"gone after {lasted_s:.0f} s; it was raised as: {record.message}"
+        )
+
+    def _event(self, kind: Literal["alarm", "cleared"], record: AlarmRecord, message: str) -> Event:
+        priority = "high" if record.escalated else self.rule(record).priority
+        return Event(
+            kind, record.name, message, priority=priority, consequence=self._level(record).consequence
+        )
 
     def summarise(self) -> None:
         """Derive the ruling consequence and the operator's list. Shelving hides nothing from the first."""
-        records = sorted(self.records.items(), key=lambda item: item[1].since_s)
-        self.level, self.cause, self.holding = Level.warn, "", False
-        for name, record in records:
-            if record.active:
-                level = self._level(record)
-                if level > self.level:
-                    self.level, self.cause = level, f"{name}: {record.message}"
-                self.holding |= level == Level.hold
-        listed = [
-            (name, record)
-            for name, record in records
-            if (record.active or not record.acknowledged)
-            and not any(cause.active and self._echoes(record, cause) for _, cause in records)
+        records = sorted(self.records.values(), key=lambda record: record.since_s)
+        acting = [record for record in records if record.active and self._level(record) > Level.warn]
+        self.ruling = max(acting, key=self._level, default=None)  # the earliest of the strongest
+        self.level = self._level(self.ruling) if self.ruling else Level.warn
+        self.holding = any(self._level(record) == Level.hold for record in acting)
+        self.stops_start = any(self.rule(record).stops_start for record in acting)
+        self.latched = {record.name for record in records if record.latched}
+        # What a run-back that does not help may be followed by a shutdown for.
+        self.fallback_causes = [
+            record
+            for record in acting
+            if self._level(record) >= Level.hold and not record.doubted and record.kind != "hold_expired"
         ]
-        self.shown = tuple(sorted(self._grouped(listed), key=lambda a: (not a.active, _RANK[a.priority])))
+        self.shown: tuple[Alarm, ...] = alarm_list(records, self.rule)
 
-    def _echoes(self, record: Record, cause: Record) -> bool:
-        if record.kind not in self._rule(cause).suppresses:
-            return False
-        return record.since_s >= cause.since_s - _ECHO_LEAD_S and self._level(record) <= self._level(cause)
-
-    def _grouped(self, listed: list[tuple[str, Record]]) -> Iterable[Alarm]:
-        counts = Counter((record.kind, record.active) for _, record in listed)
-        for name, record in listed:
-            count = counts[record.kind, record.active]
-            if 0 < count <= _MOST_OF_A_KIND:
-                yield self._alarm(name, record.message, [record])
-            elif count:
-                group = [r for _, r in listed if (r.kind, r.active) == (record.kind, record.active)]
-                counts[record.kind, record.active] = 0
-                message = f"{count} alarms: {', '.join(member.subject for member in group)}"
-                yield self._alarm(f"{record.kind}:{SEVERAL}", message, group)
-
-    def _alarm(self, name: str, message: str, group: list[Record]) -> Alarm:
-        rules = [self._rule(record) for record in group]
-        return Alarm(
-            name,
-            min((rule.priority for rule in rules), key=_RANK.__getitem__),
-            message,
-            group[0].since_s,
-            group[0].active,
-            all(record.acknowledged for record in group),
-            min(record.shelved_until_s or 0.0 for record in group) or None,
-            any(record.first_out for record in group),
-            max(map(self._level, group)).name,
-        )
-
-    def named(self, name: str) -> list[Record]:
+    def named(self, name: str) -> list[AlarmRecord]:
         """One alarm, all of a kind ("kind:several"), or all of them (no name)."""
         return [
             record
-            for key, record in self.records.items()
-            if name in ("", key, f"{record.kind}:{SEVERAL}")
-            and (record.active or record.shelved_until_s or not record.acknowledged)
+            for record in self.records.values()
+            if name in ("", record.name, f"{record.kind}:{SEVERAL}") and record.listed
         ]
 
     def reset(self, events: list[Event]) -> list[str]:
         """Clear the latches. If a latched cause is still there, clear nothing and return the names."""
-        latched = {name: r for name, r in self.records.items() if r.latched}
-        standing = [name for name, record in latched.items() if record.seen_s == self._time_s]
+        latched = [record for record in self.records.values() if record.latched]
+        standing = [record.name for record in latched if record.seen_s == self._time_s]
         if not standing:
-            for name, record in latched.items():
-                record.active, record.acknowledged, record.latched = False, True, None
-                events.append(Event("cleared", name, record.message))
+            for record in latched:
+                self._clear(record, events)
+                record.acknowledged, record.latched, record.first_out = True, None, False
             self.summarise()
         return standing
+
+
+def _needs(record: AlarmRecord, unread: Collection[str]) -> bool:
+    """Whether it takes one of the unread channels to tell that this alarm's cause has gone."""
+    if record.rests_on:
+        return any(name in unread for name in record.rests_on)
+    return record.kind in _MEASURED_KINDS

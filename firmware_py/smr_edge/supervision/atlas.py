@@ -25,9 +25,7 @@ class Point:
 class Leg:
     edge: Edge
     moves: tuple[tuple[int, float, float], ...]  # set point, its final value, its rate per second
-    slack: tuple[
-        float, ...
-    ]  # for each move; rounding in a set point that this edge does not change is no move
+    unchanged: tuple[bool, ...]  # for each move: both ends have the same value, so rounding is no move
     corridor: Checks  # the span between both ends' arrival bands
     permissives: Checks
     conditions: frozenset[str]
@@ -75,9 +73,7 @@ class Atlas:
                 (index, value, edge.ramps.get(setpoints[index].name, setpoints[index].rate_per_s or math.inf))
                 for index, value in target.setpoints.items()
             ),
-            tuple(
-                self._same[i] * (source.setpoints.get(i) == value) for i, value in target.setpoints.items()
-            ),
+            tuple(source.setpoints.get(index) == value for index, value in target.setpoints.items()),
             Checks(self._plant, corridor),
             Checks(self._plant, edge.permissives),
             frozenset(name for name in (*ends, *edge.conditions) if name and all(ends)),
@@ -88,10 +84,58 @@ class Atlas:
             edge.time_limit_s or 2 * edge.time + 300.0,
         )
 
+    def is_same(self, index: int, current: float, value: float) -> bool:
+        """Whether a set point that reads `current` is at `value`, allowing for the plant's rounding."""
+        distance = abs(current - value)
+        if distance <= self._same[index]:
+            return True
+        return distance <= self._same[index] + self._plant.resolutions[index].rounding(current)
+
+    def _is_higher(self, index: int, value: float, current: float) -> bool:
+        return (value - current) * self._signs[index] > 0 and not self.is_same(index, current, value)
+
     def is_set_to(self, name: str, current: Sequence[float]) -> bool:
-        return all(
-            abs(current[i] - value) <= self._same[i] for i, value in self.points[name].setpoints.items()
-        )
+        return all(self.is_same(i, current[i], value) for i, value in self.points[name].setpoints.items())
+
+    def is_above(self, name: str, current: Sequence[float]) -> bool:
+        """Whether any of a point's set points is higher than the present one."""
+        return any(self._is_higher(i, value, current[i]) for i, value in self.points[name].setpoints.items())
+
+    def nearest_not_above(self, current: Sequence[float]) -> str | None:
+        """The point that the set points are at, or else the nearest one below them with the same switches."""
+        setpoints = self._plant.setpoints
+        distances = {}
+        for name, point in self.points.items():
+            gaps = {i: abs(value - current[i]) for i, value in point.setpoints.items()}
+            same_switches = not any(gap for i, gap in gaps.items() if setpoints[i].discrete)
+            distance = sum(gap / (setpoints[i].high - setpoints[i].low) for i, gap in gaps.items())
+            if same_switches and math.isfinite(distance) and not self.is_above(name, current):
+                distances[name] = distance
+        return min(distances, key=distances.__getitem__, default=None)
+
+    def lowered_to(self, name: str, current: Sequence[float]) -> list[float]:
+        """The present set points, with those that are higher than a point's brought down to it."""
+        lowered = list(current)
+        for index, value in self.points[name].setpoints.items():
+            if (current[index] - value) * self._signs[index] > 0:
+                lowered[index] = value
+        return lowered
+
+    def edges_leaving(self, shutdown: Mapping[str, float]) -> set[str]:
+        """The edges that start the plant: from a point at the shutdown's set points to one above them."""
+        limits = {self._plant.setpoint_index[name]: value for name, value in shutdown.items()}
+        stopped = {
+            name
+            for name, point in self.points.items()
+            if not any(
+                self._is_higher(i, point.setpoints.get(i, value), value) for i, value in limits.items()
+            )
+        }
+        return {
+            name
+            for name, leg in self.legs.items()
+            if leg.edge.source in stopped and leg.edge.target not in stopped
+        }
 
     def point_at(
         self, values: Sequence[float], current: Sequence[float], recognition: Recognition | None
@@ -146,7 +190,7 @@ class Atlas:
         """Whether going to `name` takes no set point further than going to `target` would."""
         goal = self.points[target].setpoints
         return all(
-            (value - current[index]) * self._signs[index] <= self._same[index]
+            not self._is_higher(index, value, current[index])
             or (value - goal.get(index, value)) * self._signs[index] <= 0
             for index, value in self.points[name].setpoints.items()
         )

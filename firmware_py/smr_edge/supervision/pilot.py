@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
+from smr_edge.config.controller import Config
 from smr_edge.config.graph import GraphConfig, Node
-from smr_edge.config.plant import PlantConfig
-from smr_edge.config.supervision import SupervisionConfig
 from smr_edge.core.decision import Event, Mode, Plan
 from smr_edge.core.findings import Fact, Recognition, State
 from smr_edge.guard.setpoints import approach
@@ -28,12 +27,22 @@ class Situation(NamedTuple):
     current: Sequence[float]  # the set points that the plant follows
     recognition: Recognition | None
     in_control: bool
+    why_not_writing: str | None = None  # while not in control
+    blocker: str | None = None  # the missing reading for which the guard refuses every planned move
+
+
+class Restriction(NamedTuple):
+    """An alarm that refuses increases."""
+
+    message: str
+    stops_start: bool  # a start-up that is under way must be taken back
 
 
 @dataclass
 class PilotMemory:
     target: str | None
     mode: Mode
+    withheld: bool = False  # the target lies above what a person has allowed
     location: str | None = None
     path: list[str] = field(default_factory=list)
     edges: list[str] = field(default_factory=list)
@@ -50,19 +59,16 @@ class PilotMemory:
 
 
 class Pilot:
-    def __init__(
-        self,
-        plant: PlantConfig,
-        graph: GraphConfig,
-        config: SupervisionConfig,
-        forbids: Callable[[Node], str | None],
-    ) -> None:
-        self._config = config
+    def __init__(self, config: Config, graph: GraphConfig, forbids: Callable[[Node], str | None]) -> None:
+        plant = config.plant
+        self._config = config.supervision
         self._forbids = forbids
-        self._meter = CostMeter(plant, config.costs)
-        self.navigator = Navigator(plant, graph, config)
+        self._meter = CostMeter(plant, self._config.costs)
+        self.navigator = Navigator(plant, graph, self._config)
         self.atlas = self.navigator.atlas
-        self.memory = PilotMemory(config.target, config.mode)
+        self._start_edges = self.atlas.edges_leaving(config.guard.shutdown)
+        self.memory = PilotMemory(self._config.target, self._config.mode)
+        self.waiting_for: str | None = None  # what kept the ramp from moving in the last cycle
         self.last_flight: tuple[str, dict[str, float]] | None = None
         self.plan = Plan()
         self.reason = ""
@@ -71,6 +77,31 @@ class Pilot:
     def set_target(self, target: str | None, mode: Mode | None) -> None:
         self.memory.target, self.memory.mode = target, mode or self.memory.mode
         self._ask_replan()
+
+    def withhold(self, withheld: bool) -> None:
+        """While the target is withheld, the plant stays where it is."""
+        if withheld != self.memory.withheld:
+            self.memory.withheld = withheld
+            self._ask_replan()
+
+    def keep_place(self, current: Sequence[float]) -> None:
+        """With no target, make the present place the target, so that the plant returns after a fallback."""
+        if self.memory.target is None and (place := self.atlas.nearest_not_above(current)):
+            self.set_target(place, None)
+
+    def pause(self, now: Situation, events: list[Event]) -> None:
+        """A cycle in hold: nothing moves, but the plan follows the target."""
+        self.disturb()
+        if self.memory.replan:
+            self.plan_if_due(now, events)
+
+    def plan_if_due(self, now: Situation, events: list[Event]) -> None:
+        memory = self.memory
+        if now.time_s >= memory.blocks_due_s:
+            self._review_blocks(now.time_s)
+        searching = memory.replan or not memory.edges or not now.in_control
+        if searching and now.time_s >= memory.locate_due_s:
+            self._replan(now, events)
 
     def set_blocks(self, origin: str, reasons: dict[str, str]) -> None:
         if self.navigator.set_blocks(origin, reasons):
@@ -101,14 +132,11 @@ class Pilot:
             facts.append(Fact("no_route", self.memory.target, self.memory.no_route))
         return facts
 
-    def fly(self, now: Situation, may_increase: bool, events: list[Event]) -> Sequence[float]:
+    def fly(self, now: Situation, restriction: Restriction | None, events: list[Event]) -> Sequence[float]:
         """The set points that this cycle's part of the course asks for."""
         memory = self.memory
-        if now.time_s >= memory.blocks_due_s:
-            self._review_blocks(now.time_s)
-        searching = memory.replan or not memory.edges or not now.in_control
-        if searching and now.time_s >= memory.locate_due_s:
-            self._replan(now, events)
+        self.waiting_for = None
+        self.plan_if_due(now, events)
         if not memory.edges or memory.replan:
             self.disturb()
             self.reason = (memory.replan and memory.unlocated) or memory.no_route or self._resting_place()
@@ -116,31 +144,46 @@ class Pilot:
         leg = self.atlas.legs[memory.edges[0]]
         verb = "flying" if now.in_control else "would fly"
         self.reason = f"{verb} {memory.edges[0]} toward {memory.path[-1]} in {memory.mode} mode"
-        if not now.in_control:
+        if restriction and restriction.stops_start and memory.edges[0] in self._start_edges:
+            return self._take_back_start(leg, now, restriction)
+        proposal = self._ramp(leg, now, restriction)
+        if now.in_control:
+            self._follow_progress(leg, now, restriction is None, events)
+        else:
             self.disturb()
-            return self._ramp(leg, now, may_increase)
-        proposal = self._ramp(leg, now, may_increase)
-        self._follow_progress(leg, now, may_increase, events)
         return proposal
 
     def _resting_place(self) -> str:
-        return (
-            f"at {self.memory.location}" if self.memory.path else "between operating points, with no target"
-        )
+        if self.memory.path:
+            return f"at {self.memory.location}"
+        return "between operating points" + ("" if self.memory.target else ", with no target")
 
-    def _ramp(self, leg: Leg, now: Situation, may_increase: bool) -> Sequence[float]:
+    def _wait(self, waiting_for: str) -> None:
+        self.disturb()
+        self.waiting_for = waiting_for
+        self.reason = f"waiting on {self.memory.edges[0]}: {waiting_for}"
+
+    def _take_back_start(self, leg: Leg, now: Situation, restriction: Restriction) -> Sequence[float]:
+        """Once switched on, a plant goes on starting by itself, so refusing increases would not stop it."""
+        self._wait(f"the start-up is taken back while this alarm stands: {restriction.message}")
+        self.memory.flown_s = self.memory.settled_s = 0.0
+        return self.atlas.lowered_to(leg.edge.source, now.current)
+
+    def _ramp(self, leg: Leg, now: Situation, restriction: Restriction | None) -> Sequence[float]:
         proposal = list(now.current)
-        for (index, value, rate_per_s), slack in zip(leg.moves, leg.slack, strict=True):
-            if abs(value - proposal[index]) > slack:
+        for (index, value, rate_per_s), unchanged in zip(leg.moves, leg.unchanged, strict=True):
+            if not (unchanged and self.atlas.is_same(index, proposal[index], value)):
                 proposal[index] = approach(proposal[index], value, rate_per_s * now.step_s)
         if proposal == now.current:
             return now.current
-        waiting = "an increase is refused" if leg.increases and not may_increase else None
-        if waiting := waiting or leg.permissives.unmet(now.trusted):
-            self.disturb()
-            self.reason = f"waiting on {self.memory.edges[0]}: {waiting}"
-            return now.current
-        return proposal
+        if leg.increases and restriction:
+            self._wait(f"an increase is refused while this alarm stands: {restriction.message}")
+        elif unmet := leg.permissives.unmet(now.trusted):
+            self._wait(unmet)
+        else:
+            self.waiting_for = now.blocker
+            return proposal
+        return now.current
 
     def _follow_progress(self, leg: Leg, now: Situation, may_increase: bool, events: list[Event]) -> None:
         memory = self.memory
@@ -160,11 +203,11 @@ class Pilot:
             memory.failed_s.setdefault(name, []).append(now.time_s)
             self.set_blocks("failure", self.navigator.blocks["failure"] | {name: why})
 
-    @staticmethod
-    def _still_ramping(leg: Leg, now: Situation) -> bool:
+    def _still_ramping(self, leg: Leg, now: Situation) -> bool:
+        """A set point that the edge changes must be taken all the way to its value."""
         return any(
-            abs(now.current[move[0]] - move[1]) > slack
-            for move, slack in zip(leg.moves, leg.slack, strict=True)
+            not unchanged and now.current[index] != value
+            for (index, value, _), unchanged in zip(leg.moves, leg.unchanged, strict=True)
         )
 
     def _arrive(self, leg: Leg, now: Situation, events: list[Event]) -> None:
@@ -216,7 +259,11 @@ class Pilot:
         if course and course.edges and flying != course.edges[0] and point:
             memory.tally = self._meter.start(now.values)
         if memory.edges and memory.edges != before:
-            events.append(Event("plan", memory.path[-1], f"{memory.mode}: {', '.join(memory.edges)}"))
+            events.append(
+                Event(
+                    "plan", memory.path[-1], f"{memory.mode}: {', '.join(memory.edges)}", not now.in_control
+                )
+            )
 
     def _is_passing(self, point: str, now: Situation) -> bool:
         """A ramp that is near a point's set points must still be taken all the way to them."""
@@ -229,7 +276,7 @@ class Pilot:
 
     def _course_from(self, start: str | dict[str, float], now: Situation) -> Course | None:
         memory = self.memory
-        if memory.target is None:
+        if memory.target is None or memory.withheld:
             return Course((start,), (), 0.0) if isinstance(start, str) else None
         course = self.navigator.course(start, memory.target, memory.mode)
         if course is None:
@@ -259,6 +306,7 @@ class Pilot:
             tuple(memory.edges),
             memory.cost,
             tuple(self.navigator.blocked.items()),
+            memory.withheld,
         )
 
     def snapshot(self) -> State:

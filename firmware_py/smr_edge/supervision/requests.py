@@ -1,46 +1,106 @@
-"""What each request does, and when it is refused."""
+"""What each request does, and when it is refused. A reply says what will happen, and what will not."""
 
+from smr_edge.config.supervision import Level
 from smr_edge.core.decision import Event, Reply, Request
-from smr_edge.supervision.pilot import Pilot
+from smr_edge.supervision.pilot import Pilot, Situation
 from smr_edge.supervision.supervisor import Supervisor
 
 
-def handle(supervisor: Supervisor, request: Request, time_s: float, events: list[Event]) -> Reply:
+def handle(supervisor: Supervisor, request: Request, now: Situation, events: list[Event]) -> Reply:
+    """Carry out one request, or refuse it with the reason."""
     memory = supervisor.memory
     sender = request.sender or "an operator"
     match request.action:
-        case "target" if memory.phase == "shutdown":
-            return Reply(False, f"a shutdown is latched ({memory.reason}); reset it first")
+        case "target" if supervisor.alarms.level == Level.shutdown or memory.phase == "shutdown":
+            ruling = supervisor.alarms.ruling
+            return Reply(
+                False,
+                f"a shutdown is latched ({ruling.message if ruling else memory.reason}); reset it first",
+            )
         case "target" | "block" | "unblock" if supervisor.pilot is None:
             return Reply(False, "no graph is configured")
         case "target" if supervisor.pilot:
-            return _set_target(supervisor.pilot, request)
+            return _set_target(supervisor, supervisor.pilot, request, now, events)
         case "block" | "unblock" if supervisor.pilot:
             return _block(supervisor.pilot, request, sender)
         case "hold":
             memory.held_by = sender
-            return Reply(True, "holding until resumed")
+            return Reply(True, _hold_message(supervisor, now))
         case "resume" if memory.held_by is None:
             return Reply(False, "no hold was requested; one that an alarm caused ends with that alarm")
         case "resume":
             memory.held_by = None
             return Reply(True, "the requested hold is lifted")
         case "shutdown":
-            memory.pending.append(["shutdown_requested", "plant", f"requested by {sender}"])
-            return Reply(True, "shutting down; a reset is needed afterwards")
+            memory.pending.append(["shutdown_requested", "plant", f"a shutdown was requested by {sender}"])
+            return Reply(True, _shutdown_message(now))
         case "reset":
             return _reset(supervisor, events)
-        case "acknowledge" | "shelve":
-            return _mark_alarm(supervisor, request, time_s)
+        case "acknowledge" | "shelve" | "bypass":
+            return _mark_alarm(supervisor, request, now.time_s)
     return Reply(False, f"there is no action named {request.action!r}")
 
 
-def _set_target(pilot: Pilot, request: Request) -> Reply:
-    if request.subject not in pilot.atlas.points:
+def _shutdown_message(now: Situation) -> str:
+    if now.in_control:
+        return "shutting down; a reset is needed afterwards"
+    return (
+        f"the plant is NOT being shut down: nothing is written, because {now.why_not_writing}. "
+        "Shut it down at the plant. The request is latched until a reset, "
+        "and acts if this controller takes control"
+    )
+
+
+def _hold_message(supervisor: Supervisor, now: Situation) -> str:
+    if not now.in_control:
+        return f"the hold is noted, but nothing is written, because {now.why_not_writing}"
+    if supervisor.memory.phase == "run_back":
+        return "the run-back goes on; the plant will be held after it, until resumed"
+    if supervisor.memory.phase == "shutdown":
+        return "the shutdown goes on; the plant will be held after a reset, until resumed"
+    return "holding until resumed"
+
+
+def _set_target(
+    supervisor: Supervisor, pilot: Pilot, request: Request, now: Situation, events: list[Event]
+) -> Reply:
+    point = pilot.atlas.points.get(request.subject)
+    if point is None:
         known = ", ".join(pilot.atlas.points)
         return Reply(False, f"there is no operating point named {request.subject!r}; choose from {known}")
     pilot.set_target(request.subject, request.mode)
-    return Reply(True, f"the target is {request.subject}, in {pilot.memory.mode} mode")
+    is_descent = not pilot.atlas.is_above(request.subject, now.current)
+    supervisor.memory.descent_asked = is_descent and not request.automatic and supervisor.alarms.holding
+    if request.automatic:
+        supervisor.permit.note_automatic_target()
+    else:
+        supervisor.permit.grant(point.setpoints)
+    supervisor.apply_permit()
+    if supervisor.memory.phase not in ("starting", "run_back"):
+        pilot.plan_if_due(now, events)
+    message = f"the target is {request.subject}, in {pilot.memory.mode} mode"
+    obstacle = _obstacle(supervisor, pilot, now, is_descent)
+    return Reply(True, f"{message}, but {obstacle}" if obstacle else message)
+
+
+def _obstacle(supervisor: Supervisor, pilot: Pilot, now: Situation, is_descent: bool) -> str | None:
+    """Why the plant will not set out for its new target at once, or None if it will."""
+    memory, ruling = supervisor.memory, supervisor.alarms.ruling
+    if pilot.memory.withheld:
+        return f"the plant is {supervisor.withheld_message(pilot.memory.target or '')}"
+    if not now.in_control:
+        return f"nothing is written, because {now.why_not_writing}"
+    if memory.phase == "run_back" or supervisor.alarms.level == Level.run_back:
+        return "the run-back comes first; only a shutdown acts before it has ended"
+    if memory.held_by is not None:
+        return f"the plant stays until the hold that {memory.held_by} requested is resumed"
+    if now.blocker:
+        return f"no planned move is possible while {now.blocker}; a shutdown still acts"
+    if ruling and not is_descent:
+        return f"an increase is refused while the alarm {ruling.name} stands: {ruling.message}"
+    if ruling and supervisor.alarms.holding and not memory.descent_asked:
+        return f"the plant is held while the alarm {ruling.name} stands: {ruling.message}"
+    return pilot.memory.unlocated or pilot.memory.no_route
 
 
 def _block(pilot: Pilot, request: Request, sender: str) -> Reply:
@@ -66,20 +126,36 @@ def _reset(supervisor: Supervisor, events: list[Event]) -> Reply:
 
 
 def _mark_alarm(supervisor: Supervisor, request: Request, time_s: float) -> Reply:
-    longest_s = supervisor.config.longest_shelve_s
-    records = supervisor.alarms.named(request.subject)
+    """Acknowledge, shelve or bypass the alarm that the request names."""
+    alarms, config = supervisor.alarms, supervisor.config
+    records = alarms.named(request.subject)
     if not records:
         return Reply(
             False, f"there is no alarm named {request.subject!r}" if request.subject else "no alarms"
         )
-    if request.action == "shelve" and not (request.subject and 0 <= request.duration_s <= longest_s):
+    longest_s = config.longest_shelve_s if request.action == "shelve" else config.longest_bypass_s
+    if request.action != "acknowledge" and not (request.subject and 0 <= request.duration_s <= longest_s):
         return Reply(False, f"name one alarm, and a duration of at most {longest_s:g} s")
-    for record in records:
-        if request.action == "acknowledge":
-            record.acknowledged = True
-        else:
-            record.shelved_until_s = time_s + request.duration_s if request.duration_s else None
-    supervisor.alarms.summarise()
+    until_s = time_s + request.duration_s if request.duration_s else None
+
     if request.action == "acknowledge":
-        return Reply(True, "acknowledged")
-    return Reply(True, f"shelved for {request.duration_s:g} s" if request.duration_s else "off the shelf")
+        message = "acknowledged"
+        for record in records:
+            record.acknowledged = True
+    elif request.action == "shelve":
+        message = f"shelved for {request.duration_s:g} s" if until_s else "off the shelf"
+        for record in records:
+            record.shelved_until_s = until_s
+    else:
+        if records[0].name != request.subject:
+            return Reply(False, f"bypass one alarm at a time: {', '.join(record.name for record in records)}")
+        if until_s and not records[0].may_bypass(alarms.rule(records[0])):
+            return Reply(
+                False, "a trip, an accident, a latching alarm and a plain warning cannot be bypassed"
+            )
+        message = (
+            f"its consequence is bypassed for {request.duration_s:g} s" if until_s else "the bypass is lifted"
+        )
+        records[0].bypassed_until_s = until_s
+    alarms.summarise()
+    return Reply(True, message)

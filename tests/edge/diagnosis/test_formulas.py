@@ -33,6 +33,34 @@ def test_arithmetic(text, expected, batch):
     np.testing.assert_allclose(result, np.full((1, *batch), float(expected)), strict=True)
 
 
+@pytest.mark.parametrize(
+    ("text", "version_2", "version_1"),
+    [
+        ("b > 1", math.nan, math.nan),
+        ("b != 1", math.nan, math.nan),
+        ("not b > 1", math.nan, 1),
+        ("a > 1 and b > 1", math.nan, math.nan),
+        ("a < 1 and b > 1", 0, 0),
+        ("a > 1 or b > 1", 1, 1),
+        ("a < 1 or b > 1", math.nan, math.nan),
+        ("a > 1 and b", math.nan, 1),
+        ("5 < a < b", 0, 0),
+        ("(a > 1) + (b > 1)", 1, 1),
+        ("known(a) + 2 * known(b) + 4 * known(a < 1 and b > 1) + 8 * known(high)", 5, 5),
+        ("not surely(high)", 1, 1),
+        ("high or a < 1", math.nan, math.nan),
+        ("3 * high", 0, 0),
+    ],
+)
+@pytest.mark.parametrize("batch", [(), (2,)])
+def test_a_condition_on_a_missing_reading_is_unknown_as_in_kleenes_logic(text, version_2, version_1, batch):
+    values = np.multiply.outer([3.0, np.nan], np.ones(batch))
+    for version, expected in ((2, version_2), (1, version_1)):
+        with np.errstate(all="ignore"):
+            result = compiled(text, version=version, terms={"high": "b > 1"}).evaluate(values, steady)
+        np.testing.assert_allclose(result, np.full((1, *batch), float(expected)), strict=True)
+
+
 def stream(text, times_s, signal):
     formulas = compiled(text)
     filters = Filters(formulas, ())

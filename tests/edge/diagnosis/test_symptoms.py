@@ -27,13 +27,14 @@ def times_found(symptoms, values, times_s=None, quality=None):
     times_s = np.arange(len(values)) if times_s is None else times_s
     quality = np.isnan(values) * np.uint8(Quality.BAD) if quality is None else quality
     rows = zip(times_s.tolist(), values, quality, strict=True)
-    return [row[0] for row in rows if symptoms.step(Readings(*row), (60.0,))]
+    stated = [(row[0], symptoms.step(Readings(*row), (60.0,))) for row in rows]
+    return [time_s for time_s, facts in stated if any(fact.kind != "symptom_unknown" for fact in facts)]
 
 
 def test_a_symptom_reads_set_points_and_states_its_fact():
     symptoms = watching(when="speed > demand", kind="overspeed", message="too fast")
     readings = Readings(0.0, healthy(1)[0], np.zeros(6, np.uint8))
-    assert symptoms.step(readings, (50.0,)) == [Fact("overspeed", "runaway", "too fast")]
+    assert symptoms.step(readings, (50.0,)) == [Fact("overspeed", "runaway", "too fast", ("speed",))]
     assert symptoms.step(Readings(1.0, readings.values, readings.quality), (70.0,)) == []
 
 
@@ -75,3 +76,12 @@ def test_a_restored_stage_goes_on_as_the_first_would(speeds, cut):
     before = times_found(first, values[:cut])
     second.restore(json.loads(json.dumps(first.snapshot())))
     assert before + times_found(second, values[cut:], times_s[cut:]) == times_found(whole, values)
+
+
+def test_a_symptom_that_cannot_be_judged_says_so():
+    values = healthy(1)[0]
+    values[FLOW] = np.nan
+    readings = Readings(0.0, values, np.isnan(values) * np.uint8(Quality.BAD))
+    (fact,) = watching(when="speed > demand and flow > 1").step(readings, (50.0,))
+    assert (fact.kind, fact.subject) == ("symptom_unknown", "runaway")
+    assert watching(when="speed > demand and flow > 1").step(readings, (70.0,)) == []

@@ -7,11 +7,18 @@ from support.kiln import Kiln, Loop, kiln_config
 
 @pytest.fixture
 def config(tmp_path):
-    return kiln_config(tmp_path, {"supervision": {"target": "high"}})
+    return kiln_config(tmp_path)
+
+
+def climbing(config):
+    loop = Loop(config)
+    loop.ask("target", "high")
+    return loop
 
 
 def test_advisory_is_the_default_and_cannot_be_talked_into_writing(config):
     loop = Loop(config, authority=None)
+    loop.ask("target", "high")
     assert not loop.ask("autonomous").accepted
     assert loop.run(400).plan.path == ("low", "mid", "high")
     assert loop.last.setpoints == (20.5, 1)
@@ -26,8 +33,8 @@ def test_autonomy_needs_its_fallbacks(config):
 
 
 def test_the_wrong_plant_gets_no_write(config):
-    loop = Loop(config)
-    loop.run(2)
+    loop = climbing(config)
+    loop.run(1.5)
     loop.kiln.identity, loop.kiln.smoke = 78, 160
     loop.run(10)
     assert not any(decision.command for decision in loop.decisions[4:])
@@ -38,8 +45,8 @@ def test_the_wrong_plant_gets_no_write(config):
 
 
 def test_local_control_gets_the_heartbeat_alone_and_the_return_is_bumpless(config):
-    loop = Loop(config)
-    loop.run(5)
+    loop = climbing(config)
+    loop.run(4.5)
     loop.kiln.remote, loop.kiln.setpoints = False, (70.0, 1.0)
     assert loop.run(20).command.setpoints is None
     assert (loop.last.authority, loop.active) == ("advisory", ["local_control:plant"])
@@ -67,8 +74,8 @@ def test_a_hand_over_whose_write_is_lost_is_repeated(config):
 
 
 def test_the_first_move_after_a_restart_is_one_period_of_ramp(config):
-    loop = Loop(config)
-    loop.run(5)
+    loop = climbing(config)
+    loop.run(4.5)
     loop.controller.restart(loop.controller.snapshot())
     loop.kiln.time_s += 8
     assert loop.cycle().setpoints[0] == 25.5
@@ -104,7 +111,9 @@ def test_of_two_boxes_one_writes_and_the_other_takes_over_when_it_dies(config, s
 
 
 def test_a_plant_that_moves_its_own_set_points_is_followed_not_fought(config):
-    loop = Loop(config)
+    loop = climbing(config)
     loop.run(30)
     loop.kiln.setpoints = (30.0, 1.0)
-    assert loop.cycle().setpoints == (30.5, 1)
+    assert loop.cycle().setpoints == loop.run(60).setpoints == (30, 1)
+    loop.ask("target", "high")
+    assert loop.last.setpoints == (30.5, 1)

@@ -51,7 +51,7 @@ def test_a_run_back_never_raises_a_set_point(tmp_path):
 
 def test_a_trip_latches_and_a_reset_does_not_restart_the_plant(loop):
     loop.kiln.smoke = 160
-    assert loop.cycle().setpoints == (0, 0)
+    assert loop.run(10.5).setpoints == (0, 0)
     assert not loop.ask("reset").accepted
     loop.kiln.smoke = 0
     assert loop.run(100).state == "shutdown"
@@ -101,7 +101,7 @@ def test_an_exception_in_a_stage_narrows_authority_and_the_scan_goes_on(tmp_path
     assert loop.kiln.setpoints[0] == 20
     assert loop.kiln.beat == 41
     loop.kiln.smoke = 160
-    assert loop.run(2).setpoints == (0, 0)
+    assert loop.run(10.5).setpoints == (0, 0)
 
 
 def test_a_reset_during_a_hold_does_not_restart_the_plant(loop):
@@ -147,7 +147,7 @@ def test_losing_the_channel_that_arms_a_limit_does_not_clear_it(tmp_path):
 
 def test_no_change_of_the_table_releases_a_latch(loop, tmp_path):
     loop.kiln.smoke = 160
-    loop.cycle()
+    loop.run(11)
     later = Loop(kiln_config(tmp_path, {"supervision": {"consequences": {"trip": {"consequence": "warn"}}}}))
     later.controller.restart(loop.controller.snapshot())
     assert later.run(60).state == "shutdown"

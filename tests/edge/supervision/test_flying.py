@@ -58,7 +58,8 @@ def test_a_target_that_a_ramp_is_passing_is_reached_exactly(tmp_path, heat):
 
 
 def test_a_controller_that_starts_in_mid_ramp_takes_over_without_a_bump(tmp_path):
-    loop = Loop(kiln_config(tmp_path, {"supervision": {"target": "high"}}), Kiln(heat=43))
+    loop = Loop(kiln_config(tmp_path), Kiln(heat=43))
+    loop.ask("target", "high")
     loop.run(90)
     demands = [43] + [decision.setpoints[0] for decision in loop.decisions]
     assert max(abs(after - before) for before, after in pairwise(demands)) <= 1
