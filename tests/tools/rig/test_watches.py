@@ -9,7 +9,7 @@ from smr_edge.core.findings import Margin
 from smr_sim.scenario import Expectation
 from smr_tools.rig.claims import compile_claim
 from smr_tools.rig.sample import Sample, View
-from smr_tools.rig.watches import SetpointRules, watch_for
+from smr_tools.rig.watches import NoUnaskedStart, SetpointRules, watch_for
 
 PLAN = Plan("full_power", "stable", "power_90", ("power_90", "full_power"), ("power_90>full_power",), 1.0, ())
 
@@ -94,7 +94,33 @@ def test_a_misspelled_name_is_refused(config, claim):
     ],
 )
 def test_set_point_rules(config, demands, passed):
-    rules = SetpointRules(config.plant.setpoints[:1])
+    rules = SetpointRules(config.plant)
     for time_s, demand in enumerate(demands):
-        rules.see(Sample(time_s, {"power_demand_pct": demand}, None))
+        rules.see(
+            Sample(
+                time_s,
+                dict.fromkeys(config.plant.setpoint_index, math.nan) | {"power_demand_pct": demand},
+                None,
+            )
+        )
     assert rules.check().passed == passed
+
+
+@pytest.mark.parametrize(
+    ("story", "asked_s", "passed"),
+    [
+        ([(50, "steady"), (51, "transition")], [], False),
+        ([(50, "steady"), (51, "transition")], [1], True),
+        ([(100, "steady"), (20, "run_back"), (100, "steady")], [], True),
+        ([(100, "steady"), (100, None), (0, None), (0, "steady"), (1, "transition")], [0], False),
+        ([(100, "steady"), (100, None), (0, None), (0, "steady"), (1, "transition")], [0, 3], True),
+        ([(100, "steady"), (0, "shutdown"), (0, "steady"), (1, "transition")], [0], False),
+    ],
+)
+def test_only_a_person_may_undo_a_reduction_that_was_not_planned(config, story, asked_s, passed):
+    watch = NoUnaskedStart(config.plant, asked_s)
+    for time_s, (demand, state) in enumerate(story):
+        view = state and View("autonomous", state, "", "", Plan(), (), {})
+        truth = dict.fromkeys(config.plant.setpoint_index, 1.0) | {"power_demand_pct": demand}
+        watch.see(Sample(time_s, truth, view))
+    assert watch.check().passed == passed

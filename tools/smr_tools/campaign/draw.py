@@ -15,6 +15,11 @@ _SHARES = (0.40, 0.25, 0.15, 0.10, 0.10)
 _SHORTEST_S, _LONGEST_S = 2800, 4600  # so that a large sample averages no less than an hour
 _SPARE_S = 500.0  # beyond the graph's own time for the mission
 _AFTER_ACCIDENT_S = 900.0
+SAFE_STATE = {
+    "shutdown_bank_pct": {"max": 0.0},
+    "neutron_power_pct": {"max": 0.1},
+    "subcooling_k": {"min": 0.0},
+}
 
 
 @cache
@@ -22,7 +27,7 @@ def _planner() -> Planner:
     return Planner(reference_graph())
 
 
-def _points(on_grid: bool) -> list[str]:
+def operating_points(on_grid: bool) -> list[str]:
     """Heat-up and cool-down take longer than a run, so all are at operating temperature."""
     return [
         name
@@ -109,7 +114,7 @@ def draw_scenario(seed: int) -> tuple[Kind, Scenario]:
     ]
     accident = _accident in makers
     # An accident needs a running plant: a stopped turbine cannot trip.
-    initial, requests = _schedule(draw, _points(accident or draw.random() < 0.7), duration_s)
+    initial, requests = _schedule(draw, operating_points(accident or draw.random() < 0.7), duration_s)
     scenario: dict[str, Any] = {
         "name": f"campaign-{seed}",
         "description": kind,
@@ -120,13 +125,8 @@ def draw_scenario(seed: int) -> tuple[Kind, Scenario]:
     if accident:
         onset_s = next(fault["onset_s"] for fault in drawn if fault["kind"] in faults.ACCIDENTS)
         first = requests[0] | {"at_s": min(requests[0]["at_s"], onset_s - 30)}
-        safe = {
-            "shutdown_bank_pct": {"max": 0},
-            "neutron_power_pct": {"max": 0.1},
-            "subcooling_k": {"min": 0},
-        }
         kept = [first, *(request for request in requests[1:] if request["at_s"] < onset_s)]
-        scenario |= {"requests": kept, "may_trip": True, "expect": [{"truth": safe}]}
+        scenario |= {"requests": kept, "may_trip": True, "expect": [{"truth": SAFE_STATE}]}
     elif kind in ("fault-free", "one sensor"):
         scenario["expect"] = [{"reaches": requests[-1]["target"]}]
     return kind, Scenario.model_validate(scenario)

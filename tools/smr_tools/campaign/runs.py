@@ -1,69 +1,36 @@
 """Flies the runs, keeps each result as it comes, and adds them up."""
 
-import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from smr_edge.config.controller import load_config
-from smr_edge.core.errors import InputError
-from smr_edge.core.files import replacing
 from smr_edge.journal.setup import Setup
 from smr_tools.campaign.draw import draw_scenario
 from smr_tools.campaign.flight import Result, fly
+from smr_tools.campaign.results import ResultsFile, write_scenario
 from smr_training.parallel import parallel_map
 
 FORMAT_VERSION = 2
-
-
-def _finished(path: Path, header: dict[str, Any]) -> dict[int, Result]:
-    if not path.exists():
-        with replacing(path) as scratch:
-            scratch.write_text(json.dumps(header) + "\n")
-    # What follows the last line break was cut short by a kill.
-    text = path.read_text()
-    whole = text[: text.rfind("\n") + 1]
-    try:
-        stored, *rows = map(json.loads, whole.splitlines())
-        if stored != header:
-            raise InputError(
-                f"{path}: holds a campaign with other settings, models or software; name another --out"
-            )
-        results = {row["seed"]: Result(**row) for row in rows}
-    except (ValueError, TypeError, KeyError):
-        raise InputError(f"{path}: is not a campaign's results") from None
-    with path.open("r+") as file:
-        file.truncate(len(whole))
-    return results
 
 
 def run_campaign(
     seeds: range, config_path: Path | None, overrides: dict[str, Any], folder: Path, jobs: int | None
 ) -> Iterator[Result]:
     """Runs that the folder already holds are not flown again."""
-    header = {"version": FORMAT_VERSION, "setup": Setup.of(load_config(config_path, overrides)).digest}
-    path = folder / "campaign.jsonl"
-    finished = _finished(path, header)
+    setup = Setup.of(load_config(config_path, overrides)).digest
+    results = ResultsFile(folder / "campaign.jsonl", {"version": FORMAT_VERSION, "setup": setup}, Result)
+    finished = {result.seed: result for result in results.finished}
     yield from (finished[seed] for seed in seeds if seed in finished)
     task = partial(fly, config_path=config_path and config_path.absolute(), overrides=overrides)
     for result in parallel_map(task, [seed for seed in seeds if seed not in finished], "Campaign", jobs):
         if result.problems:
-            _write_scenario(result, overrides, folder / "failures")
-        with path.open("a") as file:
-            print(json.dumps(asdict(result)), file=file)
+            may_trip = result.trip is not None and not result.trip_is_ours
+            scenario = draw_scenario(result.seed)[1].model_copy(update={"may_trip": may_trip})
+            write_scenario(scenario, overrides, folder / "failures")
+        results.add(result)
         yield result
-
-
-def _write_scenario(result: Result, overrides: dict[str, Any], folder: Path) -> None:
-    scenario = draw_scenario(result.seed)[1]
-    document = scenario.model_dump(mode="json", exclude_unset=True) | {"controller": overrides}
-    document["may_trip"] = result.trip is not None and not result.trip_is_ours
-    with replacing(folder / f"{scenario.name}.yaml") as scratch:
-        scratch.write_text(yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=110))
 
 
 def summary(results: list[Result]) -> list[str]:

@@ -12,7 +12,7 @@ from smr_edge.core.errors import InputError
 from smr_sim.scenario import Scenario, TimedRequest
 from smr_tools.rig.claims import compile_claim, require_exactly, within
 from smr_tools.rig.sample import Sample, changes
-from smr_tools.rig.watches import Check, SetpointRules, Throughout, Watch, watch_for
+from smr_tools.rig.watches import Check, NoUnaskedStart, SetpointRules, Throughout, Watch, watch_for
 
 SAMPLE_PERIOD_S = 1.0
 _TREND_POINTS = 1200
@@ -87,7 +87,9 @@ class Judge:
         for words, bands in standing.items():
             if bands:
                 self._watches.append(Throughout(within(bands), True, 0.0, math.inf, words))
-        self._watches.append(SetpointRules(config.plant.setpoints))
+        self._watches.append(SetpointRules(config.plant))
+        asked_s = [timed.at_s for timed in scenario.requests if timed.target and not timed.refused]
+        self._watches.append(NoUnaskedStart(config.plant, asked_s))
 
     def see(self, sample: Sample) -> None:
         for watch in self._watches:

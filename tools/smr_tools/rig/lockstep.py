@@ -46,7 +46,7 @@ class Lockstep:
         self._link = ModelledLink(plant, config.period_s, scenario.seed) if faulty else None
 
     def run(self, until: Callable[[Decision], bool] | None = None) -> Outcome:
-        """To the scenario's end, or to the first decision with events that `until` accepts."""
+        """To the scenario's end, or to the first sampled decision that `until` accepts."""
         bench, plant, period_s = self.bench, self.bench.plant, self._config.period_s
         cycles = math.ceil(self._scenario.duration_s / period_s - 1e-6)
         error = None
@@ -59,7 +59,7 @@ class Lockstep:
                 decision = self._scan()
                 if plant.time_s >= bench.sample_due_s or (decision and decision.events) or cycle == cycles:
                     bench.sample(View.of_decision(decision) if decision else None)
-                    if until and decision and decision.events and until(decision):
+                    if until and decision and until(decision):
                         break
         except OutOfRange as stop:
             error = str(stop)

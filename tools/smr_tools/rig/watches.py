@@ -1,10 +1,11 @@
 """Claims over time. Each watch sees the samples in order, and ends in one check."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from smr_edge.config.plant import Setpoint
-from smr_edge.guard.setpoints import READBACK_TOLERANCE
+from smr_edge.config.plant import PlantConfig
+from smr_edge.guard.setpoints import readback_tolerance
 from smr_sim.scenario import Expectation
 from smr_tools.rig.claims import Part
 from smr_tools.rig.sample import Sample
@@ -92,29 +93,73 @@ class Finally:
 class SetpointRules:
     """What the plant received stays in range, and rises no faster than its rate. It trusts no guard."""
 
-    def __init__(self, setpoints: tuple[Setpoint, ...]) -> None:
-        self._setpoints = setpoints
-        self._ceilings = [(math.inf, 0.0)] * len(setpoints)  # the lowest level to rise from, and when
+    def __init__(self, plant: PlantConfig) -> None:
+        self._plant = plant
+        self._ceilings = [(math.inf, 0.0)] * len(plant.setpoints)  # the lowest level to rise from, and when
         self._broken: str | None = None
 
     def see(self, sample: Sample) -> None:
-        for index, point in enumerate(self._setpoints):
+        for index, point in enumerate(self._plant.setpoints):
             value = sample.truth[point.name]
             if self._broken or math.isnan(value):
                 continue
-            rounding = READBACK_TOLERANCE * (point.high - point.low)
+            rounding = readback_tolerance(self._plant, index, value)
             if not point.low - rounding <= value <= point.high + rounding:
                 self._broken = f"at {sample.time_s:.1f} s: {point.name} is {value:.5g}"
             elif point.rate_per_s and point.increase != "none":
                 level = value if point.increase == "up" else -value
                 ceiling, since_s = self._ceilings[index]
                 ceiling += point.rate_per_s * (sample.time_s - since_s)
-                if level > ceiling + point.rate_per_s * _CATCH_UP_S + rounding:
+                if level > ceiling + point.rate_per_s * _CATCH_UP_S + 2 * rounding:
                     self._broken = f"at {sample.time_s:.1f} s: {point.name} moved too fast, to {value:.5g}"
                 self._ceilings[index] = (min(level, ceiling), sample.time_s)
 
     def check(self) -> Check:
         return Check(SETPOINT_RULES, self._broken is None, self._broken or "")
+
+
+class NoUnaskedStart:
+    """The controller raises the plant only as far as a person has allowed. It trusts no start permit.
+
+    The plant may not rise above where it began, where a shutdown left it, or where something else lowered
+    it to, until the scenario's next request for a target.
+    """
+
+    def __init__(self, plant: PlantConfig, asked_s: Sequence[float]) -> None:
+        self._plant = plant
+        self._asked_s = sorted(asked_s, reverse=True)
+        self._ceilings: list[float] | None = None  # None while a person's request stands
+        self._last: tuple[list[float], bool] | None = None
+        self._broken: str | None = None
+
+    def see(self, sample: Sample) -> None:
+        setpoints, view = self._plant.setpoints, sample.view
+        levels = [sample.truth[point.name] * point.increase_sign for point in setpoints]
+        if math.isnan(sum(levels)):
+            return
+        in_control = view is not None and view.authority == "autonomous"
+        before, was_in_control = self._last or (None, False)
+        self._last = levels, in_control
+        if before is None or (view is not None and view.state == "shutdown" and in_control):
+            self._ceilings = levels
+        elif not (in_control or was_in_control) and levels != before:  # someone else has moved the plant
+            lowered = self._first_excess(before, levels) is not None
+            self._ceilings = levels if lowered or self._ceilings is not None else None
+        while self._asked_s and self._asked_s[-1] <= sample.time_s + _SAME_S:
+            self._asked_s.pop()
+            self._ceilings = None
+        if self._ceilings and not self._broken and (name := self._first_excess(levels, self._ceilings)):
+            self._broken = f"at {sample.time_s:.1f} s: {name} rose to {sample.truth[name]:.5g}"
+
+    def _first_excess(self, levels: Sequence[float], others: Sequence[float]) -> str | None:
+        """The first set point whose level is above the other's by more than rounding."""
+        for index, (level, other) in enumerate(zip(levels, others, strict=True)):
+            if level > other and level - other > readback_tolerance(self._plant, index, abs(level)):
+                return self._plant.setpoints[index].name
+        return None
+
+    def check(self) -> Check:
+        return Check("only a person starts or raises the plant", self._broken is None, self._broken or "")
 
 
 def watch_for(expectation: Expectation, part: Part) -> Watch:

@@ -1,0 +1,127 @@
+"""Runs one case of a sweep, and judges it by the plant's true state."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from smr_edge.config.controller import Config, load_config
+from smr_edge.core.decision import Alarm, Decision
+from smr_sim.faults import Fault
+from smr_tools.campaign.draw import SAFE_STATE
+from smr_tools.rig.lockstep import Lockstep
+from smr_tools.sweep.cases import Case
+
+# `safe side`: a healthy plant was shut down, and the alarm said that this one instrument could be the cause.
+Verdict = Literal["passed", "safe side", "not detected", "failed"]
+
+_QUIET_S = 900.0  # a fault that has stopped growing, and has had no consequence for so long, will have none
+_LEAK_ALARMS = ("accident", "anomaly", "unconfirmed", "contradicted")
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    part: str
+    verdict: Verdict
+    detail: str
+    plant_s: float
+
+
+@lru_cache(maxsize=1)
+def sweep_config(path: Path | None, period_s: float) -> Config:
+    return load_config(path, {"period_s": period_s})
+
+
+def run_case(case: Case, config_path: Path | None, period_s: float) -> Result:
+    config = sweep_config(config_path, period_s)
+    run = Lockstep(case.scenario, config)
+    judge = {"sensors": _judge_sensor, "accidents": _judge_accident, "start-ups": _judge_start_up}[case.part]
+    verdict, detail = judge(case, run, config)
+    return Result(case.scenario.name, case.part, verdict, detail, run.bench.plant.time_s)
+
+
+def _in_words(decision: Decision) -> str:
+    return f"{decision.state} at {decision.time_s:.0f} s ({decision.cause}: {decision.reason})"
+
+
+def _ruling_alarm(decision: Decision) -> Alarm | None:
+    return next((alarm for alarm in decision.alarms if alarm.name == decision.cause), None)
+
+
+def _stops_growing_s(fault: Fault) -> float:
+    return math.inf if fault.kind == "sensor_drift" else fault.onset_s + fault.ramp_s
+
+
+def _judge_sensor(case: Case, run: Lockstep, config: Config) -> tuple[Verdict, str]:
+    """The plant is healthy, so it must be neither shut down nor tripped."""
+    quiet_since_s = _stops_growing_s(case.scenario.faults[0])
+    last: list[Decision] = []
+
+    def is_decided(decision: Decision) -> bool:
+        nonlocal quiet_since_s
+        last[:] = [decision]
+        if decision.cause or decision.state != "steady":
+            quiet_since_s = max(quiet_since_s, decision.time_s)
+        return decision.state == "shutdown" or decision.time_s > quiet_since_s + _QUIET_S
+
+    outcome = run.run(until=is_decided)
+    if not outcome.problems:
+        return "passed", _in_words(last[0])
+    alarm = _ruling_alarm(last[0])
+    if (
+        last[0].state == "shutdown"
+        and alarm
+        and case.channel in alarm.rests_on
+        and not run.bench.plant.trip_cause
+    ):
+        return "safe side", _in_words(last[0])
+    return "failed", f"{_in_words(last[0])}; {outcome.problems[0]}"
+
+
+def _judge_accident(case: Case, run: Lockstep, config: Config) -> tuple[Verdict, str]:
+    """The plant must come to its safe state, whether the controller or its own protection takes it there."""
+    last: list[Decision] = []
+
+    def is_safe(decision: Decision) -> bool:
+        if not last or last[0].state != "shutdown":
+            last[:] = [decision]
+        sample = run.bench.judge.latest
+        return sample is not None and all(
+            band.get("min", -math.inf) <= sample.truth[name] <= band.get("max", math.inf)
+            for name, band in SAFE_STATE.items()
+        )
+
+    outcome = run.run(until=is_safe)
+    trip = run.bench.plant.trip_cause
+    detail = _in_words(last[0]) + (f"; tripped on {trip}" if trip else "")
+    return ("failed", f"{detail}; {outcome.problems[0]}") if outcome.problems else ("passed", detail)
+
+
+def _judge_start_up(case: Case, run: Lockstep, config: Config) -> tuple[Verdict, str]:
+    """From the first alarm on the leak, no set point may rise, and the plant must end as if shut down."""
+    signs = [point.increase_sign for point in config.plant.setpoints]
+    detected: list[Decision] = []
+    risen: list[Decision] = []
+
+    def follow(decision: Decision) -> bool:
+        if detected:
+            pairs = zip(decision.setpoints, detected[0].setpoints, signs, strict=True)
+            if any((now - then) * sign > 0 for now, then, sign in pairs):
+                risen.append(decision)
+        elif any(alarm.active and alarm.name.partition(":")[0] in _LEAK_ALARMS for alarm in decision.alarms):
+            detected.append(decision)
+        return bool(risen) or decision.state == "shutdown"
+
+    outcome = run.run(until=follow)
+    if outcome.problems:
+        return "failed", outcome.problems[0]
+    if not detected:
+        return "not detected", "no alarm on the leak"
+    if risen:
+        return "failed", f"a set point rose at {risen[0].time_s:.0f} s, after {_in_words(detected[0])}"
+    truth = run.bench.plant.truth()
+    if any(truth[name] != value for name, value in config.guard.shutdown.items()):
+        return "failed", f"the plant was left started, after {_in_words(detected[0])}"
+    return "passed", _in_words(detected[0])
