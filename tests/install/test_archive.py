@@ -1,9 +1,12 @@
 import platform
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
+from smr_edge.journal.schema import FORMAT_VERSION
 from support.boxes import OFFLINE, fly, run
 
 
@@ -29,6 +32,10 @@ async def test_install_upgrade_and_roll_back_keep_the_state(archive, tmp_path):
     assert "needs the lab extra" in run(smr, "demo").stderr
     verdict = run("systemd-analyze", "verify", tmp_path / "etc/systemd/system/smr-edge.service")
     assert (verdict.returncode, verdict.stderr) == (0, "")
+    # Each of these switches on a list of devices that would deny a serial driver that loads late.
+    unit = (tmp_path / "etc/systemd/system/smr-edge.service").read_text()
+    settings = {line.partition("=")[0] for line in unit.splitlines()}
+    assert not settings & {"DeviceAllow", "DevicePolicy", "PrivateDevices", "ProtectClock"}
 
     plant, _ = await fly([smr], state)
     assert plant.truth()["power_demand_pct"] < 100
@@ -40,6 +47,10 @@ async def test_install_upgrade_and_roll_back_keep_the_state(archive, tmp_path):
     assert "tuned on site" in (home / "current/config/controller.yaml").read_text()
     assert (await fly([smr], state, "opcua", 5, target=None))[1]["plan"]["target"] == "power_90"
 
+    with closing(sqlite3.connect(state / "journal.sqlite")) as journal:
+        journal.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+        assert "cannot read the journal's format" in install(home / "current", tmp_path, "--rollback").stderr
+        journal.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     assert install(home / "current", tmp_path, "--rollback").returncode == 0
     assert (home / "current").resolve().name.startswith("1-")
     assert (await fly([smr], state, "modbus", 5, target=None))[1]["plan"]["target"] == "power_90"
@@ -51,3 +62,11 @@ def test_a_damaged_archive_changes_nothing(archive, tmp_path):
     next(copy.glob("wheels/numpy*")).write_bytes(b"cut short")
     assert "does not match its checksum" in install(copy, tmp_path / "box").stderr
     assert not (tmp_path / "box").exists()
+
+
+def test_an_archive_that_lacks_a_protocols_library_changes_nothing(archive, tmp_path):
+    copy = shutil.copytree(archive, tmp_path / "copy")
+    sums = (copy / "SHA256SUMS").read_text().splitlines(keepends=True)
+    (copy / "SHA256SUMS").write_text("".join(line for line in sums if "sortedcontainers" not in line))
+    assert "OPC UA does not work on loopback" in install(copy, tmp_path / "box").stderr
+    assert not list((tmp_path / "box/opt/smr-edge").glob("releases/*"))

@@ -11,8 +11,10 @@ from smr_sim.faults import Fault
 from smr_sim.plant import Plant
 from smr_sim.servers.server import PlantServer
 
-# As root, installs run in a namespace that has no network at all.
-OFFLINE = ["unshare", "--net"] if os.geteuid() == 0 and shutil.which("unshare") else []
+# As root, installs run in a namespace that has no network but its own loopback.
+_WITH_LOOPBACK = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+_CAN_ISOLATE = os.geteuid() == 0 and shutil.which("unshare") and shutil.which("ip")
+OFFLINE = ["unshare", "--net", *_WITH_LOOPBACK] if _CAN_ISOLATE else []
 
 
 def run(*command, **options):

@@ -3,42 +3,18 @@
 import hashlib
 import json
 import shutil
-import subprocess
-import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
 from smr_edge.bundles.bundle import bundle_files, is_bundle
 from smr_edge.config.controller import Config, write_config
-from smr_edge.core.errors import InputError, OperationError
+from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
+from smr_tools.deploy.wheels import Target, add_wheels
 
 BOX_SECRETS = Path("/var/lib/smr-edge/pki")
 _HERE = Path(__file__).parent
-_GLIBC_MINOR_VERSIONS = range(17, 29)  # glibc 2.28 is Debian 10
-
-
-def _pip(*arguments: object) -> None:
-    command = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--quiet", *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise OperationError(f"pip {arguments[0]} failed:\n{done.stderr.strip()}")
-
-
-def _add_wheels(folder: Path, source: Path, arch: str, python: str) -> str:
-    wheels = folder / "wheels"
-    _pip("wheel", "--no-deps", "--wheel-dir", wheels, source.absolute())
-    (wheel,) = wheels.glob("*.whl")
-    if not wheel.name.startswith("smr_edge-"):
-        raise InputError(f"{source}: is not smr-edge")
-    tags = [f"manylinux2014_{arch}", *(f"manylinux_2_{minor}_{arch}" for minor in _GLIBC_MINOR_VERSIONS)]
-    options = ["--only-binary=:all:", f"--python-version={python}", *(f"--platform={tag}" for tag in tags)]
-    if (source / "constraints.txt").is_file():
-        options += [f"--constraint={source / 'constraints.txt'}"]
-    _pip("download", *options, "--dest", wheels, wheel)
-    _pip("download", *options, "--dest", folder / "tools", "pip")
-    return wheel.name.split("-")[1]
 
 
 def _add_config(folder: Path, config: Config) -> dict[Path, Path]:
@@ -73,12 +49,14 @@ def _as_root(member: tarfile.TarInfo) -> tarfile.TarInfo:
 
 
 def build_archive(config: Config, source: Path, arch: str, python: str, out: Path) -> dict[Path, Path]:
+    """Write the archive to `out`. Returns the secret files that it leaves out, by their place on the box."""
     with tempfile.TemporaryDirectory() as scratch, replacing(out) as target:
         folder = Path(scratch)
         secrets = _add_config(folder / "config", config)
-        release = {"version": _add_wheels(folder, source, arch, python), "arch": arch, "python": python}
+        version = add_wheels(folder, source, Target(arch, python))
+        release = {"version": version, "arch": arch, "python": python}
         (folder / "release.json").write_text(json.dumps(release))
-        for name in ("install.py", "smr-edge.service"):
+        for name in ("install.py", "selftest.py", "smr-edge.service"):
             shutil.copyfile(_HERE / name, folder / name)
         sums = [
             f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.relative_to(folder)}\n"

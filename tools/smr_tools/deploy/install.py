@@ -7,8 +7,10 @@ import os
 import platform
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -73,6 +75,7 @@ class Box:
             shutil.copy(HERE / name, release)
         _pip_install(release / "lib")
         period_s = _check_configuration(release)
+        _check_protocols(release)
         launcher = release / "bin/smr"
         launcher.parent.mkdir()
         launcher.write_text(
@@ -94,6 +97,13 @@ class Box:
     def roll_back(self) -> None:
         if not self.previous.exists():
             sys.exit("there is no earlier release to return to")
+        journal = self.state / "journal.sqlite"
+        if journal.exists() and _journal_format(self.previous) < _stated_format(journal):
+            sys.exit(
+                f"{self.previous.resolve().name} cannot read the journal's format, and would not start; "
+                "nothing was changed.\nHand over with `smr authority advisory`, stop the service, move "
+                f"{journal}* to another folder, and roll back again"
+            )
         self._switch_to(self.previous.resolve())
 
     def _switch_to(self, release: Path) -> None:
@@ -155,6 +165,35 @@ def _check_configuration(release: Path) -> float:
         return Controller(load_config(release / "config")).config.period_s
     except InputError as error:
         sys.exit(f"{error}\nnothing was changed")
+
+
+def _run_with(release: Path, *arguments: object) -> subprocess.CompletedProcess[str]:
+    """Run Python with a release's libraries and no others, as its launcher does."""
+    command = [sys.executable, "-S", "-P", *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": str(release / "lib")}
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def _check_protocols(release: Path) -> None:
+    """A library that is missing may show only once a connection is opened."""
+    done = _run_with(release, HERE / "selftest.py")
+    if done.returncode:
+        sys.exit(f"{done.stderr.strip()}\nnothing was changed")
+
+
+def _journal_format(release: Path) -> int:
+    done = _run_with(release, "-c", "from smr_edge.journal import schema; print(schema.FORMAT_VERSION)")
+    done.check_returncode()
+    return int(done.stdout)
+
+
+def _stated_format(journal: Path) -> int:
+    """The journal's format version; 0 if the file is damaged, since every release then starts a new one."""
+    try:
+        with closing(sqlite3.connect(f"{journal.as_uri()}?mode=ro", uri=True)) as database:
+            return int(database.execute("PRAGMA user_version").fetchone()[0])
+    except sqlite3.Error:
+        return 0
 
 
 def main() -> None:
