@@ -30,7 +30,7 @@ class Tls(Schema):
 
 
 class Webhook(Schema):
-    """Told of each run-back, shutdown, trip and accident."""
+    """Told of each run-back and shutdown, and of each alarm that will need a person."""
 
     url: str
     token_file: RelativePath | None = None  # its content is sent as a bearer token
