@@ -6,7 +6,7 @@ import logging
 import signal
 import sys
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from smr_edge.api.access import Route
@@ -35,7 +35,7 @@ async def assembled(
     extra: Sequence[Route] = (),
 ) -> AsyncIterator[Runtime]:
     """A runtime with its interfaces listening, ready to run."""
-    with closing(Journal(state_dir, config.journal)) as journal:
+    with Journal(state_dir, config.journal) as journal:
         store = ModelStore(state_dir, config)
         runtime = Runtime(Session(store.take_up(), authority, journal, speed), speed)
         runtime.listeners.append(log_events)

@@ -1,18 +1,28 @@
 """Cycles as bytes: the numbers of every cycle, and the rest only where it changes."""
 
+import dataclasses
 import json
 import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
+from pydantic_core import to_jsonable_python
 
 from smr_edge.core.decision import Decision, Inputs, Request
 from smr_edge.core.findings import Fact
 from smr_edge.core.frame import Codes, Floats, Frame, Handshake
 
-_HEAD = 8  # time, clock, the handshake's five fields, confidence
+Record = TypeVar("Record", bound=tuple[Any, ...])
+
+# A cycle's row of numbers starts with these. The read-backs and the set points follow.
+_TIME, _UNIX_TIME, _HANDSHAKE, _CONFIDENCE, _READBACKS = 0, 1, slice(2, 7), 7, 8
+
+# Every other field of a decision, also one that is added later, is stored whole whenever it changes.
+_STORED_OTHERWISE = ("cycle", "time_s", "readings", "recognition", "detection", "setpoints", "command")
+_STORED_WHOLE = [field.name for field in dataclasses.fields(Decision) if field.name not in _STORED_OTHERWISE]
 
 
 class Cycle(NamedTuple):
@@ -28,38 +38,61 @@ class Recorded(NamedTuple):
     frame: Frame
     inputs: Inputs
     unix_s: float
-    outline: dict[str, Any]  # as `outline_of` gave it, in JSON types
+    outline: dict[str, Any]  # as `outline_of` gave it, in JSON types; an earlier release stored fewer parts
     confidence: float
     setpoints: Floats
     quality: Codes  # after validation
 
 
+class Batch(NamedTuple):
+    """Consecutive cycles, ready to be compressed. Each field has one row for each cycle."""
+
+    changes: list[dict[str, Any]]
+    numbers: Floats
+    values: Floats
+    quality: Codes  # as read, then after validation
+
+    @property
+    def end_s(self) -> float:
+        return float(self.numbers[-1, _TIME])
+
+
 def outline_of(decision: Decision) -> dict[str, object]:
     """The parts of a decision that seldom change from one cycle to the next."""
     recognition, command = decision.recognition, decision.command
-    return {
-        "authority": decision.authority,
-        "state": decision.state,
-        "reason": decision.reason,
-        "condition": recognition and (recognition.condition, recognition.unknown),
-        "anomalies": decision.detection.anomalies,
-        "margins": decision.margins,
-        "plan": decision.plan,
-        "alarms": decision.alarms,
-        "writes": command and (command.setpoints is not None, command.controller_id),
-        "events": decision.events,
-        "replies": decision.replies,
-    }
+    outline = {name: getattr(decision, name) for name in _STORED_WHOLE}
+    outline["condition"] = recognition and (recognition.condition, recognition.unknown)
+    outline["anomalies"] = decision.detection.anomalies
+    outline["writes"] = command and (command.setpoints is not None, command.controller_id)
+    return outline
 
 
-class Encoder:
-    """One for each block."""
+def to_json(content: object) -> str:
+    """Compact JSON, in which a named tuple is the list of its fields."""
+    return json.dumps(content, separators=(",", ":"), default=_as_json_type)
+
+
+def _as_json_type(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else to_jsonable_python(value)
+
+
+def restored(kind: type[Record], stored: Sequence[Any]) -> Record:
+    """A named tuple, such as an Alarm, from its stored list. Fields added since then take their defaults."""
+    return kind(*_as_tuples(stored))
+
+
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
+
+
+class Batcher:
+    """Turns the cycles of one block into batches. It remembers the last outline, to leave out repeats."""
 
     def __init__(self) -> None:
         self._last: dict[str, object] = {}
 
-    def encode(self, cycles: Sequence[Cycle]) -> bytes:
-        rows, changes = [], []
+    def batch(self, cycles: Sequence[Cycle]) -> Batch:
+        changes, numbers, quality = [], [], []
         for frame, inputs, decision, unix_s in cycles:
             outline = outline_of(decision) | {"inputs": inputs}
             last, self._last = self._last, outline
@@ -67,47 +100,75 @@ class Encoder:
                 {key: part for key, part in outline.items() if key not in last or last[key] != part}
             )
             confidence = decision.recognition.confidence if decision.recognition else None
-            rows.append(
+            numbers.append(
                 (frame.time_s, unix_s, *frame.handshake, confidence, *frame.readbacks, *decision.setpoints)
             )
-        first = cycles[0].frame
-        head = json.dumps([len(first.values), len(first.readbacks), changes], separators=(",", ":"))
-        parts = [head.encode(), b"\n", np.array(rows, dtype="<f8").tobytes()]
-        parts += [cycle.frame.values.astype("<f8", copy=False).tobytes() for cycle in cycles]
-        parts += [
-            cycle.frame.quality.tobytes() + cycle.decision.readings.quality.tobytes() for cycle in cycles
-        ]
-        return zlib.compress(b"".join(parts), 1)
+            quality.append((frame.quality, decision.readings.quality))
+        values = [cycle.frame.values for cycle in cycles]
+        return Batch(changes, np.array(numbers, "<f8"), np.array(values, "<f8"), np.array(quality, "u1"))
+
+
+def encode(batches: Sequence[Batch]) -> bytes:
+    """One chunk: a line of JSON, then the three arrays, all compressed together."""
+    changes = [change for batch in batches for change in batch.changes]
+    numbers = np.concatenate([batch.numbers for batch in batches])
+    values = np.concatenate([batch.values for batch in batches])
+    quality = np.concatenate([batch.quality for batch in batches])
+    setpoints = (numbers.shape[1] - _READBACKS) // 2
+    head = to_json([values.shape[1], setpoints, changes, {"transposed": True}])
+    # The high bytes of a reading hardly change from cycle to cycle, and compress well once side by side.
+    planes = [array.reshape(len(changes), -1).view("u1").T.tobytes() for array in (numbers, values, quality)]
+    return zlib.compress(head.encode() + b"\n" + b"".join(planes))
+
+
+def _decode_chunk(chunk: bytes) -> Batch:
+    head, _, body = zlib.decompress(chunk).partition(b"\n")
+    channels, setpoints, changes, *options = json.loads(head)  # format 1 has no options
+    transposed = bool(options) and options[0]["transposed"]
+    cycles, offset = len(changes), 0
+
+    def next_array(dtype: str, width: int) -> NDArray[Any]:
+        nonlocal offset
+        row_bytes = width * np.dtype(dtype).itemsize
+        flat = np.frombuffer(body, "u1", cycles * row_bytes, offset)
+        offset += flat.size
+        rows = flat.reshape(row_bytes, cycles).T if transposed else flat.reshape(cycles, row_bytes)
+        return rows.copy().view(dtype)
+
+    numbers = next_array("<f8", _READBACKS + 2 * setpoints)
+    values = next_array("<f8", channels)
+    quality = next_array("u1", 2 * channels).reshape(cycles, 2, channels)
+    return Batch(changes, numbers, values, quality)
+
+
+def _handshake(fields: Sequence[float]) -> Handshake:
+    identity, remote, owner, beat, stalled = (None if math.isnan(field) else int(field) for field in fields)
+    return Handshake(identity, None if remote is None else bool(remote), owner, beat, bool(stalled))
 
 
 def decode(chunks: Iterable[bytes]) -> Iterator[Recorded]:
-    """The cycles of one block."""
+    """The cycles of one block, from its chunks in order."""
     outline: dict[str, Any] = {}
+    inputs = Inputs()
     for chunk in chunks:
-        head, _, body = zlib.decompress(chunk).partition(b"\n")
-        channels, setpoints, changes = json.loads(head)
-        layout = [
-            ("rows", "<f8", (len(changes), _HEAD + 2 * setpoints)),
-            ("values", "<f8", (len(changes), channels)),
-            ("quality", "u1", (len(changes), 2, channels)),
-        ]
-        rows, values, quality = (
-            np.frombuffer(body, np.dtype(layout))[name][0].copy() for name, _, _ in layout
-        )
-        for index, (row, changed) in enumerate(zip(rows.tolist(), changes, strict=True)):
+        changes, numbers, values, quality = _decode_chunk(chunk)
+        first_setpoint = (numbers.shape[1] + _READBACKS) // 2
+        for index, (row, changed) in enumerate(zip(numbers.tolist(), changes, strict=True)):
             outline = outline | changed
-            identity, remote, owner, beat = (None if math.isnan(field) else int(field) for field in row[2:6])
-            handshake = Handshake(
-                identity, None if remote is None else bool(remote), owner, beat, bool(row[6])
-            )
-            readbacks = tuple(row[_HEAD : _HEAD + setpoints])
-            requests, facts = outline["inputs"]
+            if "inputs" in changed:
+                requests, facts, *others = changed["inputs"]
+                inputs = Inputs(
+                    tuple(restored(Request, item) for item in requests),
+                    tuple(restored(Fact, item) for item in facts),
+                    *_as_tuples(others),
+                )
+            readbacks = tuple(row[_READBACKS:first_setpoint])
             yield Recorded(
-                Frame(row[0], values[index], quality[index, 0], readbacks, handshake),
-                Inputs(tuple(Request(*item) for item in requests), tuple(Fact(*item) for item in facts)),
-                row[1],
+                Frame(row[_TIME], values[index], quality[index, 0], readbacks, _handshake(row[_HANDSHAKE])),
+                inputs,
+                row[_UNIX_TIME],
                 outline,
-                row[7],
-                rows[index, _HEAD + setpoints :],
+                row[_CONFIDENCE],
+                numbers[index, first_setpoint:],
                 quality[index, 1],
             )

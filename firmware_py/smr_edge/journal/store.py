@@ -1,201 +1,187 @@
-"""Writing to the journal, and keeping it within its bound."""
+"""Writing to the journal's database, with as few commits as the promises on loss allow."""
 
 import hashlib
 import json
 import math
 import sqlite3
-from collections.abc import Sequence
-from importlib.metadata import version
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
+from smr_edge.config.controller import Config
 from smr_edge.config.runtime import JournalConfig
-from smr_edge.core.decision import Authority
-from smr_edge.core.findings import State
+from smr_edge.core.findings import condition_of
 from smr_edge.core.frame import Quality
+from smr_edge.core.release import this_release
 from smr_edge.journal import schema
-from smr_edge.journal.cycles import Cycle, Encoder
+from smr_edge.journal.cycles import Batch, Batcher, Cycle, encode, to_json
+from smr_edge.journal.entries import Checkpoint, Entry, Latest
+from smr_edge.journal.events import CONTROLLER, NewEvent
+from smr_edge.journal.retention import Retention
 from smr_edge.journal.setup import Setup
+from smr_edge.journal.tail import TailChunk, TailWriter, read_tail
 
-_RESERVE_BYTES = 3 * 2**20  # for the write-ahead log and the batch in hand
-_THIN_ROWS = 500
-_ROW_SPAN = "SELECT coalesce((SELECT max(id) FROM {0}) - (SELECT min(id) FROM {0}) + 1, 0)"
-
-
-class Checkpoint(NamedTuple):
-    """Starts a block."""
-
-    setup: Setup
-    authority: Authority
-    controller_id: int
-    state: State
-    continues: bool  # the same controller made the cycle before, and none is missing
-
-
-class Latest(NamedTuple):
-    """What a restart takes up."""
-
-    state: State
-
-
-Entry = Cycle | Checkpoint | Latest
+_DEFAULT_PERIOD_S = Config.model_fields["period_s"].default
+_ROUNDING_S = 1e-6
 
 
 class Store:
+    """One open journal. After any error it must be closed, and another one opened."""
+
     def __init__(self, path: Path, config: JournalConfig) -> None:
         self._database = schema.connect(path, create=True)
+        try:
+            with self._database:
+                take_in_tail(self._database, path)
+            self._tail = TailWriter(path)
+        except BaseException:
+            self._database.close()
+            raise
         self._config = config
+        self._retention = Retention(self._database, config)
         self._checkpoint: Checkpoint | None = None
         self._block: int | None = None
-        self._encoder = Encoder()
-        self._keep_until_s = self._history_due_s = -math.inf
-        self._durable: bool | None = None
+        self._batcher = Batcher()
+        self._uncommitted: list[Batch] = []  # also in the tail
+        self._end_s = self._history_due_s = -math.inf
 
     def close(self) -> None:
         self._database.close()
+        with suppress(OSError):  # it tries once more to write what a failing disk refused
+            self._tail.close()
 
-    def latest(self) -> State | None:
-        row = self._database.execute("SELECT state FROM latest").fetchone()
-        return schema.unpack(row[0]) if row else None
+    def write(self, entries: Sequence[Entry], events: Collection[NewEvent], commit: bool) -> None:
+        """Store all of it or nothing. Routine cycles go only to the tail, unless `commit` is set.
 
-    def last_time_s(self) -> float | None:
-        row = self._database.execute("SELECT end_s FROM blocks ORDER BY id DESC LIMIT 1").fetchone()
-        return row[0] if row else None
+        Cycles are skipped until the first checkpoint.
+        """
+        cycles = [entry for entry in entries if isinstance(entry, Cycle)]
+        only_cycles = len(cycles) == len(entries) and not events
+        history_is_due = bool(cycles) and cycles[-1].frame.time_s >= self._history_due_s
+        if commit or not only_cycles or history_is_due or self._block is None:
+            self._commit(entries, events)
+        elif cycles:
+            batch = self._batcher.batch(cycles)
+            self._tail.append(self._block, self._end_s, TailChunk(batch.end_s, encode([batch])))
+            self._uncommitted.append(batch)
+            self._end_s = batch.end_s
 
-    def write(self, entries: Sequence[Entry]) -> None:
-        """All or nothing. After a failure, cycles are skipped up to the next checkpoint."""
+    def _commit(self, entries: Sequence[Entry], events: Collection[NewEvent]) -> None:
         # Routine frames need only survive a kill. The saved state must survive a power cut too.
         durable = any(isinstance(entry, Latest) for entry in entries)
-        try:
-            if durable != self._durable:
-                self._database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                self._durable = durable
-            with self._database:
-                for is_cycle, group in groupby(entries, lambda entry: isinstance(entry, Cycle)):
-                    if is_cycle:
-                        self._add_cycles([entry for entry in group if isinstance(entry, Cycle)])
-                    else:
-                        self._add_states(list(group))
-        except sqlite3.Error:
-            self._checkpoint = self._block = None
-            raise
+        self._database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+        with self._database:
+            for event in events:  # first, so that the frames around them are kept before any expire
+                self._add_event(event)
+            for are_cycles, group in groupby(entries, lambda entry: isinstance(entry, Cycle)):
+                if are_cycles:
+                    self._add_cycles([entry for entry in group if isinstance(entry, Cycle)])
+                else:
+                    self._add_states(list(group))
+            self._add_uncommitted()
+        self._tail.start_over()
 
     def _add_states(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
             if isinstance(entry, Latest):
                 self._database.execute("REPLACE INTO latest VALUES (1, ?)", [schema.pack(entry.state)])
             elif isinstance(entry, Checkpoint):
+                self._add_uncommitted()
                 self._checkpoint = entry._replace(continues=entry.continues and self._block is not None)
                 self._block = None
-
-    def _open_block(self, checkpoint: Checkpoint, time_s: float) -> int:
-        execute = self._database.execute
-        self._prune(time_s)
-        if not checkpoint.continues:
-            add_setup(self._database, checkpoint.setup)
-        state = schema.pack(checkpoint.state)
-        (block,) = execute(
-            "INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
-            (
-                *(
-                    checkpoint.setup.digest,
-                    checkpoint.authority,
-                    checkpoint.controller_id,
-                    checkpoint.continues,
-                ),
-                *(time_s, time_s, time_s <= self._keep_until_s, len(state)),
-            ),
-        ).fetchone()
-        execute("INSERT INTO checkpoints VALUES (?, ?)", (block, state))
-        self._encoder = Encoder()
-        return block
 
     def _add_cycles(self, cycles: Sequence[Cycle]) -> None:
         if self._checkpoint is None:
             return
         if self._block is None:
             self._block = self._open_block(self._checkpoint, cycles[0].frame.time_s)
-        execute, setup = self._database.execute, self._checkpoint.setup.digest
-        data = self._encoder.encode(cycles)
-        execute("INSERT INTO chunks VALUES (NULL, ?, ?)", (self._block, data))
-        end_s = cycles[-1].frame.time_s
-        execute(
-            "UPDATE blocks SET end_s = ?, bytes = bytes + ? WHERE id = ?", (end_s, len(data), self._block)
-        )
+        self._uncommitted.append(self._batcher.batch(cycles))
+        self._end_s = cycles[-1].frame.time_s
         for cycle in cycles:
-            if cycle.decision.events:
-                self._add_events(cycle, setup)
             if cycle.frame.time_s >= self._history_due_s:
-                self._add_history(cycle, setup)
+                self._add_history(cycle, self._checkpoint.setup.digest)
 
-    def _add_events(self, cycle: Cycle, setup: str) -> None:
-        decision = cycle.decision
-        self._database.executemany(
-            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-            [(decision.time_s, cycle.unix_s, decision.cycle, *event[:3], setup) for event in decision.events],
-        )
-        if any(
-            event.kind == "alarm" or event.subject in ("run_back", "shutdown") for event in decision.events
-        ):
-            span_s = self._config.around_event_s
-            self._keep_until_s = decision.time_s + span_s
-            self._database.execute(
-                "UPDATE blocks SET kept = 1 WHERE kept = 0 AND end_s >= ?", [decision.time_s - span_s]
-            )
+    def _add_uncommitted(self) -> None:
+        if self._uncommitted and self._block is not None:
+            _add_chunk(self._database, self._block, encode(self._uncommitted), self._end_s)
+            self._uncommitted = []
+
+    def _open_block(self, checkpoint: Checkpoint, time_s: float) -> int:
+        self._retention.prune(checkpoint.setup.document.get("period_s", _DEFAULT_PERIOD_S))
+        if not checkpoint.continues:
+            _add_setup(self._database, checkpoint.setup)
+        state = schema.pack(checkpoint.state)
+        row = {
+            "setup": checkpoint.setup.digest,
+            "authority": checkpoint.authority,
+            "controller_id": checkpoint.controller_id,
+            "continues": checkpoint.continues,
+            "start_s": time_s,
+            "end_s": time_s,
+            "kept": time_s <= self._retention.keep_until_s,
+            "bytes": len(state),
+            "software": this_release(),
+        }
+        block = self._insert("blocks", row)
+        self._insert("checkpoints", {"block": block, "state": state})
+        self._batcher = Batcher()
+        return block
+
+    def _add_event(self, event: NewEvent) -> None:
+        words = {"kind": event.kind, "subject": event.subject, "message": event.message}
+        self._insert("events", event.moment._asdict() | words | {"details": to_json(event.details)})
+        fell_back = event.kind == "state" and event.subject in ("run_back", "shutdown")
+        ended_abruptly = event.kind == CONTROLLER and not event.details.get("orderly", True)
+        if event.kind == "alarm" or fell_back or ended_abruptly:
+            self._retention.keep_around(event.moment.time_s)
 
     def _add_history(self, cycle: Cycle, setup: str) -> None:
         decision, period_s = cycle.decision, self._config.history_period_s
-        self._history_due_s = (round(decision.time_s / period_s, 6) // 1 + 1) * period_s - 1e-6
-        good = np.where(decision.readings.quality == Quality.GOOD, cycle.frame.values, np.nan)
-        numbers = np.concatenate([good, cycle.frame.readbacks]).astype("<f4").tobytes()
-        recognition = decision.recognition
-        condition = "" if recognition is None else "unknown" if recognition.unknown else recognition.condition
-        self._database.execute(
-            "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            (decision.time_s, cycle.unix_s, setup, decision.state, condition, numbers),
-        )
+        slot = math.floor(round(decision.time_s / period_s, 6))
+        self._history_due_s = (slot + 1) * period_s - _ROUNDING_S
+        quality = decision.readings.quality
+        good_values = np.where(quality == Quality.GOOD, cycle.frame.values, np.nan)
+        row = {
+            "time_s": decision.time_s,
+            "unix_s": cycle.unix_s,
+            "setup": setup,
+            "state": decision.state,
+            "condition": condition_of(decision.recognition) if decision.recognition else "",
+            "numbers": np.concatenate([good_values, cycle.frame.readbacks]).astype("<f4").tobytes(),
+            "quality": quality.tobytes(),
+            "setpoints": np.array(decision.setpoints, "<f4").tobytes(),
+            "authority": decision.authority,
+        }
+        self._insert("history", row)
 
-    def _prune(self, time_s: float) -> None:
-        execute, config = self._database.execute, self._config
-        oldest_s = time_s - max(config.recent_s, config.around_event_s)
-        execute("DELETE FROM blocks WHERE kept = 0 AND end_s < ?", [oldest_s])
-        # By count, so that a wrong clock or a long outage cannot expire the history.
-        rows = round(config.history_days * 86400 / config.history_period_s)
-        execute("DELETE FROM history WHERE id <= (SELECT max(id) FROM history) - ?", [rows])
-        budget_bytes = config.max_mib * 2**20 - _RESERVE_BYTES
-        while self._used_bytes() > budget_bytes and self._drop_oldest(budget_bytes):
-            pass
-
-    def _used_bytes(self) -> int:
-        pages, free, page_bytes = (
-            self._database.execute(f"PRAGMA {name}").fetchone()[0]
-            for name in ("page_count", "freelist_count", "page_size")
-        )
-        return (pages - free) * page_bytes
-
-    def _drop_oldest(self, budget_bytes: float) -> bool:
-        """Full-rate frames give way until they take a third of the space; then history and events do."""
-        execute = self._database.execute
-        (frame_bytes,) = execute("SELECT total(bytes) FROM blocks").fetchone()
-        if frame_bytes <= budget_bytes / 3:
-            spans = {table: execute(_ROW_SPAN.format(table)).fetchone()[0] for table in ("history", "events")}
-            table = max(spans, key=spans.__getitem__)
-            if execute(
-                f"DELETE FROM {table} WHERE id < (SELECT min(id) FROM {table}) + {_THIN_ROWS}"
-            ).rowcount:
-                return True
-        return execute("DELETE FROM blocks WHERE id = (SELECT min(id) FROM blocks)").rowcount > 0
+    def _insert(self, table: str, row: dict[str, object]) -> int:
+        cursor = self._database.execute(schema.insert_statement(table, list(row)), list(row.values()))
+        assert cursor.lastrowid is not None
+        return cursor.lastrowid
 
 
-def add_setup(database: sqlite3.Connection, setup: Setup) -> None:
+def take_in_tail(database: sqlite3.Connection, journal: Path) -> None:
+    """Add to `database` the cycles that only the tail of `journal` holds, as after a kill."""
+    if last := database.execute("SELECT id, end_s FROM blocks ORDER BY id DESC LIMIT 1").fetchone():
+        block, end_s = last
+        for chunk in read_tail(journal, block, end_s):
+            _add_chunk(database, block, chunk.data, chunk.end_s)
+
+
+def _add_chunk(database: sqlite3.Connection, block: int, data: bytes, end_s: float) -> None:
+    database.execute("INSERT INTO chunks (block, data) VALUES (?, ?)", (block, data))
+    database.execute("UPDATE blocks SET end_s = ?, bytes = bytes + ? WHERE id = ?", (end_s, len(data), block))
+
+
+def _add_setup(database: sqlite3.Connection, setup: Setup) -> None:
     shas = {name: hashlib.sha256(content).hexdigest() for name, content in setup.files.items()}
     database.executemany(
         "INSERT OR IGNORE INTO files VALUES (?, ?)", [(shas[name], setup.files[name]) for name in shas]
     )
     database.execute(
         "INSERT OR IGNORE INTO setups VALUES (?, ?, ?, ?)",
-        (setup.digest, json.dumps(setup.document), json.dumps(shas), version("smr-edge")),
+        (setup.digest, json.dumps(setup.document), json.dumps(shas), this_release()),
     )

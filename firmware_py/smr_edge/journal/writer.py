@@ -1,105 +1,108 @@
-"""The state folder's owner. The disk is touched on a thread of its own, so it can never stall a scan."""
+"""The journal of a running controller. A thread of its own touches the disk, so no scan waits for that."""
 
-import fcntl
 import logging
-import os
-import sqlite3
 import threading
-import time
-import zlib
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 from smr_edge.config.runtime import JournalConfig
-from smr_edge.core.errors import OperationError
-from smr_edge.core.findings import State
 from smr_edge.journal import schema
-from smr_edge.journal.store import Checkpoint, Entry, Latest, Store
+from smr_edge.journal.entries import Checkpoint, Entry, Latest
+from smr_edge.journal.events import EventQueue
+from smr_edge.journal.folder import StateFolder
+from smr_edge.journal.store import Store
 
 FLUSH_PERIOD_S = 0.5
 _MOST_WAITING = 5000
-_MARKER = "state-is-current"
+_CLOSE_WAIT_S = 10.0
 
 log = logging.getLogger(__name__)
 
 
-def _lock(folder: Path) -> int:
-    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        raise OperationError(f"{folder}: another controller is using this state folder") from None
-    return descriptor
-
-
 class Journal:
-    """A full disk or a damaged file raises nothing: `failure` and `doubt` say what went wrong."""
+    """Takes entries from the scan, and writes them twice a second.
+
+    A full disk or a damaged file raises nothing: `failure` and `doubt` say what went wrong.
+    """
 
     def __init__(self, folder: Path, config: JournalConfig) -> None:
         self.folder = folder
         self._config = config
+        self._state_folder = StateFolder(folder)
+        try:
+            found = self._state_folder.inspect()
+        except BaseException:
+            self._state_folder.close()
+            raise
+        self.saved = found.saved
+        self.doubt = found.doubt  # why the saved state may not be the last one
+        self.last_time_s = found.last_time_s
+        self.failure: str | None = None  # why nothing is being recorded just now
+        self.needs_checkpoint = True  # cycles were lost, so a new block must start
+        self._events = EventQueue(found.previous_run)
         self._store: Store | None = None
+        self._is_damaged = self._overflowed = False
+        self._state_is_marked = False
         self._waiting: deque[Entry | Callable[[bool], None]] = deque()
         self._wake = threading.Event()
         self._closing = False
-        self._marked = False
-        self._lock_fd = _lock(folder)
-        self.failure: str | None = None  # why nothing is being recorded just now
-        self.needs_checkpoint = True  # cycles were lost, so a new block must start
-        self.doubt: str | None = None  # why the saved state may not be the last one
-        self.saved: State | None = None
-        self.last_time_s: float | None = None
-        self._open()
+        self._ending_error: Exception | None = None
+        self._open_at_start(found.damage)
         self._thread = threading.Thread(target=self._work, name="journal", daemon=True)
         self._thread.start()
 
-    def _open(self) -> None:
-        path, marker = self.folder / schema.FILE_NAME, self.folder / _MARKER
+    def _open_at_start(self, damage: Exception | None) -> None:
+        """Readers find a journal from the first cycle on. Salvage takes long, and is left to the thread."""
         try:
-            self._store = Store(path, self._config)
-            self.last_time_s, self.saved = self._store.last_time_s(), self._store.latest()
-        except (sqlite3.Error, zlib.error, ValueError) as error:
-            self.doubt = f"the saved state is unreadable: {error}"
+            if damage:
+                raise damage
+            self._store = Store(self._state_folder.journal, self._config)
+        except Exception as error:
             self._fail(error)
-        if self.saved is None and (marker.exists() or any(self.folder.glob("damaged-*"))):
-            self.doubt = self.doubt or "the saved state is missing"
-        elif self.saved is not None and not marker.exists():
-            self.doubt = "the disk was failing when the controller last stopped"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._ending_error = error if isinstance(error, Exception) else None
+        self.close()
 
     def append(self, entry: Entry) -> None:
+        """Queue an entry. Once the queue has overflowed, entries are dropped until the next checkpoint."""
         if len(self._waiting) >= _MOST_WAITING:
-            self.failure, self.needs_checkpoint = "the disk does not keep up", True
+            self.failure = "the disk does not keep up"
+            self.needs_checkpoint = self._overflowed = True
         elif isinstance(entry, Checkpoint):
             self._waiting.append(entry._replace(continues=entry.continues and not self.needs_checkpoint))
-            self.needs_checkpoint = False
-        elif not self.needs_checkpoint:
+            self.needs_checkpoint = self._overflowed = False
+        elif not self._overflowed:
             self._waiting.append(entry)
 
     def flush(self, then: Callable[[bool], None]) -> None:
-        """Write what waits now, then call `then(written)` on the journal's thread."""
+        """Commit what waits now, then call `then(written)` on the journal's thread."""
         self._waiting.append(then)
         self._wake.set()
 
     def close(self) -> None:
+        """Write what waits, record the stop, and unlock the folder."""
         self._closing = True
         self._wake.set()
-        self._thread.join(timeout=10)
-        os.close(self._lock_fd)
+        self._thread.join(_CLOSE_WAIT_S)
+        self._state_folder.close()
 
     def _work(self) -> None:
         while not self._closing:
             self._wake.wait(FLUSH_PERIOD_S)
             self._wake.clear()
             self._write_waiting()
-        self._write_waiting()
+        self._write_waiting(last=True)
         if self._store:
             self._store.close()
 
-    def _write_waiting(self) -> None:
+    def _write_waiting(self, last: bool = False) -> None:
         entries: list[Entry] = []
         callbacks = []
         with suppress(IndexError):
@@ -110,36 +113,35 @@ class Journal:
                 else:
                     entries.append(item)
         try:
-            self._write(entries)
+            self._events.collect(entries)
+            if last:
+                self._events.add_stop(self._ending_error)
+            if entries or self._events.unwritten or (callbacks and self._store):
+                self._write(entries, commit=bool(callbacks))
         except Exception as error:  # whatever it was, this thread must live to try again
             self._fail(error)
         for callback in callbacks:
             callback(self.failure is None)
 
-    def _write(self, entries: list[Entry]) -> None:
-        if not entries:
-            return
+    def _write(self, entries: list[Entry], commit: bool) -> None:
+        if self._is_damaged:
+            self._state_folder.replace_damaged_journal()
+            self._is_damaged = False
         if self._store is None:
-            self._store = Store(self.folder / schema.FILE_NAME, self._config)
-        self._store.write(entries)
-        if (self.failure or not self._marked) and any(isinstance(entry, Latest) for entry in entries):
-            (self.folder / _MARKER).touch()
-            self._marked, self.failure = True, None
+            self._store = Store(self._state_folder.journal, self._config)
+        self._store.write(entries, self._events.unwritten, commit)
+        self._events.unwritten.clear()
+        saved_state = any(isinstance(entry, Latest) for entry in entries)
+        if saved_state and (self.failure or not self._state_is_marked):
+            self._state_folder.mark_state_current()
+            self._state_is_marked, self.failure = True, None
 
     def _fail(self, error: Exception) -> None:
         if self.failure is None:
             log.error("the journal cannot be written: %s", error)
-        self.failure, self.needs_checkpoint = str(error), True
-        with suppress(OSError):  # removing a file works even on a full disk
-            (self.folder / _MARKER).unlink(missing_ok=True)
+        self.failure, self.needs_checkpoint = str(error) or repr(error), True
+        self._state_folder.mark_state_doubtful()
+        self._is_damaged |= schema.is_damage(error)
         if self._store:
             self._store.close()
             self._store = None
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            self._set_aside()
-
-    def _set_aside(self) -> None:
-        """Keep a damaged journal for its owner to salvage, and start a new one."""
-        with suppress(OSError):
-            for path in list(self.folder.glob(f"{schema.FILE_NAME}*")):
-                path.rename(path.with_name(f"damaged-{int(time.time())}-{path.name}"))

@@ -14,7 +14,7 @@ from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Decision
 from smr_edge.core.errors import InputError
 from smr_edge.core.release import this_release
-from smr_edge.journal.cycles import Recorded, outline_of
+from smr_edge.journal.cycles import Recorded, outline_of, to_json
 from smr_edge.journal.reader import Block, Reader
 from smr_edge.journal.setup import Setup
 
@@ -98,7 +98,7 @@ class Comparer:
                 continue
             pair = (recorded.outline[part], replayed)
             if self._matched.get(part) != pair:
-                if _same(pair[0], json.loads(json.dumps(replayed))):
+                if _same(pair[0], json.loads(to_json(replayed))):
                     self._matched[part] = pair
                 else:
                     found.append(Difference(part, *pair))

@@ -11,13 +11,14 @@ from smr_edge.core.findings import Fact, State
 from smr_edge.core.frame import Frame
 from smr_edge.guard.handover import BEAT_WRAP
 from smr_edge.journal.cycles import Cycle
+from smr_edge.journal.entries import BLOCK_CYCLES, Checkpoint, Latest
 from smr_edge.journal.setup import Setup
-from smr_edge.journal.store import Checkpoint, Latest
 from smr_edge.journal.writer import Journal
 from smr_edge.runtime.schedule import Schedule
 
-_BLOCK_CYCLES = 600
 _SAVE_PERIOD_S = 5.0
+# A longer outage than this means that the clock was not set: boards start in 1970, 2000 or 2010.
+_LONGEST_OUTAGE_S = 5 * 365 * 86400.0
 
 
 class Session:
@@ -76,7 +77,7 @@ class Session:
         if scheduled := self._schedule.due(unix_s):
             inputs = inputs._replace(requests=(*scheduled, *inputs.requests))
 
-        opens_block = journal.needs_checkpoint or not self._continues or self._block_cycles >= _BLOCK_CYCLES
+        opens_block = journal.needs_checkpoint or not self._continues or self._block_cycles >= BLOCK_CYCLES
         if opens_block:
             state = controller.snapshot()
             journal.append(
@@ -98,6 +99,8 @@ class Session:
         if not known_s:
             return 0.0
         stopped_s = unix_s - self._stopped_unix_s if self.controller.time_s is not None else 0.0
+        if stopped_s > _LONGEST_OUTAGE_S:
+            stopped_s = 0.0
         resumed_s = max(max(known_s) + self.controller.config.period_s, min(known_s) + stopped_s)
         return resumed_s - frame.time_s
 

@@ -1,56 +1,24 @@
 import csv
+import shutil
 import sqlite3
 import subprocess
 import sys
-import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
 from smr_edge.core.errors import InputError, OperationError
 from smr_edge.journal.reader import read_journal
 from smr_edge.journal.writer import Journal
-from smr_edge.runtime.session import Session
-from support.kiln import Kiln, Loop, kiln_config
-
-NOON_UNIX_S = 1_800_014_400  # 2027-01-15 12:00 UTC
+from support.kiln import kiln_config
+from support.recording import flush, recording
 
 
-def flush(journal):
-    done = threading.Event()
-    journal.flush(lambda written: done.set())
-    assert done.wait(30)
-
-
-@contextmanager
-def recording(config, folder, kiln=None):
-    with closing(Journal(folder, config.journal)) as journal:
-        session, kiln = Session(config, "autonomous", journal), kiln or Kiln()
-
-        def step(frame, inputs):
-            if session.controller.cycle % 500 == 499:
-                flush(journal)
-            return session.step(frame, inputs, NOON_UNIX_S + kiln.time_s + loop.clock_error_s)
-
-        loop = Loop(config, kiln, step=step)
-        loop.journal, loop.controller = journal, session.controller
-        loop.clock_error_s = 0
-        yield loop
-
-
-@pytest.fixture
-def config(tmp_path):
-    return kiln_config(tmp_path)
-
-
-@pytest.fixture
-def state(tmp_path):
-    return tmp_path / "state"
-
-
-@pytest.fixture
-def night(config, state):
+@pytest.fixture(scope="module")
+def recorded_night(tmp_path_factory):
     """A climb, a bad sensor, a run-back, a restart and the recovery."""
+    folder = tmp_path_factory.mktemp("night")
+    config, state = kiln_config(folder), folder / "state"
     with recording(config, state) as loop:
         loop.ask("target", "high", sender="day desk")
         loop.run(400)
@@ -61,7 +29,14 @@ def night(config, state):
     loop.kiln.smoke = 0
     with recording(config, state, loop.kiln) as later:
         later.run(300)
-    return len(loop.decisions) + len(later.decisions)
+    return state, len(loop.decisions) + len(later.decisions)
+
+
+@pytest.fixture
+def night(recorded_night, config, state):
+    """Copies the night into `state`, and gives its number of cycles."""
+    shutil.copytree(recorded_night[0], state)
+    return recorded_night[1]
 
 
 def test_replay_matches_every_decision_from_any_point(smr, state, night):
@@ -170,7 +145,7 @@ FULL_DISK = """
 import pathlib, resource, signal, sys
 sys.path.insert(0, sys.argv[2])
 from support.kiln import kiln_config
-from edge.journal.test_journal import flush, recording
+from support.recording import flush, recording
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
 folder = pathlib.Path(sys.argv[1])
 with recording(kiln_config(folder), folder / "state") as loop:
@@ -194,8 +169,10 @@ def test_a_failing_disk_raises_an_alarm_and_control_goes_on(smr, request, config
         "('mid',) ['journal_failed:disk']",
     ]
     assert smr("replay", state).status == 0
+    with read_journal(state) as reader:  # it was raised while nothing could be written
+        assert [event.subject for event in reader.events(kinds=["alarm"])] == ["journal_failed:disk"]
     with recording(config, state) as loop:
-        assert "disk was failing" in loop.cycle().reason
+        assert "disk was failing" in loop.cycle().alarms[0].message
 
 
 def test_a_second_controller_on_the_folder_is_refused(config, state):
@@ -213,8 +190,8 @@ def test_another_plants_state_is_refused(config, tmp_path, state):
 
 def test_a_later_format_is_refused_and_left_alone(config, state, night):
     with closing(sqlite3.connect(state / "journal.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match="format version 2"):
+        database.executescript("PRAGMA user_version = 3; UPDATE format SET version = 3;")
+    with pytest.raises(InputError, match="format version 3"):
         Journal(state, config.journal)
     assert not list(state.glob("damaged-*"))
 

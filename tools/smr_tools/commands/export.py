@@ -41,7 +41,7 @@ def command(
             count, longest_gap_s, last_s = count + 1, max(longest_gap_s, row.time_s - last_s), row.time_s
             yield row
 
-    with read_journal(state_dir) as reader:
+    with read_journal(state_dir, salvage=True) as reader:
         from_s, to_s = controller_time_s(reader, start, -math.inf), controller_time_s(reader, end, math.inf)
         rows = export.rows(reader, from_s, to_s, period_s)
         if (first := next(rows, None)) is None:

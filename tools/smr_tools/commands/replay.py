@@ -31,7 +31,7 @@ def command(
         return (other or recorded).model_copy(update={"classifier": classifier} if classifier else {})
 
     comparer, counts, cycles, differing = Comparer(), Counter[str](), 0, 0
-    with read_journal(state_dir) as reader:
+    with read_journal(state_dir, salvage=True) as reader:
         from_s, to_s = controller_time_s(reader, start, -math.inf), controller_time_s(reader, end, math.inf)
         others = other_releases(reader, from_s, to_s)
         for release, until_s in others.items():

@@ -1,0 +1,101 @@
+"""The events to be stored: those of each decision, and the controller's own start and stop."""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from smr_edge.core.release import this_release
+from smr_edge.journal.cycles import Cycle
+from smr_edge.journal.entries import Checkpoint, Entry
+
+# The kind and the two subjects of the events that tell when the controller was running.
+CONTROLLER, STARTED, STOPPED = "controller", "started", "stopped"
+
+_MOST_UNWRITTEN = 2000  # while the disk fails; then the oldest gives way
+
+
+class Moment(NamedTuple):
+    """A recorded cycle's time, number, and the digest of its configuration."""
+
+    time_s: float
+    unix_s: float
+    cycle: int
+    setup: str
+
+
+class NewEvent(NamedTuple):
+    moment: Moment
+    kind: str
+    subject: str
+    message: str
+    details: dict[str, Any]
+
+
+class PreviousRun(NamedTuple):
+    """How the record of the controller that last used the folder ends."""
+
+    end: Moment
+    authority: str
+    stop_is_recorded: bool
+    orderly: bool | None  # None if its release recorded neither starts nor stops
+
+
+class EventQueue:
+    """Holds events until they are committed, so that those of a spell with a failing disk are not lost."""
+
+    def __init__(self, previous: PreviousRun | None) -> None:
+        self.unwritten: deque[NewEvent] = deque(maxlen=_MOST_UNWRITTEN)
+        self._previous = previous
+        self._checkpoint: Checkpoint | None = None
+        self._last: Moment | None = None
+
+    def collect(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            if isinstance(entry, Checkpoint):
+                self._checkpoint = entry
+            elif isinstance(entry, Cycle) and self._checkpoint:
+                self._add_cycle(entry, self._checkpoint)
+
+    def _add_cycle(self, cycle: Cycle, checkpoint: Checkpoint) -> None:
+        decision = cycle.decision
+        moment = Moment(decision.time_s, cycle.unix_s, decision.cycle, checkpoint.setup.digest)
+        if self._last is None:
+            self._add_start(moment, checkpoint.authority)
+        self._last = moment
+        for event in decision.events:
+            details = event._asdict()
+            kind, subject, message = details.pop("kind"), details.pop("subject"), details.pop("message")
+            self.unwritten.append(NewEvent(moment, kind, subject, message, details))
+
+    def _add_start(self, moment: Moment, authority: str) -> None:
+        message = f"release {this_release()} started in {authority} authority"
+        details: dict[str, Any] = {"authority": authority, "release": this_release()}
+        if previous := self._previous:
+            if not previous.stop_is_recorded:
+                self._add_missing_stop(previous)
+            if previous.authority != authority:
+                message += f"; it was {previous.authority} before"
+            details["previous"] = {
+                "time_s": previous.end.time_s,
+                "unix_s": previous.end.unix_s,
+                "authority": previous.authority,
+                "orderly": previous.orderly,
+            }
+        self.unwritten.append(NewEvent(moment, CONTROLLER, STARTED, message, details))
+
+    def _add_missing_stop(self, previous: PreviousRun) -> None:
+        if previous.orderly is None:
+            message = "the record ends here; it does not say how the controller ended"
+        else:
+            message = "ended without stopping: it was killed, lost power, or could not write to its disk"
+        self.unwritten.append(
+            NewEvent(previous.end, CONTROLLER, STOPPED, message, {"orderly": previous.orderly})
+        )
+
+    def add_stop(self, error: Exception | None) -> None:
+        """Record the end of this run, if it made any cycle. `error` is what ended it, if anything did."""
+        if self._last:
+            message = f"ended on an error: {error!r}" if error else "stopped in an orderly way"
+            self.unwritten.append(
+                NewEvent(self._last, CONTROLLER, STOPPED, message, {"orderly": error is None})
+            )
