@@ -24,9 +24,7 @@ class Previewer:
         if target not in config.graph.nodes:
             raise InputError(f"target: there is no operating point named {target!r}")
         state, now, caution = await self._scan_loop.call(self._present)
-        pilot = self._pilot = self._pilot or Pilot(
-            config.plant, config.graph, config.supervision, lambda _: None
-        )
+        pilot = self._pilot = self._pilot or Pilot(config, config.graph, lambda _: None)
         modes = {mode: _course(pilot, state, now, target, mode) for mode in get_args(Mode)}
         return {"target": target, "caution": caution, "modes": modes}
 
@@ -57,7 +55,8 @@ def _course(pilot: Pilot, state: State, now: Situation, target: str, mode: Mode)
     pilot.memory.blocks_due_s = math.inf  # keep the blocks that the real pilot found
     pilot.memory.tally = None
     pilot.set_target(target, mode)
-    pilot.fly(now, True, [])
+    pilot.withhold(False)  # the preview is of a person's request
+    pilot.plan_if_due(now, [])
     plan, problem, weight = pilot.plan, pilot.memory.no_route, pilot.navigator.planner.weight
     if pilot.memory.unlocated:
         return {"path": [], "edges": [], "reaches": False, "problem": pilot.memory.unlocated, "costs": None}
