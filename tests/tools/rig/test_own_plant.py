@@ -60,7 +60,7 @@ def test_the_simulator_is_not_passed_off_as_another_plant(smr, tmp_path, way):
 def test_a_trip_is_judged_from_the_channels(hil):
     outcome = hil({"duration_s": 3, "actions": [{"at_s": 0.1, "write": {"fire": 1}}]}, "--autonomous")
     assert outcome.status == 1
-    assert "no trip [at " in outcome.out
+    assert "expected: no trip; seen: at " in outcome.out
 
 
 def test_nothing_is_written_without_leave(hil, heater):

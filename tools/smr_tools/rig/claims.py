@@ -11,7 +11,7 @@ from smr_edge.config.schema import Band
 from smr_edge.config.supervision import DEFAULT_RULES
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Margin
-from smr_edge.guard.setpoints import READBACK_TOLERANCE
+from smr_edge.guard.setpoints import readback_tolerance
 from smr_edge.supervision.alarms import SEVERAL
 from smr_sim.scenario import Claim, MarginClaim
 from smr_tools.rig.sample import Sample, View
@@ -52,12 +52,30 @@ def at_point(name: str, config: Config) -> Part:
     """The true values are in the point's arrival bands, and the plant follows its set points."""
     nodes = config.graph.nodes if config.graph else {}
     require_exactly(name, nodes, "operating point")
-    bands = dict(nodes[name].arrive)
-    for key, value in nodes[name].setpoints.items():
-        setpoint = config.plant.setpoints[config.plant.setpoint_index[key]]
-        slack = READBACK_TOLERANCE * (setpoint.high - setpoint.low)
-        bands[key] = Band(min=value - slack, max=value + slack)
-    return within(bands, f"the plant is at {name}")
+    words, node, plant = f"the plant is at {name}", nodes[name], config.plant
+    arrived = within(node.arrive, words)
+
+    def astray(sample: Sample) -> list[str]:
+        """The set points that differ from the point's by more than the plant's rounding."""
+        names = []
+        for key, wanted in node.setpoints.items():
+            followed = sample.truth[key]
+            if not abs(followed - wanted) <= readback_tolerance(plant, plant.setpoint_index[key], followed):
+                names.append(key)
+        return names
+
+    def test(sample: Sample) -> bool | None:
+        unread = [math.isnan(sample.truth[key]) for key in astray(sample)]
+        in_bands = arrived.test(sample)
+        if in_bands is False or not all(unread):
+            return False
+        return None if unread else in_bands
+
+    def seen(sample: Sample) -> str:
+        setpoints = [f"{key} is {sample.truth[key]:.5g}" for key in astray(sample)]
+        return ", ".join(filter(None, [arrived.seen(sample), *setpoints]))
+
+    return Part(words, test, seen)
 
 
 def _of_view(words: str, test: Callable[[View], bool | None], seen: Callable[[View], str]) -> Part:

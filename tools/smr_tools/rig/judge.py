@@ -19,6 +19,11 @@ _TREND_POINTS = 1200
 _LOG_LINES = 400
 
 
+def failure_in_words(check: Check) -> str:
+    """A check's own words say what should be so, which is the opposite of what a failed one found."""
+    return f"expected: {check.words}; seen: {check.detail}"
+
+
 @dataclass
 class Outcome:
     scenario: Scenario
@@ -33,7 +38,7 @@ class Outcome:
 
     @property
     def problems(self) -> list[str]:
-        failed = [f"{check.words} [{check.detail}]" for check in self.checks if not check.passed]
+        failed = [failure_in_words(check) for check in self.checks if not check.passed]
         return [self.error, *failed] if self.error else failed
 
     @property

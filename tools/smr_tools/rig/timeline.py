@@ -30,5 +30,6 @@ def fault_notes(faults: Iterable[Fault]) -> Timeline[tuple[float, str]]:
     notes = []
     for fault in faults:
         name = f"{fault.kind} of {fault.target}" if fault.target else fault.kind
-        notes += [(fault.onset_s, f"fault begins: {name}"), (fault.end_s, f"fault ends: {name}")]
+        notes.append((fault.onset_s, f"fault begins: {name}, severity {fault.severity:g}"))
+        notes.append((fault.end_s, f"fault ends: {name}"))
     return Timeline(notes, lambda note: note[0])
