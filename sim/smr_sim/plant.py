@@ -68,6 +68,7 @@ class Plant:
         self._controller_id = self._heartbeat = 0
         self._row = np.empty((1, ROW))
         self._ledger = self._unaccounted()
+        self._earlier_trip = 0.0  # the code of the run's first trip, once that has been reset
         self.faults: list[Fault] = []
         self._install(list(faults))
 
@@ -136,6 +137,8 @@ class Plant:
     def reset_trip(self) -> None:
         """The reset at the plant. The reactor stays shut down until it is asked to start."""
         if self._get("tripped"):
+            self._earlier_trip = self._first_trip
+            self._set("first_trip", 0)
             self._set("tripped", 0)
             self._set("isolated", 0)
             self._state["demand"][0, [0, 3, 4]] = 0.0
@@ -147,6 +150,14 @@ class Plant:
         if kind in (None, "sensor_stuck"):
             self._state["stuck_at"] = math.nan
         self._install([fault for fault in self.faults if kind not in (None, fault.kind)])
+
+    def remove(self, fault: Fault) -> None:
+        """End one of `faults`, or cancel it if it has not begun, and leave the others as they are."""
+        if fault.kind == "sensor_stuck" and fault.target and fault.active(self.time_s):
+            self._state["stuck_at"][0, self.config.channel_index[fault.target]] = math.nan
+        others = list(self.faults)
+        others.remove(fault)
+        self._install(others)
 
     def _install(self, faults: list[Fault]) -> None:
         self._faults = np.array([self._coded(fault) for fault in faults], FAULT)
@@ -162,8 +173,17 @@ class Plant:
         return KINDS.index(fault.kind), target, fault.onset_s, fault.end_s, fault.ramp_s, fault.severity
 
     @property
+    def _first_trip(self) -> float:
+        return self._earlier_trip or self._get("first_trip")
+
+    @property
     def trip_cause(self) -> str | None:
         """The first one of this run."""
+        return TRIPS[int(self._first_trip) - 1] if self._first_trip else None
+
+    @property
+    def present_trip_cause(self) -> str | None:
+        """What brought about the trip that stands now. None once that has been reset."""
         return TRIPS[int(self._get("first_trip")) - 1] if self._get("first_trip") else None
 
     @property
@@ -207,7 +227,7 @@ class Plant:
             "heatup_rate_k_h": 3600 * get("heatup_k_s"),
             "leak_flow_kg_s": get("leak_kg_s") + get("rupture_kg_s"),
             "tripped": get("tripped"),
-            "trip_cause": get("first_trip"),
+            "trip_cause": self._first_trip,
             "watchdog": get("watchdog"),
             "delivered_energy_mwh": get("delivered_mwh"),
             "thermal_energy_mwh": get("thermal_mwh"),
