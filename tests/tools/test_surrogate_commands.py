@@ -25,7 +25,7 @@ def runs(tmp_path):
     return tmp_path / "runs.csv"
 
 
-@pytest.mark.parametrize("method", ["gp", "network", "forest"])
+@pytest.mark.parametrize("method", ["gp", "network", "boosting"])
 def test_train_then_predict(smr, runs, tmp_path, method):
     done = smr(
         "train",
@@ -45,11 +45,51 @@ def test_train_then_predict(smr, runs, tmp_path, method):
     assert "y from a, b, same" in done.out
     assert "1 rows with a missing value" in done.out
     assert "approximate" in done.out
-    assert smr("predict", tmp_path / "m", runs, "--out", tmp_path / "p.csv").status == 0
+    printed = smr("predict", tmp_path / "m", runs, "--out", tmp_path / "p.csv").out
     table = read_table(tmp_path / "p.csv")
-    assert table.names == ("mean", "lower", "upper", "outside")
+    assert table.names == ("y", "mean", "lower", "upper", "outside")
+    assert f"y: RMSE {np.nanmean((table.numbers('y') - table.numbers('mean')) ** 2) ** 0.5:.4g}," in printed
     assert np.flatnonzero(table.numbers("outside")).tolist() == [7]
     assert np.nanmax(np.abs(table.numbers("mean") - read_table(runs).numbers("y"))) < 0.3
+
+
+@pytest.fixture
+def claddings(tmp_path):
+    random = np.random.default_rng(0)
+    power, cladding, code = random.random(90), np.repeat(["Zr4", "FeCrAl", "<b>SiC"], 30), np.arange(90) % 3
+    columns = {
+        "name": [f"rod {index}" for index in range(90)],
+        "power": power,
+        "cladding": cladding,
+        "lot": code,
+        "peak_k": 800 + 100 * power + 150 * (cladding == "Zr4") + random.normal(size=90),
+        "oxide_um": 20 + 5 * power + 7 * (code == 1) + 0.1 * random.normal(size=90),
+    }
+    columns["oxide_um"][5] = np.nan
+    write_table(tmp_path / "rods.csv", columns)
+    return tmp_path / "rods.csv"
+
+
+def test_several_targets_are_learned_from_text_and_coded_categories(smr, claddings, tmp_path):
+    options = ["--target", "peak_k,oxide_um", "--categorical", "lot", "--model", "linear"]
+    done = smr("train", "surrogate", claddings, *options, "--out", tmp_path / "m")
+    assert "peak_k from power, cladding, lot" in done.out
+    assert "from 90 rows in 90 groups" in done.out and "from 89 rows" in done.out
+    page = (tmp_path / "m/report.html").read_text()
+    assert (page.count("<img"), "<b>SiC" in page, "&lt;b&gt;SiC" in page) == (2, False, True)
+
+    (tmp_path / "new.csv").write_text("power,cladding,lot\n0.5,Zr4,1.0\n0.5,FeCrAl,2\n0.5,steel,2\n")
+    assert smr("predict", tmp_path / "m", tmp_path / "new.csv", "--out", tmp_path / "p.csv").status == 0
+    table = read_table(tmp_path / "p.csv")
+    assert table.numbers("peak_k_mean") == pytest.approx([1000, 850, np.nan], abs=1, nan_ok=True)
+    assert table.numbers("oxide_um_mean") == pytest.approx([29.5, 22.5, np.nan], abs=0.1, nan_ok=True)
+    assert table.numbers("outside").tolist() == [0, 0, 1]
+
+
+def test_training_again_leaves_no_file_of_the_earlier_model(smr, runs, tmp_path):
+    for method, graphs in (("boosting", 1), ("linear", 0)):
+        smr("train", "surrogate", runs, "--target", "y", "--model", method, "--out", tmp_path / "m")
+        assert len(list((tmp_path / "m").glob("*.onnx"))) == graphs
 
 
 def test_prediction_loads_no_lab_library():
@@ -68,6 +108,8 @@ def test_prediction_loads_no_lab_library():
     [
         (["--target", "z"], "no column 'z'"),
         (["--target", "y", "--inputs", "a,y"], "is the target"),
+        (["--target", "y,a", "--baseline", "b"], "one column for each target"),
+        (["--target", "y", "--categorical", "b"], "takes at most 50"),
         (["--target", "same"], "never changes"),
         (["--target", "y", "--group", "same"], "at least 3 groups"),
         (["--target", "rig", "--scale", "log"], "above zero"),

@@ -72,6 +72,9 @@ SURROGATE = PHYSICS | {"model": {"surrogate": "reflood-peak"}}
         (PHYSICS | {"samples": 58}, "needs 59"),
         (PHYSICS | {"wilks": {"side": "both"}}, "needs 93"),
         (PHYSICS | {"wilks": {"coverage": 95}}, "wilks.coverage"),
+        (PHYSICS | {"correlations": [{"between": ["flooding_rate_m_s", "x"], "spearman": 0.5}]}, "x is not"),
+        (PHYSICS | {"inputs": {"a": {"distribution": "loguniform", "min": 0, "max": 1}}}, "above zero"),
+        (PHYSICS | {"model": {"case": "feba", "template": "deck"}}, "template does not go with case"),
         (PHYSICS | {"sobol_samples": 100}, "power of two"),
         (PHYSICS | {"inputs": {"flow": FLOW}}, "no 'flow'"),
         (PHYSICS | {"inputs": {"flooding_rate_m_s": FLOW | {"sigma": 1}}}, "takes min, max"),
@@ -84,7 +87,7 @@ SURROGATE = PHYSICS | {"model": {"surrogate": "reflood-peak"}}
         (SURROGATE | {"fixed": PLANT_FIXED}, "the surrogate takes"),
         (
             SURROGATE | {"fixed": PLANT_FIXED | {"initial_clad_temperature_k": 1450}},
-            "59 of 59 samples lie outside",
+            "59 of 59 samples have no result",
         ),
     ],
 )

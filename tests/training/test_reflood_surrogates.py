@@ -9,7 +9,7 @@ from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.loading import shipped
 from smr_edge.margins.surrogate import Surrogate
 from smr_training.reflood_runs import PLANT, RBHT, run_physics
-from smr_training.uq.models import REFLOOD_ERROR, Fitted
+from smr_training.uq.models import REFLOOD_ERROR, SurrogateModel
 
 
 def bundle(name):
@@ -23,7 +23,7 @@ def test_the_peak_is_within_3_k_of_unseen_runs(name, box):
     assert np.sqrt(np.mean((mean - unseen.peak_k) ** 2)) < 3
     assert np.mean((lower <= unseen.peak_k) & (unseen.peak_k <= upper)) > 0.88
     assert not outside.any()
-    assert Fitted(bundle(name)).error == REFLOOD_ERROR
+    assert SurrogateModel(bundle(name)).error == REFLOOD_ERROR
 
 
 def test_the_plants_surrogate_answers_from_zero_to_overpower():

@@ -5,12 +5,15 @@ when it is called, so that `smr predict` runs on a box, which has neither pandas
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+
+from pydantic import ValidationError
 
 from smr_edge.bundles.bundle import Bundle, check_replaceable, load_bundle, save_bundle
+from smr_edge.config.schema import Schema, first_problem
 from smr_edge.core.errors import InputError, OperationError
 from smr_edge.tables.options import DEFAULT_OPTIONS, ReadOptions
 from smr_edge.tables.reader import PathName, Paths, read_table
@@ -21,6 +24,8 @@ from smr_training.prediction import Prediction, predict_and_score
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from smr_training.uq.analysis import Result
+
 __all__ = [
     "InputError",
     "OperationError",
@@ -30,13 +35,18 @@ __all__ = [
     "load",
     "predict",
     "read",
+    "run_study",
     "score",
     "train_anomaly",
     "train_classifier",
+    "train_fuel",
+    "train_surrogate",
 ]
 
 Data: TypeAlias = "DataFrame | Paths | Table"
 Names: TypeAlias = str | Sequence[str]  # a list, or "A,B" as on the command line
+
+Options = TypeVar("Options", bound=Schema)
 
 REPORT = "report.html"
 
@@ -189,6 +199,84 @@ def train_anomaly(
     if folder is not None:
         save_bundle(bundle, folder)
     return TrainedModel(bundle, summary)
+
+
+def _checked(schema: type[Options], **options: Any) -> Options:
+    try:
+        return schema(**options)
+    except ValidationError as error:
+        raise InputError(first_problem(error)) from None
+
+
+def train_surrogate(
+    data: Data,
+    target: Names,
+    out: PathName | None = None,
+    *,
+    inputs: Names = (),
+    categorical: Names = (),
+    baseline: Names = (),
+    group: str | None = None,
+    reading: ReadOptions = DEFAULT_OPTIONS,
+    **options: Any,
+) -> TrainedModel:
+    """Learn one or several targets, with 95 % intervals. The options are those of `smr train surrogate`."""
+    from smr_training.surrogate import report, workflow
+
+    folder = output_folder(out)
+    settings = _checked(
+        workflow.Options,
+        targets=listed(target),
+        inputs=listed(inputs),
+        categorical=listed(categorical),
+        baselines=listed(baseline),
+        group=group or reading.group,
+        **options,
+    )
+    named = [*settings.targets, *settings.inputs, *settings.categorical, *settings.baselines]
+    bundle = workflow.train(as_table(data, replace(reading, group=settings.group), named), settings)
+    summary = report.summary_lines(bundle)
+    if folder is not None:
+        save_bundle(bundle, folder)
+        report.write_surrogate_report(folder / REPORT, bundle)
+        summary.append(f"Saved {folder}. The report is {folder / REPORT}")
+    return TrainedModel(bundle, summary)
+
+
+def train_fuel(
+    data: Data,
+    out: PathName | None = None,
+    *,
+    inputs: Names | None = None,
+    low_fidelity: "Data | None" = None,
+    reading: ReadOptions = DEFAULT_OPTIONS,
+    **options: Any,
+) -> TrainedModel:
+    """Learn a fuel's conductivity from measurements. The options are those of `smr train fuel`."""
+    from smr_training.fuel import workflow
+
+    folder = output_folder(out)
+    settings = _checked(workflow.Options, inputs=None if inputs is None else listed(inputs), **options)
+    named = [*workflow.OWN_COLUMNS, *listed(inputs)]
+    measured = as_table(data, reading, named)
+    rough = None if low_fidelity is None else as_table(low_fidelity, reading, named)
+    bundle = workflow.train(measured, rough, settings)
+    used = [*workflow.OWN_COLUMNS, *bundle.input_names]
+    summary = measured.notes(used)
+    if rough is not None:
+        summary += [f"{rough.source}: {note}" for note in rough.notes(used)]
+    summary += workflow.summary_lines(bundle)
+    if folder is not None:
+        save_bundle(bundle, folder)
+        summary.append(f"Saved {folder}")
+    return TrainedModel(bundle, summary)
+
+
+def run_study(study: PathName | Mapping[str, Any], out: PathName | None = None, **options: Any) -> "Result":
+    """Run a study file, a shipped study, or a dict of the same keys. The options are those of `smr uq`."""
+    from smr_training.uq import workflow
+
+    return workflow.run(study, out, **options)
 
 
 def apply(

@@ -1,4 +1,4 @@
-"""The one parallel map: on the local cores, or on a Dask cluster."""
+"""Applying a function to many items in parallel, on the local cores or on a Dask cluster."""
 
 import sys
 from collections import deque
@@ -85,13 +85,22 @@ def _on_workers(client: Any, function: Callable[[Item], Result], items: Sequence
 
 
 def parallel_map(
-    function: Callable[[Item], Result], items: Sequence[Item], description: str, jobs: int | None = None
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    description: str,
+    jobs: int | None = None,
+    *,
+    ordered: bool = True,
 ) -> Iterator[Result]:
-    """Yield results in the order of `items`, with a progress bar. All cores work unless `jobs` is given."""
+    """Yield `function` of each item, with a progress bar. All cores work unless `jobs` is given.
+
+    Results come in the order of `items`. If not `ordered`, local workers give each as soon as it is ready.
+    """
     if client := _cluster.get():
         results = _on_workers(client, function, items)
     else:
         workers = 1 if len(items) < 2 else jobs or -1
-        results = Parallel(workers, return_as="generator")(delayed(function)(item) for item in items)
+        pool = Parallel(workers, return_as="generator" if ordered else "generator_unordered")
+        results = pool(delayed(function)(item) for item in items)
     console = Console(stderr=True)
     yield from track(results, description, total=len(items), console=console, disable=not console.is_terminal)

@@ -70,9 +70,11 @@ def _detect(bundle: Bundle, table: Table, label: str | None, healthy: Sequence[s
 
 
 def _regress(bundle: Bundle, table: Table, label: str | None, healthy: Sequence[str]) -> _Outcome:
-    from smr_edge.margins.surrogate import predict_table
+    from smr_edge.margins.surrogate_tables import predict_table, score_lines, score_predictions
 
-    return _Outcome(predict_table(bundle, table, None, None), [], {}, [])
+    answers = predict_table(bundle, table)
+    scores = score_predictions(bundle, answers, table)
+    return _Outcome(answers, table.require(*scores), scores, score_lines(scores))
 
 
 _BY_KIND: dict[str, Callable[[Bundle, Table, str | None, Sequence[str]], _Outcome]] = {

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import qmc
 
+from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_sim.reflood.accuracy import RBHT_8009_ELEVATION_M
 from smr_sim.reflood.case import load_case
 from smr_training.surrogate.samples import Samples
-from smr_training.uq.models import Physics, evaluate
+from smr_training.uq.models import Physics
 
 _INITIAL = "initial_clad_temperature_k"
 _EARLY_S = 20.0
@@ -103,6 +104,9 @@ class Runs:
 
 
 def run_physics(box: Box, inputs: Floats, jobs: int | None = None) -> Runs:
+    """Run the physics for each row of `inputs`, whose columns are in the order of the box's ranges."""
     physics = box.physics()
-    outputs = evaluate(physics, list(box.ranges), inputs, jobs)
+    outputs = physics.run(dict(zip(box.ranges, inputs.T, strict=True)), jobs)
+    if outputs.failed.any():
+        raise InputError(f"{box.case}: a run has no peak: {outputs.causes[outputs.failed.argmax()]}")
     return Runs(list(box.ranges), inputs, outputs.value, physics.axis, outputs.curves)

@@ -146,6 +146,9 @@ def save_bundle(bundle: Bundle, folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copytree(folder, fresh, symlinks=True)
+        if is_bundle(fresh):  # the earlier model may have had networks that this one lacks
+            for name in Manifest.model_validate_json((fresh / MANIFEST).read_bytes()).checksums:
+                (fresh / name).unlink(missing_ok=True)
         for name, content in contents.items():
             (fresh / name).unlink(missing_ok=True)  # it may be a link into another bundle
             (fresh / name).write_bytes(content)

@@ -1,29 +1,70 @@
-"""The kinds of surrogate as plain arrays. Each maps standardised inputs to a standardised target."""
+"""The regression methods of a surrogate. Each maps standardised inputs to a standardised target."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from smr_edge.bundles.network import Network
 from smr_edge.core.frame import Floats
 from smr_edge.margins.gaussian import Kernel, Posterior
 
 Arrays = Mapping[str, NDArray[Any]]
-Method = Literal["constant", "linear", "gp", "network", "forest"]
+# From the simplest to the most complex; the trainer prefers the earlier of two that are equally good.
+Method = Literal["constant", "linear", "gp", "network", "forest", "extra_trees", "boosting"]
+TREES = "trees"  # the name of a tree ensemble's ONNX graph
+_LARGEST_SINGLE = 1e30  # fits in single precision
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """What a bundle stores of a fitted model: plain arrays and ONNX graphs, by name."""
+
+    arrays: Arrays = field(default_factory=dict)
+    networks: Mapping[str, bytes] = field(default_factory=dict)
+
+    @classmethod
+    def joined(cls, parts: Mapping[str, "Parameters"]) -> "Parameters":
+        """Store several models side by side, under names of the form PART.NAME."""
+        arrays: dict[str, NDArray[Any]] = {}
+        networks: dict[str, bytes] = {}
+        for prefix, part in parts.items():
+            arrays |= {f"{prefix}.{name}": array for name, array in part.arrays.items()}
+            networks |= {f"{prefix}.{name}": graph for name, graph in part.networks.items()}
+        return cls(arrays, networks)
+
+    def part(self, prefix: str) -> "Parameters":
+        """Take back one of the models that `joined` stored."""
+
+        def select(named: Mapping[str, Any]) -> dict[str, Any]:
+            start = f"{prefix}."
+            return {name.removeprefix(start): item for name, item in named.items() if name.startswith(start)}
+
+        return Parameters(select(self.arrays), select(self.networks))
 
 
 class Regressor(Protocol):
+    """A fitted model. Both methods take (rows, features) and return one number for each row."""
+
     def mean(self, x: Floats) -> Floats: ...
 
     def spread(self, x: Floats) -> Floats:
-        """Proportional to the error that is to be expected at each row."""
+        """The model's own measure of its error, in any unit. It is 1 if the model has none."""
+        return np.ones(len(x))
 
 
-class Layers:
+def single_precision(x: Floats) -> NDArray[np.float32]:
+    """Trees are grown and evaluated in single precision."""
+    return np.clip(x, -_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32)
+
+
+class Layers(Regressor):
     """Dense layers with ReLU between them. A single layer is linear regression."""
 
-    def __init__(self, arrays: Arrays) -> None:
+    def __init__(self, parameters: Parameters) -> None:
+        arrays = parameters.arrays
         count = sum(name.startswith("weights_") for name in arrays)
         self._layers = [(arrays[f"weights_{index}"], arrays[f"biases_{index}"]) for index in range(count)]
 
@@ -33,32 +74,43 @@ class Layers:
         weights, biases = self._layers[-1]
         return (x @ weights + biases)[:, 0]
 
-    def spread(self, x: Floats) -> Floats:
-        return np.ones(len(x))
 
+class Trees(Regressor):
+    """A forest or boosted trees, evaluated by onnxruntime."""
 
-class Forest:
-    """All trees in one table of nodes. A leaf is its own child, and holds its value in `cuts`."""
-
-    def __init__(self, arrays: Arrays) -> None:
-        self._roots, self._features, self._cuts = arrays["roots"], arrays["features"], arrays["cuts"]
-        self._children, self._depth = arrays["children"], int(arrays["depth"])
+    def __init__(self, parameters: Parameters) -> None:
+        self._network = Network(parameters.networks[TREES])
 
     def mean(self, x: Floats) -> Floats:
-        # The trees were grown on single precision.
-        cells = np.clip(x, -1e30, 1e30).astype(np.float32).ravel()
-        starts = np.arange(len(x))[:, None] * x.shape[1]
+        return self._network(single_precision(x))[:, 0].astype(np.float64)
+
+
+class Version1Forest(Regressor):
+    """Reads a forest as release 0.2.0 stored it: all trees in one table of nodes.
+
+    It is not converted to ONNX on loading, because that needs the `onnx` package, which a box lacks.
+    """
+
+    def __init__(self, parameters: Parameters) -> None:
+        arrays = parameters.arrays
+        self._roots, self._features, self._cuts = arrays["roots"], arrays["features"], arrays["cuts"]
+        self._children, self._depth = arrays["children"].reshape(-1, 2), int(arrays["depth"])
+
+    def mean(self, x: Floats) -> Floats:
+        cells, rows = single_precision(x), np.arange(len(x))[:, None]
         nodes = np.tile(self._roots, (len(x), 1))
         for _ in range(self._depth):
-            nodes = self._children[2 * nodes + (cells[starts + self._features[nodes]] > self._cuts[nodes])]
+            goes_right = cells[rows, self._features[nodes]] > self._cuts[nodes]
+            nodes = self._children[nodes, goes_right.astype(np.intp)]
+        # A leaf is its own child, and holds its value in place of a cut.
         return self._cuts[nodes].mean(1)
 
-    def spread(self, x: Floats) -> Floats:
-        return np.ones(len(x))
 
+class Process(Regressor):
+    """A Gaussian process. Its spread is the standard deviation of a new observation."""
 
-class Process:
-    def __init__(self, arrays: Arrays) -> None:
+    def __init__(self, parameters: Parameters) -> None:
+        arrays = parameters.arrays
         variance, trend_variance, self._noise_variance = arrays["variances"].tolist()
         shape: Any = "squared_exponential" if arrays["squared_exponential"] else "matern"
         kernel = Kernel(arrays["lengths"], variance, trend_variance, shape)
@@ -66,7 +118,7 @@ class Process:
 
     @staticmethod
     def arrays(posterior: Posterior, noise_variance: float) -> Arrays:
-        """`noise_variance` is that of a new observation; zero gives intervals for the true value."""
+        """The arrays to store. With a `noise_variance` of zero, intervals are for the true value."""
         kernel = posterior.kernel
         return {
             "variances": np.array([kernel.variance, kernel.trend_variance, noise_variance]),
@@ -84,10 +136,33 @@ class Process:
         return np.sqrt(self.posterior.variance(x) + self._noise_variance)
 
 
-REGRESSORS: dict[Method, Callable[[Arrays], Regressor]] = {
+REGRESSORS: dict[Method, Callable[[Parameters], Regressor]] = {
     "constant": Layers,
     "linear": Layers,
     "gp": Process,
     "network": Layers,
-    "forest": Forest,
+    "forest": Trees,
+    "extra_trees": Trees,
+    "boosting": Trees,
 }
+
+
+def leading_method(weights: Mapping[Method, float]) -> Method:
+    """The member of a blend with the largest weight."""
+    return max(weights, key=lambda method: weights[method])
+
+
+class Blend(Regressor):
+    """A weighted mean of several methods. Its spread is that of the leading one."""
+
+    def __init__(self, parameters: Parameters, weights: Mapping[Method, float]) -> None:
+        self._weights = weights
+        self._members = {method: REGRESSORS[method](parameters.part(method)) for method in weights}
+        self._leader = self._members[leading_method(weights)]
+
+    def mean(self, x: Floats) -> Floats:
+        terms = [weight * self._members[method].mean(x) for method, weight in self._weights.items()]
+        return np.sum(terms, axis=0)
+
+    def spread(self, x: Floats) -> Floats:
+        return self._leader.spread(x)

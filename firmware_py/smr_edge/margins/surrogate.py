@@ -1,6 +1,6 @@
 """A regression bundle on the box: a mean, a 95 % interval, and whether the inputs are in its domain."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,12 +12,25 @@ from smr_edge.config.schema import Schema
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.margins.gaussian import squared_distances
-from smr_edge.margins.regressors import REGRESSORS, Method
-from smr_edge.tables.table import Table
+from smr_edge.margins.regressors import (
+    REGRESSORS,
+    Blend,
+    Method,
+    Parameters,
+    Regressor,
+    Trees,
+    Version1Forest,
+)
 
 Flags = NDArray[np.bool_]
 Z_95 = 1.959964  # standard deviations in half of a 95 % interval
+LARGEST_VALUE = 1e100  # squares of larger numbers come near to overflowing
 _CHUNK_ROWS = 512  # keeps a chunk's kernel matrix in the processor's cache
+
+# Names of what a bundle stores beside its regressor.
+LANDMARKS = "landmarks"  # training rows that outline the domain
+GROUP_ERRORS = "group_errors"  # the largest error of each left-out group, in spreads
+LOCAL_ERROR = "local_error"  # trees that give the size of the error from the inputs and the prediction
 
 
 class Axis(Schema):
@@ -29,7 +42,7 @@ class Axis(Schema):
     scale: PositiveFloat = 1.0
 
     def forward(self, values: Floats) -> Floats:
-        """NaN where the logarithm does not exist."""
+        """Standardise values. The result is NaN where the logarithm does not exist."""
         if self.warp == "log":
             values = np.log(np.where(values > 0, values, np.nan))
         elif self.warp == "asinh":
@@ -37,6 +50,7 @@ class Axis(Schema):
         return (values - self.centre) / self.scale
 
     def back(self, standard: Floats) -> Floats:
+        """Undo `forward`."""
         values = standard * self.scale + self.centre
         if self.warp == "linear":
             return values
@@ -45,16 +59,21 @@ class Axis(Schema):
 
 
 class Settings(Schema):
-    """The `settings` of a surrogate's manifest."""
+    """The `settings` in the manifest of a surrogate with one target."""
 
+    # Release 0.2.0 wrote no version. Version 2 adds blends, categories and local errors, with trees in ONNX.
+    version: Literal[1, 2] = 1
     target: str
     unit: str | None = None
-    method: Method
+    method: Method | Literal["blend"]
+    weights: dict[Method, PositiveFloat] = {}  # of the members of a blend
     axes: tuple[Axis, ...]  # one for each input
+    categories: dict[str, tuple[str, ...]] = {}  # for each input that is not a quantity
     target_axis: Axis
     baseline: int | None = None  # the input that holds the prediction to be corrected
     residual_axis: Axis = Axis()  # standardises what the baseline leaves
-    half_width: NonNegativeFloat  # of the 95 % interval, in the regressor's spreads
+    local_error: bool = False  # the regressor's spread is multiplied by the LOCAL_ERROR trees
+    half_width: NonNegativeFloat  # of the 95 % interval, in spreads
     approximate: bool = False  # the interval rests on few groups
     low: tuple[float, ...]  # the domain, for each input
     high: tuple[float, ...]
@@ -70,14 +89,22 @@ class Prediction(NamedTuple):
 
 
 class Surrogate:
-    """Methods take rows in the order of `inputs`. A row with a NaN gives NaN, and is outside."""
+    """The model of one target.
+
+    Methods take rows in the order of `inputs`. A categorical input is given as the index of its category
+    (see `category_indices`). A row with a NaN gives NaN, and is outside the domain.
+    """
 
     def __init__(self, bundle: Bundle) -> None:
+        if "targets" in bundle.manifest.settings:
+            raise InputError(f"{bundle.source}: has several targets, where a surrogate of one is needed")
         self.inputs = bundle.input_names
+        parameters = Parameters(bundle.arrays, bundle.networks)
         try:
             self.settings = settings = Settings.model_validate(bundle.manifest.settings)
-            self.regressor = REGRESSORS[settings.method](bundle.arrays)
-            self._landmarks = None if settings.reach is None else bundle.arrays["landmarks"]
+            self.regressor = _load_regressor(settings, parameters)
+            self._local_error = Trees(parameters.part(LOCAL_ERROR)) if settings.local_error else None
+            self._landmarks = None if settings.reach is None else bundle.arrays[LANDMARKS]
             if {len(settings.axes), len(settings.low), len(settings.high)} != {len(self.inputs)}:
                 raise ValueError("one axis is needed for each input")
             self.mean(np.array([settings.low]))
@@ -87,27 +114,32 @@ class Surrogate:
             ) from None
 
     def standardise(self, x: Floats) -> Floats:
-        return np.column_stack([axis.forward(x[:, index]) for index, axis in enumerate(self.settings.axes)])
+        return features_of(x, self.inputs, self.settings.axes, self.settings.categories)
 
     def mean(self, x: Floats) -> Floats:
-        """The quickest call: no interval and no check of the domain."""
+        """The prediction alone. This is the quickest call: no interval and no check of the domain."""
         return self._in_units(x, by_chunk(self.regressor.mean, self.standardise(x)))
 
-    def predict(self, x: Floats) -> Prediction:
-        standard = self.standardise(x)
-        centre = by_chunk(self.regressor.mean, standard)
-        half = self.settings.half_width * by_chunk(self.regressor.spread, standard)
+    def predict(self, x: Floats, half_width: float | None = None) -> Prediction:
+        """The prediction with its 95 % interval, or with an interval of another `half_width` in spreads."""
+        features = self.standardise(x)
+        centre = by_chunk(self.regressor.mean, features)
+        spread = by_chunk(self.regressor.spread, features)
+        if self._local_error is not None:
+            spread *= by_chunk(self._local_error.mean, np.column_stack([features, centre]))
+        half = spread * (self.settings.half_width if half_width is None else half_width)
         mean, lower, upper = (self._in_units(x, centre + offset) for offset in (0.0, -half, half))
         return Prediction(mean, lower, upper, self.outside(x))
 
     def outside(self, x: Floats) -> Flags:
-        """Beyond the range of an input, or a combination of inputs that is far from all training rows."""
+        """Flag rows beyond the range of an input, and combinations that are far from all training rows."""
         inside = np.asarray(((x >= self.settings.low) & (x <= self.settings.high)).all(1))
         if self._landmarks is not None and self.settings.reach is not None:
             inside &= distances_to(self._landmarks, self.standardise(x)) <= self.settings.reach
         return ~inside
 
     def why_outside(self, row: Floats) -> str:
+        """Say why `outside` flags this row."""
         for name, value, low, high in zip(
             self.inputs, row, self.settings.low, self.settings.high, strict=True
         ):
@@ -123,10 +155,45 @@ class Surrogate:
         return settings.target_axis.back(standard)
 
 
+def _load_regressor(settings: Settings, parameters: Parameters) -> Regressor:
+    if settings.method == "blend":
+        return Blend(parameters, settings.weights)
+    if settings.method == "forest" and settings.version == 1:
+        return Version1Forest(parameters)
+    return REGRESSORS[settings.method](parameters)
+
+
+def features_of(
+    x: Floats, inputs: Sequence[str], axes: Sequence[Axis], categories: Mapping[str, Sequence[str]]
+) -> Floats:
+    """What a regressor sees: each quantity standardised, and a column of 0 or 1 for each category."""
+    columns = []
+    for name, axis, values in zip(inputs, axes, x.T, strict=True):
+        if name in categories:
+            indicators = values[:, None] == np.arange(len(categories[name]))
+            columns.append(np.where(indicators.any(1, keepdims=True), indicators, np.nan))
+        else:
+            columns.append(axis.forward(values))
+    return np.column_stack(columns)
+
+
+def category_name(cell: Any) -> str:
+    """The category in a cell. A code is the same category whether it is written as 2 or as 2.0."""
+    text = str(cell).strip()
+    whole = text.removesuffix(".0")
+    return whole if whole.lstrip("-").isdigit() else text
+
+
+def category_indices(cells: NDArray[Any], categories: Sequence[str]) -> Floats:
+    """The index of each cell's category, or NaN for a cell that is none of `categories`."""
+    index_of = {name: float(index) for index, name in enumerate(categories)}
+    return np.array([index_of.get(category_name(cell), np.nan) for cell in cells.tolist()])
+
+
 def by_chunk(function: Callable[[Floats], Floats], x: Floats) -> Floats:
+    """Apply `function` to a few hundred rows at a time. Rows with a NaN or a huge value give NaN."""
     result = np.full(len(x), np.nan)
-    # Rows beyond any sensible distance would only overflow.
-    usable = np.flatnonzero((np.abs(x) < 1e100).all(1))
+    usable = np.flatnonzero((np.abs(x) < LARGEST_VALUE).all(1))
     for start in range(0, len(usable), _CHUNK_ROWS):
         rows = usable[start : start + _CHUNK_ROWS]
         result[rows] = function(x[rows])
@@ -134,15 +201,5 @@ def by_chunk(function: Callable[[Floats], Floats], x: Floats) -> Floats:
 
 
 def distances_to(landmarks: Floats, x: Floats) -> Floats:
-    """From each row to the nearest landmark."""
+    """The distance from each row to the nearest landmark."""
     return np.sqrt(by_chunk(lambda rows: squared_distances(rows, landmarks).min(1), x))
-
-
-def predict_table(
-    bundle: Bundle, table: Table, time_column: str | None = None, group_column: str | None = None
-) -> dict[str, NDArray[Any]]:
-    """Rows are independent of each other, so the time and group columns need only exist."""
-    table.require(*filter(None, (time_column, group_column)))
-    model = Surrogate(bundle)
-    mean, lower, upper, outside = model.predict(table.matrix(model.inputs))
-    return {"mean": mean, "lower": lower, "upper": upper, "outside": outside.astype(np.int8)}

@@ -1,18 +1,20 @@
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, DotProduct, Matern
 
 from smr_edge.margins.gaussian import Kernel
-from smr_edge.margins.regressors import Forest, Layers, Process
+from smr_edge.margins.regressors import Trees
 from smr_edge.margins.surrogate import Surrogate
+from smr_edge.margins.surrogate_tables import accuracy
 from smr_edge.tables.table import Table
 from smr_training.surrogate.axes import choose_axis
+from smr_training.surrogate.intervals import fifths
 from smr_training.surrogate.methods import fit
 from smr_training.surrogate.process import Search, condition, fit_kernel
 from smr_training.surrogate.samples import Samples, samples_of
-from smr_training.surrogate.training import Options, accuracy, train_surrogate
+from smr_training.surrogate.training import Options, train_surrogate
 
 
 def trained(x, y, groups=None, baseline=None, **options):
@@ -67,31 +69,59 @@ def test_the_likelihood_finds_the_noise_and_an_idle_input(shape):
     assert kernel.lengths[2] > 10 * kernel.lengths[0]
 
 
-def test_the_forest_matches_scikit_learn():
-    random = np.random.default_rng(0)
-    (x, y), (new, _) = wave(random, 100), wave(random, 200)
-    expected = RandomForestRegressor(65, max_features=2, random_state=3).fit(x, y).predict(new)
-    assert Forest(fit("forest", x, y, np.arange(100), 3, "matern")).mean(new) == pytest.approx(expected)
-
-
 @pytest.mark.parametrize(
-    ("method", "regressor", "rows"),
-    [("network", Layers, 150), ("network", Layers, 1500), ("gp", Process, 1500)],
+    ("method", "rows"), [("forest", 50), ("extra_trees", 50), ("boosting", 50), ("boosting", 2100)]
 )
-def test_small_and_large_tables_are_learned(method, regressor, rows):
+def test_trees_in_onnx_predict_as_scikit_learn_does(method, rows):
+    random = np.random.default_rng(0)
+    (x, y), (new, _) = wave(random, rows, noise=0.5), wave(random, 200)
+    fitted = fit(method, x, y, np.arange(rows), Options())
+    both = np.vstack([x, new])
+    assert Trees(fitted.export()).mean(both) == pytest.approx(fitted.mean(both), abs=1e-5)
+
+
+@pytest.mark.parametrize(("method", "rows"), [("network", 150), ("network", 1500), ("gp", 1500)])
+def test_small_and_large_tables_are_learned(method, rows):
     random = np.random.default_rng(0)
     (x, y), (new, truth) = wave(random, rows), wave(random, 300, noise=0)
-    assert (
-        accuracy(truth, regressor(fit(method, x, y, np.arange(rows), 0, "matern", steps=1000)).mean(new))[
-            "r2"
-        ]
-        > 0.99
-    )
+    fitted = fit(method, x, y, np.arange(rows), Options(steps=1000))
+    assert accuracy(truth, fitted.mean(new))["r2"] > 0.99
+
+
+def test_auto_blends_to_beat_plain_trees_on_a_step_with_a_curve():
+    random = np.random.default_rng(0)
+    x = random.random((2200, 3))
+    y = 2 * (x[:, 0] > 0.6) + np.sin(6 * x[:, 1] * x[:, 2]) + 0.1 * random.normal(size=len(x))
+    model = trained(x[:200], y[:200], folds=3)
+    rivals = (ExtraTreesRegressor(random_state=0), GradientBoostingRegressor(random_state=0))
+    errors = [accuracy(y[200:], one.fit(x[:200], y[:200]).predict(x[200:]))["rmse"] for one in rivals]
+    assert model.settings.method == "blend"
+    assert accuracy(y[200:], model.mean(x[200:]))["rmse"] < min(errors)
+
+
+def test_the_interval_follows_an_error_that_grows_with_the_target():
+    random = np.random.default_rng(0)
+    x = random.random((12_000, 2))
+    sigma = 0.02 + 0.3 * x[:, 0] ** 3
+    y = 10 + 5 * x[:, 0] + x[:, 1] + sigma * random.normal(size=len(x))
+    _, lower, upper, _ = trained(x[:2000], y[:2000], model="linear").predict(x[2000:])
+    y, sigma = y[2000:], sigma[2000:]
+    for fifth in fifths(y):
+        assert np.mean((lower[fifth] <= y[fifth]) & (y[fifth] <= upper[fifth])) > 0.92
+        assert np.mean((upper - lower)[fifth]) == pytest.approx(2 * 1.96 * sigma[fifth].mean(), rel=0.35)
+
+
+def test_the_domain_reaches_into_thin_tails_but_not_past_sharp_edges():
+    random = np.random.default_rng(0)
+    x = np.column_stack([random.normal(size=(5300, 6)), random.random(5300)])
+    model = trained(x[:300], x[:300].sum(1), model="linear")
+    assert model.outside(x[300:]).mean() < 0.015
+    assert model.settings.high[-1] < 1.05
 
 
 def test_thirty_rows_are_enough_to_choose_a_method():
     random = np.random.default_rng(0)
-    model = trained(*wave(random, 30, noise=0.02))
+    model = trained(*wave(random, 30, noise=0.02), folds=3)
     x, y = wave(random, 500, noise=0.02)
     assert model.settings.method == "gp"
     assert accuracy(y, model.mean(x))["r2"] > 0.97
@@ -105,8 +135,10 @@ def test_intervals_from_thirty_rows_cover_on_average():
 
 def test_a_large_table_is_calibrated_on_groups_that_the_model_never_saw():
     random = np.random.default_rng(0)
-    model = trained(*wave(random, 10_000), model="linear")
-    assert coverage(model, *wave(random, 10_000)) == pytest.approx(0.95, abs=0.015)
+    model = trained(*wave(random, 26_000, noise=1), model="linear")
+    x, y = wave(random, 10_000, noise=1)
+    # Noise pushes rows into the outer fifths, so covering those takes more than 95 % overall.
+    assert 0.92 < min(coverage(model, x[fifth], y[fifth]) for fifth in fifths(y)) < 0.95
 
 
 def test_calibration_on_groups_covers_new_experiments_where_rows_do_not():
@@ -120,7 +152,7 @@ def test_calibration_on_groups_covers_new_experiments_where_rows_do_not():
 @pytest.mark.parametrize("rows", [12, 250])
 def test_the_process_takes_the_offsets_of_experiments_for_noise(rows):
     x, y, labels = experiments(np.random.default_rng(0), 20, rows)
-    process = Process(fit("gp", x, y, labels, 0, "matern"))
+    process = fit("gp", x, y, labels, Options())
     # With equal groups, least squares on the true terms is the best that can be done.
     design = np.column_stack([x, np.ones(len(x))])
     assert process.mean(x) == pytest.approx(design @ np.linalg.lstsq(design, y)[0], abs=0.08)
@@ -185,8 +217,8 @@ def test_outside_flags_ranges_unseen_combinations_and_gaps():
 
 def test_experiments_are_found_when_no_group_column_is_named():
     x, y, labels = experiments(np.random.default_rng(0), 9)
-    found = samples_of(Table("t", {"setting": x[:, 0], "step": x[:, 1], "y": y}), "y").groups
+    found = samples_of(Table("t", {"setting": x[:, 0], "step": x[:, 1], "y": y}), ["y"])[0].groups
     assert len(set(found)) == len(set(zip(found, labels, strict=True))) == 9
     series = {"time_s": np.arange(200.0), "y": np.sin(np.arange(200) / 9)}
-    assert (np.diff(samples_of(Table("t", series), "y").groups) >= 0).all()
-    assert samples_of(Table("t", series), "y", independent=True).groups is None
+    assert (np.diff(samples_of(Table("t", series), ["y"])[0].groups) >= 0).all()
+    assert samples_of(Table("t", series), ["y"], independent=True)[0].groups is None

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.margins.surrogate import Surrogate
+from smr_edge.margins.surrogate_tables import accuracy
 from smr_edge.tables.reader import read_table
 from smr_training.parallel import parallel_map
-from smr_training.surrogate.samples import Samples
-from smr_training.surrogate.training import Options, accuracy, train_surrogate
+from smr_training.surrogate.samples import Samples, samples_of
+from smr_training.surrogate.training import Options, train_surrogate
 
 OUTPUTS = ("fis_gas_produced", "max_fuel_centerline_temp", "max_fuel_surface_temp", "radial_clad_dia")
 _FOLDS = 5
@@ -34,7 +34,7 @@ def _left_out(samples: Samples, options: Options) -> tuple[Floats, str]:
 def _score(job: tuple[Samples, int]) -> tuple[str, str, float, float, float]:
     samples, seed = job
     (mean, lower, upper), methods = _left_out(samples, Options(seed=seed))
-    linear = _left_out(samples, Options("linear", seed=seed))[0][0]
+    linear = _left_out(samples, Options(model="linear", seed=seed))[0][0]
     covered = float(np.mean((lower <= samples.y) & (samples.y <= upper)))
     return (
         samples.target,
@@ -45,13 +45,12 @@ def _score(job: tuple[Samples, int]) -> tuple[str, str, float, float, float]:
     )
 
 
+def bison_samples(folder: Path) -> list[Samples]:
+    """The runs in `folder`, once for each output."""
+    return samples_of(read_table(folder / "fuel_performance.csv"), OUTPUTS, independent=True)
+
+
 def measure(folder: Path, seed: int, jobs: int | None) -> list[tuple[str, str, float, float, float]]:
     """For each output: its name, the methods chosen, R², the share covered, and R² of linear regression."""
-    table = read_table(folder / "fuel_performance.csv")
-    outputs = table.require(*OUTPUTS)
-    inputs = [name for name in table.numeric_names() if name not in outputs]
-    if not inputs:
-        raise InputError(f"{table.source}: has no input columns")
-    x = table.matrix(inputs)
-    work = [(Samples(inputs, x, table.numbers(name), name, source=table.source), seed) for name in outputs]
+    work = [(samples, seed) for samples in bison_samples(folder)]
     return list(parallel_map(_score, work, "Outputs", jobs))

@@ -17,8 +17,9 @@ from smr_training.reflood_tuning import Experiment, tune
 from smr_training.report import Plot, Section, new_figure, write_report
 from smr_training.uq.analysis import Result, run_study
 from smr_training.uq.bounds import allowance
+from smr_training.uq.distributions import Distribution
 from smr_training.uq.models import Physics
-from smr_training.uq.study import Distribution, ModelChoice, ModelError, Study, Wilks, find_study, load_study
+from smr_training.uq.study import ModelChoice, ModelError, Study, Wilks, find_study, load_study
 
 _COLUMNS = (
     "pressure_bar",

@@ -11,11 +11,12 @@ from smr_edge.bundles.bundle import load_bundle
 from smr_edge.core.frame import Floats
 from smr_edge.margins.regressors import Method
 from smr_edge.margins.surrogate import Surrogate
+from smr_edge.margins.surrogate_tables import accuracy
 from smr_sim.reflood.case import load_case
 from smr_training.reflood_runs import PLANT, RBHT, Box, Runs, run_physics
 from smr_training.shipped.reflood import SEED
 from smr_training.surrogate.samples import Samples
-from smr_training.surrogate.training import Options, accuracy, train_surrogate
+from smr_training.surrogate.training import Options, train_surrogate
 from smr_training.uq.study import Study, find_study, load_study
 
 _UNSEEN_SEED = SEED + 1

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.random import Generator
 
 from smr_edge.margins.surrogate import Surrogate
+from smr_edge.margins.surrogate_tables import accuracy
 from smr_training.surrogate.samples import Samples
-from smr_training.surrogate.training import accuracy, train_surrogate
+from smr_training.surrogate.training import train_surrogate
 
 _FRESH = 2000
 _ROWS_PER_EXPERIMENT = 30

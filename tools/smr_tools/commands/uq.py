@@ -1,3 +1,5 @@
+"""`smr uq`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -17,34 +19,30 @@ def command(
     seed: Annotated[int | None, typer.Option(help="In place of the study's seed.")] = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Worker processes; all cores if none.")] = None,
     scheduler: SchedulerOption = None,
+    resume: Annotated[
+        bool | None,
+        typer.Option(help="Use the logged runs of your own model.  [default: if the study was interrupted]"),
+    ] = None,
 ) -> None:
     """Sample uncertain inputs through a model; report Wilks bounds, model error and sensitivities."""
-    from smr_edge.core.errors import InputError, OperationError
-    from smr_edge.tables.writer import write_table
-    from smr_training.parallel import on_cluster
-    from smr_training.report import write_report
+    from smr_edge.core.errors import OperationError
+    from smr_training import api
     from smr_training.uq import presentation
-    from smr_training.uq.analysis import run_study
-    from smr_training.uq.models import load_model
-    from smr_training.uq.study import find_study, load_study
 
-    path = find_study(study)
-    out = out or Path(f"{path.stem}.html")
-    files = [file.resolve() for file in (path, out, table) if file]
-    if len(set(files)) < len(files):
-        raise InputError("the study, --out and --table must be different files")
-    for folder in filter(Path.is_dir, files):
-        raise InputError(f"{folder}: is a folder; name a file")
-    stated = load_study(path, samples=samples, sobol_samples=sobol_samples, seed=seed)
-    try:
-        with on_cluster(scheduler):
-            result = run_study(stated, load_model(stated.model, path.parent), jobs)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    if table:
-        drawn = dict(zip(stated.inputs, result.inputs.T, strict=True))
-        write_table(table, drawn | {result.model.output: result.outputs.value})
-    write_report(out, stated.title, presentation.sections(result))
-    print(stated.title, *presentation.lines(result), f"Wrote {out}", sep="\n")
+    out = out or Path(f"{Path(study).stem}.html")
+    result = api.run_study(
+        study,
+        out,
+        table=table,
+        samples=samples,
+        sobol_samples=sobol_samples,
+        seed=seed,
+        jobs=jobs,
+        scheduler=scheduler,
+        resume=resume,
+    )
+    print(result.study.title, *presentation.lines(result), f"Wrote {out}", sep="\n")
+    if not result.has_bound:
+        raise OperationError(presentation.why_no_bound(result))
     if result.breaks_limit:
-        raise OperationError(f"the bound breaks the limit of {stated.limit:g}")
+        raise OperationError(f"the bound breaks the limit of {result.study.limit:g}")

@@ -122,6 +122,7 @@ def fuse(
         inflation = _disagreement(points, posterior, scatter)
     posterior = condition(kernel, points.x, points.y, points.errors(lengths, shape, inflation, scatter))
     settings = Settings(
+        version=2,
         target=CONDUCTIVITY,
         unit="W/mK",
         method="gp",

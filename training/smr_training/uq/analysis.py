@@ -1,39 +1,35 @@
-"""Running a study."""
+"""Running a study: draw the samples, run the model, and build up the bound."""
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from SALib.analyze import sobol as sobol_analysis
-from SALib.sample import sobol as sobol_design
-from scipy import stats
+from numpy.typing import NDArray
 
+from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_training.uq.bounds import FEW_EXPERIMENTS, Bound, allowance, order_for, wilks_bound
-from smr_training.uq.models import Model, Outputs, evaluate
+from smr_training.uq.bounds import (
+    FEW_EXPERIMENTS,
+    Bound,
+    SurrogateShare,
+    allowance,
+    order_for,
+    samples_needed,
+    wilks_bound,
+)
+from smr_training.uq.models import Model, Outputs, SurrogateModel
+from smr_training.uq.sensitivity import Sensitivity, Sobol, sensitivities
 from smr_training.uq.study import Study
 
-_SIGNIFICANCE = 0.05
-
-
-@dataclass(frozen=True)
-class Sensitivity:
-    """NaN where there is nothing to tell: the output is constant, or the Sobol runs were turned off."""
-
-    spearman: float = math.nan
-    p_value: float = math.nan
-    first: float = math.nan
-    first_margin: float = math.nan  # half of a 95 % bootstrap interval
-    total: float = math.nan
-    total_margin: float = math.nan
-
-    @property
-    def trend(self) -> str:
-        return ("+" if self.spearman > 0 else "-") if self.p_value < _SIGNIFICANCE else "none shown"
+# The bound with a surrogate's error is stricter than the study's, and a surrogate's samples cost little.
+_FEWEST_SURROGATE_SAMPLES = 4000
 
 
 @dataclass(frozen=True)
 class Allowance:
+    """What is added to the bound for the model's error against experiments."""
+
     amount: float
     experiments: int
     source: str
@@ -44,60 +40,88 @@ class Allowance:
 
 
 @dataclass(frozen=True)
+class SurrogateBound:
+    """The bound on the results that a surrogate stands for, from samples of its own."""
+
+    lower: float
+    upper: float
+    share: SurrogateShare
+    samples: int
+    outside: int  # samples outside the surrogate's domain, which count as beyond the bound
+
+
+@dataclass(frozen=True, repr=False)
 class Result:
+    """All that a study found. `total` is the bound to use."""
+
     study: Study
     model: Model
     inputs: Floats
     outputs: Outputs
     bound: Bound  # for the sampled inputs alone
-    with_surrogate_error: tuple[float, float]
+    surrogate_bound: SurrogateBound | None
     allowance: Allowance | None
     sensitivities: dict[str, Sensitivity]
+    sobol: Sobol
 
     @property
     def total(self) -> tuple[float, float]:
-        """The lower and upper bound with every allowance."""
+        """The lower and upper bound with every allowance. A side that is not bounded is infinite."""
+        bound = self.surrogate_bound or self.bound
         amount = self.allowance.amount if self.allowance else 0.0
-        return self.with_surrogate_error[0] - amount, self.with_surrogate_error[1] + amount
+        return bound.lower - amount, bound.upper + amount
+
+    @property
+    def has_bound(self) -> bool:
+        """False if too many samples have no result."""
+        return any(map(math.isfinite, self.total))
 
     @property
     def breaks_limit(self) -> bool:
         """A limit is broken when it lies among the values that the bound leaves possible."""
         return self.study.limit is not None and self.total[0] < self.study.limit < self.total[1]
 
+    @property
+    def values(self) -> Floats:
+        """The results of the samples that have one."""
+        return self.outputs.value[~self.outputs.failed]
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """The samples as a table: each sampled input, and the result, which is NaN where there is none."""
+        drawn = dict(zip(self.study.inputs, self.inputs.T, strict=True))
+        return drawn | {self.model.output: self.outputs.value}
+
+    def __repr__(self) -> str:
+        lower, upper = self.total
+        return f"<study of {self.model.output} with {self.study.samples} samples: {lower:.5g} to {upper:.5g}>"
+
+
+def first_failure(study: Study, inputs: Floats, outputs: Outputs) -> str:
+    """The inputs of the first sample without a result, and the cause."""
+    index = int(outputs.failed.argmax())
+    values = ", ".join(f"{name} {value:.5g}" for name, value in zip(study.inputs, inputs[index], strict=True))
+    return f"The first has {values}: {outputs.causes[index]}"
+
+
+def _draw(study: Study, count: int) -> Floats:
+    """The first rows are the same whatever the count, so a larger study can use a smaller one's runs."""
+    return study.inputs_at(np.random.default_rng(study.seed).random((count, len(study.inputs))))
+
 
 def _run(study: Study, model: Model, inputs: Floats, jobs: int | None, *, curves: bool) -> Outputs:
-    rows = np.column_stack([inputs, np.tile(list(study.fixed.values()), (len(inputs), 1))])
-    return evaluate(model, [*study.inputs, *study.fixed], rows, jobs, curves=curves)
+    columns = dict(zip(study.inputs, inputs.T, strict=True))
+    columns |= {name: np.full(len(inputs), value) for name, value in study.fixed.items()}
+    return model.run(columns, jobs, curves=curves)
 
 
-def _varies(values: Floats) -> bool:
-    return bool(np.ptp(values) > 1e-9 * np.abs(values).max())
-
-
-def _sobol_indices(study: Study, model: Model, jobs: int | None) -> Floats:
-    """A row for each input: the first-order index and its margin, then the total index and its margin."""
-    count = len(study.inputs)
-    problem = {"num_vars": count, "names": list(study.inputs), "bounds": [[0.0, 1.0]] * count}
-    seed = study.seed + 1  # SALib takes a seed of 0 for none
-    shares = sobol_design.sample(problem, study.sobol_samples, calc_second_order=False, seed=seed)
-    values = _run(study, model, study.inputs_at(shares), jobs, curves=False).value
-    if not _varies(values):
-        return np.empty((count, 0))
-    indices = sobol_analysis.analyze(problem, values, calc_second_order=False, seed=seed)
-    return np.column_stack([indices[key] for key in ("S1", "S1_conf", "ST", "ST_conf")])
-
-
-def _sensitivities(
-    study: Study, model: Model, inputs: Floats, values: Floats, jobs: int | None
-) -> dict[str, Sensitivity]:
-    if not _varies(values):
-        return dict.fromkeys(study.inputs, Sensitivity())
-    sobol = _sobol_indices(study, model, jobs) if study.sobol_samples else np.empty((len(study.inputs), 0))
-    return {
-        name: Sensitivity(*map(float, (*stats.spearmanr(column, values), *indices)))
-        for name, column, indices in zip(study.inputs, inputs.T, sobol, strict=True)
-    }
+def _surrogate_bound(study: Study, model: SurrogateModel, jobs: int | None) -> SurrogateBound:
+    share = model.share_of(study.wilks)
+    count = max(study.samples, _FEWEST_SURROGATE_SAMPLES, samples_needed(1, share.wilks))
+    outputs = _run(study, model.with_half_width(share.half_width), _draw(study, count), jobs, curves=False)
+    outside = int(outputs.failed.sum())
+    lower = wilks_bound(outputs.lower, share.wilks).lower
+    upper = wilks_bound(outputs.upper, share.wilks).upper
+    return SurrogateBound(lower, upper, share, count, outside)
 
 
 def _allowance(study: Study, model: Model) -> Allowance | None:
@@ -110,16 +134,26 @@ def _allowance(study: Study, model: Model) -> Allowance | None:
 
 
 def run_study(study: Study, model: Model, jobs: int | None = None) -> Result:
+    """Run the samples through the model. A sample without a result counts as beyond the bound."""
     order_for(study.samples, study.wilks)  # refuse too few samples before running any
-    inputs = study.inputs_at(np.random.default_rng(study.seed).random((study.samples, len(study.inputs))))
+    inputs = _draw(study, study.samples)
     outputs = _run(study, model, inputs, jobs, curves=True)
+    failures = int(outputs.failed.sum())
+    if 2 * failures > study.samples:
+        raise InputError(
+            f"{failures} of {study.samples} samples have no result. {first_failure(study, inputs, outputs)}"
+        )
+    effects, sobol = sensitivities(
+        study, inputs, outputs.value, lambda rows: _run(study, model, rows, jobs, curves=False).value
+    )
     return Result(
         study,
         model,
         inputs,
         outputs,
-        wilks_bound(outputs.value, study.wilks),
-        (wilks_bound(outputs.lower, study.wilks).lower, wilks_bound(outputs.upper, study.wilks).upper),
-        _allowance(study, model),
-        _sensitivities(study, model, inputs, outputs.value, jobs),
+        bound=wilks_bound(outputs.value, study.wilks),
+        surrogate_bound=_surrogate_bound(study, model, jobs) if isinstance(model, SurrogateModel) else None,
+        allowance=_allowance(study, model),
+        sensitivities=effects,
+        sobol=sobol,
     )

@@ -1,45 +1,76 @@
-"""A study's result in words, tables and plots."""
+"""A study's result in words, for the terminal and for the head of its report."""
 
 import math
 
-import numpy as np
-
-from smr_training.report import Grid, Plot, Section, new_figure
-from smr_training.uq.analysis import Result
-from smr_training.uq.bounds import highest_order, level, samples_needed, wilks_bound
-from smr_training.uq.study import Side
-
-_SIDES: dict[Side, str] = {"upper": "one-sided, upper", "lower": "one-sided, lower", "both": "two-sided"}
-_MOST_POINTS = 2000  # in a scatter plot
+from smr_training.report import Grid
+from smr_training.uq.analysis import Result, SurrogateBound, first_failure
+from smr_training.uq.bounds import level
+from smr_training.uq.user_models import UserModel
 
 
-def _number(value: float | None) -> str:
-    return "" if value is None or math.isnan(value) else f"{value:.5g}"
-
-
-def _span(lower: float, upper: float) -> str:
+def span(lower: float, upper: float) -> str:
+    """A bound in words. An infinite end is not bounded."""
     if math.isinf(lower):
-        return f"at most {upper:.5g}"
+        return "none" if math.isinf(upper) else f"at most {upper:.5g}"
     return f"at least {lower:.5g}" if math.isinf(upper) else f"{lower:.5g} to {upper:.5g}"
 
 
 def _against(lower: float, upper: float, measured: float) -> str:
     distance = min(abs(measured - lower), abs(measured - upper))
+    if math.isinf(distance):
+        return "no bound"
     return f"{'inside' if lower <= measured <= upper else 'OUTSIDE'} by {distance:.3g}"
 
 
+def why_no_bound(result: Result) -> str:
+    """Explain a result that has no bound, and what would give one."""
+    failures, samples = int(result.outputs.failed.sum()), result.study.samples
+    if result.surrogate_bound is not None:
+        outside, samples = result.surrogate_bound.outside, result.surrogate_bound.samples
+        return (
+            f"no bound: {outside:,} of {samples:,} samples lie outside the surrogate's domain. "
+            "Narrow the distributions with min and max, or train on a wider table"
+        )
+    wilks = result.study.wilks
+    tolerable_share = (1 - wilks.coverage) / (2 if wilks.side == "both" else 1)
+    advice = "Mend the failed runs"
+    if failures / samples < tolerable_share:
+        advice += ", or take more samples for a higher order"
+    return (
+        f"no bound: {failures} of {samples} samples have no result, and a bound of order "
+        f"{result.bound.order} tolerates {result.bound.order - 1}. {advice}"
+    )
+
+
+def _surrogate_line(bound: SurrogateBound) -> str:
+    share = bound.share
+    line = (
+        f"{span(bound.lower, bound.upper)} (a {level(share.wilks)} bound on the ends of "
+        f"{100 * share.interval_coverage:.4g} % intervals, from {bound.samples:,} samples"
+    )
+    if bound.outside:
+        line += f", of which {bound.outside:,} outside the domain count as beyond it"
+    if share.assumes_normal:
+        line += "; approximate: the surrogate's errors are taken as normal"
+    return f"{line})"
+
+
 def summary(result: Result) -> list[tuple[str, str]]:
-    """The bound, built up step by step."""
-    study, bound, values, allowance = result.study, result.bound, result.outputs.value, result.allowance
+    """The bound, built up step by step, as pairs of a label and a text."""
+    study, bound, values, allowance = result.study, result.bound, result.values, result.allowance
     lines = [
-        (result.model.output, f"mean {values.mean():.5g}, σ {values.std(ddof=1):.3g}, {len(values)} samples"),
-        (
-            f"{level(study.wilks)} bound, inputs only",
-            f"{_span(bound.lower, bound.upper)} (order {bound.order})",
-        ),
+        (result.model.output, f"mean {values.mean():.5g}, σ {values.std(ddof=1):.3g}, {len(values)} samples")
     ]
-    if result.with_surrogate_error != (bound.lower, bound.upper):
-        lines.append(("With the surrogate's 95 % interval", _span(*result.with_surrogate_error)))
+    if isinstance(result.model, UserModel) and result.model.log and result.model.log.reused:
+        lines.append(("Resumed", f"{result.model.log.reused:,} runs were taken from {result.model.log.path}"))
+    if failures := int(result.outputs.failed.sum()):
+        first = first_failure(study, result.inputs, result.outputs)
+        counted = f"{failures} of {study.samples} samples, each counted as beyond the bound. {first}"
+        lines.append(("Failed", counted))
+    inputs_only = f"{span(bound.lower, bound.upper)} (order {bound.order})"
+    lines.append((f"{level(study.wilks)} bound, inputs only", inputs_only))
+    if result.surrogate_bound is not None:
+        lines.append(("With the surrogate's error", _surrogate_line(result.surrogate_bound)))
     if allowance is None:
         lines.append(
             ("Model-error allowance", "none stated: the bound says nothing of the model's own error")
@@ -48,7 +79,7 @@ def summary(result: Result) -> list[tuple[str, str]]:
         basis = f"{allowance.experiments} experiments: {allowance.source}"
         lines.append(("Model-error allowance", f"{allowance.amount:.3g}, from {basis}"))
         caveat = " (approximate: it rests on few experiments)" if allowance.approximate else ""
-        lines.append(("Bound with model error", _span(*result.total) + caveat))
+        lines.append(("Bound with model error", span(*result.total) + caveat))
     if study.measured is not None:
         verdict = f"{_against(bound.lower, bound.upper, study.measured)} for inputs only"
         if result.total != (bound.lower, bound.upper):
@@ -56,105 +87,14 @@ def summary(result: Result) -> list[tuple[str, str]]:
         lines.append(("Measured", f"{study.measured:g}: {verdict}"))
     if study.limit is not None:
         distance = min(abs(study.limit - end) for end in result.total)
-        lines.append(
-            ("Limit", f"{study.limit:g}: {'BROKEN' if result.breaks_limit else 'met'} by {distance:.3g}")
-        )
+        verdict = f"{'BROKEN' if result.breaks_limit else 'met'} by {distance:.3g}"
+        lines.append(("Limit", f"{study.limit:g}: {verdict if result.has_bound else 'NOT SHOWN to be met'}"))
     return lines
 
 
-def _result_section(result: Result) -> Section:
-    scope = (
-        f"Sampled through {result.model.description}, with seed {result.study.seed}. A Wilks bound covers "
-        "the sampled inputs and nothing else. The model's error against experiments is a separate allowance."
-    )
-    blocks: list[str | Grid | Plot] = [
-        Grid(("Quantity", "Result"), summary(result)),
-        scope,
-        *result.study.notes,
-    ]
-    return Section("Result", blocks, failed=result.breaks_limit)
-
-
-def _inputs_section(result: Result) -> Section:
-    rows: list[tuple[object, ...]] = [
-        (
-            name,
-            str(stated),
-            _number(drawn.mean()),
-            f"{drawn.std(ddof=1):.3g}",
-            _span(drawn.min(), drawn.max()),
-        )
-        for (name, stated), drawn in zip(result.study.inputs.items(), result.inputs.T, strict=True)
-    ]
-    rows += [(name, f"fixed at {value:g}", "", "", "") for name, value in result.study.fixed.items()]
-    return Section("Inputs", [Grid(("Input", "Stated", "Mean drawn", "σ drawn", "Range drawn"), rows)])
-
-
-def _envelope_section(result: Result) -> Section:
-    axis, curves = result.model.axis, result.outputs.curves
-    figure = new_figure()
-    axes = figure.subplots()
-    least, low, median, high, most = np.percentile(curves, [0, 2.5, 50, 97.5, 100], axis=0)
-    axes.fill_between(axis, least, most, color="C0", alpha=0.2, linewidth=0, label="every sample")
-    axes.fill_between(axis, low, high, color="C0", alpha=0.35, linewidth=0, label="central 95 %")
-    axes.plot(axis, median, color="C0", label="median")
-    if result.study.measured is not None:
-        axes.axhline(result.study.measured, color="black", linestyle=":", label="measured peak")
-    axes.set(
-        xlabel=result.model.axis_name,
-        ylabel=result.model.output.removeprefix("peak of ").removeprefix("peak_"),
-    )
-    axes.legend()
-    return Section("Envelope", [Plot.of(figure, "The spread that the inputs cause, without any allowance.")])
-
-
-def _distribution_section(result: Result) -> Section:
-    figure, values = new_figure(), result.outputs.value
-    axes = figure.subplots()
-    half = max(np.ptp(values) / 2, 1e-4 * np.abs(values).max(), 1e-300)
-    centre = (values.min() + values.max()) / 2
-    bins = min(60, math.isqrt(len(values)) + 5)
-    axes.hist(values, bins, range=(centre - 1.001 * half, centre + 1.001 * half), edgecolor="C0")
-    inputs_only = (result.bound.lower, result.bound.upper)
-    marks = [
-        (f"{level(result.study.wilks)} bound, inputs only", inputs_only, "C1", "--"),
-        ("with every allowance", result.total if result.total != inputs_only else (), "C3", "-"),
-        ("measured", (result.study.measured,), "black", ":"),
-        ("limit", (result.study.limit,), "C4", "-."),
-    ]
-    for label, places, colour, style in marks:
-        for index, place in enumerate(
-            place for place in places if place is not None and math.isfinite(place)
-        ):
-            axes.axvline(place, color=colour, linestyle=style, label=None if index else label)
-    axes.set(xlabel=result.model.output, ylabel="samples")
-    figure.legend(loc="outside upper center", ncols=4)
-    return Section("Distribution", [Plot.of(figure, f"The distribution of {result.model.output}.")])
-
-
-def _wilks_section(result: Result) -> Section:
-    study, rows = result.study, []
-    for side, name in _SIDES.items():
-        wilks = study.wilks.model_copy(update={"side": side})
-        highest = highest_order(study.samples, wilks)
-        if not highest:
-            rows.append((name, 1, samples_needed(1, wilks), "too few samples", ""))
-        for order in sorted(order for order in {1, 2, result.bound.order, highest} if 0 < order <= highest):
-            bound = wilks_bound(result.outputs.value, wilks.model_copy(update={"order": order}))
-            reached = f"{min(100 * bound.confidence, 99.99):.2f} %"
-            rows.append((name, order, samples_needed(order, wilks), _span(bound.lower, bound.upper), reached))
-    header = (
-        "Side",
-        "Order",
-        "Samples needed",
-        f"{level(study.wilks)} bound, inputs only",
-        "Confidence reached",
-    )
-    meaning = "Order k takes the k-th most extreme sample. A higher order is tighter, and needs more samples."
-    return Section("Wilks bounds", [meaning, Grid(header, rows)])
-
-
 def sensitivity_grid(result: Result) -> Grid:
+    """A row for each input, with its rank correlation and its Sobol indices."""
+
     def index(value: float, margin: float) -> str:
         return "" if math.isnan(value) else f"{value:z.2f} ± {margin:.2f}"
 
@@ -171,61 +111,34 @@ def sensitivity_grid(result: Result) -> Grid:
     return Grid(("Input", "Spearman", "Trend", "Sobol, first order", "Sobol, total"), rows)
 
 
-def _sensitivity_section(result: Result) -> Section:
-    if all(math.isnan(one.spearman) for one in result.sensitivities.values()):
-        return Section(
-            "Sensitivity", ["The result is the same for every sample, so no input has any effect on it."]
+def sensitivity_notes(result: Result) -> list[str]:
+    """What correlations and failed runs mean for the table of sensitivities."""
+    study, sobol = result.study, result.sobol
+    notes = []
+    sets = dict(zip(study.inputs, study.copula().sets, strict=True))
+    for number in set(sets.values()):
+        names = [name for name in sets if sets[name] == number]
+        if len(names) > 1:
+            note = f"{', '.join(names)} are correlated, so the trend of each includes the others' effect."
+            if sobol.indices:
+                note += " They share one pair of Sobol indices, which is that of the set."
+            elif study.sobol_samples and len(names) == len(sets):
+                note += " Sobol indices cannot tell them apart."
+            notes.append(note)
+    if sobol.failed_runs:
+        outcome = (
+            f"The indices rest on the {sobol.kept_share:.0%} of the design that is complete."
+            if sobol.indices
+            else "Too little of the design is complete for indices."
         )
-    columns = min(len(result.study.inputs), 4)
-    rows = math.ceil(len(result.study.inputs) / columns)
-    figure = new_figure(height_in=2.6 * rows)
-    for place, (name, drawn) in enumerate(zip(result.study.inputs, result.inputs.T, strict=True)):
-        axes = figure.add_subplot(rows, columns, place + 1)
-        axes.plot(drawn[:_MOST_POINTS], result.outputs.value[:_MOST_POINTS], ".", markersize=3)
-        axes.set(xlabel=name, ylabel="" if place % columns else result.model.output)
-        axes.locator_params(nbins=4)
-    meaning = "A trend is shown when Spearman's rank correlation differs from zero at the 5 % level."
-    if result.study.sobol_samples:
-        meaning += (
-            " Sobol indices are shares of the variance, alone and with interactions. Their margins are 95 % "
-            f"bootstrap intervals, from {result.study.sobol_samples * (len(result.study.inputs) + 2):,} runs."
+        notes.append(
+            f"{sobol.failed_runs:,} of the {sobol.runs:,} runs for the Sobol indices have no result. "
+            f"{outcome} The bound does not use these runs."
         )
-    return Section(
-        "Sensitivity", [meaning, sensitivity_grid(result), Plot.of(figure, "The result against each input.")]
-    )
-
-
-def _published_section(result: Result) -> Section:
-    study, values, bound = result.study, result.outputs.value, result.bound
-    ours = (len(values), _number(values.mean()), f"{values.std(ddof=1):.3g}", _span(bound.lower, bound.upper))
-    figures = [("This study", *ours)] + [
-        (one.name, one.samples or "", _number(one.mean), _number(one.sigma), _number(one.bound))
-        for one in study.published
-    ]
-    blocks = [Grid(("Model", "Samples", "Mean", "σ", "Bound, inputs only"), figures)]
-    others = [one for one in study.published if one.trends]
-    if others:
-        trends = [
-            (name, found.trend, *(one.trends.get(name, "") for one in others))
-            for name, found in result.sensitivities.items()
-        ]
-        blocks.append(Grid(("Trend with", "This study", *(one.name for one in others)), trends))
-    return Section("Published results", blocks)
-
-
-def sections(result: Result) -> list[Section]:
-    return [
-        _result_section(result),
-        _inputs_section(result),
-        *([_envelope_section(result)] if len(result.model.axis) else []),
-        _distribution_section(result),
-        _wilks_section(result),
-        _sensitivity_section(result),
-        *([_published_section(result)] if result.study.published else []),
-    ]
+    return notes
 
 
 def lines(result: Result) -> list[str]:
-    """For the terminal."""
-    table = sensitivity_grid(result).as_text()
-    return [*(f"  {name}: {text}" for name, text in summary(result)), "", table]
+    """The result for the terminal."""
+    steps = [f"  {label}: {text}" for label, text in summary(result)]
+    return [*steps, "", sensitivity_grid(result).as_text(), *sensitivity_notes(result)]

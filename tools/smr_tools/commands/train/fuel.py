@@ -1,11 +1,17 @@
+"""`smr train fuel`."""
+
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
+from smr_edge.tables.options import ReadOptions
+from smr_tools.commands._options import TablesArgument, reads_tables
 
+
+@reads_tables
 def command(
-    table: Annotated[Path, typer.Argument(help="Measurements: temperature_k, conductivity_w_mk and more.")],
+    tables: TablesArgument,
     out: Annotated[Path, typer.Option(help="The folder for the bundle.")],
     inputs: Annotated[
         str | None,
@@ -32,41 +38,28 @@ def command(
         list[str] | None, typer.Option(help="NAME=VALUE of an input that one of the sources lacks.")
     ] = None,
     kernel: Annotated[Literal["matern", "squared_exponential"], typer.Option()] = "matern",
+    *,
+    reading: ReadOptions,
 ) -> None:
-    """Fit a Gaussian process to measurements of a fuel's conductivity."""
-
-    from smr_edge.bundles.bundle import check_replaceable, save_bundle
+    """Fit a Gaussian process to a fuel's measured conductivity_w_mk against temperature_k and more."""
     from smr_edge.core.errors import InputError
-    from smr_edge.tables.reader import read_table
-    from smr_training.columns import listed
-    from smr_training.fuel.fusion import fuse
+    from smr_training import api
     from smr_training.fuel.planning import parse_spans
-    from smr_training.fuel.sources import CORRELATIONS, sources_of
 
     spans = parse_spans("--assume", assume)
     if any(low != high for low, high in spans.values()):
         raise InputError("--assume takes NAME=VALUE, not a span")
-    check_replaceable(out)
-    measured = read_table(table)
-    names = None if inputs is None else measured.require(*listed(inputs))
-    sources = sources_of(measured, names, uncertainty_percent, noise_percent)
-    if low_fidelity is not None:
-        sources += sources_of(read_table(low_fidelity), names, low_fidelity_percent, 0.0)
-    if correlation is not None:
-        sources.append(CORRELATIONS[correlation])
-    bundle = fuse(sources, {name: value for name, (value, _) in spans.items()}, kernel)
-    save_bundle(bundle, out)
-    print(f"{out}: conductivity from {', '.join(bundle.input_names)}")
-    _summarise(bundle.manifest.scores)
-
-
-def _summarise(scores: dict[str, Any]) -> None:
-    for source in scores["sources"]:
-        print(
-            f"  {source['name']}: {source['points']} points, {source['offset_percent']:+.1f} % from the model"
-        )
-    print(f"Scatter beyond the stated noise: ±{scores['unstated_noise_percent']:.1f} %.")
-    if len(scores["sources"]) == 1:
-        print("One source cannot show its own bias: the interval rests on its stated uncertainty.")
-    elif scores["inflation"] > 1:
-        print(f"The sources disagree, so their uncertainties were multiplied by {scores['inflation']:.1f}.")
+    trained = api.train_fuel(
+        tables,
+        out,
+        inputs=inputs,
+        uncertainty_percent=uncertainty_percent,
+        noise_percent=noise_percent,
+        correlation=correlation,
+        low_fidelity=low_fidelity,
+        low_fidelity_percent=low_fidelity_percent,
+        assume={name: value for name, (value, _) in spans.items()},
+        kernel=kernel,
+        reading=reading,
+    )
+    print(*trained.summary, sep="\n")
