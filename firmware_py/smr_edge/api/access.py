@@ -41,6 +41,8 @@ log = logging.getLogger(__name__)
 
 
 class Route(NamedTuple):
+    """One path of the HTTP API, and what a client needs in order to use it."""
+
     method: str
     path: str
     need: Need
@@ -49,17 +51,21 @@ class Route(NamedTuple):
 
 
 class Refusal(Exception):
+    """A request is refused with this HTTP status."""
+
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
 
 
 def answer(content: object, status: int = 200) -> web.Response:
+    """A JSON response. Bytes are taken to be JSON already."""
     body = content if isinstance(content, bytes) else encoded(content)
     return web.Response(body=body, status=status, content_type="application/json")
 
 
 async def bytes_of(request: web.Request, most_bytes: int, wait_s: float) -> bytes:
+    """The request's body, if it is small enough and arrives in time."""
     try:
         async with asyncio.timeout(wait_s):
             return await request.clone(client_max_size=most_bytes).read()
@@ -68,6 +74,7 @@ async def bytes_of(request: web.Request, most_bytes: int, wait_s: float) -> byte
 
 
 async def body_of(request: web.Request, schema: type[Body]) -> Body:
+    """The request's JSON body, validated by the schema."""
     try:
         return schema.model_validate_json(await bytes_of(request, MOST_BODY_BYTES, _BODY_WAIT_S) or b"{}")
     except ValidationError as error:
@@ -75,6 +82,7 @@ async def body_of(request: web.Request, schema: type[Body]) -> Body:
 
 
 def query_of(request: web.Request, schema: type[Body]) -> Body:
+    """The request's query parameters, validated by the schema."""
     try:
         return schema.model_validate(dict(request.query))
     except ValidationError as error:
@@ -82,27 +90,31 @@ def query_of(request: web.Request, schema: type[Body]) -> Body:
 
 
 class Rate:
-    """A leaky bucket for each key."""
+    """A rate limit for each key, as a leaky bucket: `burst` requests at once, and then `per_s` a second."""
 
     def __init__(self, per_s: float, burst: int) -> None:
         self._per_s, self._burst = per_s, burst
         self._empty_at_s: dict[Hashable, float] = {}
 
     def allows(self, key: Hashable) -> bool:
+        """Count one request, and say whether it is within the limit."""
         now_s = time.monotonic()
         empty_at_s = max(self._empty_at_s.pop(key, now_s), now_s)
         allowed = (empty_at_s - now_s) * self._per_s <= self._burst - 1
-        self._empty_at_s[key] = empty_at_s + allowed / self._per_s
+        self._empty_at_s[key] = empty_at_s + (1 / self._per_s if allowed else 0.0)
         if len(self._empty_at_s) > _MOST_BUCKETS:
             del self._empty_at_s[next(iter(self._empty_at_s))]
         return allowed
 
     def check(self, key: Hashable) -> None:
+        """Count one request, and refuse it if it is over the limit."""
         if not self.allows(key):
             raise Refusal(429, f"more than {self._per_s:g} such requests a second")
 
 
 class Gate:
+    """Checks each HTTP request's token, origin, size and rate before its handler runs."""
+
     def __init__(self, config: ApiConfig, tokens: Tokens) -> None:
         self._open_to_read = config.open_to_read
         self._tokens = tokens
@@ -116,13 +128,17 @@ class Gate:
         return self._tokens.holder_of(_bearer(request))
 
     def sender(self, request: web.Request) -> str:
+        """The request's token holder and address, as the journal records them."""
         holder = self.holder(request)
         if holder is None:
             raise Refusal(401, "this token has been revoked")
         return f"{holder.name} at {request.remote}"
 
     def issue_ticket(self, request: web.Request) -> str:
-        """A ticket may sit in a browser's history or a process list: it works once, and not for long."""
+        """A ticket that a browser exchanges for the request's token.
+
+        It may be left in a browser's history or a process list, so it works once, and not for long.
+        """
         ticket = secrets.token_urlsafe(24)
         self._tickets[ticket] = (_bearer(request), time.monotonic() + TICKET_LIFE_S)
         if len(self._tickets) > _MOST_TICKETS:
@@ -130,12 +146,14 @@ class Gate:
         return ticket
 
     def redeem(self, ticket: str) -> str:
+        """Use up a ticket, and return the token that it stands for."""
         token, expiry_s = self._tickets.pop(ticket, ("", 0.0))
         if time.monotonic() >= expiry_s:
             raise Refusal(401, "this link has been used or has expired; `smr console` makes another")
         return token
 
     async def respond(self, request: web.Request, route: Route) -> web.StreamResponse:
+        """Run the route's handler if the request is allowed. A refusal or an error becomes a JSON answer."""
         response: web.StreamResponse
         try:
             self._admit(request, route.need, route.most_bytes)
@@ -166,6 +184,7 @@ class Gate:
             self._commands.check(holder)
 
     def _check_site(self, request: web.Request, need: Need, holder: Holder | None) -> None:
+        """Refuse a request that another web site has made a browser send."""
         headers = request.headers
         host = headers.get("Host", "localhost").lower()
         # Another site can point its own name at loopback, and would then share an origin with us.
@@ -173,8 +192,9 @@ class Gate:
         if self._open_to_read and holder is None and not is_loopback(name):
             raise Refusal(403, "without a token, only localhost is served")
         followed_link = need == "nothing" and headers.get("Sec-Fetch-Dest") == "document"
-        foreign = headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin") and not followed_link
-        if foreign or headers.get("Origin", f"//{host}").lower().partition("//")[2] != host:
+        from_other_site = headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin")
+        origin_host = headers.get("Origin", f"//{host}").lower().partition("//")[2]
+        if (from_other_site and not followed_link) or origin_host != host:
             raise Refusal(403, "a page from another site may not use this console")
 
     def _refuse(self, request: web.Request, refusal: Refusal) -> web.Response:

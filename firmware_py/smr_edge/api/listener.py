@@ -19,6 +19,7 @@ _ACCEPT_PAUSE_S = 0.002  # at most 500 new connections a second
 
 
 def encryption(tls: Tls) -> ssl.SSLContext:
+    """The server's TLS context, or an InputError if its files cannot be used."""
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         context.load_cert_chain(tls.certificate, tls.key, password=b"")
@@ -39,6 +40,8 @@ def _local_authority(host: str, port: int) -> str:
 
 
 class Listener:
+    """A bound socket, and the connections that it has accepted."""
+
     def __init__(self, host: str, port: int, tls: Tls | None = None, idle_s: float = IDLE_S) -> None:
         self._tls = encryption(tls) if tls else None
         self._idle_s = idle_s
@@ -56,12 +59,15 @@ class Listener:
         self._socket.close()
 
     def touch(self, descriptor: int) -> None:
-        """This connection has sent a whole request."""
+        """Note that the connection with this file descriptor has just sent a whole request."""
         if entry := self._open.pop(descriptor, None):
             self._open[descriptor] = (time.monotonic(), entry[1])
 
     def drop_idle(self) -> None:
-        """Past the limit the longest idle one goes, so stalled clients cannot lock an operator out."""
+        """Close connections that have been idle too long, and the longest idle one if there are too many.
+
+        Stalled clients can therefore not lock an operator out.
+        """
         self._open = {key: entry for key, entry in self._open.items() if entry[1].fileno() >= 0}
         for descriptor, (active_s, connection) in list(self._open.items()):
             if len(self._open) < MOST_CONNECTIONS and time.monotonic() - active_s < self._idle_s:
@@ -71,10 +77,12 @@ class Listener:
                 connection.shutdown(socket.SHUT_RDWR)
 
     def hang_up(self) -> None:
+        """Close every connection."""
         self._idle_s = 0.0
         self.drop_idle()
 
     async def accept(self, protocol: Callable[[], asyncio.Protocol]) -> None:
+        """Accept connections until cancelled, and serve each with a new `protocol`."""
         loop = asyncio.get_running_loop()
         async with asyncio.TaskGroup() as handshakes:
             while True:

@@ -22,9 +22,10 @@ NAMESPACE = "urn:smr-edge:status"
 
 _PUBLISH_S = 0.5
 _MOST_CLIENTS = 32
-_TEXT, _NUMBER, _FLAG, _COUNT = (
-    getattr(ua.VariantType, kind) for kind in ("String", "Double", "Boolean", "UInt64")
-)
+_TEXT = ua.VariantType.String
+_NUMBER = ua.VariantType.Double
+_FLAG = ua.VariantType.Boolean
+_COUNT = ua.VariantType.UInt64
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +54,16 @@ def _points(status: dict[str, Any]) -> Iterator[tuple[str, ua.VariantType, objec
         yield f"Margins.{margin['name']}.EstimatedFrom", _TEXT, list(margin["estimated_from"])
 
 
+def _data_value(value: object, kind: ua.VariantType, scanning: bool, stamp: datetime) -> ua.DataValue:
+    if value is not None:
+        return ua.DataValue(ua.Variant(value, kind), ua.StatusCode(), stamp)
+    code = ua.StatusCodes.BadNoData if scanning else ua.StatusCodes.BadOutOfService
+    return ua.DataValue(None, ua.StatusCode(code), stamp)
+
+
 class _StatusServer(Server):
+    """Keeps one OPC UA variable for each item of the status."""
+
     def __init__(self, view: StatusView, tokens: Tokens | None) -> None:
         super().__init__(iserver=SessionServer(tokens))
         self._view = view
@@ -63,6 +73,7 @@ class _StatusServer(Server):
         self._uri = f"urn:{socket.gethostname()}:smr-edge:status"
 
     async def secure(self, files: Tls | None) -> None:
+        """Require encryption and a token if there are certificate files, and make the files if need be."""
         self.allow_remote_admin(False)
         policies = ua.SecurityPolicyType
         encrypted = [policies.Basic256Sha256_SignAndEncrypt, policies.Aes256Sha256RsaPss_SignAndEncrypt]
@@ -83,6 +94,7 @@ class _StatusServer(Server):
             ) from None
 
     async def serve(self, listener: Listener, url: str) -> None:
+        """Build the address space, then accept clients and renew the variables until cancelled."""
         self.name = "smr-edge"
         await self.init()
         await self.set_application_uri(self._uri)
@@ -114,6 +126,7 @@ class _StatusServer(Server):
         )
 
     async def _publish(self) -> None:
+        """Write the variables that have changed. While the scan is stopped, all have a bad status."""
         status, stamp = self._view.status(), datetime.now(UTC)
         for name, kind, value in _points(status):
             node = ua.NodeId(name, self._index)
@@ -122,13 +135,7 @@ class _StatusServer(Server):
             value = value if status["scanning"] else None
             if name not in self._published or self._published[name] != value:
                 self._published[name] = value
-                code = ua.StatusCodes.BadNoData if status["scanning"] else ua.StatusCodes.BadOutOfService
-                shown = (
-                    (None, ua.StatusCode(code))
-                    if value is None
-                    else (ua.Variant(value, kind), ua.StatusCode())
-                )
-                await self.write_attribute_value(node, ua.DataValue(*shown, stamp))
+                await self.write_attribute_value(node, _data_value(value, kind, status["scanning"], stamp))
 
     async def _add(self, node: ua.NodeId, kind: ua.VariantType, is_array: bool) -> None:
         parent, _, leaf = str(node.Identifier).rpartition(".")
@@ -155,7 +162,10 @@ def _report(task: asyncio.Task[None]) -> None:
 async def publishing(
     view: StatusView, config: OpcUa, tokens: Tokens, listener: Listener, url: str
 ) -> AsyncIterator[None]:
-    """The standard address space takes seconds to build, so the scan starts without waiting for it."""
+    """Run the server while the context is open.
+
+    The standard address space takes seconds to build, so the scan starts without waiting for it.
+    """
     server = _StatusServer(view, tokens if config.security else None)
     await server.secure(config.security)
     task = asyncio.create_task(server.serve(listener, url))

@@ -21,17 +21,21 @@ log = logging.getLogger(__name__)
 
 
 class Holder(NamedTuple):
+    """Whose a token is, and what it allows."""
+
     name: str
     role: Role
 
 
 def token_path(state_dir: Path, role: Role, name: str | None = None) -> Path:
+    """The file of a named token, or of the role's own token if there is no name."""
     if name is not None and not re.fullmatch(_NAME, name):
         raise InputError(f"{name!r}: a token's name has up to 64 letters, digits and . _ @ -")
     return state_dir / (f"{name}.{role}.token" if name else f"{role}.token")
 
 
 def create_token(path: Path) -> str:
+    """Write a new random token to a file that only its owner can read, and return it."""
     token = secrets.token_urlsafe(32)
     with replacing(path) as scratch, open(scratch, "x", opener=_owner_only) as file:
         file.write(token + "\n")
@@ -45,6 +49,7 @@ def _owner_only(path: str, flags: int) -> int:
 
 
 def read_token(path: Path) -> str:
+    """The token in a file, or an InputError if it holds none."""
     with path.open("rb") as file:
         token = file.read(1000).strip()
     if not _TOKEN.fullmatch(token):
@@ -53,6 +58,7 @@ def read_token(path: Path) -> str:
 
 
 def token_files(state_dir: Path) -> dict[Path, Holder]:
+    """Each token file in the state folder, with the holder that its name gives."""
     matches = {path: _FILE_NAME.fullmatch(path.name) for path in sorted(state_dir.glob("*.token"))}
     return {
         path: Holder(match[1] or match[2], "operator" if match[2] == "operator" else "viewer")
@@ -67,7 +73,7 @@ def _digest(token: str) -> bytes:
 
 
 class Tokens:
-    """The tokens that are in force. A failing disk costs the commands, and never the controller."""
+    """The tokens that are in force. A token that cannot be read is logged and ignored; nothing is raised."""
 
     def __init__(self, state_dir: Path) -> None:
         self._state_dir = state_dir
@@ -75,6 +81,7 @@ class Tokens:
         self._complaints: set[str] = set()
 
     def holder_of(self, token: str) -> Holder | None:
+        """The token's holder, or None if it is not in force."""
         return self._holders.get(_digest(token))
 
     def refresh(self) -> None:

@@ -34,12 +34,15 @@ def _included(schema: type[BaseModel]) -> BeforeValidator:
 
 
 def _require(place: str, names: Iterable[str | None], known: Iterable[str], what: str) -> None:
+    """Raise a ValueError for the first of `names` that is not known."""
     for name in names:
         if name is not None and name not in known:
             raise ValueError(f"{place}: there is no {what} named {name!r}")
 
 
 class Config(Schema):
+    """The whole configuration, with its included files read and the names in them checked."""
+
     version: Literal[1] = 1
     plant: Annotated[PlantConfig, _included(PlantConfig)]
     graph: Annotated[GraphConfig | None, _included(GraphConfig)] = None  # without one it watches and records
@@ -80,7 +83,7 @@ class Config(Schema):
         for name, node in self.graph.nodes.items():
             place = f"graph node {name}"
             if not (node.setpoints and node.arrive):
-                raise ValueError(f"{place}: to be flown it needs `setpoints` and `arrive`")
+                raise ValueError(f"{place}: to control the plant it needs `setpoints` and `arrive`")
             self._setpoints(place, node.setpoints)
             self._channels(place, node.arrive)
         for edge in self.graph.edges:
@@ -141,6 +144,7 @@ def with_paths(document: object, rename: Callable[[Path], str]) -> Any:
 
 
 def _merged(base: object, changes: object) -> Any:
+    """`base` with `changes` laid over it. Mappings are merged, and anything else is replaced."""
     if isinstance(base, dict) and isinstance(changes, dict):
         return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
     return changes
@@ -162,6 +166,7 @@ def load_config(path: Path | None = None, overrides: Mapping[str, Any] | None = 
 
 
 def write_config(config: Config, path: Path, rename: Callable[[Path], str] = str) -> None:
+    """Write the configuration as one file. `rename` gives the text for each path in it."""
     document = with_paths(config.as_written(), rename)
     with replacing(path) as scratch:
         scratch.write_text(yaml.safe_dump(document, sort_keys=False, allow_unicode=True), encoding="utf-8")

@@ -31,7 +31,7 @@ class Node(Schema):
 
 
 class Edge(_Named):
-    """One way to fly between two points. All set points move at once, each at its own ramp."""
+    """One transition between two points. All set points move at once, each at its own ramp."""
 
     source: str = Field(alias="from")
     target: str = Field(alias="to")
@@ -50,6 +50,8 @@ class Edge(_Named):
 
 
 class GraphConfig(_Named):
+    """The graph file. For planning alone, a node needs no keys and an edge only its ends and weights."""
+
     version: Literal[1] = 1
     nodes: dict[str, Node] = Field(min_length=1)
     edges: tuple[Edge, ...] = ()

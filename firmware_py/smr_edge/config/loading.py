@@ -27,6 +27,8 @@ def shipped(*parts: str) -> Path:
 
 
 class _Loader(yaml.CSafeLoader):
+    """PyYAML's quick loader, which here also refuses a key that is given twice."""
+
     def __init__(self, raw: bytes) -> None:
         super().__init__(raw)
         self._flattened: set[yaml.MappingNode] = set()
@@ -77,6 +79,7 @@ def _line_of(node: yaml.Node, place: tuple[int | str, ...]) -> int:
 
 
 def _explain(path: Path, root: yaml.Node, error: ValidationError) -> str:
+    """The first few errors, each with its file, line and key."""
     lines = []
     for item in error.errors()[:_ERRORS_SHOWN]:
         place = ".".join(map(str, item["loc"]))
@@ -88,8 +91,8 @@ def _explain(path: Path, root: yaml.Node, error: ValidationError) -> str:
 
 
 @contextmanager
-def _without_collections() -> Iterator[None]:
-    """Walking a growing tree again and again would take two thirds of the time for a large file."""
+def _garbage_collection_paused() -> Iterator[None]:
+    """Pause the garbage collector, which would take two thirds of the time for a large file."""
     enabled = gc.isenabled()
     gc.disable()
     try:
@@ -99,7 +102,7 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
-@_without_collections()
+@_garbage_collection_paused()
 def load_yaml(path: Path, schema: type[Model]) -> Model:
     """Read and validate one file. Paths inside it are relative to its folder."""
     try:

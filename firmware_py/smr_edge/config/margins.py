@@ -39,6 +39,8 @@ class SteadyStates(Schema):
 
 
 class DecayHeat(Schema):
+    """The groups of fission products whose heat decays after the power has fallen."""
+
     fractions: tuple[PositiveFloat, ...] = Field(min_length=1)  # of the power, in equilibrium
     rates_per_s: tuple[PositiveFloat, ...]
 
@@ -50,6 +52,8 @@ class DecayHeat(Schema):
 
 
 class Core(Schema):
+    """Which channels describe the core, and how it behaves by design."""
+
     rated_power_mw: PositiveFloat
     power: Signal
     pressure: Signal
@@ -69,6 +73,8 @@ class Uncertain(Schema):
 
 
 class Positive(Uncertain):
+    """An uncertain figure whose samples are all above zero."""
+
     @model_validator(mode="after")
     def _above_zero(self) -> Self:
         if self.value <= 3 * self.sigma:
@@ -97,6 +103,8 @@ class Rod(Schema):
 
 
 class Limit(Schema):
+    """A margin's limit, and the power from which it applies."""
+
     limit: PositiveFloat
     applies_above_percent: NonNegativeFloat  # of rated power, decay heat included
 
@@ -113,12 +121,16 @@ class HeatFluxLimit(Limit):
 
 
 class RefloodLimit(Limit):
+    """The limit on the clad's temperature in a reflood, and the surrogate that predicts it."""
+
     model: RelativePath  # a surrogate of the peak clad temperature in K
     inputs: dict[str, Literal["prior_power_percent", "rod_temperature_k"] | Uncertain]
     model_error_k: NonNegativeFloat  # for the physics behind the surrogate; added to the bound
 
 
 class MarginsConfig(Schema):
+    """The margins file. A margin that is left out is not computed."""
+
     version: Literal[1] = 1
     period_s: float = Field(1.0, gt=0, le=1)
     samples: int = Field(500, ge=59, le=2000)  # 59 is the fewest that give 95/95

@@ -17,12 +17,13 @@ from pydantic_core import ErrorDetails
 
 
 class Schema(BaseModel):
-    """A misspelled key or a non-finite number is an error."""
+    """The base of all configuration classes. A misspelled key or a non-finite number is an error."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 def cause_of(item: ErrorDetails) -> str:
+    """One of pydantic's errors in words, without its place."""
     return "unknown key" if item["type"] == "extra_forbidden" else item["msg"].removeprefix("Value error, ")
 
 
@@ -33,10 +34,12 @@ def problem(item: ErrorDetails, whole: str = "") -> str:
 
 
 def first_problem(error: ValidationError, whole: str = "") -> str:
+    """The place and the cause of the first error."""
     return problem(error.errors()[0], whole)
 
 
 def _beside_file(path: Path, info: ValidationInfo) -> Path:
+    """Resolve a path against the folder of the file that it was read from."""
     return info.context["folder"] / path if info.context else path
 
 

@@ -25,18 +25,22 @@ _BOILING_MOST_FLUX_W_M2 = 7.9e6
 
 
 class RodTemperatures(NamedTuple):
+    """Samples of the pellet's temperatures."""
+
     surface_k: Floats  # of the pellet
     mean_k: Floats
     centre_k: Floats
 
 
 class HotRod:
+    """The hottest rod, with random samples of its uncertain design figures."""
+
     def __init__(self, rod: Rod, draws: Draws) -> None:
         self._rated_w_m = 1e3 * draws.of(rod.peak_linear_power_kw_m)
         self._perimeter_m = math.pi * rod.diameter_m
         self._film_w_m2k = draws.of(rod.film_coefficient_w_m2k)
-        wall = math.log(rod.diameter_m / (rod.diameter_m - 2 * rod.clad_thickness_m))
-        clad_mk_w = wall / (2 * math.pi * draws.of(rod.clad_conductivity_w_mk))
+        log_diameter_ratio = math.log(rod.diameter_m / (rod.diameter_m - 2 * rod.clad_thickness_m))
+        clad_mk_w = log_diameter_ratio / (2 * math.pi * draws.of(rod.clad_conductivity_w_mk))
         gap_mk_w = 1 / (math.pi * rod.pellet_diameter_m * draws.of(rod.gap_conductance_w_m2k))
         self._resistance_mk_w = clad_mk_w + gap_mk_w
         # One error for the whole curve: errors that changed sign along it would cancel in the integral.
@@ -62,6 +66,7 @@ class HotRod:
         return f"the rod's wall may boil, and the correlation for that needs {need}"
 
     def temperatures(self, core: Mapping[str, Floats]) -> RodTemperatures:
+        """The steady temperatures for each sample of the core's `heat`, `outlet` and `pressure`."""
         power_w_m = np.maximum(core["heat"], 0) / 100 * self._rated_w_m
         flux_w_m2 = power_w_m / self._perimeter_m
         # Once the wall boils, it stays just above saturation (Jens and Lottes).
@@ -73,14 +78,16 @@ class HotRod:
         rise_w_m = power_w_m / (4 * math.pi * _RINGS)
         rings_k = [wall_k + power_w_m * self._resistance_mk_w]
         for _ in range(_RINGS):
+            # One step of Kutta's third-order method.
             first = rise_w_m / self._conductivity(rings_k[-1])
             second = rise_w_m / self._conductivity(rings_k[-1] + first / 2)
             third = rise_w_m / self._conductivity(rings_k[-1] - first + 2 * second)
             rings_k.append(rings_k[-1] + (first + 4 * second + third) / 6)
-        return RodTemperatures(rings_k[0], np.asarray(np.trapezoid(rings_k, axis=0)) / _RINGS, rings_k[-1])
+        mean_k = np.asarray(np.trapezoid(rings_k, axis=0)) / _RINGS
+        return RodTemperatures(rings_k[0], mean_k, rings_k[-1])
 
     def within_data(self, values: Floats, coldest_k: Floats, hottest_k: Floats) -> Sampled:
-        """The values of those samples whose conductivity is known over all of the span."""
+        """`values`, with NaN for each sample whose temperatures leave the conductivity model's data."""
         low_k, high_k = self._grid_k[0], self._grid_k[-1]
         known = (coldest_k >= low_k) & (hottest_k <= high_k)
         if known.all():
@@ -117,6 +124,8 @@ def _conductivity_curve(rod: Rod) -> tuple[Floats, Floats, Floats]:
 
 
 class FuelTemperature:
+    """The model of the fuel margin. Its load is the pellet's centre temperature in K."""
+
     quantities: tuple[str, ...] = ("heat", "outlet", "pressure")
     allowance = 0.0
 

@@ -38,27 +38,36 @@ TABLE_SIGMA = 0.064  # the look-up table's own error against measurements, by he
 
 def bowring(pressure_mpa: Floats, mass_flux: Floats, diameter_m: Floats | float) -> tuple[Floats, Floats]:
     """Bowring's A in kW/m and C in m: the critical flux is (A + D G subcooling / 4) / (C + L)."""
-    p = 0.145 * pressure_mpa
-    f1 = np.where(
-        p < 1, (p**18.942 * np.exp(20.89 * (1 - p)) + 0.917) / 1.917, p**-0.368 * np.exp(0.648 * (1 - p))
-    )
-    f1_over_f2 = np.where(
-        p < 1, (p**1.316 * np.exp(2.444 * (1 - p)) + 0.309) / 1.309, p**-0.448 * np.exp(0.245 * (1 - p))
-    )
-    f3 = np.where(p < 1, (p**17.023 * np.exp(16.658 * (1 - p)) + 0.667) / 1.667, p**0.219)
+    # The letters are Bowring's own. Each of his four functions of pressure has two branches.
+    p = 0.145 * pressure_mpa  # in units of 1000 psi
+    is_low = p < 1
+    f1_low = (p**18.942 * np.exp(20.89 * (1 - p)) + 0.917) / 1.917
+    f1 = np.where(is_low, f1_low, p**-0.368 * np.exp(0.648 * (1 - p)))
+    f1_over_f2_low = (p**1.316 * np.exp(2.444 * (1 - p)) + 0.309) / 1.309
+    f2 = f1 / np.where(is_low, f1_over_f2_low, p**-0.448 * np.exp(0.245 * (1 - p)))
+    f3_low = (p**17.023 * np.exp(16.658 * (1 - p)) + 0.667) / 1.667
+    f3 = np.where(is_low, f3_low, p**0.219)
+    f4 = f3 * p**1.649
+    n = 2 - p / 2
+
     boil_off_kw_m = latent_heat_kj_kg(pressure_mpa) * diameter_m * mass_flux / 4
-    a = 2.317 * boil_off_kw_m * f1 / (1 + 0.0143 * f1 / f1_over_f2 * np.sqrt(diameter_m) * mass_flux)
-    c = 0.077 * f3 * diameter_m * mass_flux / (1 + 0.347 * f3 * p**1.649 * (mass_flux / 1356) ** (2 - p / 2))
+    a = 2.317 * boil_off_kw_m * f1 / (1 + 0.0143 * f2 * np.sqrt(diameter_m) * mass_flux)
+    c = 0.077 * f3 * diameter_m * mass_flux / (1 + 0.347 * f4 * (mass_flux / 1356) ** n)
     return a, c
 
 
 def lower_share(pressure_mpa: float, mass_flux: float) -> float:
+    """The share of the correlation's value that the true critical flux exceeds in 95 % of cases."""
     by_pressure = [np.interp(mass_flux, ERROR_MASS_FLUXES_KG_M2S, row) for row in LOWER_SHARES]
     return float(np.interp(pressure_mpa, ERROR_PRESSURES_MPA, by_pressure)) - _BETWEEN_NODES
 
 
 class HeatFlux:
-    """The load is the inverse ratio: the power over the power at which the channel would reach the crisis."""
+    """The model of the heat flux margin.
+
+    Its load is the inverse ratio: the power over the power at which the channel would reach the boiling
+    crisis.
+    """
 
     quantities: tuple[str, ...] = ("heat", "flow", "inlet", "pressure")
     allowance = 0.0
@@ -85,6 +94,7 @@ class HeatFlux:
             np.maximum(core["heat"], 0) / 100 * (c * self._peak_kw_m2 + self._length_m * self._rod_kw_m2)
         )
         loads = actual_kw_m / (critical_kw_m * self._table_error)
+        # The correlation's error goes into the bound, but not into the first sample, the best estimate.
         loads[1:] /= lower_share(pressure_mpa[0], mass_flux[0])
         why = None
         for name, values, (low, high), unit in (

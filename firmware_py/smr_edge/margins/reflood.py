@@ -14,6 +14,8 @@ from smr_edge.margins.surrogate import Z_95, Surrogate
 
 
 class RefloodTemperature:
+    """The model of the reflood margin. Its load is a surrogate's peak clad temperature in K."""
+
     quantities: tuple[str, ...] = ("heat", "prior_power", "outlet", "pressure")
 
     def __init__(self, config: RefloodLimit, rod: HotRod, draws: Draws) -> None:

@@ -38,13 +38,17 @@ class Draws:
         self._random = np.random.default_rng(seed)
 
     def standard(self) -> Floats:
+        """New samples of a standard normal distribution, cut off at three sigma."""
         return np.concatenate([[0.0], self._random.standard_normal(self.samples).clip(-3, 3)])
 
     def of(self, quantity: Uncertain) -> Floats:
+        """New samples of an uncertain figure."""
         return quantity.value + quantity.sigma * self.standard()
 
 
 class Sampled(NamedTuple):
+    """A model's results, one for each sample."""
+
     loads: Floats  # higher is nearer the limit; NaN where the model is out of its domain
     why: str | None = None  # what is out of the domain
 
@@ -63,6 +67,8 @@ class MarginModel(Protocol):
 
 
 class Load(NamedTuple):
+    """A model's best estimate and 95/95 bound in one state of the core. Both are NaN outside its domain."""
+
     estimate: float
     bound: float
     why: str | None  # None unless the model is out of its domain
@@ -82,25 +88,31 @@ class Lattice:
         self._point = lru_cache(_POINTS_KEPT)(self._sample)
 
     def __call__(self, core: Mapping[str, float]) -> Load:
-        # A simplex has one corner more than it has axes, where a cube would have 2 ** axes.
+        """Interpolate within the simplex around the state, which has fewer corners than the cube.
+
+        The walk starts at the cube's lowest corner. It steps along one axis at a time, first along the
+        axis on which the state lies furthest across the cube.
+        """
         corner, shares = [], []
         for axis, (name, step) in enumerate(self._axes):
-            whole, share = divmod(core[name] / step, 1.0)
-            corner.append(whole)
+            index, share = divmod(core[name] / step, 1.0)
+            corner.append(index)
             shares.append((share, axis))
         shares.sort(reverse=True)
-        estimate, bound, why = before = self._point(*corner)
+        previous = self._point(*corner)
+        estimate, bound = previous.estimate, previous.bound
         for share, axis in shares:
-            if why is not None or not share:
+            if previous.why is not None or share == 0:
                 break
             corner[axis] += 1
-            after = self._point(*corner)
-            estimate += share * (after[0] - before[0])
-            bound += share * (after[1] - before[1])
-            before, why = after, after[2]
-        return Load(estimate, bound, why)
+            following = self._point(*corner)
+            estimate += share * (following.estimate - previous.estimate)
+            bound += share * (following.bound - previous.bound)
+            previous = following
+        return Load(estimate, bound, previous.why)
 
     def _sample(self, *corner: float) -> Load:
+        """Run the model's samples at one lattice point, given by its index on each axis."""
         core = {
             name: index * step + self._errors[QUANTITIES[name].signal]
             for index, (name, step) in zip(corner, self._axes, strict=True)

@@ -36,7 +36,7 @@ def _conversion(name: str, unit: str, rated_power_mw: float) -> tuple[float, flo
 
 
 class Gauge:
-    """Reads one signal."""
+    """Reads one signal of the core: the mean of its usable channels, in the core's unit."""
 
     def __init__(self, name: str, signal: Signal, plant: PlantConfig, rated_power_mw: float) -> None:
         for channel in signal.channels:

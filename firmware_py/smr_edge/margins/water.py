@@ -45,11 +45,13 @@ def _lookup(at: Floats | float, along: Floats, column: Floats) -> Floats:
 
 
 def boiling_point_k(pressure_mpa: Floats) -> Floats:
+    """The saturation temperature at each pressure."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return _lookup(np.log(pressure_mpa), _LOG_PRESSURE, _KELVIN)
 
 
 def latent_heat_kj_kg(pressure_mpa: Floats) -> Floats:
+    """The heat of vaporisation at each pressure."""
     return _lookup(boiling_point_k(pressure_mpa), _KELVIN, _LATENT)
 
 

@@ -12,13 +12,17 @@ class CertificateError(Exception):
 
 
 class QSolver:
-    """Solves one set of weights. Every solve starts cold: old values mislead after a cost has risen."""
+    """Finds cheapest paths for one set of weights.
+
+    Each solve starts from nothing, because old values mislead after a cost has risen.
+    """
 
     def __init__(self, arcs: Iterable[Arc]) -> None:
         ratios = [(source, target, edge, weight.as_integer_ratio()) for source, target, edge, weight in arcs]
         # Floats would round a small weight away beside a large one, and a sub-path of the answer could
         # then be dearer than need be. Denominators are powers of two, so this scale makes all weights whole.
-        scale = max((denominator for *_, (_, denominator) in ratios), default=1) * (len(ratios) + 1)
+        largest_denominator = max((denominator for *_, (_, denominator) in ratios), default=1)
+        scale = largest_denominator * (len(ratios) + 1)  # leaves room for the tie-break below
         self._arcs: dict[str, tuple[str, str, int]] = {}
         self._into: dict[str, list[tuple[str, str, int]]] = {}
         for source, target, edge, (numerator, denominator) in ratios:
@@ -27,6 +31,7 @@ class QSolver:
             self._into.setdefault(target, []).append((source, edge, cost))
 
     def solve(self, start: str, target: str) -> Path | None:
+        """The cheapest path, checked by `certify`, or None if there is none."""
         values, policy = self.iterate(target)
         return self.certify(start, target, values, policy)
 
@@ -36,7 +41,7 @@ class QSolver:
         A node that is left out cannot reach the target. A sweep visits only the edges whose Q can have moved.
         """
         values, policy = {target: 0}, {}
-        moved = {target: None}
+        moved = {target: None}  # an ordered set, so that ties always fall the same way
         while moved:
             sweep, moved = moved, {}
             for node in sweep:
@@ -44,11 +49,16 @@ class QSolver:
                 for source, edge, cost in self._into.get(node, ()):
                     q = cost + value
                     if source not in values or q < values[source]:
-                        values[source], policy[source], moved[source] = q, edge, None
+                        values[source] = q
+                        policy[source] = edge
+                        moved[source] = None
         return values, policy
 
     def certify(self, start: str, target: str, values: dict[str, int], policy: dict[str, str]) -> Path | None:
-        """The Bellman condition shows that no path is cheaper; the walk shows that one is this cheap."""
+        """Check the result of `iterate`, and return its path from `start`, or None if there is none.
+
+        The Bellman condition shows that no path is cheaper. Walking the path shows that it is this cheap.
+        """
         if values.get(target) != 0:
             raise CertificateError(f"the value of the target {target} is not zero")
         for edge, (source, node, cost) in self._arcs.items():
@@ -56,7 +66,9 @@ class QSolver:
                 raise CertificateError(f"the Bellman condition fails on {edge}")
         if start not in values:
             return None
-        node, nodes, edges, total = start, {start: None}, [], 0
+        node, total = start, 0
+        nodes = {start: None}  # an ordered set
+        edges = []
         while node != target:
             if policy.get(node) not in self._arcs or self._arcs[policy[node]][0] != node:
                 raise CertificateError(f"the path breaks off at {node}")

@@ -7,6 +7,8 @@ Names = tuple[str, ...]
 
 
 class Path(NamedTuple):
+    """The nodes of a route in order, and the ids of the edges between them."""
+
     nodes: Names
     edges: Names
 
@@ -20,6 +22,7 @@ class LatticeCache:
         self._places: dict[str, dict[int, int]] = {}  # node -> number of a path -> position on it
 
     def add(self, path: Path) -> None:
+        """Store a path, and with it all its sub-paths."""
         for position, node in enumerate(path.nodes):
             self._places.setdefault(node, {})[len(self._paths)] = position
         self._paths.append(path)

@@ -30,6 +30,7 @@ def explore(arcs: Iterable[Arc], start: str, target: str, episodes: int = EPISOD
 def _episode(
     moves: _Moves, q: dict[str, list[float]], node: str, target: str, generator: random.Random
 ) -> list[tuple[str, str]] | None:
+    """Walk from `node` and update `q`. Returns each step's node and edge if the walk reached the target."""
     walk = []
     for _ in range(max(len(moves), MIN_STEPS)):
         if node not in q:
@@ -46,6 +47,7 @@ def _episode(
 
 
 def _without_loops(start: str, walk: list[tuple[str, str]]) -> Path:
+    """The path that is left when each loop is cut out of a walk."""
     reached_by = {start: ""}
     for node, edge in walk:
         if node in reached_by:

@@ -21,21 +21,28 @@ Algorithm = Literal["exact", "paper"]
 Query = tuple[str, str, Mode]
 
 SNAPSHOT_VERSION = 1
-# A cost is the mean of the configured weight and the first flights, and then follows a plant that ages.
+# A cost is the mean of the configured weight and the first measurements, and then follows a plant that ages.
 MIN_LEARNING_RATE = 0.2
-# The cache starts afresh when its paths, or the answers kept ready, hold more nodes than this.
+# The cache starts afresh when its paths, or the remembered answers, hold more nodes than this.
 MAX_CACHED_NODES = 200_000
 # The sub-paths of a route this short are cut out at once; those of a longer one, when they are asked for.
 SHORT_ROUTE_NODES = 12
 
 
 class Route(NamedTuple):
+    """A way between two operating points, and its cost in the mode that was asked for."""
+
     nodes: Names
     edges: Names  # ids, one fewer than the nodes
     cost: float
 
 
 class Planner:
+    """Finds the cheapest routes through a graph, around blocked edges and with learned weights.
+
+    `hits` and `misses` count the requests that were answered from the cache, and those that were not.
+    """
+
     def __init__(self, graph: GraphConfig, algorithm: Algorithm = "exact") -> None:
         _check_name(algorithm, ("exact", "paper"), "algorithm")
         self.algorithm = algorithm
@@ -65,9 +72,9 @@ class Planner:
     def route(self, start: str, target: str, mode: Mode) -> Route | None:
         """The cheapest route over the edges that are not blocked, or None if there is none."""
         query = (start, target, mode)
-        if query in self._ready:
+        if query in self._answers:
             self.hits += 1
-            return self._ready[query]
+            return self._answers[query]
         if start not in self._nodes or target not in self._nodes or mode not in WEIGHT_OF_MODE:
             _check_name(start, self._nodes, "operating point")
             _check_name(target, self._nodes, "operating point")
@@ -81,22 +88,25 @@ class Planner:
             route = self._cached(start, target, mode)
             if route and len(route.nodes) <= SHORT_ROUTE_NODES:
                 for pair in itertools.combinations(route.nodes, 2):
-                    self._keep_ready((*pair, mode), self._cached(*pair, mode))
-        self._keep_ready(query, route)
+                    self._remember_answer((*pair, mode), self._cached(*pair, mode))
+        self._remember_answer(query, route)
         return route
 
     def weight(self, edge: str, mode: Mode) -> float:
+        """An edge's weight in one mode, as learned so far."""
         _check_name(edge, self.edges, "edge")
         _check_name(mode, WEIGHT_OF_MODE, "mode")
         return self._weights[mode][edge]
 
     def block(self, edge: str) -> None:
+        """Keep routes off an edge."""
         _check_name(edge, self.edges, "edge")
         if edge not in self._blocked:
             self._blocked.add(edge)
             self._forget_paths()
 
     def unblock(self, edge: str) -> None:
+        """Let routes use an edge again."""
         _check_name(edge, self.edges, "edge")
         if edge in self._blocked:
             self._blocked.remove(edge)
@@ -109,22 +119,24 @@ class Planner:
         energy: float | None = None,
         overshoot: float | None = None,
     ) -> None:
-        """Take in what one undisturbed flight cost. None, NaN and infinity mean that it was not measured."""
+        """Update an edge's weights from one undisturbed transition. None, NaN and infinity are ignored."""
         _check_name(edge, self.edges, "edge")
         measured = {"time": time, "energy": energy, "overshoot": overshoot}
         for mode, name in WEIGHT_OF_MODE.items():
             value = measured[name]
             if value is not None and abs(value) <= MAX_WEIGHT:
-                flights = self._flights.get((edge, mode), 0) + 1
+                measurements = self._measurements.get((edge, mode), 0) + 1
                 old = self._weights[mode][edge]
-                rate = max(1 / (flights + 1), MIN_LEARNING_RATE)
-                self._set_weight(edge, mode, old + rate * (max(float(value), 0.0) - old), flights)
+                rate = max(1 / (measurements + 1), MIN_LEARNING_RATE)
+                new = old + rate * (max(float(value), 0.0) - old)
+                self._set_weight(edge, mode, new, measurements)
                 self._forget_paths()
 
     def snapshot(self) -> State:
+        """The blocks, the learned weights and the solved requests, in JSON types."""
         learned = [
-            [edge, mode, self._configured(edge, mode), self._weights[mode][edge], flights]
-            for (edge, mode), flights in self._flights.items()
+            [edge, mode, self._configured(edge, mode), self._weights[mode][edge], measurements]
+            for (edge, mode), measurements in self._measurements.items()
         ]
         # Which of two equal routes is served depends on what is cached, so the cache is part of the state.
         solved = [list(query) for query in self._solved]
@@ -141,17 +153,17 @@ class Planner:
             raise InputError(f"planner state has version {state.get('version')}, not {SNAPSHOT_VERSION}")
         self._reset()
         self._blocked = self.edges.keys() & state["blocked"]
-        for edge, mode, configured, weight, flights in state["learned"]:
+        for edge, mode, configured, weight, measurements in state["learned"]:
             if not 0 <= weight <= MAX_WEIGHT:
                 raise InputError(f"planner state gives {edge} the weight {weight}")
             if edge in self.edges and configured == self._configured(edge, mode):
-                self._set_weight(edge, mode, float(weight), flights)
+                self._set_weight(edge, mode, float(weight), measurements)
         for start, target, mode in state["solved"]:
             if start in self._nodes and target in self._nodes:
                 self._solve(start, target, mode)
 
     def _reset(self) -> None:
-        self._flights: dict[tuple[str, Mode], int] = {}
+        self._measurements: dict[tuple[str, Mode], int] = {}
         self._weights = {
             mode: {edge: self._configured(edge, mode) for edge in self.edges} for mode in WEIGHT_OF_MODE
         }
@@ -160,9 +172,9 @@ class Planner:
     def _configured(self, edge: str, mode: Mode) -> float:
         return getattr(self.edges[edge], WEIGHT_OF_MODE[mode])
 
-    def _set_weight(self, edge: str, mode: Mode, weight: float, flights: int) -> None:
+    def _set_weight(self, edge: str, mode: Mode, weight: float, measurements: int) -> None:
         self._weights[mode][edge] = weight
-        self._flights[edge, mode] = flights
+        self._measurements[edge, mode] = measurements
 
     def _forget_paths(self) -> None:
         self._solvers: dict[Mode, QSolver] = {}
@@ -173,16 +185,18 @@ class Planner:
         self._forget_answers()
 
     def _forget_answers(self) -> None:
-        self._ready: dict[Query, Route | None] = {}
-        self._ready_nodes = 0
+        self._answers: dict[Query, Route | None] = {}
+        self._answer_nodes = 0
 
-    def _keep_ready(self, query: Query, route: Route | None) -> None:
-        if self._ready_nodes > MAX_CACHED_NODES:
+    def _remember_answer(self, query: Query, route: Route | None) -> None:
+        """Remember the answer to a request, so that a repeat costs one look-up."""
+        if self._answer_nodes > MAX_CACHED_NODES:
             self._forget_answers()
-        self._ready[query] = route
-        self._ready_nodes += len(route.nodes) if route else 1
+        self._answers[query] = route
+        self._answer_nodes += len(route.nodes) if route else 1
 
     def _cached(self, start: str, target: str, mode: Mode) -> Route | None:
+        """The best route among the cached paths and their sub-paths, or None."""
         best, weight_of = None, self._weights[mode].__getitem__
         for nodes, edges in self._caches[mode].between(start, target):
             route = Route(nodes, edges, math.fsum(map(weight_of, edges)))
@@ -194,9 +208,14 @@ class Planner:
 
     def _arcs(self, mode: Mode) -> list[Arc]:
         weights = self._weights[mode]
-        return [(*link, weights[link[2]]) for link in self._links if link[2] not in self._blocked]
+        return [
+            (source, target, edge, weights[edge])
+            for source, target, edge in self._links
+            if edge not in self._blocked
+        ]
 
     def _solve(self, start: str, target: str, mode: Mode) -> None:
+        """Run the algorithm for one request, and add the paths that it finds to the cache."""
         if self.algorithm == "paper":
             paths = paper.explore(self._arcs(mode), start, target)
         else:
@@ -225,6 +244,7 @@ def _by_source(nodes: Collection[str], edges: dict[str, Edge]) -> list[tuple[str
 
 
 def _check_name(name: str, known: Collection[str], kind: str) -> None:
+    """Raise an InputError, with the choices or the near misses, if the name is not known."""
     if name in known:
         return
     if len(known) <= 20:

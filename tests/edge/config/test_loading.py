@@ -38,7 +38,7 @@ def test_a_bad_file_is_named_with_its_place_and_cause(tmp_path, text, cause):
         ({"guard": {"shutdown": {"burner": 0.5}}}, "whole number"),
         ({"supervision": {"target": "moon"}}, "no operating point named 'moon'"),
         ({"supervision": {"consequences": {"smokey": {}}}}, "no kind of fact named 'smokey'"),
-        ({"graph": {"nodes": {"ghost": {}}}}, "to be flown"),
+        ({"graph": {"nodes": {"ghost": {}}}}, "to control the plant"),
         ({"graph": {"edges": [KILN["graph"]["edges"][0] | {"ramps": {"demand": 3}}]}}, "above its rate"),
         ({"schedule": [yaml.safe_load("{at: 18:00, target: low}")]}, "in quotes"),
     ],

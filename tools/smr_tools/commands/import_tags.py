@@ -1,3 +1,5 @@
+"""`smr import-tags`: add a tag list's points to a plant file."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 

@@ -1,3 +1,5 @@
+"""`smr init`: write a new configuration folder."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`smr margins`: predict the margins at each operating point."""
+
 from pathlib import Path
 from typing import Annotated
 

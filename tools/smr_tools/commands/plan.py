@@ -1,3 +1,5 @@
+"""`smr plan`: find a route through a graph."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 

@@ -15,7 +15,10 @@ _SHIPPED_MODELS = "../models/"
 
 
 def reference_files() -> dict[str, bytes]:
-    """The files are copied as text, so that their comments come along. Models move inside the folder."""
+    """The reference plant's files by relative name, with the models that they use in a `models` folder.
+
+    They are copied as text, so that their comments come along.
+    """
     configs = shipped("configs")
     files, models = {}, set()
     for path in sorted([*configs.glob("*.yaml"), *configs.glob("scenarios/*.yaml")]):
@@ -28,7 +31,8 @@ def reference_files() -> dict[str, bytes]:
 
 
 def blank_files() -> dict[str, bytes]:
-    # No two plants share it, and above 65,535 it also shows up swapped words.
+    """The files of a bare configuration by name, with a random plant identity."""
+    # It is random so that no two plants share it. Above 65,535, it also reveals a wrong word order.
     identity = 100_000 + secrets.randbelow(900_000_000)
     return {
         path.name: Template(path.read_text(encoding="utf-8")).substitute(identity=identity).encode()

@@ -1,4 +1,4 @@
-"""The graph's weights, from flying each edge with the real controller."""
+"""The graph's weights, from running each edge with the real controller."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -19,16 +19,18 @@ _REST_S = 30.0  # before the request, for the controller to find the plant
 _LONGEST_S = 48 * 3600.0
 
 
-class Flight(NamedTuple):
+class EdgeMeasurement(NamedTuple):
+    """The weights that were measured on one edge, or why there are none."""
+
     edge: str
     weights: dict[str, float]
     problem: str | None = None
 
 
-def fly(name: str, config: Config, graph: GraphConfig) -> Flight:
-    """On the nominal plant, from rest, measured as the controller measures the costs that it learns."""
+def measure_edge(name: str, config: Config, graph: GraphConfig) -> EdgeMeasurement:
+    """Run one edge on the nominal plant, from rest, and measure it as the controller measures costs."""
     edge = graph.edges_by_id[name]
-    # The present weights may be wild guesses, so they must not limit the flight.
+    # The present weights may be wild guesses, so they must not limit the run.
     alone = edge.model_copy(update={"time_limit_s": edge.time_limit_s or _LONGEST_S})
     # The learned stages were trained on the graph as it was, and would object to a new edge.
     changes = {"graph": GraphConfig(nodes=graph.nodes, edges=(alone,)), "classifier": None}
@@ -44,17 +46,24 @@ def fly(name: str, config: Config, graph: GraphConfig) -> Flight:
     )
     pilot = run.controller.supervisor.pilot
     if pilot and pilot.last_flight and not outcome.problems:
-        return Flight(name, {key: float(f"{value:.4g}") for key, value in pilot.last_flight[1].items()})
+        return EdgeMeasurement(
+            name, {key: float(f"{value:.4g}") for key, value in pilot.last_flight[1].items()}
+        )
     trouble = [*outcome.problems, *(line for _, line in outcome.log if line.startswith("alarm"))]
-    return Flight(name, {}, "; ".join(trouble) or "the flight waited on a permissive, or did not arrive")
+    return EdgeMeasurement(
+        name, {}, "; ".join(trouble) or "the transition waited on a permissive, or did not arrive"
+    )
 
 
-def fly_all(config: Config, graph: GraphConfig, names: Sequence[str], jobs: int | None) -> Iterator[Flight]:
+def fly_all(
+    config: Config, graph: GraphConfig, names: Sequence[str], jobs: int | None
+) -> Iterator[EdgeMeasurement]:
+    """Measure the named edges in parallel, and give the results in their order."""
     if config.plant.channel_index != reference_plant().channel_index:
         raise InputError(
-            "edges are flown in the reference simulator; on your own plant the controller learns them"
+            "edges are measured in the reference simulator; on your own plant the controller learns them"
         )
-    return parallel_map(partial(fly, config=config, graph=graph), names, "Edges", jobs)
+    return parallel_map(partial(measure_edge, config=config, graph=graph), names, "Edges", jobs)
 
 
 def write_weights(source: Path, out: Path, weights: Mapping[str, Mapping[str, float]]) -> None:
