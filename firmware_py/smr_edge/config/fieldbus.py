@@ -33,12 +33,15 @@ _NODE_IDENTIFIERS = {
 
 
 class Endpoint(NamedTuple):
+    """The parts of a device's URL."""
+
     protocol: Protocol
     host: str  # or the serial port's path
     port: int
 
 
 def parse_url(url: str) -> Endpoint:
+    """Split a device's URL and fill in its protocol's usual port. Raises a ValueError for any other form."""
     if "@" in url:
         raise ValueError("a URL may not hold credentials; use credentials_file or credentials_env")
     try:
@@ -69,7 +72,10 @@ def parse_node(node: str) -> tuple[str | None, str]:
 
 
 class Address(Schema):
-    """A point may have an OPC UA node and a Modbus register; its device's URL decides which is used."""
+    """Where a point is on its device, and how its raw number is scaled.
+
+    A point may have both an OPC UA node and a Modbus register; its device's URL decides which is used.
+    """
 
     device: Name | None = None  # the first device when not given
     node: str | None = None
@@ -155,7 +161,7 @@ class Address(Schema):
 
 
 class Security(Schema):
-    """An OPC UA channel to exactly one server. The box's own certificate is made on first use."""
+    """The settings of a secured OPC UA channel to one server. The box's certificate is made on first use."""
 
     server_certificate: RelativePath
     mode: Literal["sign", "sign_and_encrypt"] = "sign_and_encrypt"
@@ -182,6 +188,8 @@ class Security(Schema):
 
 
 class Device(Schema):
+    """One PLC, gateway unit or instrument, and the settings of the link to it."""
+
     url: str
     life_counter: Address | None = None
     life_period_s: float = Field(0.1, gt=0)  # the counter changes at least this often
@@ -265,6 +273,8 @@ class Device(Schema):
 
 
 class HandshakePoints(Schema):
+    """The addresses of the handshake, which the controller needs before it may write. See docs/plc.md."""
+
     identity: Address
     remote: Address
     controller_id: Address

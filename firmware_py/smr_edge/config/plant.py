@@ -1,4 +1,4 @@
-"""The plant file: what the plant shows, what it accepts, and where each point is found."""
+"""The plant file: the channels, the set points, and the address of each on its device."""
 
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,10 @@ _HIGHEST_HANDSHAKE_NUMBER = 2**16 - 1  # of the heartbeat and the controller id
 
 
 class Tag(NamedTuple):
-    """One number on the wire, with its device and scaling worked out: gain * raw + bias is its value."""
+    """One number that is read or written, with its device and scaling worked out.
+
+    Its value is `gain * raw + bias`.
+    """
 
     role: Role
     name: str  # of a life counter or an identity, the device's name
@@ -116,27 +119,31 @@ class PlantConfig(Schema):
         return self
 
     @model_validator(mode="after")
-    def _wired(self, info: ValidationInfo) -> Self:
-        # A plant that is built in code may never meet a wire; it is checked when it does.
+    def _addresses_valid(self, info: ValidationInfo) -> Self:
+        # Only a file's addresses are checked here. A plant built in code is checked when a link is opened.
         if info.context is not None:
             self.tags()
         return self
 
     def _check_overlaps(self, tags: list[Tag]) -> None:
-        """Points may read the very same registers, but two may not straddle, or fight over one."""
+        """Refuse points that partly overlap, and two written, identity or life counter points at one place.
+
+        Any other points may read exactly the same registers or node.
+        """
         readers: dict[object, Tag] = {}
-        owners: dict[object, Tag] = {}
+        exclusive: dict[object, Tag] = {}
         for tag in tags:
-            owns = tag.written or tag.role in ("identity", "life_counter")
+            is_exclusive = tag.written or tag.role in ("identity", "life_counter")
             places = self._places(tag)
             for place in places:
                 other = readers.setdefault(place, tag)
                 if self._places(other) == places:
-                    other = owners.setdefault(place, tag) if owns else tag
+                    other = exclusive.setdefault(place, tag) if is_exclusive else tag
                 if other is not tag:
                     raise ValueError(f"{tag} and {other} overlap")
 
     def _check_writes(self, tags: list[Tag]) -> None:
+        """Refuse a write to a device with no identity point, or to registers too narrow for the range."""
         identified = {tag.device for tag in tags if tag.role == "identity"}
         for tag in tags:
             if self.handshake and tag.written and tag.device not in identified:
@@ -162,6 +169,7 @@ class PlantConfig(Schema):
                 raise ValueError(f"devices that share {path} need the same baud, parity and stop_bits")
 
     def _places(self, tag: Tag) -> list[object]:
+        """A key for each register, bit or node that the tag occupies."""
         device, address = self.devices[tag.device], tag.address
         if device.endpoint.protocol == "opcua":
             namespace, identifier = parse_node(address.node or "")
@@ -195,7 +203,10 @@ class PlantConfig(Schema):
         return tag
 
     def tags(self) -> tuple[Tag, ...]:
-        """Every point on the wire: channels, then set points, each in order, then the rest."""
+        """Every point that is read or written: channels, then set points, each in order, then the rest.
+
+        Raises a ValueError if an address does not suit its device or clashes with another.
+        """
         tags = [self.tag("channel", c.name, c.address, c.unit) for c in self.channels]
         tags += [self.tag("setpoint", s.name, s.address, s.unit, written=True) for s in self.setpoints]
         tags += [self.tag("readback", s.name, s.readback, s.unit) for s in self.setpoints if s.readback]

@@ -19,8 +19,8 @@ from smr_edge.fieldbus.scanner import Scanner
 _DEADLINE_SHARE = 0.8  # of the period; the rest is for deciding and writing
 _SHORTEST_DEADLINE_S = 0.05
 _SPED_UP_DEADLINE_S = 10.0  # the plant waits for the scan, so a busy machine is no fault
-_FIRST_ATTEMPT_S = 3.0
-_FIRST_LIFE_S = 3.0
+_FIRST_ATTEMPT_S = 3.0  # the longest wait at the start for the first connections
+_FIRST_LIFE_S = 3.0  # and then for the life counters to change
 _WRITE_FAULT_SCANS = 50  # how long a failed write is reported once nothing more is written
 
 
@@ -30,36 +30,43 @@ def deadline_s(period_s: float) -> float:
 
 
 class Fieldbus:
-    """With `speed` above 1 the plant is a simulator that advances one period for each scan."""
+    """Reads frames from all the plant's devices, and writes commands to them. Use it with `async with`.
+
+    With `speed` above 1 the plant is a simulator that advances one period for each scan.
+    """
 
     def __init__(self, plant: PlantConfig, period_s: float, speed: float = 1.0) -> None:
         self._period_s, self._speed = period_s, speed
         self._outage_speed = min(speed, OUTAGE_SPEED)
-        links = links_for(_patient(plant) if speed > 1 else plant, speed=max(self._outage_speed, 1.0))
+        links = links_for(
+            _with_long_timeouts(plant) if speed > 1 else plant, speed=max(self._outage_speed, 1.0)
+        )
         self.scanners = [Scanner(link, period_s) for link in links]
         self._deadline_s = _SPED_UP_DEADLINE_S if speed > 1 else deadline_s(period_s / speed)
         self._clock = FrameClock(plant.handshake.clock_tick_s if plant.handshake else period_s, period_s)
         self._scanned_s: float | None = None
         self._scans_since_write = 0
 
-        # One array holds the links' numbers end to end, then a NaN for points that are not configured.
+        # One array holds the links' numbers end to end, then a NaN. A point that is not configured has
+        # position -1, and so reads as that NaN.
         tags = [tag for link in links for tag in link.tags]
         self._gain = np.array([tag.gain for tag in tags] + [1.0])
         self._bias = np.array([tag.bias for tag in tags] + [0.0])
-        at = {(tag.role, tag.name): index for index, tag in enumerate(tags)}
-        self._channels = np.array([at["channel", channel.name] for channel in plant.channels])
-        self._channel_links = np.array(
-            [[link.name for link in links].index(tags[i].device) for i in self._channels]
-        )
-        self._readbacks = [at.get(("readback", s.name), at["setpoint", s.name]) for s in plant.setpoints]
+        position = {(tag.role, tag.name): index for index, tag in enumerate(tags)}
+        self._channels = np.array([position["channel", channel.name] for channel in plant.channels])
+        link_names = [link.name for link in links]
+        self._channel_links = np.array([link_names.index(tags[index].device) for index in self._channels])
+        self._readbacks = [
+            position.get(("readback", s.name), position["setpoint", s.name]) for s in plant.setpoints
+        ]
         self._identities = [index for index, tag in enumerate(tags) if tag.role == "identity"]
         self._identity = plant.identity
-        owner = plant.device_of(plant.handshake.identity) if plant.handshake else ""
-        self._own_identity = at.get(("identity", owner), -1)
+        handshake_device = plant.device_of(plant.handshake.identity) if plant.handshake else ""
+        self._own_identity = position.get(("identity", handshake_device), -1)
         self._handshake = [
-            at.get(("handshake", name), -1) for name in ("remote", "controller_id", "heartbeat")
+            position.get(("handshake", name), -1) for name in ("remote", "controller_id", "heartbeat")
         ]
-        self._ticks = at.get(("handshake", "clock"), -1)
+        self._clock_position = position.get(("handshake", "clock"), -1)
 
         # For each device, its slots with their places in a command: the set points, the id, the heartbeat.
         written = [("setpoint", setpoint.name) for setpoint in plant.setpoints]
@@ -73,7 +80,7 @@ class Fieldbus:
         for scanner in self.scanners:
             scanner.link.start()
         try:
-            await self._settle()
+            await self._wait_for_first_readings()
         except BaseException:
             await self.__aexit__()
             raise
@@ -92,13 +99,14 @@ class Fieldbus:
             quality = np.zeros(len(self._channels), np.uint8)
         else:
             numbers[~finite] = math.nan
+            # A NaN takes its device's quality, or is bad if the device as a whole is good.
             causes = np.array([scanner.quality or Quality.BAD for scanner in self.scanners], np.uint8)
             quality = causes[self._channel_links] * ~finite[self._channels]
-        listed = numbers.tolist()
-        time_s = self._clock.advance(listed[self._ticks], step_s, elapsed_s * self._speed)
-        readbacks = tuple([listed[index] for index in self._readbacks])
+        values = numbers.tolist()
+        time_s = self._clock.advance(values[self._clock_position], step_s, elapsed_s * self._speed)
+        readbacks = tuple([values[index] for index in self._readbacks])
         self._scans_since_write += 1
-        return Frame(time_s, numbers[self._channels], quality, readbacks, self._handshake_in(listed))
+        return Frame(time_s, numbers[self._channels], quality, readbacks, self._handshake_in(values))
 
     async def write(self, command: Command) -> None:
         """Write to each device whose identity has matched since it connected. A failure becomes a fact."""
@@ -107,35 +115,36 @@ class Fieldbus:
         self._scans_since_write = 0
         writes = []
         for scanner, outputs in zip(self.scanners, self._outputs, strict=True):
-            values = {slot: number for slot, index in outputs if not math.isnan(number := numbers[index])}
+            values = {slot: numbers[index] for slot, index in outputs if not math.isnan(numbers[index])}
             if values:
                 writes.append(scanner.start_write(values))
             else:
-                scanner.write_trouble = None
+                scanner.write_problem = None
         await self._until_deadline(writes)
 
     def facts(self) -> tuple[Fact, ...]:
+        """What is wrong with the links now: lost links, failed writes and expiring certificates."""
         facts = []
         for scanner in self.scanners:
             link = scanner.link
-            if scanner.trouble:
-                facts.append(Fact("link_lost", link.name, f"{link.device.url}: {scanner.trouble}"))
-            elif scanner.write_trouble and self._scans_since_write < _WRITE_FAULT_SCANS:
-                facts.append(Fact("write_failed", link.name, scanner.write_trouble))
+            if scanner.read_problem:
+                facts.append(Fact("link_lost", link.name, f"{link.device.url}: {scanner.read_problem}"))
+            elif scanner.write_problem and self._scans_since_write < _WRITE_FAULT_SCANS:
+                facts.append(Fact("write_failed", link.name, scanner.write_problem))
             if link.credentials and (warning := link.credentials.expiry_warning()):
                 facts.append(Fact("certificate_expiring", link.name, warning))
         return tuple(facts)
 
     def links(self) -> dict[str, bool]:
         """Whether each device gave fresh readings in the latest scan."""
-        return {scanner.link.name: scanner.trouble is None for scanner in self.scanners}
+        return {scanner.link.name: scanner.read_problem is None for scanner in self.scanners}
 
     @property
     def reconnects(self) -> int:
         return sum(max(scanner.link.connects - 1, 0) for scanner in self.scanners)
 
-    async def _settle(self) -> None:
-        """Wait until the devices that are there have shown life, so that the first frame is good."""
+    async def _wait_for_first_readings(self) -> None:
+        """Wait until each connected device's life counter has changed, so that the first frame is good."""
         links = [scanner.link for scanner in self.scanners]
         pause_s = max(link.device.connect_pause_s for link in links)
         with suppress(TimeoutError):
@@ -143,15 +152,16 @@ class Fieldbus:
                 for link in links:
                     await link.tried.wait()
         longest_s = max(link.life_limit_s(self._period_s) for link in links)
-        give_up_s = time.monotonic() + (min(longest_s, _FIRST_LIFE_S) if self._speed <= 1 else _FIRST_LIFE_S)
-        while any(scanner.trouble and scanner.link.session for scanner in self.scanners):
+        wait_s = min(longest_s, _FIRST_LIFE_S) if self._speed <= 1 else _FIRST_LIFE_S
+        give_up_s = time.monotonic() + wait_s
+        while any(scanner.read_problem and scanner.link.session for scanner in self.scanners):
             await self._scan()
             if time.monotonic() > give_up_s:
                 break
             await asyncio.sleep(min(self._period_s / self._speed, 0.1) / 4)
 
     async def _scan(self) -> tuple[Floats, float, float]:
-        """The raw numbers, the plant seconds since the last scan, and the wall seconds."""
+        """Read every device. Returns the raw numbers, and the plant and wall seconds since the last scan."""
         outage = self._speed > 1 and not any(scanner.link.session for scanner in self.scanners)
         if outage:
             await asyncio.sleep(self._period_s / self._outage_speed)
@@ -163,7 +173,7 @@ class Fieldbus:
         numbers: list[float] = []
         for scanner in self.scanners:
             sample = scanner.finish_read(step_s)
-            numbers += sample if sample and not scanner.trouble else [math.nan] * len(scanner.link.tags)
+            numbers += sample if sample and not scanner.read_problem else [math.nan] * len(scanner.link.tags)
         numbers.append(math.nan)
         return np.array(numbers, np.float64), step_s, time.monotonic() - now_s + elapsed_s
 
@@ -174,17 +184,18 @@ class Fieldbus:
             await asyncio.sleep(0)  # a caller that never pauses must not starve the reconnects
 
     def _handshake_in(self, numbers: list[float]) -> Handshake:
-        remote, controller_id, heartbeat = [_whole(numbers[index]) for index in self._handshake]
-        identity = _whole(numbers[self._own_identity])
+        remote, controller_id, heartbeat = [_integer_or_none(numbers[index]) for index in self._handshake]
+        identity = _integer_or_none(numbers[self._own_identity])
         for index in self._identities:
-            # One wrong device makes it the wrong plant. An absent one is only a lost link.
-            if (other := _whole(numbers[index])) not in (self._identity, None):
+            # If any device shows another identity, report that one. An unread identity is only a lost link.
+            if (other := _integer_or_none(numbers[index])) not in (self._identity, None):
                 identity = other
         remote_flag = None if remote is None else bool(remote)
         return Handshake(identity, remote_flag, controller_id, heartbeat, self._clock.stalled)
 
 
-def _patient(plant: PlantConfig) -> PlantConfig:
+def _with_long_timeouts(plant: PlantConfig) -> PlantConfig:
+    """The same plant, with default timeouts long enough for a sped-up simulator on a busy machine."""
     devices = {
         name: device.model_copy(update={"timeout_s": device.timeout_s or _SPED_UP_DEADLINE_S})
         for name, device in plant.devices.items()
@@ -192,5 +203,5 @@ def _patient(plant: PlantConfig) -> PlantConfig:
     return plant.model_copy(update={"devices": devices})
 
 
-def _whole(number: float) -> int | None:
+def _integer_or_none(number: float) -> int | None:
     return None if math.isnan(number) else round(number)

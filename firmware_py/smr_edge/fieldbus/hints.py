@@ -11,53 +11,66 @@ from smr_edge.fieldbus.modbus import ModbusSession
 from smr_edge.fieldbus.modbus_messages import ModbusExceptionError
 from smr_edge.fieldbus.registers import Block, place
 
-_TWINS: dict[Table, Table] = {"input": "holding", "holding": "input", "coil": "discrete", "discrete": "coil"}
+_OTHER_TABLE: dict[Table, Table] = {
+    "input": "holding",
+    "holding": "input",
+    "coil": "discrete",
+    "discrete": "coil",
+}
 _REFERENCE_BASES: dict[Table, int] = {"discrete": 10001, "input": 30001, "holding": 40001}
-_SHOWN = 2
+_HINTS_PER_POINT = 2
 
 Plausible = Callable[[Tag, float], bool]
 
 
-class Reading(NamedTuple):
-    """One way to read a map."""
+class Interpretation(NamedTuple):
+    """One way to read a register map. With the defaults, it is read as configured."""
 
-    twin: bool = False  # from the other table of the same kind
-    shift: int = 0
+    other_table: bool = False  # input for holding, discrete for coil, and the reverse
+    shift: int = 0  # added to the offset
     order: Order | None = None
 
     def changes(self) -> int:
-        return self.twin + bool(self.shift) + bool(self.order)
+        return self.other_table + bool(self.shift) + bool(self.order)
 
     def describe(self, table: Table) -> str:
-        parts = [f"table {_TWINS[table]}"] * self.twin + [f"order {self.order}"] * bool(self.order)
-        parts += ["offset one lower (offsets count from 0)"] * (self.shift < 0)
-        parts += ["offset one higher"] * (self.shift > 0)
+        """How this differs from the configured map, in words."""
+        parts = []
+        if self.other_table:
+            parts.append(f"table {_OTHER_TABLE[table]}")
+        if self.order:
+            parts.append(f"order {self.order}")
+        if self.shift:
+            parts.append("offset one higher" if self.shift > 0 else "offset one lower (offsets count from 0)")
         return " and ".join(parts)
 
 
-_READINGS = sorted(
-    (Reading(*way) for way in product((False, True), (0, -1, 1), (None, *get_args(Order)))),
-    key=Reading.changes,
+_INTERPRETATIONS = sorted(
+    (Interpretation(*way) for way in product((False, True), (0, -1, 1), (None, *get_args(Order)))),
+    key=Interpretation.changes,
 )
 
 
 async def map_hints(
     session: ModbusSession, device: Device, tags: Sequence[Tag], plausible: Plausible
 ) -> list[str]:
-    """One hint for the whole device if a single mistake explains most faults, or else one for each point."""
+    """Suggest what to change in the map so that implausible points become plausible.
+
+    Gives one hint for the whole device if a single mistake explains most faults, or else one for each point.
+    """
     values = [await _alternatives(session, device, tag) for tag in tags]
     fits = [
         {way for way, value in ways.items() if plausible(tag, value)}
         for tag, ways in zip(tags, values, strict=True)
     ]
-    wrong = [index for index, ways in enumerate(fits) if Reading() not in ways]
+    wrong = [index for index, ways in enumerate(fits) if Interpretation() not in ways]
 
-    def score(way: Reading) -> int:
+    def score(way: Interpretation) -> int:
         return sum(_weight(tag) for tag, ways in zip(tags, fits, strict=True) if way in ways)
 
-    best = max(_READINGS, key=score)
-    mended = sum(_weight(tags[index]) for index in wrong if best in fits[index])
-    if score(best) > score(Reading()) and mended > max(1, len(wrong) / 2):
+    best = max(_INTERPRETATIONS, key=score)
+    explained = sum(_weight(tags[index]) for index in wrong if best in fits[index])
+    if score(best) > score(Interpretation()) and explained > max(1, len(wrong) / 2):
         count = sum(best in ways for ways in fits)
         return [
             f"with {best.describe(tags[wrong[0]].address.table)} throughout, {count} of {len(tags)} points "
@@ -72,11 +85,11 @@ def _weight(tag: Tag) -> int:
     return 3 if tag.role == "identity" else 1
 
 
-def _point_hint(tag: Tag, values: dict[Reading, float], fits: set[Reading]) -> str | None:
+def _point_hint(tag: Tag, values: dict[Interpretation, float], fits: set[Interpretation]) -> str | None:
     table, offset = tag.address.table, tag.address.offset or 0
-    if 0 <= (meant := offset - _REFERENCE_BASES.get(table, 2**16)) < 9999:
+    if table in _REFERENCE_BASES and 0 <= (meant := offset - _REFERENCE_BASES[table]) < 9999:
         return f"{tag}: {offset} looks like a manual's reference number, for which the offset is {meant}"
-    ways = [way for way in _READINGS if way in fits and way.changes() == 1][:_SHOWN]
+    ways = [way for way in _INTERPRETATIONS if way in fits and way.changes() == 1][:_HINTS_PER_POINT]
     if not ways:
         return None
     return f"{tag} would read " + ", or ".join(
@@ -84,21 +97,22 @@ def _point_hint(tag: Tag, values: dict[Reading, float], fits: set[Reading]) -> s
     )
 
 
-async def _alternatives(session: ModbusSession, device: Device, tag: Tag) -> dict[Reading, float]:
+async def _alternatives(session: ModbusSession, device: Device, tag: Tag) -> dict[Interpretation, float]:
+    """The tag's value under each interpretation that the device lets us read."""
     address = tag.address
     fetched: dict[tuple[bool, int], bytes | None] = {}
     values = {}
-    for way in _READINGS:
-        if (way.twin, way.shift) not in fetched:
-            table = _TWINS[address.table] if way.twin else address.table
-            fetched[way.twin, way.shift] = await _registers(
+    for way in _INTERPRETATIONS:
+        if (way.other_table, way.shift) not in fetched:
+            table = _OTHER_TABLE[address.table] if way.other_table else address.table
+            fetched[way.other_table, way.shift] = await _registers(
                 session, table, (address.offset or 0) + way.shift, address.width
             )
-        if registers := fetched[way.twin, way.shift]:
+        if registers := fetched[way.other_table, way.shift]:
             raw = [math.nan]
             ordered = address.model_copy(update={"order": way.order or address.order})
             Block([place(0, ordered, device.order)]).decode(registers, raw)
-            values[way] = tag.gain * raw[0] + tag.bias
+            values[way] = tag.value(raw[0])
     return values
 
 

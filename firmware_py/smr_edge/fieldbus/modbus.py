@@ -52,6 +52,7 @@ class ModbusSession:
         return session
 
     async def read(self) -> list[float]:
+        """Read every point. One that the device refuses is NaN, with its cause in `refusals`."""
         values = [math.nan] * len(self._points)
         refusals: dict[int, str] = {}
         for reader in self._readers:
@@ -65,6 +66,7 @@ class ModbusSession:
         return registers_in(reply, table, length)
 
     async def write(self, values: Mapping[int, float]) -> dict[int, str]:
+        """Write raw numbers, and return why each refused slot was refused."""
         refusals: dict[int, str] = {}
         for block in self._write_plan(tuple(values)):
             if block.table not in self._single_write_tables:

@@ -61,6 +61,7 @@ class Line(asyncio.Protocol):
             self.close("the connection was closed")
 
     def close(self, cause: str) -> None:
+        """Close the line for all its units. Their requests then fail with `cause`."""
         if self.broken:
             return
         self._mark_broken(cause)

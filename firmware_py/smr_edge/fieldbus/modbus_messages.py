@@ -65,6 +65,7 @@ class Request(NamedTuple):
 
 
 def read_request(unit_id: int, table: Table, offset: int, count: int) -> Request:
+    """Function 1, 2, 3 or 4, for `count` bits or registers."""
     function = READ_FUNCTIONS[table]
     data_bytes = (count + 7) // 8 if table in BIT_TABLES else 2 * count
     message = struct.pack(">BBHH", unit_id, function, offset, count)

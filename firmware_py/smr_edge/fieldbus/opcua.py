@@ -87,6 +87,7 @@ class OpcUaSession:
         return session
 
     async def read(self) -> list[float]:
+        """Read every point. One that gives no good number is NaN, with its cause in `refusals`."""
         values = [math.nan] * len(self._addresses)
         refusals = dict(self._unresolved)
         for query, slots_of_nodes in self._reads:
@@ -103,6 +104,7 @@ class OpcUaSession:
         return values
 
     async def write(self, values: Mapping[int, float]) -> dict[int, str]:
+        """Write raw numbers in each node's own type, and return why each refused slot was refused."""
         refusals: dict[int, str] = {}
         items: dict[int, ua.WriteValue] = {}
         for slot, value in values.items():

@@ -28,6 +28,8 @@ _SUPPORTED_KINDS = (
 
 
 class Member(NamedTuple):
+    """One field of a structure type."""
+
     name: str
     encoding: "Layout | ua.VariantType"
     array: bool

@@ -1,4 +1,4 @@
-"""The register codec: numbers to Modbus bytes and back, and the requests that cover a set of points."""
+"""Converting numbers to Modbus registers and back, and planning the requests that cover a set of points."""
 
 import struct
 from collections.abc import Iterable, Sequence
@@ -27,17 +27,24 @@ class Point(NamedTuple):
     offset: int
     width: int
     code: str  # for struct
-    shuffle: tuple[int, ...]  # the bytes in big-endian order; applied twice it gives the wire's order again
+    byte_order: tuple[int, ...]  # reorders the wire's bytes to big-endian, and back
     mask: int  # of a bool, the bits that make it true; otherwise 0
 
 
 def place(slot: int, address: Address, order: Order) -> Point:
+    """Work out how an address lies in the registers. `order` is the device's, used if the address has none."""
     order = address.order or order
-    words = range(address.width)[:: -1 if order in ("CDAB", "DCBA") else 1]
-    pair = (1, 0) if order in ("BADC", "DCBA") and address.table not in BIT_TABLES else (0, 1)
-    shuffle = tuple(2 * word + byte for word in words for byte in pair)
-    mask = 0 if address.type != "bool" else 0xFFFF if address.bit is None else 1 << address.bit
-    return Point(slot, address.table, address.offset or 0, address.width, _CODES[address.type], shuffle, mask)
+    words_swapped = order in ("CDAB", "DCBA")
+    bytes_swapped = order in ("BADC", "DCBA") and address.table not in BIT_TABLES
+    words = reversed(range(address.width)) if words_swapped else range(address.width)
+    bytes_in_word = (1, 0) if bytes_swapped else (0, 1)
+    byte_order = tuple(2 * word + byte for word in words for byte in bytes_in_word)
+    mask = 0
+    if address.type == "bool":
+        mask = 0xFFFF if address.bit is None else 1 << address.bit
+    return Point(
+        slot, address.table, address.offset or 0, address.width, _CODES[address.type], byte_order, mask
+    )
 
 
 def encode(point: Point, value: float) -> bytes:
@@ -46,10 +53,13 @@ def encode(point: Point, value: float) -> bytes:
         number = value if point.code in "fd" else round(value)
         if point.mask and number not in (0, 1):
             raise OverflowError
-        packed = struct.pack(f">{point.code}", number * (point.mask & -point.mask) if point.mask else number)
+        if point.mask:
+            lowest_bit = point.mask & -point.mask
+            number *= lowest_bit
+        packed = struct.pack(f">{point.code}", number)
     except (struct.error, OverflowError, ValueError):
         raise ValueError(f"{value:g} does not fit the register's type") from None
-    return bytes(itemgetter(*point.shuffle)(packed))
+    return bytes(itemgetter(*point.byte_order)(packed))
 
 
 class Block:
@@ -60,15 +70,17 @@ class Block:
         self.table = points[0].table
         self.offset = points[0].offset
         self.count = max(point.offset + point.width for point in points) - self.offset
-        picks = [2 * (point.offset - self.offset) + byte for point in points for byte in point.shuffle]
-        self._pick = None if picks == list(range(2 * self.count)) else itemgetter(*picks)
+        byte_positions = [
+            2 * (point.offset - self.offset) + byte for point in points for byte in point.byte_order
+        ]
+        self._reorder = None if byte_positions == list(range(2 * self.count)) else itemgetter(*byte_positions)
         self._unpack = struct.Struct(">" + "".join(point.code for point in points)).unpack
         self._slots = [point.slot for point in points]
         self._masks = [(point.slot, point.mask) for point in points if point.mask]
 
     def decode(self, registers: bytes, values: list[float]) -> None:
         """Put each point's number into its slot of `values`."""
-        numbers = self._unpack(bytes(self._pick(registers)) if self._pick else registers)
+        numbers = self._unpack(bytes(self._reorder(registers)) if self._reorder else registers)
         for slot, number in zip(self._slots, numbers, strict=True):
             values[slot] = number
         for slot, mask in self._masks:
@@ -76,7 +88,7 @@ class Block:
 
 
 def plan_blocks(points: Iterable[Point], max_registers: int, max_gap: int) -> list[Block]:
-    """The fewest requests that keep to the limits. A value is never split between two."""
+    """Group points into the fewest requests that keep to the limits. A value is never split between two."""
     groups: list[list[Point]] = []
     end = 0
     for point in sorted(points, key=lambda point: (point.table, point.offset)):

@@ -8,18 +8,23 @@ from smr_edge.core.frame import Quality
 from smr_edge.fieldbus.clocks import LifeWatch, stale_after_s
 from smr_edge.fieldbus.link import Link
 
+_POLL_DUE_SHARE = 0.95  # of poll_s, so that a scan that is slightly early does not skip a poll
+
 
 class Scanner:
-    """At most one read and one write are under way, so a slow device holds up no other and queues nothing."""
+    """Runs one link's reads and writes as tasks, and judges whether its readings are fresh.
+
+    At most one read and one write are under way, so a slow device delays no other and nothing queues up.
+    """
 
     def __init__(self, link: Link, period_s: float) -> None:
         self.link = link
         self.quality = Quality.MISSING
-        self.trouble: str | None = link.problem  # why the quality is not good
-        self.write_trouble: str | None = None
+        self.read_problem: str | None = link.problem  # why the quality is not good
+        self.write_problem: str | None = None
         self._poll_s = link.device.poll_s
         self._life = LifeWatch(link.life_limit_s(period_s))
-        self._hold_s = stale_after_s(self._poll_s, period_s) if self._poll_s else 0.0
+        self._oldest_usable_s = stale_after_s(self._poll_s, period_s) if self._poll_s else 0.0
         self._reading: asyncio.Task[list[float] | None] | None = None
         self._reading_age_s = math.inf
         self._writing: asyncio.Task[None] | None = None
@@ -31,7 +36,8 @@ class Scanner:
         self._reading_age_s += step_s
         self._sample_age_s += step_s
         self._take_reply()
-        if self._reading or self.link.session is None or self._reading_age_s < 0.95 * (self._poll_s or 0):
+        due = self._reading_age_s >= _POLL_DUE_SHARE * (self._poll_s or 0)
+        if self._reading or self.link.session is None or not due:
             return None
         self._reading, self._reading_age_s = asyncio.create_task(self.link.read()), 0.0
         return None if self._poll_s else self._reading
@@ -40,28 +46,30 @@ class Scanner:
         """The device's raw numbers, if they are fresh. Only a polled device's may be from an earlier scan."""
         self._take_reply()
         connected = self.link.session is not None
-        sample = self._sample if connected and self._sample_age_s <= self._hold_s else None
+        sample = self._sample if connected and self._sample_age_s <= self._oldest_usable_s else None
         slot = self.link.life_slot
         count = sample[slot] if sample and slot is not None else math.nan
         alive = slot is None or self._life.alive(count, step_s)
         if sample is None:
             self.quality = Quality.MISSING
             late = connected and not self.link.read_refused
-            self.trouble = "no answer within the scan's deadline" if late else self.link.problem
+            self.read_problem = "no answer within the scan's deadline" if late else self.link.problem
         elif not alive:
             self.quality = Quality.STALE
-            self.trouble = f"its life counter {'cannot be read' if math.isnan(count) else 'is not changing'}"
+            self.read_problem = (
+                f"its life counter {'cannot be read' if math.isnan(count) else 'is not changing'}"
+            )
         else:
-            self.quality, self.trouble = Quality.GOOD, None
+            self.quality, self.read_problem = Quality.GOOD, None
         return sample
 
     def start_write(self, values: Mapping[int, float]) -> asyncio.Task[None] | None:
         """Begin a write, unless it would have to wait behind an unanswered request."""
         if self._writing and not self._writing.done():
             if not self._poll_s:
-                self.write_trouble = "not written: the last write is unanswered"
+                self.write_problem = "not written: the last write is unanswered"
         elif self._reading and not self._reading.done() and not self._poll_s:
-            self.write_trouble = "not written: the last read is unanswered"
+            self.write_problem = "not written: the last read is unanswered"
         else:
             self._writing = asyncio.create_task(self._write(values))
             return None if self._poll_s else self._writing
@@ -80,4 +88,4 @@ class Scanner:
             self._reading = None
 
     async def _write(self, values: Mapping[int, float]) -> None:
-        self.write_trouble = await self.link.write(values)
+        self.write_problem = await self.link.write(values)

@@ -18,13 +18,16 @@ from smr_edge.config.fieldbus import Security
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
 
-WARNING = timedelta(days=30)
+_WARN_BEFORE_EXPIRY = timedelta(days=30)
 _VALID_DAYS = 3650  # nobody is on site to renew it
 _MODES = {"sign": ua.MessageSecurityMode.Sign, "sign_and_encrypt": ua.MessageSecurityMode.SignAndEncrypt}
 
 
 class Credentials:
-    """Read once at the start, so that every reconnect uses the same."""
+    """The box's certificate and key, the server's certificate, and the login.
+
+    They are read once at the start, so every reconnect uses the same. The box's are made if they are missing.
+    """
 
     def __init__(self, security: Security) -> None:
         self._security = security
@@ -43,6 +46,7 @@ class Credentials:
         )
 
     async def apply(self, client: Client) -> None:
+        """Set a client's security policy, certificates and login, before it connects."""
         client.application_uri = self._uri
         await client.set_security(
             getattr(security_policies, f"SecurityPolicy{self._security.policy}"),
@@ -56,9 +60,10 @@ class Credentials:
             client.set_password(self._login[1])
 
     def expiry_warning(self) -> str | None:
+        """A message if either certificate has expired or soon will."""
         expiry, path = min(self._expiries)
         now = datetime.now(UTC)
-        if now < expiry - WARNING:
+        if now < expiry - _WARN_BEFORE_EXPIRY:
             return None
         return f"the certificate {path.name} {'expires' if now < expiry else 'expired'} on {expiry:%Y-%m-%d}"
 
@@ -120,10 +125,9 @@ def _contents(path: Path) -> bytes:
 
 def _certificate(path: Path) -> x509.Certificate:
     raw = _contents(path)
+    load = x509.load_pem_x509_certificate if b"-----BEGIN" in raw else x509.load_der_x509_certificate
     try:
-        return (x509.load_pem_x509_certificate if b"-----BEGIN" in raw else x509.load_der_x509_certificate)(
-            raw
-        )
+        return load(raw)
     except ValueError:
         raise InputError(f"{path}: not an X.509 certificate in DER or PEM") from None
 

@@ -1,4 +1,4 @@
-"""A look at every device for commissioning: what each point reads, and what is probably wrong."""
+"""The work of `smr check`: read every point of every device, and say what is probably wrong."""
 
 import asyncio
 import math
@@ -19,10 +19,12 @@ from smr_edge.guard.setpoints import readback_tolerance
 
 _WATCH_S = 2.5  # long enough to see a counter that changes once a second do so twice
 _WATCH_STEP_S = 0.02
-_TINY = 1e-12  # of the span; a float's halves in the wrong order often give such a number
+_IMPLAUSIBLY_SMALL = 1e-12  # of the span; a float's halves in the wrong order often give such a number
 
 
 class PointReport(NamedTuple):
+    """One point's value and quality. `note` says why the quality is not good."""
+
     tag: Tag
     value: float
     unit: str
@@ -32,6 +34,8 @@ class PointReport(NamedTuple):
 
 @dataclass
 class DeviceReport:
+    """What the survey found on one device."""
+
     name: str
     url: str
     points: list[PointReport] = field(default_factory=list)
@@ -40,7 +44,7 @@ class DeviceReport:
 
 
 async def survey(plant: PlantConfig, period_s: float) -> list[DeviceReport]:
-    """Reads only."""
+    """Connect to every device, read it for a moment, and report on it. Nothing is written."""
     return await asyncio.gather(*(_survey_device(plant, link, period_s) for link in links_for(plant)))
 
 
@@ -71,6 +75,7 @@ def _serial_advice(device: Device) -> list[str]:
 
 
 async def _inspect(plant: PlantConfig, link: Link, period_s: float, report: DeviceReport) -> None:
+    """Fill a device's report from a link that has tried to connect."""
     if (raw := await link.read()) is None or link.session is None:
         report.problems.append(f"no answer: {link.problem}")
         report.points = [
@@ -78,13 +83,15 @@ async def _inspect(plant: PlantConfig, link: Link, period_s: float, report: Devi
         ]
         return
     refusals, write_targets = dict(link.session.refusals), link.session.write_targets
-    life_problem, read_s = await _watch(link, period_s)
+    life_problem, read_s = await _watch_life_counter(link, period_s)
     for slot, tag in enumerate(link.tags):
-        value = tag.gain * raw[slot] + tag.bias
+        value = tag.value(raw[slot])
         quality, note = _judge(plant, tag, value)
-        quality = quality or (Quality.STALE if life_problem else Quality.GOOD)
+        if quality == Quality.GOOD and life_problem:
+            quality = Quality.STALE
         report.points.append(PointReport(tag, value, _unit(plant, tag), quality, refusals.get(slot, note)))
-    report.problems += [life_problem] if life_problem else []
+    if life_problem:
+        report.problems.append(life_problem)
     for slot, target in write_targets.items():
         if problem := write_problem(plant, link.tags[slot], target):
             report.problems.append(f"{link.tags[slot]} cannot be written: {problem}")
@@ -98,7 +105,7 @@ async def _inspect(plant: PlantConfig, link: Link, period_s: float, report: Devi
         report.advice += await _hints(plant, link, report.points)
 
 
-async def _watch(link: Link, period_s: float) -> tuple[str | None, float]:
+async def _watch_life_counter(link: Link, period_s: float) -> tuple[str | None, float]:
     """What is wrong with the life counter, if anything, and the time of the quickest read."""
     slot, limit_s = link.life_slot, link.life_limit_s(period_s)
     watch_s = max(_WATCH_S, 2 * limit_s)
@@ -111,6 +118,7 @@ async def _watch(link: Link, period_s: float) -> tuple[str | None, float]:
         read_s = min(read_s, time.monotonic() - asked_s)
         if slot is not None and math.isnan(raw[slot]):
             return "the life counter cannot be read", read_s
+        # Without a life counter every read counts as a change, so that three reads are timed.
         count = len(seen) if slot is None else raw[slot]
         if not seen or count != seen[-1][0]:
             seen.append((count, asked_s))
@@ -147,6 +155,7 @@ def _unit(plant: PlantConfig, tag: Tag) -> str:
 
 
 def _judge(plant: PlantConfig, tag: Tag, value: float) -> tuple[Quality, str]:
+    """A value's quality, and the reason if it is not good."""
     if not math.isfinite(value):
         return Quality.BAD, "not a finite number"
     if tag.role == "identity" and value != plant.identity:
@@ -166,6 +175,7 @@ def _range_allowance(plant: PlantConfig, point: Channel | Setpoint, value: float
 
 
 def _plausible(plant: PlantConfig, tag: Tag, value: float) -> bool:
+    """Whether the value could come from a correct register map."""
     point = _point(plant, tag)
-    tiny = point is not None and 0 < abs(value - tag.bias) < _TINY * (point.high - point.low)
+    tiny = point is not None and 0 < abs(value - tag.bias) < _IMPLAUSIBLY_SMALL * (point.high - point.low)
     return not tiny and _judge(plant, tag, value)[0] == Quality.GOOD

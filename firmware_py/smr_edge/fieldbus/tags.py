@@ -11,11 +11,14 @@ from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError, OperationError
 from smr_edge.fieldbus.link import FIRST_RETRY_S, Link, links_for
 
-_PATIENCE_S = 3.0
+_READ_TIMEOUT_S = 3.0
 
 
 class Tags:
-    """Has connections of its own. Like the scan, it writes only where the plant's identity matches."""
+    """Reads and writes named points over connections of its own. Use it with `async with`.
+
+    Like the scan, it writes only to a device whose identity matches.
+    """
 
     def __init__(self, plant: PlantConfig, addresses: Mapping[str, Address]) -> None:
         self._plant = plant
@@ -48,11 +51,12 @@ class Tags:
         samples = {link: await _sample(link) for link in self._links}
         values = {}
         for name, (link, slot) in self._places.items():
-            value = link.tags[slot].gain * samples[link][slot] + link.tags[slot].bias
+            value = link.tags[slot].value(samples[link][slot])
             values[name] = value if math.isfinite(value) else math.nan
         return values
 
     async def write(self, values: Mapping[str, float]) -> None:
+        """Write values by tag name. Raises an OperationError if the device is absent or refuses."""
         writes: dict[Link, dict[int, float]] = {}
         for name, value in values.items():
             link, slot = self._places[name]
@@ -68,8 +72,9 @@ class Tags:
 
 
 async def _sample(link: Link) -> list[float]:
+    """Read a link, retrying for a few seconds."""
     # A PLC may have closed a connection that was idle.
-    give_up_s = time.monotonic() + _PATIENCE_S
+    give_up_s = time.monotonic() + _READ_TIMEOUT_S
     while (sample := await link.read()) is None:
         if time.monotonic() > give_up_s:
             raise OperationError(f"{link.device.url}: {link.problem}")

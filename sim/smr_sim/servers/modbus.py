@@ -24,7 +24,7 @@ logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
 
 
 class Registers(SimCore):
-    """Unmapped addresses are refused, and so is a write to part of a value."""
+    """Serves the process image to pymodbus. It refuses unmapped addresses, and writes to part of a value."""
 
     def __init__(self, image: Image, device: Device, begin_scan: Callable[[], Awaitable[None]]) -> None:
         # The library's store only serves device identification; it would accept half a float.
@@ -39,7 +39,7 @@ class Registers(SimCore):
         self._max_gap = device.max_gap
 
     def protocols(self, framer: FramerType) -> Callable[[], Any]:
-        """A maker of pymodbus's handlers for one connection each."""
+        """A factory of pymodbus protocol objects, one for each connection."""
         server = ModbusTcpServer(self._device, framer=framer, ignore_missing_devices=framer == FramerType.RTU)
         server.context = self
         return server.callback_new_connection
@@ -47,6 +47,7 @@ class Registers(SimCore):
     async def async_getValues(
         self, device_id: int, func_code: int, address: int, count: int = 1
     ) -> list[int] | list[bool] | ExcCodes:
+        """Answer a read with registers or bits, or with an exception code."""
         table = _READS.get(func_code) or _WRITES.get(func_code)
         if table is None:
             return ExcCodes.ILLEGAL_FUNCTION
@@ -57,21 +58,23 @@ class Registers(SimCore):
             await self._begin_scan()
         numbers = self._image.numbers()
         start = min(address, *(point.offset for point in points))
-        data = bytearray(2 * (address + count + 4 - start))
+        end = max(address + count, *(point.offset + point.width for point in points))
+        data = bytearray(2 * (end - start))
         for point in points:
             try:
                 encoded = encode(point, numbers[point.slot])
             except ValueError:
                 return ExcCodes.DEVICE_FAILURE  # an integer has no NaN to show a failed instrument
             at = 2 * (point.offset - start)
-            data[at : at + len(encoded)] = (
-                bytes(map(int.__or__, data[at : at + 2], encoded)) if point.mask else encoded
-            )
+            if point.mask:  # several bits may share the register
+                encoded = bytes(old | new for old, new in zip(data[at : at + 2], encoded, strict=True))
+            data[at : at + len(encoded)] = encoded
         return list(struct.unpack_from(f">{count}H", data, 2 * (address - start)))
 
     async def async_setValues(
         self, device_id: int, func_code: int, address: int, values: Sequence[int] | Sequence[bool]
     ) -> ExcCodes | None:
+        """Apply a write as a whole, or return the exception code that refuses it."""
         if func_code not in _WRITES:
             return ExcCodes.ILLEGAL_FUNCTION
         points = self._covering(_WRITES[func_code], address, len(values), 0)

@@ -23,7 +23,7 @@ _GOOD = ua.StatusCode()
 _PUBLISH_S = 0.1
 
 
-class _Points(AttributeService):
+class _ImageAttributes(AttributeService):
     """Answers for the plant's points straight from the image; the library's store would accept a NaN."""
 
     def __init__(self, server: Server, image: Image, variables: dict[ua.NodeId, Variable]) -> None:
@@ -53,6 +53,7 @@ class _Points(AttributeService):
         return self._variables.get(item.NodeId) if item.AttributeId == ua.AttributeIds.Value else None
 
     def read(self, params: ua.ReadParameters, *args: Any, **kwargs: Any) -> list[ua.DataValue]:
+        """Read the plant's variables from the image, and every other node from the library's store."""
         stamp = None if params.TimestampsToReturn == ua.TimestampsToReturn.Neither else datetime.now(UTC)
         results = []
         for item in params.NodesToRead:
@@ -64,17 +65,18 @@ class _Points(AttributeService):
         return results
 
     async def write(self, params: ua.WriteParameters, *args: Any, **kwargs: Any) -> list[ua.StatusCode]:
+        """Hand the accepted writes to the plant together, and return each write's status."""
         accepted: dict[int, float] = {}
         results = []
         for item in params.NodesToWrite:
             if item.NodeId in self._variables:
-                results.append(ua.StatusCode(self._judge(item, accepted)))
+                results.append(ua.StatusCode(self._write_status(item, accepted)))
             else:
                 results += await super().write(ua.WriteParameters([item]), *args, **kwargs)
         self._image.write(accepted)
         return results
 
-    def _judge(self, item: ua.WriteValue, accepted: dict[int, float]) -> int:
+    def _write_status(self, item: ua.WriteValue, accepted: dict[int, float]) -> int:
         """The status of one write. If it is Good, the value is added to `accepted`."""
         variable, given = self.variable_of(item), item.Value.Value
         slot = variable.slot_written_by(item.IndexRange) if variable else None
@@ -98,17 +100,18 @@ class _Points(AttributeService):
 
 
 class OpcUaServer(Server):
-    """Anonymous and unencrypted, with no administrator. It accepts its connections through the wire."""
+    """Serves the process image over OPC UA: anonymous, unencrypted, and with no administrator."""
 
     def __init__(self, image: Image, device: Device, begin_scan: Callable[[], Awaitable[None]]) -> None:
         super().__init__()
         self._image, self._device, self._begin_scan = image, device, begin_scan
         self._variables: dict[ua.NodeId, Variable] = {}
-        self._points = _Points(self, image, self._variables)
+        self._attributes = _ImageAttributes(self, image, self._variables)
         self._clients: list[OPCUAProtocol] = []
         self._closing: list[asyncio.Task[Any]] = []
 
     async def serve(self, listener: socket.socket, url: str, wire: Wire) -> asyncio.Server:
+        """Build the address space, and accept connections on `listener`, subject to the wire's faults."""
         self.name = "smr-edge simulator"
         await self.init()
         await self.set_application_uri("urn:smr-edge:simulator")
@@ -117,7 +120,7 @@ class OpcUaServer(Server):
         self.set_identity_tokens([ua.AnonymousIdentityToken])
         self.allow_remote_admin(False)
         await self._add_points()
-        self.iserver.attribute_service = self._points
+        self.iserver.attribute_service = self._attributes
         self.subscribe_server_callback(CallbackType.PreRead, self._on_read)
         await self._setup_server_nodes()
         await self.iserver.start()
@@ -139,7 +142,7 @@ class OpcUaServer(Server):
         return OPCUAProtocol(self.iserver, self._policies, self._clients, self._closing, self.limits)
 
     async def _on_read(self, event: ServerItemCallback, _: object) -> None:
-        variables = map(self._points.variable_of, event.request_params.NodesToRead)
+        variables = map(self._attributes.variable_of, event.request_params.NodesToRead)
         reads_identity = any(
             variable and self._image.identity_slot in variable.tags for variable in variables
         )
@@ -149,7 +152,7 @@ class OpcUaServer(Server):
     async def _store_values(self) -> None:
         stamp = datetime.now(UTC)
         for node, variable in self._variables.items():
-            value = self._points.value(variable, stamp)
+            value = self._attributes.value(variable, stamp)
             await self.iserver.aspace.write_attribute_value(node, ua.AttributeIds.Value, value)
 
     async def _add_points(self) -> None:

@@ -13,7 +13,10 @@ _LONGEST_BURST_S = 0.02  # of stepping without serving the sockets
 
 
 class Pacer:
-    """`step` advances the plant by one period, and returns whether the link is down."""
+    """Decides when the simulated plant advances.
+
+    `step` advances the plant by one period, and returns whether the link is down.
+    """
 
     def __init__(self, step: Callable[[], bool], period_s: float, speed: float, wait_s: float) -> None:
         self._step, self._period_s, self._speed, self._wait_s = step, period_s, speed, wait_s
@@ -25,13 +28,13 @@ class Pacer:
         self._wake = asyncio.Event()
 
     async def run(self, first_wait_s: float) -> None:
-        """Until `stop`. A sped-up plant stands still for `first_wait_s` if nobody scans it."""
+        """Step the plant until `stop`. A sped-up plant waits up to `first_wait_s` for its first scan."""
         now_s = time.monotonic()
         self._running, self._due_s = True, now_s + self._period_s / self._speed
         self._scanned_s = now_s + first_wait_s - self._wait_s
         try:
             while self._running:
-                wait_s = self._next_unasked_s() - time.monotonic()
+                wait_s = self._next_timed_step_s() - time.monotonic()
                 self._wake.clear()
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(max(wait_s, 0), self._wait_s)):
@@ -57,16 +60,16 @@ class Pacer:
         if self._running:
             self._advance()
 
-    def _next_unasked_s(self) -> float:
+    def _next_timed_step_s(self) -> float:
         """When the plant steps if no scan comes."""
         if self._speed <= 1:
             return self._due_s
-        patience_s = 2 * self._period_s / OUTAGE_SPEED if self._outage else self._wait_s
-        return max(self._due_s, self._scanned_s + patience_s)
+        wait_for_scan_s = 2 * self._period_s / OUTAGE_SPEED if self._outage else self._wait_s
+        return max(self._due_s, self._scanned_s + wait_for_scan_s)
 
     def _catch_up(self) -> None:
         until_s = time.monotonic() + _LONGEST_BURST_S
-        while self._running and self._next_unasked_s() <= (now_s := time.monotonic()) and now_s < until_s:
+        while self._running and self._next_timed_step_s() <= (now_s := time.monotonic()) and now_s < until_s:
             self._advance()
 
     def _advance(self) -> None:

@@ -9,10 +9,13 @@ from smr_edge.core.frame import Command, Floats, Frame, Handshake
 from smr_sim.faults import Fault
 
 _CYCLE_STEPS = 4096  # after which the pattern repeats
+_PHASE_STEP = 0.381966  # from the golden ratio, which keeps the phases of any number of channels apart
 _TOLERANCE = 1e-5  # of a channel's span; one step moves it twenty times as far
 
 
 class PatternPlant:
+    """A plant whose channels are sawtooth waves, each with its own phase, for testing links."""
+
     def __init__(self, config: PlantConfig, step_s: float = 0.1) -> None:
         self.time_s = 0.0
         self.faults: list[Fault] = []
@@ -23,7 +26,7 @@ class PatternPlant:
         self._low = np.array([channel.low for channel in config.channels])
         self._span = np.array([channel.high - channel.low for channel in config.channels])
         self._discrete = np.array([channel.discrete for channel in config.channels])
-        self._phases = np.arange(len(config.channels)) * 0.381966
+        self._phases = np.arange(len(config.channels)) * _PHASE_STEP
 
     def advance(self, duration_s: float) -> None:
         self.time_s += duration_s
@@ -42,7 +45,7 @@ class PatternPlant:
         self.controller_id, self.heartbeat = command.controller_id, command.heartbeat
 
     def age_steps(self, values: Floats, most: int = 100) -> float:
-        """How many steps ago the plant showed these values, NaN apart; infinite if it never did."""
+        """How many steps ago the plant showed these values, ignoring NaNs. Infinite if not within `most`."""
         now = round(self.time_s / self._step_s)
         for age in range(most):
             if not (np.abs(values - self.values_at(now - age)) > _TOLERANCE * self._span).any():

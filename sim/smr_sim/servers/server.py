@@ -26,7 +26,11 @@ FIRST_WAIT_S = 60.0  # and for the first one, while a controller starts
 
 
 class PlantServer:
-    """Port 0 is any free port, and None is not served. `writable=None` allows writes on loopback only."""
+    """Serves a simulated plant over OPC UA and Modbus, as its PLC would. Use it with `async with`.
+
+    A port of 0 is any free port, and with None that protocol is not served. `writable=None` allows writes
+    on loopback only.
+    """
 
     def __init__(
         self,
@@ -55,7 +59,7 @@ class PlantServer:
         self._opcua_port, self._modbus_port = opcua_port, modbus_port
         self._config, self._device_name = config, device or next(iter(config.devices))
         self._device = config.devices[self._device_name]
-        self._image = Image(plant, config, self.writable, self._on_beat, device)
+        self._image = Image(plant, config, self.writable, self._on_heartbeat, device)
         self._pacer = Pacer(self._step, period_s, speed, wait_s)
         self._until_s = math.inf
         self._stack = AsyncExitStack()
@@ -102,7 +106,7 @@ class PlantServer:
         return outage
 
     def _apply_link_faults(self) -> bool:
-        """Returns whether scans may fail to get through."""
+        """Put the plant's present link faults on the wire. Returns whether scans may fail to get through."""
         strengths = dict.fromkeys(LINK_FAULTS, 0.0)
         time_s, wire = self._plant.time_s, self.wire
         for fault in self._plant.faults:
@@ -119,8 +123,8 @@ class PlantServer:
         await self._pacer.begin_scan()
         self.timing.scanned(time.monotonic())
 
-    def _on_beat(self) -> None:
-        self.timing.beaten(time.monotonic(), self._plant.time_s / self._period_s)
+    def _on_heartbeat(self) -> None:
+        self.timing.heartbeat_received(time.monotonic(), self._plant.time_s / self._period_s)
 
     def _listen(self, stack: AsyncExitStack, name: str, scheme: str, port: int) -> socket.socket:
         listener = stack.enter_context(bind(self._host, port))

@@ -8,6 +8,8 @@ _SHORTEST_S = 1e-6
 
 
 class Timing:
+    """Counts scans and heartbeats, and keeps a histogram of the time from each scan to its heartbeat."""
+
     def __init__(self) -> None:
         self.scans = 0
         self.beats = 0
@@ -21,8 +23,8 @@ class Timing:
         self.scans += 1
         self._read_s = now_s
 
-    def beaten(self, now_s: float, period: float) -> None:
-        """A heartbeat came when the plant's time was `period` scan periods."""
+    def heartbeat_received(self, now_s: float, period: float) -> None:
+        """Record a heartbeat that came when the plant's time was `period` scan periods."""
         if not self.beats:
             self._first_beat_period = period
         self.missed_cycles = max(round(period - self._first_beat_period) - self.beats, 0)
@@ -33,7 +35,7 @@ class Timing:
             self.worst_s = latency_s if math.isnan(self.worst_s) else max(self.worst_s, latency_s)
 
     def latency_s(self, quantile: float) -> float:
-        """From a scan's first read to its heartbeat; NaN before the first."""
+        """A quantile of the time from a scan's first read to its heartbeat; NaN before the first."""
         remaining = quantile * self._bins.total()
         for index, count in sorted(self._bins.items()):
             remaining -= count

@@ -15,7 +15,7 @@ _MOST_DELAYED = 256  # replies held back on one connection
 
 
 class Wire:
-    """The state of the link, shared by all connections."""
+    """The link faults in force, which act on all connections: delay, loss, or a cut."""
 
     def __init__(self, seed: int = 0) -> None:
         self.delay_s = 0.0
@@ -33,7 +33,10 @@ class Wire:
 
 
 class Connection(asyncio.Protocol):
-    """Stands between a socket or a serial port and a library's protocol, to which it is the transport."""
+    """Applies the wire's faults to one connection.
+
+    It is the protocol of a socket or serial port, and the transport of the server library's protocol.
+    """
 
     def __init__(self, wire: Wire, make_protocol: Callable[[], Any], serial: bool = False) -> None:
         self._wire, self._make_protocol, self._serial = wire, make_protocol, serial
@@ -73,6 +76,7 @@ class Connection(asyncio.Protocol):
             self._transport.abort()
 
     def write(self, data: bytes) -> None:
+        """Send a reply now, later or not at all, as the wire's faults demand."""
         wire = self._wire
         lost = wire.cut or (wire.loss and wire.random.random() < wire.loss)
         if (lost and wire.deadline_s < math.inf) or wire.delay_s > wire.deadline_s:
@@ -94,6 +98,7 @@ class Connection(asyncio.Protocol):
 
 
 def bind(host: str, port: int) -> socket.socket:
+    """A listening socket, or an InputError that says why there is none."""
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
@@ -102,6 +107,7 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 async def accept(listener: socket.socket, wire: Wire, make_protocol: Callable[[], Any]) -> asyncio.Server:
+    """Serve connections on `listener`, each with a protocol from `make_protocol` behind a `Connection`."""
     # Accepted sockets inherit this; without it a second small reply waits for the first one's ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return await asyncio.get_running_loop().create_server(

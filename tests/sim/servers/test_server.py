@@ -109,7 +109,7 @@ def test_latency_quantiles():
     assert math.isnan(timing.latency_s(0.5))
     for index in range(1, 1001):
         timing.scanned(index)
-        timing.beaten(index + index / 1e4, index)
+        timing.heartbeat_received(index + index / 1e4, index)
     assert [timing.latency_s(q) for q in (0.5, 0.99, 1)] == pytest.approx([0.05, 0.099, 0.1], rel=0.025)
 
 

@@ -1,3 +1,6 @@
+"""`smr check`: validate a configuration, connect to its devices, and print every point."""
+
+import math
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -38,13 +41,14 @@ def command(
         print("It has no handshake, so the controller can only advise.")
     reports = asyncio.run(survey(plant_config, loaded.period_s))
     for report in reports:
-        _print(report)
+        _print_report(report)
     if failed := [f"{report.name}: {report.problems[0]}" for report in reports if report.problems]:
         raise OperationError("; ".join(failed))
     print(f"\nAll {len(plant_config.channels)} channels are good.")
 
 
 def _check_secrets(api: "ApiConfig") -> None:
+    """Load the API's certificates and the webhook's files, each of which raises an InputError if unfit."""
     if api.tls:
         from smr_edge.api.listener import encryption
 
@@ -58,18 +62,23 @@ def _check_secrets(api: "ApiConfig") -> None:
             receivers_token(api.webhook.token_file)
 
 
-def _print(report: "DeviceReport") -> None:
-    import math
-
+def _print_report(report: "DeviceReport") -> None:
     print(f"\nDevice {report.name} at {report.url}")
     names = [point.tag.name if point.tag.role == "channel" else str(point.tag) for point in report.points]
     name_width, unit_width = max(map(len, names)), max(len(point.unit) for point in report.points)
     for name, point in zip(names, report.points, strict=True):
-        whole = point.value % 1 == 0 and abs(point.value) < 1e10
-        value = "-" if math.isnan(point.value) else f"{point.value:{'.0f' if whole else '.6g'}}"
+        value = _format_value(point.value)
         quality = point.quality.name.lower() + (f" ({point.note})" if point.note else "")
         print(f"  {name:<{name_width}}  {value:>12}  {point.unit:<{unit_width}}  {quality}")
     for problem in report.problems:
         print(f"  Problem: {problem}")
     for advice in report.advice:
         print(f"  Note: {advice}")
+
+
+def _format_value(value: float) -> str:
+    """Six significant digits, but every digit of a whole number such as an identity."""
+    if math.isnan(value):
+        return "-"
+    whole = value % 1 == 0 and abs(value) < 1e10
+    return f"{value:.0f}" if whole else f"{value:.6g}"
