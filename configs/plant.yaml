@@ -1,7 +1,7 @@
 # The reference plant: a 160 MWt integral PWR with natural circulation. See docs/plant.md.
 # All points lie in holding registers 0 to 89, so one read does a scan. The set points, the
 # controller id and the heartbeat come last and adjacent, so one write does a command.
-version: 1
+version: 2
 name: Reference 160 MWt integral PWR
 identity: 160050
 
