@@ -32,7 +32,7 @@ class Point(NamedTuple):
 
 
 def place(slot: int, address: Address, order: Order) -> Point:
-    """Work out how an address lies in the registers. `order` is the device's, used if the address has none."""
+    """Work out how an address lies in the registers. `order` applies if the address gives none."""
     order = address.order or order
     words_swapped = order in ("CDAB", "DCBA")
     bytes_swapped = order in ("BADC", "DCBA") and address.table not in BIT_TABLES
