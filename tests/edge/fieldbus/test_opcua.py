@@ -13,6 +13,7 @@ from cryptography import x509
 
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError
+from smr_edge.core.findings import Fact
 from smr_edge.core.frame import Command, Quality
 from smr_edge.fieldbus.bus import Fieldbus
 from smr_edge.fieldbus.security import make_certificate
@@ -82,7 +83,7 @@ async def test_writes_use_each_nodes_type_and_every_result_is_checked(peer, monk
         assert bus.facts() == ()
         await bus.write(Command((2000.0, 3.0), 7, 2))
         frame = await bus.read()
-        assert bus.facts() == (("write_failed", "plc", "refused demand: BadOutOfRange"),)
+        assert bus.facts() == (Fact("write_failed", "plc", "refused demand: BadOutOfRange"),)
     assert (frame.readbacks, frame.handshake.heartbeat) == ((12.5, 3.0), 2)
     assert [value.Value.VariantType.name for value in sent[:4]] == ["Float", "Int32", "UInt32", "UInt16"]
     assert {ua.ua_binary.struct_to_binary(value)[0] for value in sent} == {1}  # a value and nothing else
