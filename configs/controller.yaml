@@ -50,7 +50,11 @@ supervision:
     "symptom:steam_pressure_lost": {consequence: shutdown, priority: high}
     # A run-back mends neither a steam leak nor a blockage, and would only hide them from their balances.
     "anomaly:steam_mass": &ends_in_shutdown {escalate: {to: shutdown, after_s: 300, at_size: 3}}
+    "anomaly:steam_by_valves": *ends_in_shutdown
+    "anomaly:steam_by_heat": *ends_in_shutdown
     "anomaly:circulation": *ends_in_shutdown
+    # A slipping rod looks exactly like a drifting bank position, so a person gets the run-back's hour to tell which.
+    "anomaly:rod_position": {escalate: {to: run_back, after_s: 600}}
     # The hazards above decide on these.
     "anomaly:containment_activity": &left_to_hazards {escalate: null}
     "anomaly:containment_pressure": *left_to_hazards

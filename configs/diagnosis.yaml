@@ -14,6 +14,10 @@ terms:
   mean_drive_k: rise_k / log((hot_leg_temp_c - boiling_c) / (cold_leg_temp_c - boiling_c))
   turbine_opening: turbine_valve_pct * steam_pressure_mpa
   bank_worth: control_bank_pct - 15.92 * sin(0.06283 * control_bank_pct)
+  bank_surplus_pcm: 35.78 * lag(bank_worth, 30) - bank_pcm - bank_pcm_pct * power - bank_pcm_k * (average_temp_c - 284.1)
+  # The sum, fading over days, of the steps in the bank's reading that are faster than its drive.
+  bank_jumps_pct: >-
+    300000 * lag(rate(control_bank_pct, 0.1) * (abs(rate(control_bank_pct, 0.1)) > 0.5 and reactor_trip == 0), 300000)
   # Near 0 at rest, and 1 in a ramp of 3 % a minute or 36 K an hour.
   moving: lag(abs(rate(power, 30)) / 0.05 + abs(rate(lag(average_temp_c, 30), 30)) / 0.01, 120)
   moving_now: abs(rate(neutron_power_pct, 30)) / 0.05
@@ -165,6 +169,7 @@ balances:
     settle_s: 120
     scale: 1 + 3 * unsettled + 3 * (neutron_power_pct < 6)
     limits: {30: 0.196, 600: 0.0671}
+    virtual_scale: 1.5
     process: leaking
   steam_mass:
     description: Feedwater less steam and what the steam generators gain; positive in a steam leak
@@ -177,6 +182,26 @@ balances:
     settle_s: 60
     scale: with_power + 0.05 * unsettled
     limits: {10: 3.02, 120: 1.93}
+  # These two stand by for `steam_mass`, while one of its instruments is lost.
+  steam_by_valves:
+    description: Feedwater less what the valves pass and the steam generators gain; positive in a steam leak
+    unit: kg/s
+    residual: >-
+      lag(feedwater_flow_kg_s, 30) - turbine_cv * lag(turbine_opening, 30)
+      - bypass_cv * lag(bypass_valve_pct * steam_pressure_mpa, 30) - tubes_kg_pct * rate(steam_generator_level_pct, 30)
+    when: critical and not known(steam_flow_kg_s)
+    settle_s: 60
+    scale: with_power + 0.05 * unsettled
+    limits: {60: 4.5}
+  steam_by_heat:
+    description: The steam that the core's heat makes, less the steam that arrives; positive in a steam leak
+    unit: kg/s
+    residual: >-
+      (heat_mw - loop_mj_k * rate(average_temp_c, 30)) / (steam_gain * steam_rise_mj_kg) - lag(steam_flow_kg_s, 30)
+    when: at_power and not (known(feedwater_flow_kg_s) and known(steam_generator_level_pct))
+    settle_s: 60
+    scale: with_power + 0.3 * unsettled
+    limits: {60: 4.5}
   reactivity:
     description: Reactivity that rods, boron and temperatures do not explain; slow xenon lies within the limit
     unit: pcm/s
@@ -192,12 +217,15 @@ balances:
   rod_position:
     description: Where the control bank stands, beside where the power should put it
     unit: pcm
-    residual: 35.78 * lag(bank_worth, 30) - bank_pcm - bank_pcm_pct * power - bank_pcm_k * (average_temp_c - 284.1)
+    residual: bank_surplus_pcm
     coefficients: {bank_pcm: 1711.97, bank_pcm_pct: 5.94774, bank_pcm_k: 47.6613}
     when: at_power
     settle_s: 60
     scale: with_power + 0.1 * unsettled
     limits: {60: 189.0}
+    virtual_scale: 1.2
+    # A slipping rod drives the bank out and a dilution drives it in, but neither makes its reading jump.
+    process: (bank_surplus_pcm > 0 or rate(lag(boron_ppm, 100), 600) < -0.01) and abs(bank_jumps_pct) < 1
   circulation:
     description: Flow beside what buoyancy drives; negative in a blockage
     unit: kg/s
@@ -205,8 +233,9 @@ balances:
     coefficients: {buoyancy: 587.665, buoyancy_power: 0.656253, flow_lead: 79.6459}
     when: at_power
     settle_s: 60
-    scale: 1 + 0.2 * unsettled
+    scale: 0.55 + 0.0045 * power + 0.2 * unsettled
     limits: {30: 40.7}
+    virtual_scale: 1.1
   heat_transfer:
     description: Wetted tube length beyond what the heat needs; positive with fouling
     unit: "%"

@@ -36,6 +36,8 @@ class Balance(Schema):
     settle_s: float = Field(0.0, ge=0)  # how long it must have applied before it is judged
     scale: Expression = "1"  # multiplies the limits, to widen them where the model is poor
     limits: dict[PositiveFloat, PositiveFloat] = Field(min_length=1)  # averaging time in seconds: limit
+    # With this, it is judged even while a virtual value stands in for an input, at so many times its limits.
+    virtual_scale: float | None = Field(None, ge=1)
     process: Expression = "1"  # when the process may be to blame; false for two gauges on one pipe
 
 

@@ -32,7 +32,9 @@ class Balances(Remembering):
         self.formulas = Formulas(expressions | {"upset": config.upset}, channels, config)
         self.filters = Filters(self.formulas, batch)
         shape = (len(balances), *batch)
-        self._inputs = self.formulas.uses[2 * len(balances) : 3 * len(balances)].astype(float)
+        self._residual_inputs = self.formulas.uses[: len(balances)].astype(float)
+        virtual_scales = [balance.virtual_scale or np.nan for balance in balances.values()]
+        self._virtual_scales = per_variable(virtual_scales, batch)
         settle_s = per_variable([balance.settle_s for balance in balances.values()], batch)
         self._settling = Settling(settle_s, shape, period_s)
         self._period_s = period_s
@@ -48,16 +50,25 @@ class Balances(Remembering):
         self.upset = np.zeros((1, *batch))
         self.scales, self.process = np.ones(shape), np.ones(shape)
 
-    def step(self, elapsed_s: float, values: Floats) -> Floats:
-        """Each balance's score, where 1 is its threshold. `values` holds NaN where not good."""
+    def step(self, elapsed_s: float, values: Floats, completed: Floats | None = None) -> Floats:
+        """Each balance's score, where 1 is its threshold.
+
+        `values` holds NaN where a reading is not good. `completed` is the same with virtual values filled
+        in, if there are any. They serve every condition and scale, so that one dead instrument does not
+        switch off balances that only need it to know the plant's state.
+        """
         with np.errstate(all="ignore"):
-            outputs = self.formulas.evaluate(values, self.filters.after(elapsed_s))
+            inputs = values if completed is None else completed
+            outputs = self.formulas.evaluate(inputs, self.filters.after(elapsed_s), measured=values)
             residuals, self.scales, when, self.process = outputs[:-1].reshape(
                 len(PARTS), *self.residuals.shape
             )
             self.upset = outputs[-1:]
+            if completed is not None:
+                on_virtual = self._residual_inputs @ (np.isnan(values) & ~np.isnan(completed)) > 0
+                self.scales = np.where(on_virtual, self.scales * self._virtual_scales, self.scales)
             scaled = residuals / self.scales
-        known = np.isfinite(scaled) & (self._inputs @ np.isnan(values) == 0)
+        known = np.isfinite(scaled) & np.isfinite(when)
         ready = self._settling.ready(elapsed_s, abs(when) > 0, known)
         self.residuals = np.where(ready, residuals, np.nan)
         samples = np.where(ready, scaled, 0.0)[self.owners] / self.limits

@@ -5,7 +5,7 @@ import numpy as np
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.findings import Anomaly, Detection, Readings, Residual, State
-from smr_edge.core.frame import Codes, Floats
+from smr_edge.core.frame import Codes, Floats, Quality
 from smr_edge.diagnosis.balances import Balances
 from smr_edge.diagnosis.blame import Verdict, blame, sensitivities
 from smr_edge.diagnosis.formulas import in_run
@@ -15,6 +15,7 @@ from smr_edge.diagnosis.sequential import Alarms
 
 REVIEW_TICKS = 10  # how often the blame for a standing alarm is reconsidered
 TOGETHER_S = 60.0
+_VIRTUAL = int(Quality.VIRTUAL)
 
 
 class Detector(Remembering):
@@ -52,9 +53,10 @@ class Detector(Remembering):
         elapsed_s = self._ticker.elapsed_s(time_s)
         if not elapsed_s or not self.sources:
             return False
-        # A virtual value comes from the balances, so it is no evidence about them.
+        is_virtual = quality == _VIRTUAL
+        completed = np.where(is_virtual | (quality == 0), values, np.nan) if is_virtual.any() else None
         values = np.where(quality == 0, values, np.nan)
-        self.scores = latched = self._balances.step(elapsed_s, values)
+        self.scores = latched = self._balances.step(elapsed_s, values, completed)
         if self._models.each:
             self._models.step(time_s, values)
             latched = np.concatenate([self.scores, self._models.latched])
@@ -62,7 +64,7 @@ class Detector(Remembering):
         self.alarms.update(time_s, latched)
         self._ticks, self._time_s = self._ticks + 1, time_s
         if self._verdicts or np.count_nonzero(self.alarms.active):
-            self._review(values)
+            self._review(values if completed is None else completed)
         return True
 
     def anomalies(self, *run: int) -> tuple[Anomaly, ...]:
@@ -135,7 +137,7 @@ class Detector(Remembering):
             apart_s = abs(self.alarms.since_s[source, *run] - self.alarms.since_s[other, *run])
             together = apart_s < TOGETHER_S or self._verdicts[source, *run].sensor
             if self._balances.formulas.uses[source, channel] and not slopes[channel] and together:
-                self._verdicts[source, *run] = Verdict((channel,), True)
+                self._verdicts[source, *run] = Verdict((channel,), True, (channel,))
                 return
 
     def _detection(self) -> Detection:

@@ -50,7 +50,7 @@ class _Compiler:
         self.constants: dict[float, str] = {}
         self.operations: dict[str, _Value] = {}
         self.filters: dict[tuple[_Value, float], int] = {}
-        self._terms = config.terms
+        self._channels, self._terms = list(channels), config.terms
         self._open: list[str] = []
         self._conditions: dict[tuple[str, bool], _Value] = {}  # the terms that are conditions, as compiled
         self._unknown_is_false = config.version == 1
@@ -107,6 +107,10 @@ class _Compiler:
                     self._compare(COMPARISONS[type(op)], left, right, truth) for op, left, right in pairs
                 ]
                 return self._joined(tests, needs_all=truth)
+            case ast.Call(func=ast.Name(id="known"), args=[ast.Name(id=name)]) if name in self._channels:
+                # A virtual value may stand in for the channel, but it is no reading.
+                test = self._emit(f"isfinite(measured[{self._channels.index(name)}])", self.names[name])
+                return self._two_valued(test, truth)
             case ast.Call(func=ast.Name(id="known"), args=[operand]):
                 return self._two_valued(self._emit("isfinite({})", self.output(operand)), truth)
             case ast.Call(func=ast.Name(id="surely"), args=[operand]):
@@ -202,7 +206,7 @@ class Formulas:
                 lines.append(
                     f"[{lags}], [{rates}] = filtering(slice({start}, {start + len(stage)}), {inputs})"
                 )
-        source = "\n    ".join(["def run(x, k, filtering, zero):", *lines, f"return {_stacked(outputs)}"])
+        source = "\n    ".join(["def run(x, measured, k, filtering, zero):", *lines, f"return {_stacked(outputs)}"])
         # numpy scalars give NaN or infinity where Python's floats would raise.
         scope = {name: np.float64(value) for value, name in compiler.constants.items()}
         namespace: dict[str, Any] = (
@@ -211,10 +215,20 @@ class Formulas:
         exec(source, namespace)
         self._run: Callable[..., Floats] = namespace["run"]
 
-    def evaluate(self, values: Floats, filtering: Filtering, coefficients: Floats | None = None) -> Floats:
-        """Each expression's value, in order. Callers silence numpy's floating-point warnings."""
+    def evaluate(
+        self,
+        values: Floats,
+        filtering: Filtering,
+        coefficients: Floats | None = None,
+        measured: Floats | None = None,
+    ) -> Floats:
+        """Each expression's value, in order. Callers silence numpy's floating-point warnings.
+
+        If `values` holds virtual values, `measured` is the same array with NaN in their place.
+        """
         chosen = self.coefficients if coefficients is None else coefficients
-        return self._run(values, chosen, filtering, np.zeros(values.shape[1:])[()])
+        measured = values if measured is None else measured
+        return self._run(values, measured, chosen, filtering, np.zeros(values.shape[1:])[()])
 
 
 def steady(_: slice, inputs: Floats) -> tuple[Floats, Floats]:

@@ -93,7 +93,12 @@ class Corroboration:
 
     def _update_distrust(self, readings: Readings, detection: Detection) -> None:
         """An instrument that was blamed and then stops reading has not cleared its name."""
-        blamed = [anomaly.channels[0] for anomaly in detection.anomalies if anomaly.blame == "sensor"]
+        # Blame that the other balances rule out is only the least bad guess, and speaks against nothing.
+        blamed = [
+            anomaly.channels[0]
+            for anomaly in detection.anomalies
+            if anomaly.blame == "sensor" and anomaly.channels[0] in anomaly.suspects
+        ]
         silent = [
             name for name in self.state.distrusted if math.isnan(readings.values[self._channel_index[name]])
         ]

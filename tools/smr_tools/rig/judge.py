@@ -104,7 +104,9 @@ class Judge:
             self.note(sample.time_s, line)
         if sample.time_s >= self._trend_due_s or (lines and len(self.outcome.log) < _LOG_LINES):
             self.outcome.trend.append(sample)
-            self._trend_due_s = sample.time_s + self.outcome.scenario.duration_s / _TREND_POINTS
+            # On a fixed grid, so that two runs of one scenario can be compared sample by sample.
+            spacing_s = self.outcome.scenario.duration_s / _TREND_POINTS
+            self._trend_due_s = (sample.time_s // spacing_s + 1) * spacing_s
         self.latest = sample
 
     def note(self, time_s: float, line: str) -> None:

@@ -20,6 +20,7 @@ _TITLES = {
 _VERDICTS = {
     "safe side": "shut down, with an alarm that says one instrument could not be told from an accident",
     "not detected": "the leak raised no alarm",
+    "no sign": "the accident moved no working instrument by more than its noise",
     "failed": "failed",
 }
 

@@ -10,11 +10,13 @@ from smr_edge.config.controller import Config, load_config
 from smr_edge.core.decision import Alarm, Decision
 from smr_sim.faults import Fault
 from smr_tools.campaign.draw import SAFE_STATE
+from smr_tools.rig.judge import Outcome
 from smr_tools.rig.lockstep import Lockstep
 from smr_tools.sweep.cases import Case
 
 # `safe side`: a healthy plant was shut down, and the alarm said that this one instrument could be the cause.
-Verdict = Literal["passed", "safe side", "not detected", "failed"]
+# `no sign`: the accident moved no working instrument by more than its noise, so nothing could have seen it.
+Verdict = Literal["passed", "safe side", "not detected", "no sign", "failed"]
 
 _QUIET_S = 900.0  # a fault that has stopped growing, and has had no consequence for so long, will have none
 _LEAK_ALARMS = ("accident", "anomaly", "unconfirmed", "contradicted")
@@ -96,7 +98,24 @@ def _judge_accident(case: Case, run: Lockstep, config: Config) -> tuple[Verdict,
     outcome = run.run(until=is_safe)
     trip = run.bench.plant.trip_cause
     detail = _in_words(last[0]) + (f"; tripped on {trip}" if trip else "")
-    return ("failed", f"{detail}; {outcome.problems[0]}") if outcome.problems else ("passed", detail)
+    if not outcome.problems:
+        return "passed", detail
+    if not outcome.error and _leaves_no_sign(case, outcome, config):
+        return "no sign", detail
+    return "failed", f"{detail}; {outcome.problems[0]}"
+
+
+def _leaves_no_sign(case: Case, outcome: Outcome, config: Config) -> bool:
+    """Whether each working channel's true value stays within its noise of the same run without the accident."""
+    healthy = case.scenario.model_copy(update={"faults": case.scenario.faults[:1]})
+    twin = {sample.time_s: sample.truth for sample in Lockstep(healthy, config).run().trend}
+    pairs = [(sample.truth, twin[sample.time_s]) for sample in outcome.trend if sample.time_s in twin]
+    return len(pairs) > len(twin) / 4 and all(
+        abs(truth[channel.name] - other[channel.name]) <= channel.noise
+        for channel in config.plant.channels
+        if channel.name != case.channel
+        for truth, other in pairs
+    )
 
 
 def _judge_start_up(case: Case, run: Lockstep, config: Config) -> tuple[Verdict, str]:
