@@ -102,7 +102,7 @@ def _alarm_subjects(config: Config) -> dict[str, list[str]]:
     """By kind, for the kinds whose subjects are names from the configuration."""
     plant, graph, sources = config.plant, config.graph, [*config.diagnosis.balances, *config.diagnosis.models]
     named: dict[tuple[str, ...], Collection[str]] = {
-        ("accident",): config.supervision.accidents,
+        ("accident",): [*config.supervision.accidents, *config.supervision.hazards],
         ("anomaly", "sensor_anomaly"): sources,
         ("margin_exceeded", "margin_unknown"): _margin_names(config),
         ("sensor_failed",): plant.channel_index,
