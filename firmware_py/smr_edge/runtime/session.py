@@ -45,6 +45,11 @@ class Session:
         self._continues = False
         self._saved_unix_s = -math.inf
 
+    @property
+    def _longest_unsaved_s(self) -> float:
+        """How long, in plant time, the controller can have run on after its last save."""
+        return 3 * self.save_period_s * self._speed
+
     def _take_up(self, saved: State) -> None:
         fresh = self.controller.snapshot()
         if saved.get("controller", {}).get("version", 0) > STATE_VERSION:
@@ -54,7 +59,8 @@ class Session:
                 f"{self.journal.folder}: belongs to plant {saved['identity']}; name another folder"
             )
         try:
-            self.controller.restart(self.setup.usable_part(saved["controller"], saved["stage_digests"]))
+            usable = self.setup.usable_part(saved["controller"], saved["stage_digests"])
+            self.controller.restart(usable, self._longest_unsaved_s)
             self._saved_beat = saved["controller"]["handover"]["beat"]
             self._schedule.requested_unix_s = saved["scheduled_unix_s"]
             self._stopped_unix_s = saved["unix_s"]
@@ -109,7 +115,7 @@ class Session:
         if self._saved_beat is not None and handshake.heartbeat is not None:
             # The plant is a witness: it knows how long we ran on after the last state that was saved.
             unsaved_beats = (handshake.heartbeat - self._saved_beat) % BEAT_WRAP
-            allowed = 3 * self.save_period_s * self._speed / controller.config.period_s
+            allowed = self._longest_unsaved_s / controller.config.period_s
             if (
                 handshake.controller_id == controller.controller_id
                 and allowed < unsaved_beats < BEAT_WRAP - allowed

@@ -47,7 +47,7 @@ class Alarms:
         """Take in one cycle's facts. `unread` names the channels whose device gave no fresh answer."""
         self._time_s = time_s
         changed = False
-        for fact in facts:
+        for fact in sorted(facts):  # so that a tie between two alarms does not depend on who spoke first
             changed |= self._note(fact, step_s)
         for name, record in list(self.records.items()):
             if unread and record.active and _needs(record, unread):

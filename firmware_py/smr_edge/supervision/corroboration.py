@@ -66,8 +66,7 @@ class Corroboration:
         if not (facts or state.alone_s or state.distrusted):
             return facts
         self._update_distrust(readings, detection)
-        facts = sorted(facts)  # so that a tie between two alarms does not depend on the order of the stages
-        findings = [fact for fact in facts if fact.kind in self._process_kinds]
+        findings = sorted(fact for fact in facts if fact.kind in self._process_kinds)
         weighed = [fact for fact in facts if fact.kind not in self._process_kinds]
         judged = self._hazard_findings(findings, detection)
         for fact in findings:
