@@ -207,5 +207,7 @@ def find_bad_values(numbers: Floats, given: Sequence[float], usual: bool) -> Mas
     others = numbers[~suspect & ~bad & ~np.isnan(numbers)]
     if not len(others):
         return bad | suspect
+    if others.min() == others.max() == 0:  # a switch that is stored as no bits or all bits
+        suspect &= ~np.isin(numbers, (32767, 65535))
     distance = np.maximum(others.min() - numbers, numbers - others.max())
     return bad | (suspect & (distance > _NEARBY_SHARE * np.abs(numbers)))

@@ -16,6 +16,7 @@ _UTC_WORDS = {"utc", "gmt"}
 _OTHER_WORDS = {
     *("stamp", "unix", "posix", "local", "iso", "and", "in", "t", "ts", "since", "start", "rel", "relative"),
     *("sample", "event", "source", "server", "sim", "simulation", "log", "record", "uhrzeit"),
+    *("test", "experiment", "hh", "mm", "ss", "dd", "yy", "yyyy"),
 }
 _UNIT_SPELLINGS: dict[TimeUnit, tuple[str, ...]] = {
     "ns": ("ns", "nanos", "nanoseconds"),
@@ -54,10 +55,12 @@ def names_a_time(name: str) -> bool:
 
 
 def may_name_a_time(name: str) -> bool:
-    """Whether the heading is one such as `t`, `t_min` or `Hours`, which a reading might have too."""
+    """Whether the heading is one such as `t`, `Hours` or `time_since_trip`, which a reading might have too."""
     parts = words(name)
     if re.match(r"T(?![a-zS])", name) or not parts:
         return False  # `T` and `T_min` are temperatures
+    if parts[0] in _TIME_WORDS:
+        return True
     symbols = {"t", "ts", "unix", *_UTC_WORDS}
     if parts[0] in symbols:
         return all(part in _UNITS or part in symbols for part in parts[1:])
@@ -71,6 +74,12 @@ def names_only_a_date(name: str) -> bool:
 
 def names_utc(name: str) -> bool:
     return bool(set(words(name)) & _UTC_WORDS) and not re.search(r"[-+]\s*\d", name)
+
+
+def bracketed(name: str) -> str:
+    """What a heading has in brackets, which is mostly a unit. It may be empty."""
+    match = re.search(r"[(\[]([^()\[\]]*)[)\]]\s*$", name)
+    return match[1].strip() if match else ""
 
 
 def time_unit_in(text: str) -> TimeUnit | None:

@@ -24,6 +24,7 @@ _TAG_NAMES = (
 _VALUE_NAMES = ("value", "val", "reading", "tagvalue", "numericvalue", "floatvalue", "wert")
 
 _SHORT_STEP_QUANTILE = 0.1  # a tag that is stored on change shows its scan period in its shortest steps
+_REPEATED_SHARE = 0.4  # of the rows; with two tags, every second row repeats the time
 _LEAST_POLLED_SAMPLES = 10
 _MOST_HELD_STEPS = 10  # of a polled tag; a longer silence is an outage
 
@@ -71,9 +72,13 @@ def check_not_long(table: Table) -> None:
     same_moment = table.columns[time][1:] == table.columns[time][:-1]
     if (group := table.group_column()) is not None:
         same_moment &= table.columns[group][1:] == table.columns[group][:-1]
+    if channels[0] == value_column(table) and not table.text_names() and same_moment.mean() > _REPEATED_SHARE:
+        raise InputError(
+            f"{table.source}: has several values at each time, but no column of tags; name one with --long"
+        )
     for name in table.text_names():
         other_word = table.columns[name][1:] != table.columns[name][:-1]
-        if name not in table.options.data_columns and (same_moment & other_word).mean() > 0.4:
+        if name not in table.options.data_columns and (same_moment & other_word).mean() > _REPEATED_SHARE:
             raise InputError(
                 f"{table.source}: has a row for each {name} at each time; if those are tags, give "
                 f"--long '{name},{channels[0]}', and if they are runs, --group '{name}'"
@@ -129,6 +134,10 @@ def widen(table: Table, layout: Layout) -> Table:
     if clash := set(kept) & set(names):
         raise InputError(f"{table.source}: {clash.pop()!r} is both a tag and a column")
     remarks = _remarks(table, layout, list(kept), len(names), wide_rows, held_count, table.rows - used_count)
+    sample_counts = np.bincount(tags)
+    if sample_counts.max() >= _LEAST_POLLED_SAMPLES and (sample_counts == 1).any():
+        lone = [names[tag] for tag in np.flatnonzero(sample_counts == 1)]
+        remarks.append(f"Tags with a single sample, perhaps misspelled: {headings.quoted(lone)}")
     frame = replace(table, columns=kept, bad_quality={}).of_rows(np.concatenate(last_rows))
     return replace(
         frame,

@@ -242,9 +242,8 @@ class Table:
         column, zone = self.columns[name], self.options.zone
         with self._naming_cells(name):
             if self._numeric[name]:
-                stated = headings.time_unit_in(self.units.get(name, "")) or headings.time_unit_in(name)
                 counts = _complete(self.plain_numbers(name))
-                return times.counts_as_seconds(counts, self.options.time_unit, stated)
+                return times.counts_as_seconds(counts, self.options.time_unit, name, self.units.get(name, ""))
             if column.dtype.kind == "M":
                 times_s = _complete((column - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
                 is_local = np.ones(self.rows, dtype=bool)

@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from smr_edge.core.frame import Floats
-from smr_edge.tables.cells import CellError, Mask, Rows
+from smr_edge.tables.cells import CellError, Mask, Rows, is_status
+from smr_edge.tables.headings import bracketed, time_unit_in
 from smr_edge.tables.options import DateOrder, TimeUnit
 
 _EPOCH = datetime(1970, 1, 1)
@@ -30,9 +31,12 @@ def looks_like_timestamp(cell: str) -> bool:
     return clock is not None and _THREE_PART_DATE.search(cell[: clock.start()].rstrip("T")) is not None
 
 
-def counts_as_seconds(counts: Floats, given: TimeUnit | None, stated: TimeUnit | None) -> Floats:
-    """Convert a time column of numbers. `given` is the user's unit, and `stated` is the file's."""
-    unit = given or _unit_of_epoch(counts) or stated
+def counts_as_seconds(counts: Floats, given: TimeUnit | None, heading: str, caption: str) -> Floats:
+    """Convert a time column of numbers. `given` is the user's unit, and `caption` any below the heading."""
+    unit = given or _unit_of_epoch(counts) or time_unit_in(caption) or time_unit_in(heading)
+    unknown_unit = bracketed(heading) or caption
+    if unit is None and counts.min() < EPOCH_RANGE_S[0] and not is_status(unknown_unit):
+        raise CellError(0, f"{unknown_unit[:40]!r} is not known as a unit of time; give --time-unit")
     if unit is None and np.nanmax(np.abs(counts)) > 10 * EPOCH_RANGE_S[1]:
         raise CellError(0, "these are too large for seconds; give --time-unit, or save dates as 2024-01-31")
     if unit is None and _are_day_numbers(counts):

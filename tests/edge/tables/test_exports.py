@@ -63,6 +63,8 @@ EXPORTS = {
     "epoch ns": timed("ts", TIMES_S.astype(int) * 10**9),
     "minutes": timed("Time (min)", (np.arange(30) / 6).round(4)),
     "hours": timed("elapsed_hours", (np.arange(30) / 360).round(4)),
+    "time since": timed("Time since trip [min]", np.arange(30) / 6),
+    "time of day": timed("Time (hh:mm:ss)", CLEAN.timestamp.dt.time),
     "t in ms": timed("t_ms", np.arange(30) * 10_000),
     "unit in the time's cells": timed("time", [f"{row / 6:.4f} min" for row in range(30)]),
     "UTC in the heading": timed("Timestamp (UTC)", CLEAN.timestamp),
@@ -165,6 +167,7 @@ def test_bad_values_are_missing_unless_the_readings_go_there(read):
     expected = [[NAN, 5, -9999], [150, NAN, -9500], [NAN, 6, 0]]
     np.testing.assert_array_equal(table.matrix(table.names), expected)
     assert "1 with the bad value -9999, 1 with the bad value 3.4e+38" in table.notes(table.names)[0]
+    assert read("switch\n0\n65535\n").numbers("switch").tolist() == [0, 65535]
     assert read(text, usual_bad_values=False).numbers("a")[0] == -9999
 
 
@@ -207,6 +210,8 @@ def test_local_time_reads_as_the_instants_that_it_was_made_from(tmp_path_factory
         ("time_s,tag,value\n0,a,1\n0,a,2\n", {}, "line 3: a has another value.*line 2"),
         ("time_s,tag,value\n0,a,1\n0,,2\n", {}, "line 3: tag is empty"),
         (LONG.sort_values("timestamp").set_axis(["time", "Ort", "Zahl"], axis=1), {}, "--long 'Ort,Zahl'"),
+        (LONG.sort_values("timestamp").drop(columns="tag"), {}, "no column of tags"),
+        ("Time (m),a\n0,1\n1,1\n", {}, "'m' is not known as a unit of time"),
         ("time,a\n0,1\n", {"zone": "Berlin"}, "not a zone"),
     ],
 )

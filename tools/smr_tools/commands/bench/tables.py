@@ -6,7 +6,7 @@ import typer
 def command(
     rows: Annotated[int, typer.Option(min=1000, help="The smaller of the two sizes.")] = 40_000,
 ) -> None:
-    """Read a CSV file, then one ten times as long."""
+    """Read a wide and a long CSV file, then each at ten times the size."""
     from smr_tools.benchmarks.tables import measure
 
     for line in measure(rows):
