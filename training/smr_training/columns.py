@@ -28,7 +28,8 @@ def sensor_columns(table: Table, group: str | None, *others: str | None) -> list
     def counts_rows(name: str) -> bool:
         numbers = table.numbers(name)
         through_the_table = table.rows > 2 and (np.diff(numbers) == 1).all()
-        return bool(through_the_table or (runs and all((np.diff(numbers[rows]) == 1).all() for rows in runs)))
+        through_each_run = bool(runs) and all((np.diff(numbers[rows]) == 1).all() for rows in runs)
+        return bool(through_the_table or through_each_run)
 
     names = table.channel_names(group, *others)
     return [name for name in names if name.casefold() not in LABEL_NAMES and not counts_rows(name)]

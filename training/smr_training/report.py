@@ -20,6 +20,8 @@ matplotlib.rcParams.update({"text.parse_math": False, "axes.grid": True, "grid.a
 
 @dataclass(frozen=True)
 class Grid:
+    """A table in a report, which can also be printed."""
+
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
 
@@ -29,6 +31,8 @@ class Grid:
 
 @dataclass(frozen=True)
 class Plot:
+    """A picture in a report, with its caption."""
+
     png_base64: str
     caption: str
 
@@ -41,6 +45,8 @@ class Plot:
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of a report. One that `failed` is marked so."""
+
     title: str
     blocks: Sequence[str | Grid | Plot]  # a string is a paragraph
     failed: bool = False
@@ -51,12 +57,15 @@ def new_figure(width_in: float = 9.0, height_in: float = 3.5) -> Figure:
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
-    return value
+    if not isinstance(value, float):
+        return value
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
 def write_report(path: Path, title: str, sections: Sequence[Section]) -> None:
+    """Write the sections as one HTML file, whole or not at all."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("smr_training", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )

@@ -55,7 +55,7 @@ def names_a_time(name: str) -> bool:
 
 
 def may_name_a_time(name: str) -> bool:
-    """Whether the heading is one such as `t`, `Hours` or `time_since_trip`, which a reading might have too."""
+    """Whether the heading is like `t`, `Hours` or `time_since_trip`, which a reading might have too."""
     parts = words(name)
     if re.match(r"T(?![a-zS])", name) or not parts:
         return False  # `T` and `T_min` are temperatures

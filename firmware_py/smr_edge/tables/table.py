@@ -13,6 +13,7 @@ from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.tables import cells, headings, times
 from smr_edge.tables.cells import TEXT, CellError, Column, Mark, Mask, Rows
+from smr_edge.tables.notes import left_out_lines, missing_lines
 from smr_edge.tables.options import DEFAULT_OPTIONS, ReadOptions
 from smr_edge.tables.origins import Origins
 from smr_edge.tables.time_column import find_time_column, usual_step_s
@@ -273,31 +274,11 @@ class Table:
 
         Cells are counted in the `used` columns that have been read as numbers.
         """
-        found = [self.find(name) for name in used if name is not None]
-        lines = list(self.remarks)
-        left_out: dict[str, list[str]] = {}
+        found = {self.find(name) for name in used if name is not None}
         has_a_role = {*found, self.time_column(), self.group_column()}
-        for name in self.names:
-            if name not in has_a_role:
-                left_out.setdefault(self._why_left_out(name), []).append(name)
-        for cause, names in left_out.items():
-            lines.append(f"Columns left out, {cause} ({len(names):,}): {headings.quoted(names)}")
-        for name in self.names:
-            if name in found and (counts := self._missing_counts.get(name)):
-                causes = ", ".join(f"{count:,} {cause}" for cause, count in counts.items())
-                lines.append(f"Cells taken as missing in {name!r}, of {self.rows:,}: {causes}")
-        return lines
-
-    def _why_left_out(self, name: str) -> str:
-        column = self.columns[name]
-        if headings.names_a_time(name) or column.dtype.kind == "M":
-            return "as they give a date or a time"
-        if self._numeric[name]:
-            return "as they are not inputs"
-        sample = cells.spread_sample(column) if column.dtype.kind in "TUO" else []
-        if not sample:
-            return "as they hold no reading"
-        return f"as they hold text such as {sample[0][:30]!r}"
+        left_out = {name: column for name, column in self.columns.items() if name not in has_a_role}
+        missing = {name: self._missing_counts.get(name, {}) for name in self.names if name in found}
+        return [*self.remarks, *left_out_lines(left_out), *missing_lines(missing, self.rows)]
 
     @contextmanager
     def _naming_cells(self, name: str) -> Iterator[None]:

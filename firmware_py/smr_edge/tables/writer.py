@@ -17,6 +17,7 @@ _CHUNK_ROWS = 5_000
 
 
 def write_table(path: Path, columns: Mapping[str, ArrayLike]) -> None:
+    """Write named columns of equal length as CSV, or as Parquet if the path's suffix says so."""
     write_chunks(path, [columns])
 
 
@@ -58,6 +59,7 @@ def _write_csv(path: Path, names: list[str], chunks: Iterator[dict[str, Column]]
 
 
 def _cells(column: Column) -> list[object]:
+    """A column's cells for CSV. A missing number is empty, and a flag is 0 or 1."""
     if column.dtype.kind in "fM":
         return np.where(np.isnan(column), "", column.astype(str)).tolist()
     if column.dtype.kind in "biu":

@@ -10,10 +10,10 @@ from smr_edge.core.errors import OperationError
 from smr_edge.diagnosis.recognition import recognise
 from smr_edge.diagnosis.recognition_model import Answers, Model
 from smr_edge.tables.table import Table
-from smr_training.classifier import keepsakes
+from smr_training.classifier import stored_examples
+from smr_training.classifier.augmentation import Examples, balanced_rows
 from smr_training.classifier.evaluation import Trial, evaluate
-from smr_training.classifier.hardening import Examples, balanced_rows
-from smr_training.classifier.network import exported
+from smr_training.classifier.network import export_network
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import Columns, from_table, split_runs
 from smr_training.classifier.training import train
@@ -61,7 +61,7 @@ def test_an_export_that_differs_is_refused():
     rows, labels = np.eye(3, dtype=np.float32), np.arange(3)
     network = MLPClassifier((2,), random_state=0).partial_fit(rows, labels, classes=labels)
     with pytest.raises(OperationError, match="differs"):
-        exported(network, rows, network.predict_proba(rows) + 0.01)
+        export_network(network, rows, network.predict_proba(rows) + 0.01)
 
 
 def test_scores_match_a_count_by_hand():
@@ -81,7 +81,7 @@ def test_kept_examples_lose_little_to_rounding():
     examples = Examples(
         deviations * features.scale + features.reference, np.zeros((20, 8), bool), np.arange(20)
     )
-    restored = keepsakes.unpacked("a", keepsakes.packed("a", examples, features), features, "")
+    restored = stored_examples.unpack("a", stored_examples.pack("a", examples, features), features, "")
     np.testing.assert_allclose(features.deviations(restored.means), deviations, atol=0.25)
 
 

@@ -11,16 +11,19 @@ from sklearn.exceptions import ConvergenceWarning
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.features import FeatureMap, Mask
 from smr_edge.diagnosis.recognition_gate import Gate
-from smr_training.classifier.hardening import Examples
+from smr_training.classifier.augmentation import Examples
 from smr_training.classifier.recipe import Recipe
 
 _FACTORS = 14
-_UNSEEN_SPREAD = 30.0  # a cluster says nothing about a channel that it hardly saw
+_UNSEEN_SPREAD = 30.0  # so wide that a channel that was mostly missing makes no row unfamiliar
 _ROWS_PER_CLUSTER = 150
+_MOST_CLUSTERED_ROWS = 4_000
+_LEAST_CLUSTER_ROWS = 30
 _RADIUS_QUANTILE = 0.99
 
 
 def fit_gate(features: FeatureMap, examples: Examples, recipe: Recipe) -> Gate:
+    """Cluster each class's examples with k-means, and fit a Gaussian to each cluster."""
     points = features.for_gate(features.deviations(examples.means))
     clusters = []
     for label in np.unique(examples.labels).tolist():
@@ -28,13 +31,10 @@ def fit_gate(features: FeatureMap, examples: Examples, recipe: Recipe) -> Gate:
         own = _filled(own, np.tile(missing, 2))
         count = int(np.clip(len(own) // _ROWS_PER_CLUSTER, 1, recipe.clusters_per_class))
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            nearest = (
-                KMeans(count, n_init=2, random_state=recipe.seed)
-                .fit(own[:: 1 + len(own) // 4000])
-                .predict(own)
-            )
+            thinned = own[:: 1 + len(own) // _MOST_CLUSTERED_ROWS]
+            nearest = KMeans(count, n_init=2, random_state=recipe.seed).fit(thinned).predict(own)
         sizes = np.bincount(nearest)
-        for cluster in np.flatnonzero(sizes >= min(30, sizes.max())):
+        for cluster in np.flatnonzero(sizes >= min(_LEAST_CLUSTER_ROWS, sizes.max())):
             clusters.append(
                 _cluster(label, own[nearest == cluster], missing[nearest == cluster], recipe.least_spread)
             )
@@ -42,6 +42,7 @@ def fit_gate(features: FeatureMap, examples: Examples, recipe: Recipe) -> Gate:
 
 
 def merged(gates: Sequence[Gate]) -> Gate:
+    """One gate with the clusters of all."""
     return Gate(*(np.concatenate([getattr(gate, field.name) for gate in gates]) for field in fields(Gate)))
 
 
@@ -55,11 +56,13 @@ def pruned(gate: Gate, oldest: int, newest: int) -> Gate:
 
 
 def _filled(points: Floats, missing: Mask) -> Floats:
+    """Replace missing values by the mean of their column."""
     means = np.where(missing, 0, points).sum(axis=0) / np.maximum((~missing).sum(axis=0), 1)
     return np.where(missing, means, points)
 
 
 def _cluster(label: int, points: Floats, missing: Mask, least_spread: float) -> Gate:
+    """A gate of one cluster: a Gaussian with a few principal factors and a spread for each feature."""
     centre = points.mean(axis=0)
     covariance = (points - centre).T @ (points - centre) / len(points)
     variances, axes = np.linalg.eigh(covariance)

@@ -8,7 +8,7 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.features import Mask, Rows
 from smr_edge.diagnosis.recognition import recognise
 from smr_edge.diagnosis.recognition_model import Answers, Model
-from smr_training.classifier.hardening import with_noise
+from smr_training.classifier.augmentation import with_noise
 from smr_training.classifier.runs import UNLABELLED, LabelledRuns
 
 NOISE_SHARE = 0.005
@@ -45,11 +45,12 @@ class Trial:
 
     @property
     def false_fault_share(self) -> float:
-        """NaN if no class is a fault, since a share of zero would then say nothing."""
+        """The share of healthy rows called a fault. NaN if no class is a fault."""
         has_faults = set(self.data.classes) != set(self.data.healthy)
         return share(self.called_fault[self.data.is_healthy]) if has_faults else np.nan
 
     def confusion(self) -> Rows:
+        """Counts of rows, by label (rows) and by the class named (columns)."""
         counts = np.zeros((len(self.data.classes),) * 2, dtype=np.intp)
         np.add.at(counts, (self.data.labels[self.scored], self.answers.classes[self.scored]), 1)
         return counts
@@ -74,15 +75,18 @@ class Trial:
 
     @property
     def calibration_error(self) -> float:
+        """The mean gap between the confidence and the share of rows that were right."""
         stated, observed, counts = self.reliability()
         return float(np.average(np.abs(stated - observed), weights=counts))
 
 
 def share(flags: Mask) -> float:
+    """The share of true flags. NaN if there are none to count."""
     return float(flags.mean()) if len(flags) else np.nan
 
 
 def try_out(model: Model, data: LabelledRuns) -> Trial:
+    """Stream the runs through the model as the box would."""
     return Trial(data, recognise(model, data.values, data.times_s, data.runs))
 
 
@@ -101,7 +105,7 @@ def with_steady_front(data: LabelledRuns) -> LabelledRuns:
 
 
 def started_midway(data: LabelledRuns) -> LabelledRuns:
-    """Each run starts at a random row of its last class, with nothing remembered."""
+    """Each run starts at a random row of its last class, with an empty smoother."""
     rng, runs = np.random.default_rng(2), []
     for rows in data.runs:
         labels = data.labels[rows]
@@ -119,6 +123,8 @@ def with_failed(data: LabelledRuns, channel: int, stuck: bool) -> LabelledRuns:
 
 @dataclass(frozen=True)
 class Evaluation:
+    """A model's trials on the test runs, as recorded and disturbed, and with each channel failed."""
+
     trials: dict[str, Trial]
     stuck: dict[str, float]  # accuracy, by failed channel
     missing: dict[str, float]
@@ -145,6 +151,7 @@ class Evaluation:
 
 
 def evaluate(model: Model, test: LabelledRuns) -> Evaluation:
+    """Try the model on the test runs as recorded, and under each disturbance."""
     variants = {
         "As recorded": test,
         f"Noise of {100 * NOISE_SHARE:g} % of reading": noisy(test),

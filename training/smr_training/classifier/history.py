@@ -21,6 +21,8 @@ SUSPECT_LEAD_DAYS = 7.0  # a sensor has often been wrong for a while when it is 
 
 
 class History(NamedTuple):
+    """A recorded history as runs for retraining."""
+
     data: LabelledRuns
     left_out: dict[str, float]  # for each suspect sensor, the share of its rows
 
@@ -33,11 +35,14 @@ def read_history(
     new_classes: Sequence[str] = (),
     lead_days: float = SUSPECT_LEAD_DAYS,
 ) -> History:
-    """The sensors in `columns.ignore` are left out throughout."""
+    """The history in the current model's inputs, classes and sample period.
+
+    The sensors in `columns.ignore` are left out throughout.
+    """
     model, names = Model.of(current), current.input_names
     check_period(current, table.period_s(columns.time, columns.group), table.source)
     times_s = table.times_s(columns.time, columns.group, model.period_s)
-    values, cells, left_out = _sound_and_labelled(table, intervals, columns, names, times_s, lead_days)
+    values, cells, left_out = _readings_and_labels(table, intervals, columns, names, times_s, lead_days)
     known = (*model.settings.classes, *new_classes)
     classes, labels = encode_labels(cells, known)
     if strangers := [name for name in classes if name not in known]:
@@ -67,15 +72,15 @@ def labelled_by(
     names = input_names(table, columns)
     times_s = table.times_s(columns.time, columns.group, period_s or 1.0)
     everything = columns._replace(ignore=())
-    values, cells, left_out = _sound_and_labelled(
+    values, cells, left_out = _readings_and_labels(
         table, intervals, everything, names, times_s, SUSPECT_LEAD_DAYS
     )
-    return table.with_columns(
-        {table.find(columns.label) or columns.label: cells, **dict(zip(names, values.T, strict=True))}
-    ), left_out
+    label_column = table.find(columns.label) or columns.label
+    readings = dict(zip(names, values.T, strict=True))
+    return table.with_columns({label_column: cells, **readings}), left_out
 
 
-def _sound_and_labelled(
+def _readings_and_labels(
     table: Table,
     intervals: Table | None,
     columns: Columns,
@@ -83,6 +88,7 @@ def _sound_and_labelled(
     times_s: Floats,
     lead_days: float,
 ) -> tuple[Floats, Column, dict[str, float]]:
+    """The readings without suspect ones, each row's label, and each sensor's share of suspect rows."""
     values = readings_of(table, names)
     suspect = _suspect(values, times_s, list(table.runs(columns.group).values()), 86_400 * lead_days)
     for name in columns.ignore:
@@ -90,9 +96,12 @@ def _sound_and_labelled(
     has_labels = intervals is None or table.find(columns.label) is not None
     cells = table.text(columns.label) if has_labels else np.full(table.rows, "", dtype=TEXT)
     if intervals is not None:
-        cells = _apply(intervals, _clock_s(table, intervals, times_s, columns), cells, suspect, names)
+        cells = _apply_intervals(
+            intervals, _clock_s(table, intervals, times_s, columns), cells, suspect, names
+        )
     values[suspect] = np.nan
-    cells[np.isnan(values).sum(axis=1) > max(1, MOST_MISSING_SHARE * len(names))] = ""
+    too_many_missing = np.isnan(values).sum(axis=1) > max(1, MOST_MISSING_SHARE * len(names))
+    cells[too_many_missing] = ""
     left_out = {name: float(share) for name, share in zip(names, suspect.mean(axis=0), strict=True) if share}
     if (cells == "").all():
         cause = f"; suspect sensors: {', '.join(left_out)}" if left_out else ""
@@ -101,6 +110,7 @@ def _sound_and_labelled(
 
 
 def suspect_notes(left_out: Mapping[str, float]) -> list[str]:
+    """A line for the user about each suspect sensor."""
     return [
         f"Suspect sensor {name}: {100 * share:.3g} % of its rows left out."
         for name, share in left_out.items()
@@ -138,7 +148,9 @@ def _clock_s(table: Table, intervals: Table, times_s: Floats, columns: Columns) 
     return table.instants_s(column)
 
 
-def _apply(intervals: Table, clock_s: Floats, cells: Column, suspect: Mask, names: Sequence[str]) -> Column:
+def _apply_intervals(
+    intervals: Table, clock_s: Floats, cells: Column, suspect: Mask, names: Sequence[str]
+) -> Column:
     """Label the rows from each start up to, but not including, its end. Exclusions win."""
     starts_s, ends_s = intervals.instants_s("start"), intervals.instants_s("end")
     channels = intervals.text("channel").tolist() if intervals.find("channel") else [""] * intervals.rows
@@ -151,7 +163,9 @@ def _apply(intervals: Table, clock_s: Floats, cells: Column, suspect: Mask, name
         if ends_s[index] <= starts_s[index]:
             raise InputError(f"{place}: the end is not after the start")
         if not len(rows):
-            raise InputError(f"{place}: no row of the history lies in this interval (dates are taken as UTC)")
+            raise InputError(
+                f"{place}: no row of the history lies in this interval (without --zone, dates are UTC)"
+            )
         if not label or (channel and label.casefold() != EXCLUDE):
             raise InputError(f"{place}: give a class and no channel, or the label {EXCLUDE!r}")
         if channel:

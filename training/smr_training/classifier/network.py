@@ -26,6 +26,7 @@ _EXPORT_TOLERANCE = 2e-3
 
 
 def inverse_root(covariance: Floats) -> Floats:
+    """The inverse square root of a covariance matrix, which whitens data that has it."""
     variances, axes = np.linalg.eigh(covariance)
     return (axes / np.sqrt(variances)) @ axes.T
 
@@ -51,7 +52,7 @@ def fit_network(
     console = Console(stderr=True)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if start is not None:
-            _adopt(network, start, centre, whitening, features, labels)
+            _load_weights(network, start, centre, whitening, features, labels)
         for epoch in track(
             range(recipe.epochs), "Training", console=console, disable=not console.is_terminal
         ):
@@ -62,14 +63,15 @@ def fit_network(
                 (features - centre) @ whitening, labels
             )
 
+    # The whitening goes into the first layer, so that the box feeds the network plain features.
     folded = copy.deepcopy(network)
     folded.coefs_[0] = whitening @ network.coefs_[0]
     folded.intercepts_[0] = network.intercepts_[0] - centre @ folded.coefs_[0]
     sample = features[:: 1 + len(features) // 2000]
-    return exported(folded, sample, network.predict_proba((sample - centre) @ whitening))
+    return export_network(folded, sample, network.predict_proba((sample - centre) @ whitening))
 
 
-def exported(network: Any, sample: Singles, expected: Floats) -> bytes:
+def export_network(network: Any, sample: Singles, expected: Floats) -> bytes:
     """The network as ONNX, once the box's runtime has given the `expected` outputs for `sample`."""
     if isinstance(network, MLPClassifier):
         graph = to_onnx(network, sample[:1], "classifier", options={"zipmap": False})
@@ -87,10 +89,10 @@ def exported(network: Any, sample: Singles, expected: Floats) -> bytes:
     return model
 
 
-def _adopt(
+def _load_weights(
     network: MLPClassifier, model: bytes, centre: Singles, whitening: Singles, features: Singles, labels: Rows
 ) -> None:
-    """Give `network` the weights of an exported one. Outputs for new classes start out silent."""
+    """Give `network` the weights of an exported one. Outputs for new classes start with weights of zero."""
     tensors = {
         item.name: onnx.numpy_helper.to_array(item) for item in onnx.load_from_string(model).graph.initializer
     }

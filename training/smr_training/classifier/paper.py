@@ -16,24 +16,22 @@ from smr_edge.bundles.bundle import Bundle
 from smr_edge.diagnosis.features import FeatureMap, Mask
 from smr_edge.diagnosis.recognition_gate import Gate
 from smr_edge.diagnosis.recognition_model import Model
-from smr_training.classifier.network import exported
+from smr_training.classifier.network import export_network
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns
-from smr_training.classifier.training import bundled, with_scores
+from smr_training.classifier.training import make_bundle, with_scores
 
 _TRAINING_SHARE = 0.8
-_RATES = (
-    3e-3,
-    2e-3,
-    1e-3,
-    3e-4,
-    1e-4,
-)  # at a constant rate Adam never settles, which would wrong the baseline
+# At a constant learning rate Adam never settles, which would be unfair to the baseline.
+_RATES = (3e-3, 2e-3, 1e-3, 3e-4, 1e-4)
 _ROWS_PER_EPOCH = 100_000  # a large table gets fewer passes
 
 
 def train_paper(data: LabelledRuns, chosen: Mask, recipe: Recipe) -> Bundle:
-    """The score `shuffled_row_accuracy` is the paper's own measure: a random fifth of the chosen rows."""
+    """Train the paper's network on the chosen rows.
+
+    The score `shuffled_row_accuracy` is the paper's own measure: that on a random fifth of those rows.
+    """
     rng = np.random.default_rng(recipe.seed)
     values, labels = np.ma.masked_invalid(data.values[chosen]), data.labels[chosen]
     mean, spread = values.mean(axis=0).filled(0), values.std(axis=0).filled(0)
@@ -68,11 +66,11 @@ def train_paper(data: LabelledRuns, chosen: Mask, recipe: Recipe) -> Bundle:
     model = Model(
         recipe.settings_for(data).model_copy(update={"recipe": "paper"}),
         data.period_s,
-        exported(network, standard[test], outputs),
+        export_network(network, standard[test], outputs),
         FeatureMap(mean, spread, unused, unused),
         Gate(np.zeros(0, np.intp), unused, unused, unused, unused),
         transitions=unused,
         calibration=unused,
     )
     accuracy = float((outputs.argmax(axis=1) == labels[test]).mean())
-    return with_scores(bundled(model, data, recipe, {}), {"shuffled_row_accuracy": accuracy})
+    return with_scores(make_bundle(model, data, recipe, {}), {"shuffled_row_accuracy": accuracy})

@@ -10,6 +10,8 @@ _DEBOUNCED_SHARE = 0.25  # of the mean spell of a class, at most; a longer wait 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The settings of training. A bundle stores them under these names, for retraining."""
+
     seed: int = 0
     epochs: int = 60
     rows_per_epoch: int = 60_000
@@ -27,7 +29,10 @@ class Recipe:
     fault_certainty: float = 0.0
 
     def settings_for(self, data: LabelledRuns) -> Settings:
-        """Memory grows with the sample period. Debouncing does not: at long periods a row is enough."""
+        """The box's settings for this data.
+
+        Time constants grow with the sample period. Debounce times do not: at long periods one row is enough.
+        """
         slow_s, quick_s = max(data.period_s, 1.0), min(data.period_s, 1.0)
         debounce_s = self.debounce_s
         if debounce_s is None:

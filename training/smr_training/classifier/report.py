@@ -11,6 +11,7 @@ from smr_training.classifier.evaluation import Evaluation, Trial
 from smr_training.classifier.runs import LabelledRuns, Split
 from smr_training.report import Grid, Plot, Section, new_figure, write_report
 
+_MOST_PLOTTED_CHANNELS = 40
 _PAPER = (
     "The paper's recipe standardises single rows, shuffles them, balances the classes with SMOTE and fits a "
     "50-50-50 tanh network to squared error. It uses Adam here, since scikit-learn has no scaled conjugate "
@@ -45,6 +46,7 @@ def _worst(accuracies: Mapping[str, float]) -> str:
 
 
 def split_note(split: Split) -> str:
+    """A sentence on how rows were divided, with a warning if runs had to be cut."""
     if not split.by_time:
         return "Each run is wholly in training, validation or test."
     return (
@@ -62,7 +64,7 @@ def write_classifier_report(
     cautions: Sequence[str],
     notes: Sequence[str],
 ) -> None:
-    """The first evaluation is that of the saved model."""
+    """Write the report on every recipe's evaluation. The first is that of the saved model."""
     recipe, saved = next(iter(evaluations.items()))
     summary: list[str | Grid] = [f"The saved model follows the {recipe} recipe.", comparison(evaluations)]
     summary += [f"Caution: {caution}" for caution in cautions]
@@ -116,6 +118,7 @@ def _confusion(trial: Trial) -> Plot:
 
 
 def per_class(trial: Trial) -> Grid:
+    """Each class's precision, recall and delays."""
     labels, named = trial.data.labels[trial.scored], trial.answers.classes[trial.scored]
     scores = precision_recall_fscore_support(
         labels, named, labels=range(len(trial.data.classes)), zero_division=np.nan
@@ -151,29 +154,22 @@ def _reliability(evaluation: Evaluation) -> Plot:
         axes.scatter(stated, observed, s=8 + 2 * np.sqrt(counts).clip(max=100), alpha=0.6, label=name)
     axes.set(xlabel="Confidence", ylabel="Share of rows named rightly")
     figure.legend(loc="outside upper center", ncols=2, markerscale=0.7, frameon=False)
-    return Plot.of(figure, "Above the line the model is too modest. Larger dots hold more rows.")
+    return Plot.of(figure, "Above the line, the confidence is too low. Larger dots hold more rows.")
 
 
 def _trials(evaluation: Evaluation) -> Grid:
-    rows = [
-        [
-            name,
-            *map(
-                percent,
-                (trial.accuracy, trial.false_fault_share, trial.unknown_share, trial.calibration_error),
-            ),
-        ]
-        for name, trial in evaluation.trials.items()
-    ]
+    rows = []
+    for name, trial in evaluation.trials.items():
+        shares = (trial.accuracy, trial.false_fault_share, trial.unknown_share, trial.calibration_error)
+        rows.append([name, *map(percent, shares)])
     return Grid(
         ["Test runs", "Accuracy", "Healthy rows called a fault", "Flagged unknown", "Calibration error"], rows
     )
 
 
 def _failed_channels(evaluation: Evaluation) -> Plot:
-    names = sorted(evaluation.stuck, key=lambda name: min(evaluation.stuck[name], evaluation.missing[name]))[
-        :40
-    ]
+    worst = {name: min(stuck, evaluation.missing[name]) for name, stuck in evaluation.stuck.items()}
+    names = sorted(worst, key=worst.__getitem__)[:_MOST_PLOTTED_CHANNELS]
     figure = new_figure(9, 4)
     axes = figure.subplots()
     for label, marker, accuracies in (("Stuck", "o", evaluation.stuck), ("Missing", "x", evaluation.missing)):

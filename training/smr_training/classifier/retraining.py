@@ -10,25 +10,41 @@ from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.errors import InputError
 from smr_edge.diagnosis.features import Mask, Rows, Singles
 from smr_edge.diagnosis.recognition_model import Model, Settings
-from smr_training.classifier import keepsakes
+from smr_training.classifier.augmentation import Examples, balanced_rows, joined, smoothed_examples
 from smr_training.classifier.clusters import fit_gate, merged, pruned
 from smr_training.classifier.evaluation import Trial, share, try_out
-from smr_training.classifier.hardening import Examples, balanced_rows, joined, remembered
 from smr_training.classifier.network import fit_network
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.report import percent
 from smr_training.classifier.runs import LEAST_CLASS_ROWS, LabelledRuns
-from smr_training.classifier.training import bundled, epoch_rows, fit_transitions, network_rows, with_scores
+from smr_training.classifier.stored_examples import (
+    TRAINING_ROWS,
+    TRAINING_SET,
+    VALIDATION_ROWS,
+    VALIDATION_SET,
+    draw_evenly,
+    pack,
+    unpack,
+)
+from smr_training.classifier.training import (
+    epoch_rows,
+    fit_transitions,
+    make_bundle,
+    network_rows,
+    with_scores,
+)
 from smr_training.report import Grid
 
 LATER_SHARE = 0.3
 _EPOCHS, _ROWS_PER_EPOCH = 10, 10_000
-_LEAD_MEMORIES = 10  # rows that lie further before a judged one have no bearing on its answer
+_LEAD_TIME_CONSTANTS = 10  # rows that lie further before a judged one have no bearing on its answer
 _TOLERATED_ERRORS = 0.05
-_CLEAR_CHANCE = 0.99
+_CLEAR_PROBABILITY = 0.99
 
 
 class Check(NamedTuple):
+    """One comparison of the candidate with the current model, on the same rows."""
+
     name: str
     rows: int
     current: float  # a share of the rows; more is better
@@ -41,6 +57,8 @@ class Check(NamedTuple):
 
 
 class Retraining(NamedTuple):
+    """The candidate, and the checks that decide whether it may replace the current model."""
+
     candidate: Bundle
     checks: list[Check]
     tuned: bool  # the network changed, and not just the gate
@@ -54,43 +72,48 @@ class Retraining(NamedTuple):
         return f"The candidate has a wider gate, and {'a tuned' if self.tuned else 'the same'} network."
 
     def grid(self) -> Grid:
-        rows = [
-            [check.name, check.rows, percent(check.current), percent(check.candidate), "worse" * check.failed]
-            for check in self.checks
-        ]
+        """The checks as a table for the terminal and the report."""
+        rows = []
+        for check in self.checks:
+            verdict = "worse" if check.failed else ""
+            rows.append([check.name, check.rows, percent(check.current), percent(check.candidate), verdict])
         return Grid(["Check", "Rows", "Current", "Candidate", ""], rows)
 
 
 def retrain(current: Bundle, history: LabelledRuns, seed: int = 0) -> Retraining:
+    """Adapt the model to the history's early rows. Check it on the later ones and on its stored examples."""
     old = Model.of(current)
-    taught, unseen = (
-        keepsakes.unpacked(name, current.arrays, old.features, current.source)
-        for name in ("taught", "unseen")
+    trained_on, held_out = (
+        unpack(name, current.arrays, old.features, current.source) for name in (TRAINING_SET, VALIDATION_SET)
     )
     recipe = replace(Recipe(**old.settings.training), seed=seed)
     rng = np.random.default_rng(seed)
     later = _later_rows(history, len(old.settings.classes))
     early = history.only((history.labels >= 0) & ~later)
-    late = history.only(later).near_labels(_LEAD_MEMORIES * max(old.settings.time_constants_s))
+    late = history.only(later).near_labels(_LEAD_TIME_CONSTANTS * max(old.settings.time_constants_s))
 
     def examples(data: LabelledRuns, rows: Rows) -> Examples:
-        return remembered(data, rows, old.settings.time_constants_s, recipe, rng)
+        return smoothed_examples(data, rows, old.settings.time_constants_s, recipe, rng)
 
     recent = examples(early, balanced_rows(early, epoch_rows(early, recipe), rng))
-    new, before = _with_new_clusters(old, early, recent, recipe), try_out(old, late)
+    new = _with_new_clusters(old, early, recent, recipe)
+    before = try_out(old, late)
     # Tuning on one plant's history risks false alarms elsewhere, so it needs a reason.
-    errs = share(_named(old, recent) != recent.labels) > _TOLERATED_ERRORS
+    often_wrong = share(_likeliest_classes(old, recent) != recent.labels) > _TOLERATED_ERRORS
     misses_faults = share(before.right[before.scored & ~late.is_healthy]) < 0.5
-    if errs or misses_faults or before.false_fault_share > 0 or early.classes != old.settings.classes:
-        new = replace(new, onnx=_tuned(old, new.settings, recent, taught, recipe, rng))
-    checks = _on_later_rows(before, try_out(new, late)) + _on_earlier_examples(old, new, taught, unseen)
+    has_new_class = early.classes != old.settings.classes
+    if often_wrong or misses_faults or before.false_fault_share > 0 or has_new_class:
+        new = replace(new, onnx=_tuned(old, new.settings, recent, trained_on, recipe, rng))
+    checks = _on_later_rows(before, try_out(new, late)) + _on_earlier_examples(old, new, trained_on, held_out)
 
-    newest = recent.at(keepsakes.evenly(recent.labels, keepsakes.FOR_TRAINING // 6, rng))
-    latest = examples(late, keepsakes.evenly(late.labels, keepsakes.FOR_CHECKING // 6, rng))
-    kept = keepsakes.packed("taught", _kept(taught, newest, new), old.features)
-    kept |= keepsakes.packed("unseen", _kept(unseen, latest, new), old.features)
+    newest = recent.at(draw_evenly(recent.labels, TRAINING_ROWS // 6, rng))
+    latest = examples(late, draw_evenly(late.labels, VALIDATION_ROWS // 6, rng))
+    kept = pack(TRAINING_SET, _kept(trained_on, newest, new), old.features)
+    kept |= pack(VALIDATION_SET, _kept(held_out, latest, new), old.features)
     scores = {"retrained_from": current.digest} | {check.name: round(check.candidate, 5) for check in checks}
-    return Retraining(with_scores(bundled(new, history, recipe, kept), scores), checks, new.onnx != old.onnx)
+    return Retraining(
+        with_scores(make_bundle(new, history, recipe, kept), scores), checks, new.onnx != old.onnx
+    )
 
 
 def _later_rows(history: LabelledRuns, known: int) -> Mask:
@@ -118,21 +141,27 @@ def _tuned(
     old: Model,
     settings: Settings,
     recent: Examples,
-    taught: Examples,
+    trained_on: Examples,
     recipe: Recipe,
     rng: np.random.Generator,
 ) -> bytes:
+    """The network as ONNX, trained further on recent rows mixed with its stored examples."""
     # A borderline example, repeated this often, would teach false alarms.
-    clear = _chances(old, taught)[np.arange(len(taught.labels)), taught.labels] > _CLEAR_CHANCE
-    clear[np.unique(taught.labels, return_index=True)[1]] |= np.bincount(taught.labels, clear) == 0
-    taught, count = taught.at(clear), _ROWS_PER_EPOCH // 5
+    clear = (
+        _probabilities(old, trained_on)[np.arange(len(trained_on.labels)), trained_on.labels]
+        > _CLEAR_PROBABILITY
+    )
+    first_of_each_class = np.unique(trained_on.labels, return_index=True)[1]
+    has_no_clear_example = np.bincount(trained_on.labels, clear) == 0
+    clear[first_of_each_class] |= has_no_clear_example
+    trained_on, count = trained_on.at(clear), _ROWS_PER_EPOCH // 5
 
     def draw() -> tuple[Singles, Rows]:
         parts = [
             recent.at(np.unique(recent.labels, return_index=True)[1]),
             recent.at(rng.integers(len(recent.labels), size=3 * count)),
-            taught.at(np.resize(np.arange(len(taught.labels)), max(count, len(taught.labels)))),
-            _transplanted(old, taught, recent, count, rng),
+            trained_on.at(np.resize(np.arange(len(trained_on.labels)), max(count, len(trained_on.labels)))),
+            _faults_with_drift(old, trained_on, recent, count, rng),
         ]
         return network_rows(old.features, settings, joined(parts), recipe, rng)
 
@@ -140,6 +169,7 @@ def _tuned(
 
 
 def _with_new_clusters(old: Model, early: LabelledRuns, recent: Examples, recipe: Recipe) -> Model:
+    """The model with a gate that also takes the recent rows as familiar, and with any new classes."""
     known = len(old.settings.classes)
     gate = fit_gate(old.features, recent, recipe)
     points = old.features.for_gate(old.features.deviations(recent.means))
@@ -155,15 +185,18 @@ def _with_new_clusters(old: Model, early: LabelledRuns, recent: Examples, recipe
     )
 
 
-def _transplanted(
-    old: Model, taught: Examples, recent: Examples, count: int, rng: np.random.Generator
+def _faults_with_drift(
+    old: Model, trained_on: Examples, recent: Examples, count: int, rng: np.random.Generator
 ) -> Examples:
     """Earlier faults with the plant's drift added. Without them, drift would come to mean healthy."""
     healthy = np.flatnonzero(old.healthy)
-    before, faults = taught.at(np.isin(taught.labels, healthy)), taught.at(~np.isin(taught.labels, healthy))
+    before, faults = (
+        trained_on.at(np.isin(trained_on.labels, healthy)),
+        trained_on.at(~np.isin(trained_on.labels, healthy)),
+    )
     now = recent.at(np.isin(recent.labels, healthy))
     if not len(now.labels) or not len(faults.labels):
-        return taught
+        return trained_on
     now = now.at(rng.integers(len(now.labels), size=count))
     levels = [np.where(part.missing, old.features.reference, part.means[:, 2]) for part in (now, before)]
     nearest = pairwise_distances_argmin(*(level / old.features.scale for level in levels), metric="l1")
@@ -172,16 +205,17 @@ def _transplanted(
     return faults._replace(means=faults.means + drifts[:, None])
 
 
-def _chances(model: Model, examples: Examples) -> Singles:
+def _probabilities(model: Model, examples: Examples) -> Singles:
     features = model.features.for_network(model.features.deviations(examples.means), examples.missing)
     return model.network(features)
 
 
-def _named(model: Model, examples: Examples) -> Rows:
-    return _chances(model, examples).argmax(axis=1)
+def _likeliest_classes(model: Model, examples: Examples) -> Rows:
+    return _probabilities(model, examples).argmax(axis=1)
 
 
 def _on_later_rows(*trials: Trial) -> list[Check]:
+    """Compare two trials on the same rows: the current model's, then the candidate's."""
     scored, healthy = trials[0].scored, trials[0].data.is_healthy
     measures = [
         ("Later rows: named rightly", scored, [trial.right for trial in trials], 0.005),
@@ -196,14 +230,18 @@ def _on_later_rows(*trials: Trial) -> list[Check]:
     ]
 
 
-def _on_earlier_examples(old: Model, new: Model, taught: Examples, unseen: Examples) -> list[Check]:
+def _on_earlier_examples(old: Model, new: Model, trained_on: Examples, held_out: Examples) -> list[Check]:
+    """Check that the candidate still names the examples that the current model stores."""
+
     def check(name: str, examples: Examples, tolerance: float) -> Check:
-        before, after = (share(_named(model, examples) == examples.labels) for model in (old, new))
+        before, after = (
+            share(_likeliest_classes(model, examples) == examples.labels) for model in (old, new)
+        )
         return Check(name, len(examples.labels), before, after, tolerance)
 
-    every, faults = joined([taught, unseen]), np.flatnonzero(~old.healthy)
-    is_fault = np.isin(unseen.labels, faults)
-    groups = {"faults": unseen.at(is_fault), "healthy rows": unseen.at(~is_fault)}
+    every, faults = joined([trained_on, held_out]), np.flatnonzero(~old.healthy)
+    is_fault = np.isin(held_out.labels, faults)
+    groups = {"faults": held_out.at(is_fault), "healthy rows": held_out.at(~is_fault)}
     checks = [
         check(f"Earlier {name}, never trained on", part, 0.02)
         for name, part in groups.items()

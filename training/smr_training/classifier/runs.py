@@ -27,6 +27,8 @@ _HEALTHY_NAMES = ("normal", "nominal", "healthy", "ok")
 
 @dataclass(frozen=True)
 class LabelledRuns:
+    """Readings with a class for each row. `values` has the shape (rows, inputs); `runs` lists their rows."""
+
     source: str
     inputs: tuple[Input, ...]
     classes: tuple[str, ...]
@@ -104,6 +106,7 @@ class LabelledRuns:
 
 
 def consecutive(lengths: Sequence[int]) -> list[Rows]:
+    """The row numbers of runs of these lengths, laid end to end."""
     return np.split(np.arange(sum(lengths)), np.cumsum(lengths)[:-1])
 
 
@@ -118,6 +121,7 @@ def encode_labels(cells: Column, known: Sequence[str] = ()) -> tuple[tuple[str, 
 
 
 def readings_of(table: Table, names: Sequence[str]) -> Floats:
+    """The named columns as numbers. A reading too large for the box's features is missing."""
     values = table.matrix(names)
     values[np.abs(values) >= LARGEST_READING] = np.nan
     return values
@@ -134,6 +138,7 @@ class Columns(NamedTuple):
 
 
 def input_names(table: Table, columns: Columns) -> list[str]:
+    """The columns that the classifier reads: those named, or every sensor that is not ignored."""
     not_inputs = [columns.label, columns.time, *table.require(*columns.ignore)]
     named = list(dict.fromkeys(table.require(*columns.inputs)))
     names = named or sensor_columns(table, columns.group, *not_inputs)
@@ -149,6 +154,7 @@ def input_names(table: Table, columns: Columns) -> list[str]:
 def from_table(
     table: Table, columns: Columns, healthy: Sequence[str] = (), period_s: float | None = None
 ) -> LabelledRuns:
+    """Check a table, and take its runs, labels and readings. `period_s` is for one without a time column."""
     classes, labels = encode_labels(table.text(columns.label))
     _check_classes(f"{table.source}, column {columns.label!r}", classes, labels)
     runs = list(table.runs(columns.group).values())
@@ -202,6 +208,8 @@ def _likely_healthy(
 
 
 class Split(NamedTuple):
+    """Which labelled rows train, validate and test."""
+
     training: Mask
     validation: Mask
     test: Mask
@@ -219,6 +227,7 @@ def split_runs(data: LabelledRuns, seed: int, test_share: float = TEST_SHARE) ->
         for run, part in zip(members, _parts(len(members), test_share), strict=True):
             parts[data.runs[run]] = part
     needed = {0, 1, 2} if test_share else {0, 1}
+    # The runs of a scarce class do not reach every part, so its rows are divided by time.
     scarce = [label for label in range(len(data.classes)) if set(parts[data.labels == label]) < needed]
     in_order = np.concatenate(data.runs)
     for label in scarce:
@@ -229,6 +238,7 @@ def split_runs(data: LabelledRuns, seed: int, test_share: float = TEST_SHARE) ->
 
 
 def _parts(count: int, test_share: float) -> Rows:
+    """For each of `count` items in order: 0 for training, 1 for validation or 2 for test."""
     if count < 3:
         return np.zeros(count, dtype=np.intp)
     held = [max(share > 0, round(count * share)) for share in (VALIDATION_SHARE, test_share)]

@@ -14,26 +14,34 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.features import FeatureMap, Mask, Rows, Singles
 from smr_edge.diagnosis.recognition import recognise
 from smr_edge.diagnosis.recognition_model import Answers, Model, Settings
-from smr_training.classifier import keepsakes
-from smr_training.classifier.clusters import fit_gate
-from smr_training.classifier.hardening import (
+from smr_training.classifier.augmentation import (
     Examples,
     balanced_rows,
     joined,
-    remembered,
+    smoothed_examples,
     with_dropouts,
     with_false_readings,
     with_noise,
-    with_other_pasts,
     with_other_severities,
+    with_swapped_slow_means,
 )
+from smr_training.classifier.clusters import fit_gate
 from smr_training.classifier.network import fit_network, inverse_root
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns, Split
+from smr_training.classifier.stored_examples import (
+    TRAINING_ROWS,
+    TRAINING_SET,
+    VALIDATION_ROWS,
+    VALIDATION_SET,
+    draw_evenly,
+    pack,
+)
 
 _LEAST_ROWS_PER_EPOCH = 3_000
 _MOST_JUDGED_ROWS = 150_000
 _MOST_STREAMED_ROWS = 300_000  # in one epoch, so that a large table costs no more
+_MOST_SCATTER_ROWS = 15_000
 _GATE_COPIES = 3
 _ENOUGH_EPISODES = 6
 _SMALL_TABLE_ROWS = 2_000
@@ -43,15 +51,16 @@ _BETWEEN_HEALTHY = 0.03  # a wrong change of this kind costs little, so it need 
 
 
 def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
+    """Fit the features, network, gate and filter on the training rows, and calibrate on validation rows."""
     rng = np.random.default_rng(recipe.seed)
     training, validation = data.only(split.training), data.only(split.validation)
     settings = recipe.settings_for(training)
     features = fit_features(training, recipe.noise_share)
     count = epoch_rows(training, recipe)
-    few = np.median(training.episodes()) < _ENOUGH_EPISODES
+    has_few_episodes = np.median(training.episodes()) < _ENOUGH_EPISODES
 
     def examples(runs: LabelledRuns, rows: Rows, failing: bool = False) -> Examples:
-        return remembered(runs, rows, settings.time_constants_s, recipe, rng, failing)
+        return smoothed_examples(runs, rows, settings.time_constants_s, recipe, rng, failing)
 
     def balanced(failing: bool = False) -> Examples:
         runs = training.sample(_MOST_STREAMED_ROWS, rng)
@@ -60,7 +69,9 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
     def draw() -> tuple[Singles, Rows]:
         drawn = balanced(failing=True)
         # With few episodes, the slow means would tell the network when a row was taken, and so its class.
-        return network_rows(features, settings, with_other_pasts(drawn, rng) if few else drawn, recipe, rng)
+        if has_few_episodes:
+            drawn = with_swapped_slow_means(drawn, rng)
+        return network_rows(features, settings, drawn, recipe, rng)
 
     familiar = joined([balanced() for _ in range(_GATE_COPIES)])
     model = Model(
@@ -73,13 +84,14 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
         calibration=np.zeros(4),
     )
     model = _calibrated(model, training.only(training.labels >= 0, _MOST_JUDGED_ROWS), validation, recipe)
-    taught = familiar.at(keepsakes.evenly(familiar.labels, keepsakes.FOR_TRAINING, rng))
-    unseen = examples(validation, keepsakes.evenly(validation.labels, keepsakes.FOR_CHECKING, rng))
-    kept = keepsakes.packed("taught", taught, features) | keepsakes.packed("unseen", unseen, features)
-    return bundled(model, data, recipe, kept)
+    trained_on = familiar.at(draw_evenly(familiar.labels, TRAINING_ROWS, rng))
+    held_out = examples(validation, draw_evenly(validation.labels, VALIDATION_ROWS, rng))
+    kept = pack(TRAINING_SET, trained_on, features) | pack(VALIDATION_SET, held_out, features)
+    return make_bundle(model, data, recipe, kept)
 
 
-def bundled(model: Model, data: LabelledRuns, recipe: Recipe, kept: Mapping[str, NDArray[Any]]) -> Bundle:
+def make_bundle(model: Model, data: LabelledRuns, recipe: Recipe, kept: Mapping[str, NDArray[Any]]) -> Bundle:
+    """The model as a bundle. `kept` holds further arrays to store: the examples for retraining."""
     manifest = Manifest(
         kind="classifier",
         inputs=data.inputs,
@@ -102,6 +114,7 @@ def epoch_rows(data: LabelledRuns, recipe: Recipe) -> int:
 def network_rows(
     features: FeatureMap, settings: Settings, examples: Examples, recipe: Recipe, rng: np.random.Generator
 ) -> tuple[Singles, Rows]:
+    """Augment the examples as the recipe asks, and give the network's inputs and their labels."""
     if recipe.severity_spread:
         faults = ~np.isin(settings.classes, settings.healthy)[examples.labels]
         examples = with_other_severities(examples, features, faults, recipe.severity_spread, rng)
@@ -112,6 +125,7 @@ def network_rows(
 
 
 def fit_features(data: LabelledRuns, noise_share: float) -> FeatureMap:
+    """Each channel's healthy reference level and noise scale, and how the channels vary together."""
     healthy = np.ma.masked_invalid(data.values[data.is_healthy])
     every = np.ma.masked_invalid(data.values[data.labels >= 0])
     for item, count in zip(data.inputs, healthy.count(axis=0), strict=True):
@@ -122,8 +136,10 @@ def fit_features(data: LabelledRuns, noise_share: float) -> FeatureMap:
     # The median of the steps between rows measures noise, and ignores transients.
     measured = np.ma.median(np.abs(np.ma.diff(healthy, axis=0)), axis=0).filled(0) * 1.05
     scale = np.hypot(measured, noise_share * np.where(reference == 0, 0.1 * spread, reference))
-    scale = np.where(scale > 0, scale, np.where(spread > 0, 0.01 * spread, 1e-3 * np.abs(reference) + 1e-9))
-    deviations = ((every[:: 1 + len(every) // 15_000] - reference) / scale).filled(0)
+    scale_without_noise = np.where(spread > 0, 0.01 * spread, 1e-3 * np.abs(reference) + 1e-9)
+    scale = np.where(scale > 0, scale, scale_without_noise)
+    thinned = every[:: 1 + len(every) // _MOST_SCATTER_ROWS]
+    deviations = ((thinned - reference) / scale).filled(0)
     return FeatureMap(reference, scale, np.maximum(measured, scale / 30), inverse_root(_scatter(deviations)))
 
 
@@ -138,6 +154,7 @@ def _scatter(deviations: Floats) -> Floats:
 
 
 def fit_transitions(data: LabelledRuns) -> Floats:
+    """The probability of each class in the next row (columns), given the present one (rows)."""
     counts = np.zeros((len(data.classes), len(data.classes)))
     for rows in data.runs:
         labels = data.labels[rows][data.labels[rows] >= 0]
@@ -145,7 +162,7 @@ def fit_transitions(data: LabelledRuns) -> Floats:
     healthy = np.isin(data.classes, data.healthy)
     floors = np.where(healthy, _UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT)[:, None]
     floors = np.where(np.outer(healthy, healthy) & (counts > 0), _BETWEEN_HEALTHY, floors)
-    if counts.sum() < _SMALL_TABLE_ROWS:  # that its few faults never ended says little
+    if counts.sum() < _SMALL_TABLE_ROWS:  # too few rows to conclude that faults never end
         floors[:, healthy] = np.maximum(floors[:, healthy], _UNSEEN_FROM_HEALTHY)
     counts += np.eye(len(counts))
     return np.maximum(counts / counts.sum(axis=1, keepdims=True), floors)
@@ -156,12 +173,15 @@ def _calibrated(model: Model, training: LabelledRuns, validation: LabelledRuns, 
     rng = np.random.default_rng(recipe.seed)
 
     def streamed(data: LabelledRuns) -> list[tuple[Answers, Mask]]:
-        copies = [data.values] + [with_noise(data.values, recipe.noise_share, rng)] * (recipe.noise_share > 0)
+        """The answers on labelled rows, and which are right: as recorded, and with the recipe's noise."""
+        noisy = with_noise(data.values, recipe.noise_share, rng)
         labelled = data.labels >= 0
-        answers = [recognise(model, values, data.times_s, data.runs) for values in copies]
-        return [
-            (Answers._make(c[labelled] for c in a), (a.classes == data.labels)[labelled]) for a in answers
-        ]
+        streams = []
+        for values in [data.values, noisy] if recipe.noise_share > 0 else [data.values]:
+            answers = recognise(model, values, data.times_s, data.runs)
+            right = answers.classes == data.labels
+            streams.append((Answers._make(column[labelled] for column in answers), right[labelled]))
+        return streams
 
     def quantile(streams: list[tuple[Answers, Mask]], share: float) -> float:
         return float(np.quantile([answers.cues[:, -1] for answers, _ in streams], 1 - share))
@@ -179,9 +199,12 @@ def _calibrated(model: Model, training: LabelledRuns, validation: LabelledRuns, 
 
 
 def fit_calibration(cues: Floats, right: Mask) -> Floats:
-    """A few imagined cases keep the fit sound when validation has no error: doubt must lower confidence."""
-    imagined = np.repeat([[-5.0, -10, -1], [5, 20, 3], [5, 20, -1]], 3, axis=0)
+    """The weights and intercept of a logistic fit of being right to the confidence cues.
+
+    Nine prior cases keep the fit sound when validation has no error: weak cues must lower the confidence.
+    """
+    prior_cues = np.repeat([[-5.0, -10, -1], [5, 20, 3], [5, 20, -1]], 3, axis=0)
     fit = LogisticRegression(max_iter=500).fit(
-        np.vstack([cues, imagined]), np.r_[right, np.repeat([0, 0, 1], 3)]
+        np.vstack([cues, prior_cues]), np.r_[right, np.repeat([0, 0, 1], 3)]
     )
     return np.r_[fit.coef_[0], fit.intercept_]

@@ -1,4 +1,4 @@
-"""Training rows as a box would meet them: noisy, with failed sensors, and started at any moment."""
+"""Data augmentation: training rows with noise, failed sensors and restarts, as a box would meet them."""
 
 import math
 from collections.abc import Sequence
@@ -12,17 +12,27 @@ from smr_edge.diagnosis.recognition_model import MOST_MISSING_SHARE
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns
 
-_NOISY_SHARE, _FAILING_SHARE, _STEADY_START_SHARE, _MISSING_SHARE = 0.6, 0.4, 0.5, 0.2
-_WILD_SHARE, _FALSE_READING_SHARE = 0.1, 0.25
+# Shares of the pieces of runs.
+_NOISY_SHARE = 0.6
+_FAILING_SHARE = 0.4
+_STEADY_START_SHARE = 0.5
+_WILD_SHARE = 0.1
+# Shares of the examples.
+_MISSING_SHARE = 0.2
+_FALSE_READING_SHARE = 0.25
+
 _CALIBRATION_SCALES = 2.0
-_MEMORIES_BETWEEN_RESTARTS = 14
+_TIME_CONSTANTS_BETWEEN_RESTARTS = 14
 _NEAR_CHANGE_S = 30.0
 _OPENING_S = 10.0
-_RESTART_S = 1e12
+_RESTART_S = 1e12  # a step so long that the smoother forgets everything
 
 
 class Examples(NamedTuple):
-    """Rows with their memory, so that each stands alone."""
+    """Rows as the smoother's means, so that each can be learned from without the rows before it.
+
+    `means` has the shape (rows, time constants, channels), and `missing` (rows, channels).
+    """
 
     means: Floats
     missing: Mask
@@ -45,7 +55,8 @@ def balanced_rows(data: LabelledRuns, count: int, rng: np.random.Generator) -> R
     weights = np.ones(len(data.labels))
     changes = np.concatenate([rows[1:][np.diff(data.labels[rows]) != 0] for rows in data.runs])
     near = max(3, round(_NEAR_CHANGE_S / max(data.period_s, 1)))
-    weights[(changes[:, None] + np.arange(-near, near + 8)).clip(0, len(weights) - 1)] = 3
+    around_changes = changes[:, None] + np.arange(-near, near + 8)
+    weights[around_changes.clip(0, len(weights) - 1)] = 3
     _favour_quiet_runs(data, weights)
     members = [np.flatnonzero(data.labels == label) for label in np.unique(data.labels[data.labels >= 0])]
     shares = np.sqrt([len(rows) for rows in members])
@@ -57,7 +68,10 @@ def balanced_rows(data: LabelledRuns, count: int, rng: np.random.Generator) -> R
 
 
 def _favour_quiet_runs(data: LabelledRuns, weights: Floats) -> None:
-    """If nearly every run ends in a fault, a long quiet spell would itself come to mean a faint one."""
+    """Raise the weight of runs without a fault.
+
+    If nearly every run ends in a fault, a long healthy spell would otherwise count as a sign of one.
+    """
     healthy, quiet = data.is_healthy, np.zeros(len(weights), dtype=bool)
     for rows in data.runs:
         quiet[rows] = healthy[rows].all()
@@ -69,7 +83,9 @@ def with_other_severities(
     examples: Examples, features: FeatureMap, faults: Mask, spread: float, rng: np.random.Generator
 ) -> Examples:
     """Make some of the `faults` a little milder or worse, so that a class is its pattern and not its size."""
-    factors = np.exp(spread * rng.standard_normal(len(faults)) * faults * (rng.random(len(faults)) < 0.5))
+    log_factors = spread * rng.standard_normal(len(faults))
+    is_scaled = faults & (rng.random(len(faults)) < 0.5)
+    factors = np.exp(log_factors * is_scaled)
     return examples._replace(
         means=features.reference + factors[:, None, None] * (examples.means - features.reference)
     )
@@ -78,8 +94,10 @@ def with_other_severities(
 def with_false_readings(
     examples: Examples, scale: Floats, time_constants_s: Sequence[float], rng: np.random.Generator
 ) -> Examples:
-    """Recalibrate every channel a little, so that no plant can be told by its errors. In some examples
-    one channel has also stepped, drifted or turned noisy, by anything from 3 to 3,000 times its noise."""
+    """Add a small calibration error to every channel, so that no plant can be told by its errors.
+
+    In some examples one channel has also stepped, drifted or turned noisy, by 3 to 3,000 times its noise.
+    """
     count, _, channels = examples.means.shape
     errors = np.repeat(
         _CALIBRATION_SCALES * rng.standard_normal((count, 1, channels)), len(time_constants_s), axis=1
@@ -90,13 +108,15 @@ def with_false_readings(
     noise = rng.standard_normal(ages.shape) * np.sqrt(
         0.1 * min(time_constants_s) / np.array(time_constants_s)
     )
-    shapes = np.choose(rng.choice(3, (len(rows), 1), p=[0.7, 0.15, 0.15]), [step, 1 - step / ages, noise])
+    drift = 1 - step / ages
+    kinds = rng.choice(3, (len(rows), 1), p=[0.7, 0.15, 0.15])
+    shapes = np.choose(kinds, [step, drift, noise])
     sizes = rng.choice([-3, 3], (len(rows), 1)) * 10 ** rng.uniform(0, 3, (len(rows), 1))
     errors[rows, :, rng.integers(channels, size=len(rows))] += sizes * shapes
     return examples._replace(means=examples.means + errors * scale)
 
 
-def with_other_pasts(examples: Examples, rng: np.random.Generator) -> Examples:
+def with_swapped_slow_means(examples: Examples, rng: np.random.Generator) -> Examples:
     """Give half the examples the slow means of another, so that the class must show in the present."""
     means, count = examples.means.copy(), len(examples.labels)
     rows = np.flatnonzero(rng.random(count) < 0.5)
@@ -122,7 +142,7 @@ def with_dropouts(examples: Examples, rng: np.random.Generator) -> Examples:
     return examples._replace(missing=missing)
 
 
-def remembered(
+def smoothed_examples(
     data: LabelledRuns,
     rows: Rows,
     time_constants_s: Sequence[float],
@@ -134,9 +154,8 @@ def remembered(
     pieces = data.pieces
     values = _disturbed(data, pieces, recipe, rng, failing)
     steps_s = steps_of(data.times_s, pieces, data.period_s)
-    steps_s[
-        rng.random(len(steps_s)) < data.period_s / (_MEMORIES_BETWEEN_RESTARTS * max(time_constants_s))
-    ] = _RESTART_S
+    restart_probability = data.period_s / (_TIME_CONSTANTS_BETWEEN_RESTARTS * max(time_constants_s))
+    steps_s[rng.random(len(steps_s)) < restart_probability] = _RESTART_S
     smoother = Smoother(time_constants_s, data.period_s, len(pieces), values.shape[1])
     opening_rows = math.ceil(_OPENING_S / data.period_s)
     opening = np.array([values[piece[:opening_rows]].mean(axis=0) for piece in pieces])
@@ -157,6 +176,7 @@ def remembered(
 def _disturbed(
     data: LabelledRuns, pieces: Sequence[Rows], recipe: Recipe, rng: np.random.Generator, failing: bool
 ) -> Floats:
+    """A copy of the readings with noise and, if `failing`, with wrong scans and stuck channels."""
     values = data.values.copy()
     for rows in pieces:
         if recipe.noise_share and rng.random() < _NOISY_SHARE:
@@ -166,7 +186,9 @@ def _disturbed(
             values[rng.choice(rows), hit] = data.values[rng.integers(len(values)), hit]
         while failing and values.shape[1] > 2 and rng.random() < _FAILING_SHARE:
             channel = rng.integers(values.shape[1])
-            failed = rows[rng.integers(len(rows)) * (rng.random() < 0.4) :]
+            onset = rng.integers(len(rows))
+            sticks_midway = rng.random() < 0.4
+            failed = rows[onset:] if sticks_midway else rows
             values[failed, channel] = data.values[failed[0], channel]
     return values
 
@@ -178,9 +200,8 @@ def _start_some_steady(
     rng: np.random.Generator,
 ) -> None:
     """Give some pieces a steady past, so that how full the memory is says nothing about the class."""
-    past_s = rng.exponential(max(time_constants_s), len(opening)) * (
-        rng.random(len(opening)) < _STEADY_START_SHARE
-    )
+    past_s = rng.exponential(max(time_constants_s), len(opening))
+    past_s *= rng.random(len(opening)) < _STEADY_START_SHARE
     smoother.means[:] = np.nan_to_num(opening)[:, None]
     smoother.weights[:] = (
         -np.expm1(-past_s[:, None] / time_constants_s)[:, :, None] * np.isfinite(opening)[:, None]

@@ -1,4 +1,4 @@
-"""The compact set of training examples that a bundle carries, so that retraining forgets nothing."""
+"""The examples that a bundle stores, so that retraining can learn them again and be checked on them."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,21 +8,25 @@ from numpy.typing import NDArray
 
 from smr_edge.core.errors import InputError
 from smr_edge.diagnosis.features import FeatureMap, Rows
-from smr_training.classifier.hardening import Examples
+from smr_training.classifier.augmentation import Examples
 
 # Rounded in compressed units: a level to 0.2 %, a rate to 6 %. Whole numbers compress well.
 _STEPS = np.array([1 / 16, 1 / 16, 1 / 512, 1 / 16])[:, None]
-_LEVEL = 2
-FOR_TRAINING, FOR_CHECKING = 900, 300
+_LEVEL = 2  # which of the four means is stored whole; the others are stored as differences from it
+
+# The two sets: their names in a bundle's arrays, and their sizes.
+TRAINING_SET, VALIDATION_SET = "taught", "unseen"
+TRAINING_ROWS, VALIDATION_ROWS = 900, 300
 
 
-def evenly(labels: Rows, count: int, rng: np.random.Generator) -> Rows:
+def draw_evenly(labels: Rows, count: int, rng: np.random.Generator) -> Rows:
     """About `count` labelled rows, as many of one class as of another."""
     members = [np.flatnonzero(labels == label) for label in np.unique(labels[labels >= 0])]
     return np.concatenate([rng.permutation(rows)[: max(count // len(members), 10)] for rows in members])
 
 
-def packed(name: str, examples: Examples, features: FeatureMap) -> dict[str, NDArray[Any]]:
+def pack(name: str, examples: Examples, features: FeatureMap) -> dict[str, NDArray[Any]]:
+    """The examples as arrays of 16-bit codes, with keys that start with `name`."""
     deviations = features.deviations(examples.means) * ~examples.missing[:, None]
     offsets = deviations - deviations[:, [_LEVEL]]
     offsets[:, _LEVEL] = deviations[:, _LEVEL]
@@ -34,7 +38,8 @@ def packed(name: str, examples: Examples, features: FeatureMap) -> dict[str, NDA
     }
 
 
-def unpacked(name: str, arrays: Mapping[str, NDArray[Any]], features: FeatureMap, source: str) -> Examples:
+def unpack(name: str, arrays: Mapping[str, NDArray[Any]], features: FeatureMap, source: str) -> Examples:
+    """The examples that `pack` stored under `name`, to within its rounding."""
     if f"{name}_codes" not in arrays:
         raise InputError(f"{source}: carries no earlier examples; only the default recipe can be retrained")
     offsets = np.sinh(arrays[f"{name}_codes"].transpose(2, 0, 1) * _STEPS)
