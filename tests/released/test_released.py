@@ -17,6 +17,7 @@ import pytest
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.controller import load_config
 from smr_edge.core.decision import Inputs
+from smr_edge.core.release import this_release
 from smr_edge.journal.reader import read_journal
 from smr_edge.journal.writer import Journal
 from smr_edge.runtime.model_store import ModelStore
@@ -44,8 +45,7 @@ def first_cycle(config, state, unix_s):
 
 
 @pytest.mark.parametrize("release", CYCLES)
-def test_replay_says_that_another_release_made_it(smr, release, tmp_path, monkeypatch):
-    monkeypatch.setattr("smr_edge.runtime.replay.this_release", lambda: "9.0")
+def test_replay_says_that_another_release_made_it(smr, release, tmp_path):
     outcome = smr("replay", unpacked(release, tmp_path))
     assert f"Another release ({release}) made this journal up to {CYCLES[release] - 1}.0 s" in outcome.out
     assert f"{CYCLES[release]} decisions" in outcome.out + outcome.err
@@ -86,6 +86,19 @@ def test_a_start_with_its_own_configuration_keeps_everything(tmp_path):
     with read_journal(state) as reader:
         assert reader.events()[:14] == events_before
         assert len(list(reader.history(to_s=359))) == 36
+        assert [block.release for block in reader.blocks()] == ["0.2.0", this_release()]
+        assert len(list(reader.load(reader.blocks()[0])[1])) == 360
+        assert [(outage.from_s, outage.orderly) for outage in reader.outages()] == [(359, None)]
+        assert reader.database.execute("PRAGMA page_size").fetchone() == (1024,)
+
+
+def test_a_flipped_bit_in_its_version_does_not_stop_the_start(tmp_path):
+    state = unpacked("0.2.0", tmp_path)
+    with (state / "journal.sqlite").open("r+b") as file:
+        file.seek(63)
+        file.write(b"\3")
+    decision, _ = first_cycle(load_config(tmp_path / "configs"), state, 1798900400.0)
+    assert (decision.cycle, decision.state) == (361, "shutdown")
 
 
 def test_its_incident_is_explained(smr, tmp_path):

@@ -24,7 +24,7 @@ _STATE_IS_CURRENT = "state-is-current"
 _NO_STATE_YET = "no-state-yet"
 
 _DAMAGED_PREFIX = "damaged-"
-_SALVAGE_NAME = "salvage.sqlite"
+_LARGEST_REWRITE_BYTES = 512 * 2**20  # new cycles wait in memory meanwhile
 _SQLITE_SUFFIXES = ("", "-wal", "-shm")
 _UNREADABLE = (sqlite3.Error, zlib.error, LookupError, TypeError, ValueError)
 
@@ -47,6 +47,7 @@ class StateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.journal = path / schema.FILE_NAME
+        self._copy = path / "unfinished-copy.sqlite"
         path.mkdir(parents=True, exist_ok=True, mode=0o700)
         self._descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -60,6 +61,12 @@ class StateFolder:
 
     def inspect(self) -> Found:
         """Read the saved state and the end of the record. Raises InputError only for a later format."""
+        try:
+            return self._inspect()
+        except OSError as error:
+            return _unreadable(error)
+
+    def _inspect(self) -> Found:
         is_current = (self.path / _STATE_IS_CURRENT).exists()
         used_before = is_current or self.journal.exists() or any(self.path.glob(f"{_DAMAGED_PREFIX}*"))
         if not used_before:
@@ -85,30 +92,49 @@ class StateFolder:
 
     def replace_damaged_journal(self) -> None:
         """Keep the damaged file as `damaged-*`, and put what can be read of it in its place."""
-        copy = self.path / _SALVAGE_NAME
-        salvaged = self._salvage_into(copy)
+        try:
+            incomplete = self._make_copy()
+            loss = f"some rows of {', '.join(incomplete)} were lost" if incomplete else "no row was lost"
+            log.warning("the damaged journal was salvaged: %s", loss)
+        except (OSError, *_UNREADABLE) as error:
+            log.error("the damaged journal is set aside, and a new one begins empty: %s", error)
         prefix = f"{_DAMAGED_PREFIX}{time.time_ns()}-"
         for suffix in _SQLITE_SUFFIXES:
             name = schema.FILE_NAME + suffix
             with suppress(FileNotFoundError):
                 (self.path / name).rename(self.path / (prefix + name))
-        if salvaged:
-            copy.rename(self.journal)
+        if self._copy.exists():
+            self._copy.rename(self.journal)
         os.fsync(self._descriptor)
 
-    def _salvage_into(self, copy: Path) -> bool:
-        _remove_database(copy)  # a kill may have left half of one
+    def rewrite_with_small_pages(self) -> None:
+        """Replace a journal with format 1's large pages by a copy. It stays as it is unless all goes well."""
         try:
-            if shutil.disk_usage(self.path).free < 2 * self.journal.stat().st_size:
-                raise OSError("a copy would leave too little room on the disk")
-            incomplete = salvage(self.journal, copy)
+            if self.journal.stat().st_size > _LARGEST_REWRITE_BYTES:
+                raise OSError("it is too large to copy while the controller runs")
+            with closing(schema.open_file(self.journal, "rw")) as database:
+                (busy, _, _) = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            if busy or self._make_copy():
+                raise OSError("it is in use or damaged")
         except (OSError, *_UNREADABLE) as error:
-            log.error("the damaged journal is set aside, and a new one begins empty: %s", error)
-            _remove_database(copy)
-            return False
-        loss = f"some rows of {', '.join(incomplete)} were lost" if incomplete else "no row was lost"
-        log.warning("the damaged journal was salvaged: %s", loss)
-        return True
+            log.warning("the journal keeps its large pages, which wear the flash more: %s", error)
+            _remove_database(self._copy)
+            return
+        for suffix in _SQLITE_SUFFIXES[1:]:  # the log is empty, so a kill at any point here loses nothing
+            (self.path / (schema.FILE_NAME + suffix)).unlink(missing_ok=True)
+        self._copy.replace(self.journal)
+        os.fsync(self._descriptor)
+
+    def _make_copy(self) -> list[str]:
+        """Copy all that is readable, and return the tables that lost rows. A failure leaves no copy."""
+        _remove_database(self._copy)  # a kill may have left half of one
+        if shutil.disk_usage(self.path).free < 2 * self.journal.stat().st_size:
+            raise OSError("a copy would leave too little room on the disk")
+        try:
+            return salvage(self.journal, self._copy)
+        except BaseException:
+            _remove_database(self._copy)
+            raise
 
 
 def _remove_database(path: Path) -> None:

@@ -13,7 +13,7 @@ FILE_NAME = "journal.sqlite"
 
 # A block is a checkpoint and the cycles after it, so each one replays by itself. `time_s` is the
 # controller's time, which never runs backwards; `unix_s` is the box's clock, which may.
-# All SQL in this package must run on SQLite 3.27, which Debian 10 has.
+# All SQL in this package must run on SQLite 3.34 (Debian 11), which has no RETURNING clause.
 _FORMAT_1 = """
 CREATE TABLE files (sha TEXT PRIMARY KEY, content BLOB NOT NULL);
 CREATE TABLE setups (digest TEXT PRIMARY KEY, document TEXT NOT NULL, files TEXT NOT NULL, software TEXT);
@@ -50,7 +50,7 @@ _UPGRADES = (_FORMAT_1, _FORMAT_1_TO_2)  # the one at index N starts from versio
 TABLES = ("latest", "setups", "files", "events", "history", "blocks", "checkpoints", "chunks")
 
 # Each commit rewrites about ten pages whole, so small pages spare the flash.
-_PAGE_BYTES = 1024
+PAGE_BYTES = 1024
 _LOG_BYTES = 2**20  # how long the write-ahead log grows before it is copied into the file
 
 _SQLITE_MAGIC = b"SQLite format 3\0"
@@ -136,7 +136,7 @@ def format_version(database: sqlite3.Connection, path: Path) -> int:
 
 def _prepare_for_writing(database: sqlite3.Connection, version: int) -> None:
     if version == 0:
-        database.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
+        database.execute(f"PRAGMA page_size = {PAGE_BYTES}")
     (page_bytes,) = database.execute("PRAGMA page_size").fetchone()
     database.executescript(
         "PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -512;"

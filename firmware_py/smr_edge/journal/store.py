@@ -48,6 +48,10 @@ class Store:
         self._uncommitted: list[Batch] = []  # also in the tail
         self._end_s = self._history_due_s = -math.inf
 
+    @property
+    def page_bytes(self) -> int:
+        return self._database.execute("PRAGMA page_size").fetchone()[0]
+
     def close(self) -> None:
         self._database.close()
         with suppress(OSError):  # it tries once more to write what a failing disk refused

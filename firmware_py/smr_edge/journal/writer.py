@@ -94,6 +94,10 @@ class Journal:
         self._state_folder.close()
 
     def _work(self) -> None:
+        try:
+            self._shrink_pages()
+        except Exception as error:
+            self._fail(error)
         while not self._closing:
             self._wake.wait(FLUSH_PERIOD_S)
             self._wake.clear()
@@ -101,6 +105,12 @@ class Journal:
         self._write_waiting(last=True)
         if self._store:
             self._store.close()
+
+    def _shrink_pages(self) -> None:
+        if self._store and self._store.page_bytes > schema.PAGE_BYTES:
+            self._store.close()
+            self._store = None
+            self._state_folder.rewrite_with_small_pages()
 
     def _write_waiting(self, last: bool = False) -> None:
         entries: list[Entry] = []

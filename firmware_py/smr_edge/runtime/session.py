@@ -43,7 +43,7 @@ class Session:
         self._offset_s: float | None = None
         self._block_cycles = 0
         self._continues = False
-        self._saved_unix_s = -math.inf
+        self._save_slot: int | None = None
 
     @property
     def _longest_unsaved_s(self) -> float:
@@ -59,8 +59,8 @@ class Session:
                 f"{self.journal.folder}: belongs to plant {saved['identity']}; name another folder"
             )
         try:
-            usable = self.setup.usable_part(saved["controller"], saved["stage_digests"])
-            self.controller.restart(usable, self._longest_unsaved_s)
+            state = self.setup.usable_part(saved["controller"], saved["stage_digests"])
+            self.controller.restart(state, unsaved_s=3 * self.save_period_s * self._speed)
             self._saved_beat = saved["controller"]["handover"]["beat"]
             self._schedule.requested_unix_s = saved["scheduled_unix_s"]
             self._stopped_unix_s = saved["unix_s"]
@@ -93,7 +93,10 @@ class Session:
         decision = controller.step(frame, inputs)
         journal.append(Cycle(frame, inputs, decision, unix_s))
         self._block_cycles += 1
-        if decision.events or opens_block or abs(unix_s - self._saved_unix_s) >= self.save_period_s:
+        # Saves fall on round times, as the history's samples do, so that one commit serves both.
+        save_slot = math.floor(round(frame.time_s / (self.save_period_s * self._speed), 6))
+        if decision.events or opens_block or save_slot != self._save_slot:
+            self._save_slot = save_slot
             self.save(unix_s)
         return decision
 
@@ -130,7 +133,7 @@ class Session:
 
     def save(self, unix_s: float) -> None:
         snapshot = self.controller.snapshot()
-        self._saved_unix_s, self.handed_over = unix_s, snapshot["handover"]["handed_over"]
+        self.handed_over = snapshot["handover"]["handed_over"]
         state = {
             "controller": snapshot,
             "controller_id": self.controller.controller_id,

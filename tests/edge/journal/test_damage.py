@@ -121,3 +121,15 @@ def test_a_run_that_could_store_nothing_is_noticed_at_the_next_start(config, sta
         assert loop.cycle().alarms == ()
     with recording(config, state) as loop:
         assert "the saved state is missing" in [alarm.message for alarm in loop.cycle().alarms]
+
+
+def test_a_disk_that_fails_for_good_never_lowers_a_healthy_plant(config, state):
+    with recording(config, state, Kiln(100)) as loop:
+        loop.run(10)
+    (state / "journal.sqlite").unlink()
+    (state / "journal.sqlite").mkdir()  # SQLite can neither open nor replace it
+    with recording(config, state, loop.kiln) as loop:
+        loop.run(config.supervision.hold.longest_s + config.supervision.run_back.longest_s + 60)
+    assert {"journal_failed:disk", "state_lost:journal"} <= set(loop.active)
+    assert {decision.state for decision in loop.decisions} <= {"starting", "steady"}
+    assert loop.kiln.setpoints == (100, 1)
