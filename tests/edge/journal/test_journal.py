@@ -100,7 +100,7 @@ def test_a_restart_keeps_latch_target_timers_and_costs(config, state):
         )
         assert loop.run(20).state == "run_back"
         loop.kiln.lost, loop.kiln.smoke = set(), 160
-        loop.run(2)
+        assert loop.run(12).state == "shutdown"
     loop.kiln.smoke = 0
     with recording(config, state, loop.kiln) as loop:
         assert loop.run(30).state == "shutdown"
@@ -114,7 +114,7 @@ def test_a_hand_over_survives_a_restart(config, state):
 
 
 @pytest.mark.parametrize("damage", ["garbage", "deleted", "bad state", "old copy"])
-def test_doubtful_state_starts_in_hold_until_a_reset(config, state, damage):
+def test_doubtful_state_refuses_an_increase_until_a_reset(config, state, damage):
     path = state / "journal.sqlite"
     with recording(config, state) as loop:
         loop.run(1)
@@ -130,14 +130,14 @@ def test_doubtful_state_starts_in_hold_until_a_reset(config, state, damage):
         path.write_bytes(old if damage == "old copy" else b"garbage" * 999)
     Journal(state, config.journal).close()  # a start that fails for another reason must not erase the doubt
     with recording(config, state, loop.kiln) as loop:
-        assert loop.cycle().state == "hold"
+        loop.ask("target", "mid")
         flush(loop.journal)
         loop.run(30)
         flush(loop.journal)
-        assert loop.run(12).state == "hold"
-        assert loop.active == ["state_lost:journal"]
+        assert loop.run(12).setpoints == (20, 1)
+        assert "state_lost:journal" in loop.active and "journal_failed:disk" not in loop.active
         assert loop.ask("reset").accepted
-        assert loop.cycle().state == "steady"
+        assert loop.run(10).setpoints[0] > 20
     assert bool(list(state.glob("damaged-*"))) == (damage == "garbage")
 
 
