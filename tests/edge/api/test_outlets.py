@@ -49,7 +49,14 @@ def test_the_webhook_hears_of_run_backs_and_trips_in_order_despite_failures(tmp_
         kiln.status_once(lambda status: status["state"] == "run_back")
         kiln.plant.smoke = 160
         until(lambda: any(message["event"] == "shutdown" for message in received))
-    assert [message["event"] for message in received] == ["alarm", "alarm", "run_back", "trip", "shutdown"]
+    assert [message["event"] for message in received] == [
+        "alarm",
+        "alarm",
+        "run_back",
+        "alarm",
+        "trip",
+        "shutdown",
+    ]
     assert received[0] == received[1] and received[1]["id"] != received[2]["id"]
     assert {(m["path"], m["token"], m["plant"]) for m in received} == {("/secret", f"Bearer {token}", "kiln")}
     assert "answered 503" in caplog.text and "secret" not in caplog.text
