@@ -62,5 +62,6 @@ async def run(
                 asyncio.get_running_loop().add_signal_handler(number, runtime.stop)
             gc.freeze()  # a full collection would walk all the libraries' objects, and stall the scan
             await runtime.run()
-        if runtime.decision and runtime.decision.command and runtime.decision.command.controller_id:
+        last_command = runtime.decision.command if runtime.decision else None
+        if last_command and last_command.controller_id:  # a hand-over writes the id 0
             log.warning("stopped without a hand-over: the plant's watchdog will hold it, then shut it down")

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from smr_edge.journal.schema import FORMAT_VERSION
-from support.boxes import OFFLINE, fly, run
+from support.boxes import OFFLINE, control_plant, run
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ async def test_install_upgrade_and_roll_back_keep_the_state(archive, tmp_path):
     settings = {line.partition("=")[0] for line in unit.splitlines()}
     assert not settings & {"DeviceAllow", "DevicePolicy", "PrivateDevices", "ProtectClock"}
 
-    plant, _ = await fly([smr], state)
+    plant, _ = await control_plant([smr], state)
     assert plant.truth()["power_demand_pct"] < 100
     with open(home / "current/config/controller.yaml", "a") as file:
         file.write("# tuned on site\n")
@@ -45,7 +45,7 @@ async def test_install_upgrade_and_roll_back_keep_the_state(archive, tmp_path):
     assert install(archive, tmp_path, "--config", "keep").returncode == 0
     assert (home / "current").resolve().name.startswith("2-")
     assert "tuned on site" in (home / "current/config/controller.yaml").read_text()
-    assert (await fly([smr], state, "opcua", 5, target=None))[1]["plan"]["target"] == "power_90"
+    assert (await control_plant([smr], state, "opcua", 5, target=None))[1]["plan"]["target"] == "power_90"
 
     with closing(sqlite3.connect(state / "journal.sqlite")) as journal:
         journal.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
@@ -53,7 +53,7 @@ async def test_install_upgrade_and_roll_back_keep_the_state(archive, tmp_path):
         journal.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     assert install(home / "current", tmp_path, "--rollback").returncode == 0
     assert (home / "current").resolve().name.startswith("1-")
-    assert (await fly([smr], state, "modbus", 5, target=None))[1]["plan"]["target"] == "power_90"
+    assert (await control_plant([smr], state, "modbus", 5, target=None))[1]["plan"]["target"] == "power_90"
     assert "decisions match" in run(smr, "replay", state).stdout
 
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from support.boxes import OFFLINE, fly, run
+from support.boxes import OFFLINE, control_plant, run
 
 CORE = "processor\t: {}\nFeatures\t: fp asimd crc32 cpuid\nCPU implementer\t: 0x41\nCPU architecture: 8\n"
 CORE += "CPU variant\t: 0x0\nCPU part\t: 0xd08\nCPU revision\t: 3\n\n"
@@ -64,12 +64,12 @@ async def test_arm_installs_offline_flies_the_plant_and_decides_as_x86_does(unpa
     arm = [tmp_path / "usr/local/bin/smr"]
     x86 = [sys.executable, "-m", "smr_tools"]
 
-    plant, status = await fly(arm, tmp_path / "on-arm", duration_s=300)
+    plant, status = await control_plant(arm, tmp_path / "on-arm", duration_s=300)
     assert status["plan"]["path"] == ["power_90"]
     assert plant.truth()["neutron_power_pct"] == pytest.approx(90, abs=2)
     print("recorded on ARM, replayed on x86:", run(*x86, "replay", tmp_path / "on-arm", check=True).stdout)
 
-    _, status = await fly(x86, tmp_path / "on-x86", duration_s=250, leak_at_s=150)
+    _, status = await control_plant(x86, tmp_path / "on-x86", duration_s=250, leak_at_s=150)
     assert status["state"] == "shutdown"
     print(
         "recorded on x86, replayed on ARM:",

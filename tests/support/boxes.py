@@ -21,7 +21,7 @@ def run(*command, **options):
     return subprocess.run([str(part) for part in command], capture_output=True, text=True, **options)
 
 
-async def fly(smr, state, protocol="modbus", duration_s=30, target="power_90", leak_at_s=None):
+async def control_plant(smr, state, protocol="modbus", duration_s=30, target="power_90", leak_at_s=None):
     """Run `smr` in control of the plant, ask for a target, and return the plant and the last status."""
     plant = Plant(seed=5, faults=[Fault(kind="coolant_leak", onset_s=leak_at_s)] if leak_at_s else [])
     plant.advance(0.1)

@@ -21,7 +21,7 @@ _LAB_LIBRARIES = {
 
 class _Command(TyperCommand):
     def invoke(self, ctx: Any) -> Any:
-        """An option without both `min` and `max` would take infinity or NaN."""
+        """Refuse infinity and NaN, which an option without both `min` and `max` would take."""
         for parameter in self.params:
             given = ctx.params.get(parameter.name)
             for value in given if isinstance(given, list | tuple) else [given]:
@@ -31,6 +31,8 @@ class _Command(TyperCommand):
 
 
 class _PackageGroup(TyperGroup):
+    """A group whose subcommands are the modules of a package."""
+
     def __init__(self, name: str, package: str) -> None:
         self._package = importlib.import_module(package)
         super().__init__(name=name, help=self._package.__doc__, no_args_is_help=True, rich_markup_mode=None)

@@ -18,7 +18,7 @@ async def on_own_thread(service: AbstractAsyncContextManager[object], name: str)
     started: Future[None] = Future()
     stopping: Future[None] = Future()
 
-    async def live() -> None:
+    async def serve_until_stopped() -> None:
         try:
             async with service:
                 started.set_result(None)
@@ -28,7 +28,7 @@ async def on_own_thread(service: AbstractAsyncContextManager[object], name: str)
                 raise
             started.set_exception(error)
 
-    thread = threading.Thread(target=lambda: asyncio.run(live()), name=name, daemon=True)
+    thread = threading.Thread(target=lambda: asyncio.run(serve_until_stopped()), name=name, daemon=True)
     thread.start()
     try:
         await asyncio.shield(asyncio.wrap_future(started))
@@ -39,18 +39,22 @@ async def on_own_thread(service: AbstractAsyncContextManager[object], name: str)
 
 
 class ScanLoop:
-    """The way back: whatever touches the controller runs on the scan's loop, and so never within a step."""
+    """Lets an interface's thread run work on the scan's event loop, where it cannot interrupt a step."""
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
 
     async def run(self, work: Awaitable[T]) -> T:
+        """Await `work` on the scan's loop."""
+
         async def awaited() -> T:
             return await work
 
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(awaited(), self._loop))
 
     async def call(self, function: Callable[[], T]) -> T:
+        """Call `function` on the scan's loop."""
+
         async def called() -> T:
             return function()
 

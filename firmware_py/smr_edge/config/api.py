@@ -10,6 +10,7 @@ from smr_edge.config.schema import RelativePath, Schema
 
 
 def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach the address or name."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
@@ -25,6 +26,8 @@ Port = Annotated[int, Field(ge=0, le=65535)]  # 0 takes any free port
 
 
 class Tls(Schema):
+    """The files of a server's certificate and private key."""
+
     certificate: RelativePath
     key: RelativePath
 
@@ -37,7 +40,7 @@ class Webhook(Schema):
     ca_file: RelativePath | None = None  # trusted in place of the system's authorities
 
     @model_validator(mode="after")
-    def _sound(self) -> Self:
+    def _secrets_stay_private(self) -> Self:
         parts = urlsplit(self.url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("url must read http://HOST/PATH or https://HOST/PATH")
@@ -57,6 +60,8 @@ class OpcUa(Schema):
 
 
 class ApiConfig(Schema):
+    """The HTTP server, the log, and the optional webhook and OPC UA server."""
+
     host: Host = "127.0.0.1"
     port: Port = 8160
     tls: Tls | None = None
@@ -70,14 +75,13 @@ class ApiConfig(Schema):
     def _private_or_encrypted(self) -> Self:
         if not (self.tls or is_loopback(self.host)):
             raise ValueError(f"listening on {self.host} needs `tls`, with a `certificate` and a `key`")
-        if (
-            self.opcua
-            and not self.opcua.security
-            and (self.token_to_read or not is_loopback(self.opcua.host))
-        ):
+        if self.opcua is None or self.opcua.security:
+            return self
+        if self.token_to_read or not is_loopback(self.opcua.host):
             raise ValueError("beyond loopback, or with token_to_read, `opcua` needs `security`")
         return self
 
     @property
     def open_to_read(self) -> bool:
+        """Whether reading needs no token."""
         return is_loopback(self.host) and not self.token_to_read

@@ -17,12 +17,15 @@ def _quoted(value: object) -> object:
 
 
 class ScheduleEntry(Schema):
+    """A target that is requested every day at the same time."""
+
     at: Annotated[str, BeforeValidator(_quoted), Field(pattern=r"^([01]?\d|2[0-3]):[0-5]\d$")]
     target: str
     mode: Mode | None = None
     zone: ZoneInfo | None = None  # UTC when not given
 
     def last_due(self, now: datetime) -> datetime:
+        """The latest time, up to `now`, at which this entry was due."""
         hour, minute = map(int, self.at.split(":"))
         today = now.astimezone(self.zone or UTC).replace(
             hour=hour, minute=minute, second=0, microsecond=0, fold=0
@@ -31,6 +34,8 @@ class ScheduleEntry(Schema):
 
 
 class JournalConfig(Schema):
+    """How much the journal keeps. Spans count recorded time, so an outage uses none of them up."""
+
     max_mib: float = Field(2048.0, ge=16)
     recent_s: PositiveFloat = 6 * 3600.0  # every frame of this span is kept
     around_event_s: PositiveFloat = 300.0  # and of this span before and after an alarm or a fallback

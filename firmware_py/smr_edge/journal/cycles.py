@@ -26,6 +26,8 @@ _STORED_WHOLE = [field.name for field in dataclasses.fields(Decision) if field.n
 
 
 class Cycle(NamedTuple):
+    """One step of the controller, to be recorded."""
+
     frame: Frame
     inputs: Inputs
     decision: Decision
@@ -92,6 +94,7 @@ class Batcher:
         self._last: dict[str, object] = {}
 
     def batch(self, cycles: Sequence[Cycle]) -> Batch:
+        """The next cycles of the block as a batch."""
         changes, numbers, quality = [], [], []
         for frame, inputs, decision, unix_s in cycles:
             outline = outline_of(decision) | {"inputs": inputs}

@@ -24,6 +24,8 @@ class Moment(NamedTuple):
 
 
 class NewEvent(NamedTuple):
+    """An event that has yet to be stored. `details` holds its other fields, by name."""
+
     moment: Moment
     kind: str
     subject: str
@@ -50,6 +52,7 @@ class EventQueue:
         self._last: Moment | None = None
 
     def collect(self, entries: Sequence[Entry]) -> None:
+        """Queue the events of these cycles. The first cycle of all also gives the start event."""
         for entry in entries:
             if isinstance(entry, Checkpoint):
                 self._checkpoint = entry

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smr_edge.core.frame import Quality
+from smr_edge.journal.cycles import Recorded
 from smr_edge.journal.reader import HistoryRow, Reader
 from smr_edge.journal.times import utc
 
@@ -20,38 +21,50 @@ def rows(reader: Reader, from_s: float, to_s: float, period_s: float | None) -> 
     if period_s is None:
         yield from reader.history(from_s, to_s)
         return
-    spacing_s = np.diff([row.time_s for row in islice(reader.history(from_s, to_s), 20)])
-    multiple = period_s / np.median(spacing_s) if len(spacing_s) > 1 else 0.5
-    coarse = multiple < 0.99 or (multiple < 10 and abs(multiple - round(multiple)) > 0.02)
+    history_serves = _history_serves(reader, from_s, to_s, period_s)
     last_slot = -math.inf
-    for row in _finest(reader, from_s, to_s) if coarse else reader.history(from_s, to_s):
+    for row in reader.history(from_s, to_s) if history_serves else _finest(reader, from_s, to_s):
         slot = round(row.time_s / period_s, 6) // 1
         if slot > last_slot:
             last_slot = slot
             yield row
 
 
+def _history_serves(reader: Reader, from_s: float, to_s: float, period_s: float) -> bool:
+    """Whether the period is a whole number of the history's steps, or so many that a remainder is small."""
+    spacings_s = np.diff([row.time_s for row in islice(reader.history(from_s, to_s), 20)])
+    if len(spacings_s) < 2:
+        return False
+    steps = float(period_s / np.median(spacings_s))
+    is_whole = steps >= 0.99 and abs(steps - round(steps)) <= 0.02
+    return is_whole or steps >= 10
+
+
 def _finest(reader: Reader, from_s: float, to_s: float) -> Iterator[HistoryRow]:
+    """Full-rate frames where they are kept, and the history's samples in between."""
     for block in reader.blocks(from_s, to_s):
         if loaded := reader.load(block):
             yield from reader.history(from_s, math.nextafter(block.start_s, -math.inf))
             for cycle in loaded[1]:
-                frame, (condition, unknown) = cycle.frame, cycle.outline["condition"] or ("", False)
-                if from_s <= frame.time_s <= to_s:
-                    good = np.where(cycle.quality == Quality.GOOD, frame.values, np.nan)
-                    numbers = np.concatenate([good, frame.readbacks])
-                    condition = "unknown" if unknown else condition
-                    yield HistoryRow(
-                        frame.time_s, cycle.unix_s, block.setup, cycle.outline["state"], condition, numbers
-                    )
+                if from_s <= cycle.frame.time_s <= to_s:
+                    yield _as_history_row(cycle, block.setup)
             from_s = math.nextafter(block.end_s, math.inf)
     yield from reader.history(from_s, to_s)
+
+
+def _as_history_row(cycle: Recorded, setup: str) -> HistoryRow:
+    frame = cycle.frame
+    good_values = np.where(cycle.quality == Quality.GOOD, frame.values, np.nan)
+    numbers = np.concatenate([good_values, frame.readbacks])
+    best_known, unknown = cycle.outline["condition"] or ("", False)  # None without a classifier
+    condition = "unknown" if unknown else best_known
+    return HistoryRow(frame.time_s, cycle.unix_s, setup, cycle.outline["state"], condition, numbers)
 
 
 def chunks(
     reader: Reader, source: Iterator[HistoryRow], setpoints: bool
 ) -> Iterator[dict[str, NDArray[Any]]]:
-    """Columns by name. A channel that an earlier or later configuration lacks is empty there."""
+    """The rows as columns by name, a chunk at a time. A channel is empty where a configuration lacks it."""
     stored = reader.point_names()
     wanted = reader.point_names(setpoints)
     names = list(dict.fromkeys(name for group in wanted.values() for name in group))

@@ -13,6 +13,8 @@ _ROW_COUNT = "SELECT coalesce((SELECT max(id) FROM {0}) - (SELECT min(id) FROM {
 
 
 class Retention:
+    """Keeps an open journal within the configured spans and size."""
+
     def __init__(self, database: sqlite3.Connection, config: JournalConfig) -> None:
         self._execute = database.execute
         self._config = config

@@ -12,6 +12,7 @@ from smr_edge.config.controller import Config, with_paths
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import State
 
+# The keys of the controller file that affect a decision.
 _DECIDING = (
     "version",
     "plant",
@@ -23,6 +24,7 @@ _DECIDING = (
     "supervision",
     "guard",
 )
+# For each stage, the key whose change makes the stage's memory invalid.
 _STAGE_SECTIONS = {
     "validation": "diagnosis",
     "detection": "diagnosis",
@@ -38,11 +40,14 @@ def _digest(content: object) -> str:
 
 @dataclass(frozen=True)
 class Setup:
+    """All that a decision depends on besides state and inputs: the configuration and the bundles' files."""
+
     document: dict[str, Any]  # names each bundle as bundles/<its digest>
     files: dict[str, bytes]
 
     @classmethod
     def of(cls, config: Config) -> "Setup":
+        """Collect the setup of a loaded configuration, reading its bundles from disk."""
         files: dict[str, bytes] = {}
 
         def stored(path: Path) -> str:
@@ -53,7 +58,8 @@ class Setup:
             return name
 
         written = config.as_written()
-        return cls(with_paths({key: written[key] for key in _DECIDING if key in written}, stored), files)
+        deciding = {key: written[key] for key in _DECIDING if key in written}
+        return cls(with_paths(deciding, stored), files)
 
     @cached_property
     def digest(self) -> str:
@@ -69,6 +75,7 @@ class Setup:
         }
 
     def bundle_files(self, digest: str) -> dict[str, bytes]:
+        """The files of one bundle, by their names within it."""
         folder = f"bundles/{digest}/"
         return {name.removeprefix(folder): self.files[name] for name in self.files if name.startswith(folder)}
 
@@ -80,6 +87,7 @@ class Setup:
         }
 
     def unpack_into(self, folder: Path) -> Config:
+        """Write the bundles under `folder`, and return the configuration that names them there."""
         for name, content in self.files.items():
             if not (folder / name).resolve().is_relative_to(folder.resolve()):
                 raise InputError(f"the journal names a file outside its own folder: {name}")

@@ -41,6 +41,8 @@ def read_tail(journal: Path, block: int, after_s: float) -> list[TailChunk]:
 
 
 class TailWriter:
+    """Writes each chunk with its place in the block, which is how a reader tells it from older content."""
+
     def __init__(self, journal: Path) -> None:
         self._file = open(os.open(tail_path(journal), os.O_RDWR | os.O_CREAT, 0o644), "r+b")  # noqa: SIM115
 

@@ -9,7 +9,7 @@ from smr_edge.journal.reader import Reader
 
 
 def controller_time_s(reader: Reader, text: str | None, default_s: float) -> float:
-    """`text` is controller seconds, or an ISO date and time, local unless it names a zone."""
+    """The controller time that `text` names: seconds, or an ISO date and time, local unless it has a zone."""
     if text is None:
         return default_s
     with suppress(ValueError):
@@ -24,4 +24,5 @@ def controller_time_s(reader: Reader, text: str | None, default_s: float) -> flo
 
 
 def utc(unix_s: float, precision: str = "seconds") -> str:
+    """A time such as 2027-01-31T23:40:00Z."""
     return datetime.fromtimestamp(unix_s, UTC).isoformat(timespec=precision).replace("+00:00", "Z")

@@ -23,6 +23,8 @@ _TOLERANCE = 1e-4
 
 
 class Difference(NamedTuple):
+    """A part of a decision that came out otherwise in the replay."""
+
     part: str
     recorded: object
     replayed: object
@@ -43,11 +45,8 @@ def replay(
                 continue
             state, cycles = loaded
             # Running on through a checkpoint shows any drift that restoring it would hide.
-            if (
-                controller is None
-                or previous is None
-                or not (block.continues and block.id == previous.id + 1)
-            ):
+            follows_on = previous is not None and block.continues and block.id == previous.id + 1
+            if controller is None or not follows_on:
                 try:
                     controller = _restored(reader.setup(block.setup), block, state, Path(folder), change)
                 except (InputError, LookupError, TypeError, ValueError) as error:
@@ -75,6 +74,7 @@ def other_releases(reader: Reader, from_s: float, to_s: float) -> dict[str, floa
 def _restored(
     setup: Setup, block: Block, state: dict[str, Any], folder: Path, change: Callable[[Config], Config] | None
 ) -> Controller:
+    """A controller at a block's checkpoint, with the recorded configuration unpacked into `folder`."""
     config = setup.unpack_into(folder)
     if change:
         recorded, config = config.plant, change(config).model_copy(update={"controller_id": None})
@@ -88,10 +88,13 @@ def _restored(
 
 
 class Comparer:
+    """Compares recorded and replayed decisions. It remembers the parts that matched, which seldom change."""
+
     def __init__(self) -> None:
         self._matched: dict[str, tuple[object, object]] = {}
 
     def differences(self, recorded: Recorded, decision: Decision) -> list[Difference]:
+        """The parts of one cycle's decision that differ by more than rounding."""
         found = []
         for part, replayed in outline_of(decision).items():
             if part not in recorded.outline:  # an earlier release did not have it
@@ -114,6 +117,7 @@ class Comparer:
 
 
 def _same(one: object, other: object, tolerance: float = _TOLERANCE) -> bool:
+    """Whether two JSON values are equal, with a tolerance for numbers at any depth."""
     if one == other:
         return True
     if isinstance(one, list) and isinstance(other, list):

@@ -15,14 +15,16 @@ from smr_edge.runtime.session import Session
 from smr_edge.runtime.watchdog import SystemdWatchdog
 
 _MOST_REQUESTS = 16  # waiting for one cycle
-_STORE_WAIT_S = 3.0
-_SAMPLES_KEPT = 6000
+_STORE_WAIT_S = 3.0  # for the disk, before a request is answered as not stored
+_SAMPLES_KEPT = 6000  # latencies: ten minutes at 10 Hz
 
 log = logging.getLogger(__name__)
 
 
 @dataclass
 class Timing:
+    """How well the scan keeps its period."""
+
     cycles: int = 0
     overruns: int = 0  # cycles that ended after the next was due
     worst_s: float = 0.0
@@ -31,6 +33,8 @@ class Timing:
 
 
 class Runtime:
+    """Connects a session to the fieldbus, and passes requests in and decisions out."""
+
     def __init__(self, session: Session, speed: float = 1.0) -> None:
         config = session.controller.config
         self.session = session
@@ -45,7 +49,7 @@ class Runtime:
         self._stopping = False
 
     async def submit(self, request: Request) -> Reply:
-        """Answers once the request has been through a cycle and is on disk."""
+        """Pass a request to the next cycle, and return its reply once that cycle is on disk."""
         if len(self._requests) >= _MOST_REQUESTS:
             return Reply(False, "too many requests are waiting")
         loop = asyncio.get_running_loop()
@@ -60,9 +64,11 @@ class Runtime:
         return reply._replace(message=f"{reply.message} (not stored: the journal is failing)")
 
     def stop(self) -> None:
+        """Make `run` return after the present cycle."""
         self._stopping = True
 
     async def run(self) -> None:
+        """Scan until `stop` is called, then save the state."""
         timing = self.timing
         async with self.bus:
             due_s = time.monotonic()
@@ -106,5 +112,6 @@ class Runtime:
 
 
 def _settle(loop: asyncio.AbstractEventLoop, future: asyncio.Future[bool], result: bool) -> None:
+    """Give a future its result from another thread."""
     with suppress(RuntimeError):  # the loop has closed
         loop.call_soon_threadsafe(future.set_result, result)

@@ -17,21 +17,23 @@ from smr_edge.journal.writer import Journal
 from smr_edge.runtime.schedule import Schedule
 
 _SAVE_PERIOD_S = 5.0
+_MISSED_SAVES_ALLOWED = 3
 # A longer outage than this means that the clock was not set: boards start in 1970, 2000 or 2010.
 _LONGEST_OUTAGE_S = 5 * 365 * 86400.0
 
 
 class Session:
+    """Steps the controller, records each cycle, and saves its state. `speed` is that of a simulated plant."""
+
     def __init__(
         self, config: Config, authority: Authority | None, journal: Journal, speed: float = 1.0
     ) -> None:
         self.journal = journal
         self._speed = speed
-        self.save_period_s = _SAVE_PERIOD_S  # on the box's clock; an event saves at once
+        self.save_period_s = _SAVE_PERIOD_S  # in real time; an event saves at once
         saved = journal.saved or {}
-        self.controller = Controller(
-            config, authority, saved.get("controller_id") or secrets.randbelow(65535) + 1
-        )
+        controller_id = saved.get("controller_id") or secrets.randbelow(65535) + 1
+        self.controller = Controller(config, authority, controller_id)
         self.setup = Setup.of(config)
         self._doubt = journal.doubt
         self._saved_beat: int | None = None
@@ -51,6 +53,7 @@ class Session:
         return 3 * self.save_period_s * self._speed
 
     def _take_up(self, saved: State) -> None:
+        """Restart from a saved state. An unreadable one leaves the controller fresh, and in doubt."""
         fresh = self.controller.snapshot()
         if saved.get("controller", {}).get("version", 0) > STATE_VERSION:
             raise InputError(f"{self.journal.folder}: was written by a later release")
@@ -60,7 +63,7 @@ class Session:
             )
         try:
             state = self.setup.usable_part(saved["controller"], saved["stage_digests"])
-            self.controller.restart(state, unsaved_s=3 * self.save_period_s * self._speed)
+            self.controller.restart(state, unsaved_s=self._longest_unsaved_s)
             self._saved_beat = saved["controller"]["handover"]["beat"]
             self._schedule.requested_unix_s = saved["scheduled_unix_s"]
             self._stopped_unix_s = saved["unix_s"]
@@ -74,6 +77,7 @@ class Session:
         self.controller, self.setup, self._continues = controller, setup, False
 
     def step(self, frame: Frame, inputs: Inputs, unix_s: float) -> Decision:
+        """Run and record one cycle. The frame's time is moved onto controller time; `unix_s` is the clock."""
         journal, controller = self.journal, self.controller
         if self._offset_s is None:
             self._offset_s = self._continuing_offset_s(frame, unix_s)
@@ -101,28 +105,22 @@ class Session:
         return decision
 
     def _continuing_offset_s(self, frame: Frame, unix_s: float) -> float:
-        """Timers and the journal need a time that runs on across restarts, with a plant clock or without."""
-        known_s = [
-            time_s for time_s in (self.journal.last_time_s, self.controller.time_s) if time_s is not None
-        ]
+        """What to add to frame times, so that controller time runs on from the last run, outage included."""
+        recorded_s, saved_s = self.journal.last_time_s, self.controller.time_s
+        known_s = [time_s for time_s in (recorded_s, saved_s) if time_s is not None]
         if not known_s:
             return 0.0
-        stopped_s = unix_s - self._stopped_unix_s if self.controller.time_s is not None else 0.0
-        if stopped_s > _LONGEST_OUTAGE_S:
-            stopped_s = 0.0
-        resumed_s = max(max(known_s) + self.controller.config.period_s, min(known_s) + stopped_s)
+        outage_s = unix_s - self._stopped_unix_s
+        if saved_s is None or outage_s > _LONGEST_OUTAGE_S:
+            outage_s = 0.0
+        next_cycle_s = max(known_s) + self.controller.config.period_s
+        resumed_s = max(next_cycle_s, min(known_s) + outage_s)
         return resumed_s - frame.time_s
 
     def _storage_facts(self, frame: Frame) -> list[Fact]:
-        handshake, controller = frame.handshake, self.controller
-        if self._saved_beat is not None and handshake.heartbeat is not None:
-            # The plant is a witness: it knows how long we ran on after the last state that was saved.
-            unsaved_beats = (handshake.heartbeat - self._saved_beat) % BEAT_WRAP
-            allowed = self._longest_unsaved_s / controller.config.period_s
-            if (
-                handshake.controller_id == controller.controller_id
-                and allowed < unsaved_beats < BEAT_WRAP - allowed
-            ):
+        """A doubt about the saved state is stated once. A failing disk is stated for as long as it fails."""
+        if self._saved_beat is not None and frame.handshake.heartbeat is not None:
+            if self._ran_on_unsaved(frame.handshake.heartbeat - self._saved_beat, frame):
                 self._doubt = self._doubt or "the saved state is older than the last heartbeat"
             self._saved_beat = None
         facts = [Fact("state_lost", "journal", self._doubt)] if self._doubt else []
@@ -131,7 +129,20 @@ class Session:
             facts.append(Fact("journal_failed", "disk", self.journal.failure))
         return facts
 
+    def _ran_on_unsaved(self, beats_since_save: int, frame: Frame) -> bool:
+        """The plant still holds our last heartbeat, which shows how long we ran on after the last save."""
+        if frame.handshake.controller_id != self.controller.controller_id:
+            return False
+        allowed_beats = self._longest_unsaved_s / self.controller.config.period_s
+        return allowed_beats < beats_since_save % BEAT_WRAP < BEAT_WRAP - allowed_beats
+
+    @property
+    def _longest_unsaved_s(self) -> float:
+        """In controller time: how far a sound saved state may lie behind the last cycle."""
+        return _MISSED_SAVES_ALLOWED * self.save_period_s * self._speed
+
     def save(self, unix_s: float) -> None:
+        """Queue the state that the next start will take up."""
         snapshot = self.controller.snapshot()
         self.handed_over = snapshot["handover"]["handed_over"]
         state = {

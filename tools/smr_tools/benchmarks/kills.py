@@ -24,6 +24,8 @@ _EARLY_SHARE = 0.15  # of the kills are followed by another while the controller
 
 @dataclass
 class Tally:
+    """What all the kills together have cost."""
+
     resumed_s: list[float] = field(default_factory=list)
     lost_s: list[float] = field(default_factory=list)
     early_kills: int = 0
@@ -50,7 +52,8 @@ class _Trial:
         command = [sys.executable, "-m", "smr_tools", *self._arguments, "--state-dir", str(self._folder)]
         return await asyncio.create_subprocess_exec(*command, stderr=asyncio.subprocess.DEVNULL)
 
-    async def one_life(self) -> None:
+    async def run_and_kill(self) -> None:
+        """Start the controller, time its return to control, send one request, and kill it."""
         if self._target and self._random.random() < _EARLY_SHARE:
             process = await self._start()
             await asyncio.sleep(self._random.uniform(0.1, min(self.tally.resumed_s)))
@@ -81,7 +84,7 @@ class _Trial:
     def _check_and_request(self) -> None:
         client = Client.local(self._folder)
         status = client.status()
-        self.tally.requests += self._target is not None  # the last life's request has no life to check it
+        self.tally.requests += self._target is not None  # a request is checked by the next run
         self.tally.requests_lost += status["plan"]["target"] != self._target
         self.tally.holds += status["authority"] != "autonomous" or status["state"] == "hold"
         self._target = _TARGETS[self.tally.requests % 2]
@@ -100,13 +103,14 @@ class _Trial:
 
 
 async def measure(kills: int, folder: Path, seed: int = 0) -> Tally:
+    """Kill a controller that many times, with its state in `folder`, and then replay its journal."""
     plant = Plant()
     plant.advance(_PERIOD_S)  # compiles now, and not in the first scan
     async with PlantServer(plant, plant.config, _PERIOD_S, modbus_port=0) as server:
         stepping = asyncio.create_task(server.run())
         trial = _Trial(plant, server.urls["modbus"], folder, seed)
         for _ in range(kills):
-            await trial.one_life()
+            await trial.run_and_kill()
         server.stop()
         await stepping
     tally, comparer = trial.tally, Comparer()

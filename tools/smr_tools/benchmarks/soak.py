@@ -26,12 +26,13 @@ _NO_INPUTS = Inputs()
 
 
 def finished_days(folder: Path) -> list[dict[str, Any]]:
+    """The figures of the days that have been run in this folder so far."""
     path = folder / "days.jsonl"
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
 def run_days(config: Config, folder: Path, days: int, seed: int) -> Iterator[dict[str, Any]]:
-    """Goes on from the last finished day, as after a restart of both box and plant."""
+    """Yield each day's figures. It goes on from the last finished day, as after a restart."""
     first_day = len(finished_days(folder))
     midnight_unix_s = time.time() // _DAY_S * _DAY_S + first_day * _DAY_S
     plant = Plant("half_power", seed)
@@ -39,7 +40,7 @@ def run_days(config: Config, folder: Path, days: int, seed: int) -> Iterator[dic
         session = Session(config, "autonomous", journal)
         session.save_period_s = 50 * config.period_s  # as many cycles apart as at 10 Hz
         for day in range(first_day, days):
-            events = _fly_day(session, plant, midnight_unix_s)
+            events = _run_day(session, plant, midnight_unix_s)
             row = {
                 "day": day + 1,
                 "process_day": day + 1 - first_day,
@@ -53,7 +54,7 @@ def run_days(config: Config, folder: Path, days: int, seed: int) -> Iterator[dic
             yield row
 
 
-def _fly_day(session: Session, plant: Plant, midnight_unix_s: float) -> Counter[str]:
+def _run_day(session: Session, plant: Plant, midnight_unix_s: float) -> Counter[str]:
     period_s = session.controller.config.period_s
     events = Counter[str]()
     written = threading.Semaphore(1)

@@ -19,22 +19,24 @@ SUMS = "SHA256SUMS"
 
 
 def listed_sums(folder: Path) -> dict[str, str]:
+    """The SHA-256 that the archive states for each of its files, by name."""
     lines = (folder / SUMS).read_text(encoding="utf-8").splitlines()
     return {name: digest for digest, name in (line.split("  ", 1) for line in lines)}
 
 
 def altered(folder: Path, prefix: str = "") -> list[str]:
-    return [
-        name
-        for name, digest in listed_sums(folder).items()
-        if name.startswith(prefix)
-        and not (
-            (folder / name).is_file() and hashlib.sha256((folder / name).read_bytes()).hexdigest() == digest
-        )
-    ]
+    """The listed files under `prefix` that are missing or do not match their checksum."""
+    sums = {name: digest for name, digest in listed_sums(folder).items() if name.startswith(prefix)}
+    return [name for name, digest in sums.items() if _sha256(folder / name) != digest]
+
+
+def _sha256(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
 
 
 class Box:
+    """The installed releases under one root folder, which is / on a real box."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.home = self.root / "opt/smr-edge"
@@ -42,6 +44,7 @@ class Box:
         self.current, self.previous = self.home / "current", self.home / "previous"
 
     def install(self, config: str | None) -> None:
+        """Check this archive, install it as a new release, and switch to it. `config` is keep or replace."""
         if damaged := altered(HERE):
             sys.exit(f"{damaged[0]} does not match its checksum; nothing was changed")
         built = json.loads((HERE / "release.json").read_text(encoding="utf-8"))
@@ -70,6 +73,7 @@ class Box:
                 shutil.rmtree(libraries)
 
     def _fill(self, release: Path, config_source: Path) -> None:
+        """Put the configuration, libraries, launcher and unit in a release's folder, and try them."""
         shutil.copytree(config_source / "config", release / "config")
         for name in (SUMS, "install.py"):
             shutil.copy(HERE / name, release)
@@ -95,6 +99,7 @@ class Box:
         (release / UNIT).write_text(unit, encoding="utf-8")
 
     def roll_back(self) -> None:
+        """Switch to the release before the current one, if it can read the journal."""
         if not self.previous.exists():
             sys.exit("there is no earlier release to return to")
         journal = self.state / "journal.sqlite"
@@ -107,6 +112,7 @@ class Box:
         self._switch_to(self.previous.resolve())
 
     def _switch_to(self, release: Path) -> None:
+        """Make a release the current one; on a real box, also restart the service."""
         os.sync()  # a power cut must not leave the link pointing at files that never reached the disk
         if self.current.exists():
             _link(self.previous, self.current.resolve())
@@ -129,6 +135,7 @@ class Box:
 
 
 def _link(link: Path, target: Path) -> None:
+    """Create or replace a symbolic link in one step."""
     link.parent.mkdir(parents=True, exist_ok=True)
     fresh = link.with_name(f".{link.name}.new")
     fresh.unlink(missing_ok=True)
