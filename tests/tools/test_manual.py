@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from smr_tools.cli import _PackageGroup
+from smr_tools.cli import _PackageGroup, _root_command
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SMR = _PackageGroup("smr", "smr_tools.commands")
+SMR = _root_command()
 
 
 def prose(page):
@@ -65,7 +65,7 @@ def resolve(words):
 def options(command):
     if isinstance(command, _PackageGroup):
         inner = (options(command.get_command(None, name)) for name in command.list_commands(None))
-        return set().union(*inner)
+        return {name for option in command.params for name in option.opts}.union(*inner)
     return {"--help", *(name for option in command.params for name in option.opts + option.secondary_opts)}
 
 

@@ -4,7 +4,8 @@ import math
 import secrets
 
 from smr_edge.config.controller import Config
-from smr_edge.controller.controller import STATE_VERSION, Controller
+from smr_edge.controller.controller import Controller
+from smr_edge.controller.migrations import STATE_VERSION
 from smr_edge.core.decision import Authority, Decision, Inputs
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact, State
@@ -46,11 +47,6 @@ class Session:
         self._block_cycles = 0
         self._continues = False
         self._save_slot: int | None = None
-
-    @property
-    def _longest_unsaved_s(self) -> float:
-        """How long, in plant time, the controller can have run on after its last save."""
-        return 3 * self.save_period_s * self._speed
 
     def _take_up(self, saved: State) -> None:
         """Restart from a saved state. An unreadable one leaves the controller fresh, and in doubt."""
