@@ -113,9 +113,9 @@ def test_the_interval_follows_an_error_that_grows_with_the_target():
 
 def test_the_domain_reaches_into_thin_tails_but_not_past_sharp_edges():
     random = np.random.default_rng(0)
-    x = np.column_stack([random.normal(size=(5300, 6)), random.random(5300)])
+    x = np.column_stack([random.normal(size=(5300, 13)), random.random(5300)])
     model = trained(x[:300], x[:300].sum(1), model="linear")
-    assert model.outside(x[300:]).mean() < 0.015
+    assert model.outside(x[300:]).mean() < 0.01
     assert model.settings.high[-1] < 1.05
 
 

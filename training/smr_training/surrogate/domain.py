@@ -1,8 +1,9 @@
-"""The domain of a surrogate: the inputs for which its training rows vouch."""
+"""The domain of a surrogate: the inputs that are like those it was trained on."""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import norm
 
 from smr_edge.core.frame import Floats
 from smr_edge.margins.surrogate import Axis, distances_to
@@ -10,8 +11,10 @@ from smr_training.surrogate.problem import Problem
 
 _LANDMARKS = 400
 _LANDMARK_ROWS = 20_000
-_LEAST_SLACK, _MOST_SLACK = 0.03, 0.15  # beyond the training rows, as shares of an input's range
+_LEAST_SLACK, _MOST_SLACK = 0.03, 0.25  # beyond the training rows, as shares of an input's range
 _TAIL_ROWS = 5
+_BEYOND_EVEN_SIGMAS = 2.0  # evenly spread values end at 1.73 standard deviations
+_NORMAL_SHARE_OUTSIDE = 0.005  # of new rows, for all normally distributed inputs together
 _REACH_SLACK = 1.5
 
 
@@ -28,7 +31,9 @@ def domain_of(problem: Problem) -> Domain:
     """Outline the training rows, with room for new rows from the same distribution."""
     samples, seed = problem.samples, problem.options.seed
     ranges = [
-        (0.0, len(samples.categories[name]) - 1.0) if name in samples.categories else _range(values, axis)
+        (0.0, len(samples.categories[name]) - 1.0)
+        if name in samples.categories
+        else _range(values, axis, problem)
         for name, values, axis in zip(samples.inputs, samples.x.T, problem.axes, strict=True)
     ]
     low, high = zip(*ranges, strict=True)
@@ -41,26 +46,30 @@ def domain_of(problem: Problem) -> Domain:
     return Domain(low, high, landmarks, _REACH_SLACK * float(farthest))
 
 
-def _range(values: Floats, axis: Axis) -> tuple[float, float]:
+def _range(values: Floats, axis: Axis, problem: Problem) -> tuple[float, float]:
     ranked = np.sort(axis.forward(values))
-    ends = np.array([ranked[0] - _slack(-ranked[::-1]), ranked[-1] + _slack(ranked)])
+    ends = np.array([-_upper_end(-ranked[::-1], problem), _upper_end(ranked, problem)])
     low, high = axis.back(ends)
     # A constant input may differ by rounding only.
     least, most = values.min(), values.max()
     return float(min(low, least - 1e-9 * abs(least))), float(max(high, most + 1e-9 * abs(most)))
 
 
-def _slack(ranked: Floats) -> float:
-    """How far the domain reaches above the last of the sorted values.
+def _upper_end(ranked: Floats, problem: Problem) -> float:
+    """Where the domain ends, above sorted values with a mean of 0 and a standard deviation of 1.
 
-    Where the values thin out, as a normal distribution's do, the next draw may lie well beyond the largest so
-    far. The thinning is the spacing of the last few values, less the spacing that even values would have.
+    Values that stop at a sharp edge get little room. Where they thin out, the next draw from the same
+    distribution may lie well beyond the largest so far.
     """
-    span = ranked[-1] - ranked[0]
+    largest, span = ranked[-1], ranked[-1] - ranked[0]
     mean_excess = ranked[-_TAIL_ROWS:].mean() - ranked[-_TAIL_ROWS - 1]
-    even_excess = (_TAIL_ROWS + 1) / 2 * span / len(ranked)
-    thinning = max(mean_excess - even_excess, 0.0)
-    return float(min(_LEAST_SLACK * span + 2 * thinning, _MOST_SLACK * span))
+    excess_if_even = (_TAIL_ROWS + 1) / 2 * span / len(ranked)
+    end = largest + _LEAST_SLACK * span + 2 * max(mean_excess - excess_if_even, 0.0)
+    # A few values measure a tail poorly. One that could be a normal distribution's gets that one's room.
+    expected_beyond = problem.group_count * norm.sf(largest)
+    if largest > _BEYOND_EVEN_SIGMAS and expected_beyond < _TAIL_ROWS:
+        end = max(end, norm.isf(_NORMAL_SHARE_OUTSIDE / (2 * len(problem.axes))))
+    return float(min(end, largest + _MOST_SLACK * span))
 
 
 def _landmarks(x: Floats, seed: int) -> Floats:

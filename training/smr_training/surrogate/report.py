@@ -18,7 +18,8 @@ _SHUFFLED_ROWS = 200
 def _method_name(settings: Settings) -> str:
     if settings.method != "blend":
         return settings.method
-    return "a blend of " + ", ".join(f"{weight:.0%} {method}" for method, weight in settings.weights.items())
+    members = (f"{100 * weight:.0f} % {method}" for method, weight in settings.weights.items())
+    return f"a blend of {', '.join(members)}"
 
 
 def _methods_grid(settings: Settings, scores: dict[str, Any]) -> Grid:

@@ -155,7 +155,7 @@ def _read_template(path: Path) -> str:
 
 
 def _text_of(path: Path) -> str:
-    return path.read_text(encoding="utf-8", errors="replace")
+    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def _last_line(text: str) -> str:

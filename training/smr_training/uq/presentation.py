@@ -44,8 +44,9 @@ def why_no_bound(result: Result) -> str:
 
 def _surrogate_line(bound: SurrogateBound) -> str:
     share = bound.share
+    on_ends = f"{100 * share.wilks.coverage:.4g}/{100 * share.wilks.confidence:.4g}"
     line = (
-        f"{span(bound.lower, bound.upper)} (a {level(share.wilks)} bound on the ends of "
+        f"{span(bound.lower, bound.upper)} (a {on_ends} bound on the ends of "
         f"{100 * share.interval_coverage:.4g} % intervals, from {bound.samples:,} samples"
     )
     if bound.outside:
