@@ -33,7 +33,7 @@ _UNITS = {
 
 @dataclass(frozen=True)
 class Box:
-    """Ranges of conditions, all known before the flooding begins."""
+    """A reflood case, with a range for each condition that varies. All are known before flooding begins."""
 
     case: str
     elevation_m: float | None
@@ -43,7 +43,10 @@ class Box:
         return Physics(load_case(self.case), self.elevation_m, self.case)
 
     def spread(self, count: int, seed: int) -> Floats:
-        """Even in each input, but in the inverse of the flow: slow flooding is where the peak is steep."""
+        """Rows of conditions that fill the ranges evenly.
+
+        A flow is spread evenly in its inverse, because the peak changes fastest at slow flooding.
+        """
         shares = qmc.Halton(len(self.ranges), rng=seed).random(count)
         return np.column_stack(
             [
@@ -79,6 +82,8 @@ RBHT = Box(
 
 @dataclass(frozen=True)
 class Runs:
+    """The inputs of physics runs, with each run's peak and history of the clad temperature."""
+
     names: list[str]
     inputs: Floats
     peak_k: Floats
@@ -86,17 +91,21 @@ class Runs:
     history_k: Floats  # a row for each run
 
     def peaks(self) -> Samples:
-        """The surrogate learns the rise above the initial temperature."""
+        """Samples of the peak. The initial temperature is the baseline, so a surrogate learns the rise."""
         return Samples(
             self.names, self.inputs, self.peak_k, "peak_clad_temperature_k", None, _INITIAL, _UNITS
         )
 
     def histories(self, rows_per_run: int | None = None) -> Samples:
-        """Rows at all times, or at random ones, mostly early, when the clad is dry. A run is a group."""
+        """Samples of the temperature against time, with each run as a group.
+
+        With `rows_per_run`, times are drawn at random, and more often early, while the clad is dry.
+        """
         moments = np.tile(np.arange(len(self.time_s)), (len(self.inputs), 1))
         if rows_per_run is not None:
-            lots = np.random.default_rng(0).exponential(size=moments.shape) * (self.time_s + _EARLY_S)
-            moments = lots.argsort(axis=1)[:, :rows_per_run]
+            # The smallest keys win, so a time's chance falls as its key's scale grows.
+            keys = np.random.default_rng(0).exponential(size=moments.shape) * (self.time_s + _EARLY_S)
+            moments = keys.argsort(axis=1)[:, :rows_per_run]
         run = np.arange(len(self.inputs)).repeat(moments.shape[1])
         x = np.column_stack([self.inputs[run], self.time_s[moments.ravel()]])
         clad_k = self.history_k[run, moments.ravel()]

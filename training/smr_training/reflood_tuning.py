@@ -23,9 +23,8 @@ FIRST_GUESS = Coefficients(
     droplet_wall_w_m2k=10.0,
     droplet_steam_per_m=0.5,
 )
-_WIDEST_FACTOR = np.array(
-    [2.3, 10, 4.9, 9.9, 5.9, 5.9, 4.9, 40, 30]
-)  # from the first guess, within the schema
+# How far each coefficient, in the order above, may move from its first guess and stay within the schema.
+_WIDEST_FACTOR = np.array([2.3, 10, 4.9, 9.9, 5.9, 5.9, 4.9, 40, 30])
 _WET_SUPERHEAT_K = 70.0  # a reading this close to saturation is under water
 
 # Weights that put every kind of residual in kelvin.
@@ -49,6 +48,7 @@ class Experiment:
         return simulate(self.case.model_copy(update={"coefficients": coefficients}))
 
     def at_readings(self, run: Run) -> Array:
+        """The run's clad temperature at the elevation and time of each reading."""
         predicted_k = np.empty(len(self.time_s))
         for probe, history_k in enumerate(run.clad_k.T):
             rows = self.probe == probe
@@ -57,7 +57,7 @@ class Experiment:
 
 
 def _residuals_k(experiment: Experiment, coefficients: Coefficients) -> Array:
-    """Dry temperatures, quench times and the peak.
+    """The model's errors in the dry temperatures, the quench times and the peak, all weighted as kelvin.
 
     Plain differences would reward a slow, smeared quench, since a sharp one that is seconds late costs 300 K.
     So the model's clock is stretched to meet each measured quench, and the stretch is a residual of its own.
@@ -66,17 +66,18 @@ def _residuals_k(experiment: Experiment, coefficients: Coefficients) -> Array:
     wet_k = water.saturation(case.conditions.pressure_kpa).temperature_k + _WET_SUPERHEAT_K
     parts = [[_PEAK_WEIGHT * (run.peak_k - experiment.clad_k.max())]]
     for probe, elevation_m in enumerate(case.elevations_m):
-        time_s, clad_k = (
-            experiment.time_s[experiment.probe == probe],
-            experiment.clad_k[experiment.probe == probe],
-        )
-        dry = int(np.cumprod(clad_k > wet_k).sum())
+        readings = experiment.probe == probe
+        time_s, clad_k = experiment.time_s[readings], experiment.clad_k[readings]
+        dry = int(np.cumprod(clad_k > wet_k).sum())  # readings before the first wet one
         model_s = time_s[:dry]
         # Above the heated length, water falls from the top, which the model leaves out.
         if 0 < dry < len(time_s) and elevation_m <= case.bundle.power_shape[-1][0]:
-            dry = int(np.argmin(np.diff(clad_k[: dry + 1]) / np.diff(time_s[: dry + 1]))) + 1
+            # The quench is taken to be the steepest fall up to that reading.
+            slopes_k_s = np.diff(clad_k[: dry + 1]) / np.diff(time_s[: dry + 1])
+            dry = int(np.argmin(slopes_k_s)) + 1
             measured_s = (time_s[dry - 1] + time_s[dry]) / 2
             quench_s = min(run.quench_s[probe], case.duration_s * max(elevation_m / run.front_m[-1], 1.0))
+            # The stretch grows from none at time 0 to the whole ratio at the quench.
             model_s = time_s[:dry] * (quench_s / measured_s) ** ((time_s[:dry] / measured_s) ** 2)
             parts.append(
                 [_QUENCH_WEIGHT_K * np.log((quench_s + _QUENCH_OFFSET_S) / (measured_s + _QUENCH_OFFSET_S))]

@@ -25,11 +25,15 @@ Kind = Literal["classifier", "anomaly", "surrogate"]
 
 
 class Input(Schema):
+    """One column or channel that a model reads."""
+
     name: str
     unit: str | None = None  # None when the training table did not say
 
 
 class Manifest(Schema):
+    """The content of manifest.json: what the model is, what it reads, and a checksum of each file."""
+
     format_version: Literal[1] = 1
     kind: Kind
     inputs: tuple[Input, ...]
@@ -43,6 +47,8 @@ class Manifest(Schema):
 
 @dataclass(frozen=True)
 class Bundle:
+    """A model in memory: its manifest, its arrays and its ONNX graphs, each by name."""
+
     manifest: Manifest
     arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     networks: Mapping[str, bytes] = field(default_factory=dict)
@@ -54,7 +60,7 @@ class Bundle:
 
     @property
     def digest(self) -> str:
-        """Names this exact model: the manifest holds the checksums of everything else."""
+        """A short identifier of this exact model. The manifest holds the checksums of everything else."""
         return _sha256(self.manifest.model_dump_json().encode())[:16]
 
     def columns_in(self, plant: PlantConfig) -> NDArray[np.intp]:
@@ -81,6 +87,7 @@ def digest_of(*arrays: NDArray[Any]) -> str:
 
 
 def load_bundle(folder: Path, kind: Kind | None = None) -> Bundle:
+    """Read a bundle and verify its checksums. With `kind`, a bundle of any other kind is refused."""
     try:
         manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
         contents = {name: (folder / name).read_bytes() for name in manifest.checksums}
@@ -113,7 +120,7 @@ def bundle_files(folder: Path) -> dict[str, bytes]:
 
 
 def _has_our_manifest(folder: Path) -> bool:
-    """Other programs write a manifest.json too."""
+    """Whether the folder's manifest.json is a bundle's. Other programs write files of that name too."""
     try:
         Manifest.model_validate_json((folder / MANIFEST).read_bytes())
     except (OSError, ValidationError):

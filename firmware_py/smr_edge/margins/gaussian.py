@@ -12,6 +12,7 @@ Shape = Literal["matern", "squared_exponential"]
 
 
 def squared_distances(a: Floats, b: Floats) -> Floats:
+    """The squared Euclidean distance from each row of `a` to each row of `b`."""
     squares = a @ (-2 * b.T)
     squares += np.square(a).sum(1)[:, None]
     squares += np.square(b).sum(1)
@@ -19,7 +20,7 @@ def squared_distances(a: Floats, b: Floats) -> Floats:
 
 
 def correlation(squares: Floats, shape: Shape) -> Floats:
-    """From squared distances in length scales. The Matérn is the twice differentiable one."""
+    """The kernel's correlation at squared distances, measured in length scales. The Matérn is of order 5/2."""
     if shape == "squared_exponential":
         return np.exp(-0.5 * squares)
     distances = np.sqrt(5 * squares)
@@ -39,27 +40,34 @@ class Kernel:
         return self.variance * self.correlation(a, b) + self.trend_variance * (1 + a @ b.T)
 
     def correlation(self, a: Floats, b: Floats) -> Floats:
+        """The correlation of the stationary part, between each row of `a` and each row of `b`."""
         return correlation(squared_distances(a / self.lengths, b / self.lengths), self.shape)
 
     def diagonal(self, a: Floats) -> Floats:
+        """The prior variance at each row."""
         return self.variance + self.trend_variance * (1 + np.square(a).sum(1))
 
 
 @dataclass(frozen=True)
 class Posterior:
+    """The process given its data. The mean at x is `kernel(x, points) @ weights`."""
+
     kernel: Kernel
     points: Floats
     weights: Floats
     errors: Floats  # of the data: one variance a point, or a covariance matrix
 
     def mean(self, x: Floats) -> Floats:
-        near = self.kernel.variance * (self.kernel.correlation(x, self.points) @ self.weights)
-        return near + self.kernel.trend_variance * (self.weights.sum() + x @ (self.weights @ self.points))
+        stationary = self.kernel.variance * (self.kernel.correlation(x, self.points) @ self.weights)
+        trend = self.kernel.trend_variance * (self.weights.sum() + x @ (self.weights @ self.points))
+        return stationary + trend
 
     def variance(self, x: Floats) -> Floats:
+        """The variance of the true value at each row, without the noise of an observation."""
         return np.maximum(self.kernel.diagonal(x) - np.square(self._explained(x)).sum(1), 0)
 
     def covariance(self, x: Floats) -> Floats:
+        """The covariance matrix of the true values at the rows."""
         explained = self._explained(x)
         return self.kernel(x, x) - explained @ explained.T
 
@@ -68,5 +76,6 @@ class Posterior:
 
     @cached_property
     def _whitening(self) -> Floats:
+        """The inverse of the Cholesky factor of the data's covariance."""
         errors = np.diag(self.errors) if self.errors.ndim == 1 else self.errors
         return np.linalg.inv(np.linalg.cholesky(self.kernel(self.points, self.points) + errors))

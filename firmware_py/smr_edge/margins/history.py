@@ -1,4 +1,4 @@
-"""What the margins remember: the heat that past power has left, and how far the plant is off its design."""
+"""The margins' state: decay heat from past power, and the plant's drift from its design values."""
 
 import math
 from bisect import bisect
@@ -10,18 +10,22 @@ from smr_edge.core.findings import State
 
 _PEAK_DELAY_S = 100.0  # about when the clad is hottest in a reflood
 _DRIFT_TIME_CONSTANT_S = 120.0
-# For each quantity: its sign towards the limits, and the change in drift that is worth a new verdict.
-_DRIFTS = {"flow": (-1.0, 0.02), "inlet": (1.0, 1.0), "outlet": (1.0, 1.0), "pressure": (0.0, 0.1)}
+# The sign of a drift that brings the core nearer to its limits; 0 if either sign may.
+_ADVERSE_SIGN = {"flow": -1.0, "inlet": 1.0, "outlet": 1.0, "pressure": 0.0}
+# The change in drift that is worth new margins: a share of the flow, K, K and MPa.
+_DEAD_BAND = {"flow": 0.02, "inlet": 1.0, "outlet": 1.0, "pressure": 0.1}
 
 
 class PowerHistory:
-    """The first reading is taken to have held for ever."""
+    """Tracks decay heat and the fuel's thermal lag. The first reading is taken to have held for ever."""
 
     def __init__(self, core: Core) -> None:
         groups = core.decay_heat
         fractions = np.array(groups.fractions if groups else [])
-        later = fractions * np.exp(-_PEAK_DELAY_S * np.array(groups.rates_per_s if groups else []))
-        self._rates_per_s = np.array([*(groups.rates_per_s if groups else ()), 1 / core.fuel_time_constant_s])
+        decay_rates_per_s = np.array(groups.rates_per_s if groups else [])
+        later = fractions * np.exp(-_PEAK_DELAY_S * decay_rates_per_s)
+        # The power passes through one first-order lag for each decay group, and a last one for the fuel.
+        self._rates_per_s = np.array([*decay_rates_per_s, 1 / core.fuel_time_constant_s])
         # Rows: decay heat now, the steady power with the same decay heat later, and the fuel's lag.
         self._weights = np.array([[*fractions, 0], [*later / later.sum(), 0], [*0 * fractions, 1]])
         self._prompt_share = 1 - float(fractions.sum())
@@ -29,7 +33,10 @@ class PowerHistory:
         self._last: tuple[float, float] | None = None
 
     def update(self, time_s: float, power_percent: float) -> tuple[float, float]:
-        """The heat that the rods give off, and the steady power that would leave as much decay heat."""
+        """Add a reading of the power, and return two values in percent of rated power.
+
+        They are the heat that the rods give off, and the steady power that would leave as much decay heat.
+        """
         if math.isnan(power_percent):
             return math.nan, math.nan
         if self._last is None:
@@ -53,7 +60,7 @@ class PowerHistory:
 
 
 class Outlook:
-    """The core at another power: the design's steady state, shifted by what the plant now shows."""
+    """Predicts the core's state at another power: the design's steady state plus the measured drift."""
 
     def __init__(self, steady: SteadyStates) -> None:
         self._powers = steady.power_percent
@@ -64,7 +71,7 @@ class Outlook:
         self._drift = dict.fromkeys(self._columns, 0.0)
 
     def design(self, power_percent: float) -> dict[str, float]:
-        """Beyond the table the last segment goes on; below it the first row holds."""
+        """Interpolate the design's steady states. Above the table, extrapolate; below, use its first row."""
         row = min(max(bisect(self._powers, power_percent), 1), len(self._powers) - 1)
         share = max(power_percent - self._powers[row - 1], 0) / (self._powers[row] - self._powers[row - 1])
         return {name: at[row - 1] + share * (at[row] - at[row - 1]) for name, at in self._columns.items()}
@@ -84,14 +91,15 @@ class Outlook:
             drift = seen / expected - 1 if name == "flow" else seen - expected
             self._smooth[name] = smooth = self._smooth[name] + gain * (drift - self._smooth[name])
             # The dead band keeps noise from blocking and freeing an edge by turns.
-            if abs(smooth - self._drift[name]) > _DRIFTS[name][1]:
+            if abs(smooth - self._drift[name]) > _DEAD_BAND[name]:
                 self._drift[name], changed = smooth, True
         return changed
 
     def at(self, power_percent: float, pressure_mpa: float | None) -> dict[str, float]:
+        """The core's expected state at this power, and at this pressure if one is given."""
         core = self.design(power_percent)
         for name, drift in self._drift.items():
-            if drift * _DRIFTS[name][0] >= 0:  # no credit for being better than the design
+            if drift * _ADVERSE_SIGN[name] >= 0:  # no credit for being better than the design
                 core[name] += core[name] * drift if name == "flow" else drift
         if pressure_mpa is not None:
             core["pressure"] = pressure_mpa

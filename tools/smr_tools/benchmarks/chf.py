@@ -21,6 +21,8 @@ _CASES_PER_NODE = 1000
 
 @dataclass(frozen=True)
 class Region:
+    """The ranges from which tubes and their conditions are drawn."""
+
     pressure_mpa: Span = heat_flux.PRESSURE_MPA
     mass_flux: Span = heat_flux.MASS_FLUX_KG_M2S
     inlet_quality: Span = heat_flux.INLET_QUALITY
@@ -35,6 +37,8 @@ REGIONS = {
 
 
 class LookUpTable:
+    """The 2006 table of critical heat flux, interpolated linearly."""
+
     def __init__(self, path: Path) -> None:
         rows = read_table(path).matrix(_COLUMNS)
         axes = [np.unique(column) for column in rows.T[:3]]
@@ -51,7 +55,7 @@ class LookUpTable:
         """The heat flux that equals the table's value at the outlet quality it causes. NaN off the table."""
         quality_per_kw_m2 = 4 * l_m / (flux * d_m * latent_heat_kj_kg(p_mpa))
         low, high = np.maximum(inlet, self._qualities[0]), np.full(len(inlet), self._qualities[1])
-        for _ in range(24):
+        for _ in range(24):  # bisection, for all tubes at once
             outlet = (low + high) / 2
             critical = self._table(np.column_stack([1e3 * p_mpa, flux, outlet])) * (d_m / 0.008) ** -0.5
             applied = (outlet - inlet) / quality_per_kw_m2
@@ -78,6 +82,7 @@ def ratios(table: LookUpTable, region: Region, cases: int, seed: int) -> tuple[F
 
 
 def score(table: LookUpTable, region: Region, cases: int = 10_000) -> dict[str, float]:
+    """The correlation's bias and error in a region, and the share of tubes that its allowance covers."""
     pressure, flux, ratio = ratios(table, region, cases, seed=1)
     shares = np.array([heat_flux.lower_share(*point) for point in zip(pressure, flux, strict=True)])
     return {

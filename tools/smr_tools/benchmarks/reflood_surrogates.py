@@ -75,7 +75,9 @@ def _error_line(model: Surrogate, unseen: Samples) -> str:
     )
 
 
-class _Judge:
+class _Comparison:
+    """Compares surrogates of one case with fresh runs of the physics."""
+
     def __init__(self, box: Box, study_name: str, count: int) -> None:
         self._box, self._study = box, load_study(find_study(study_name))
         self._physics_k = trends_k(partial(_physics_peaks, box), box, self._study)  # and numba warms up
@@ -107,17 +109,18 @@ class _Judge:
 
 
 def measure(models: Path, count: int, rivals: bool) -> Iterator[str]:
+    """Yield the benchmark's lines. With `rivals`, other methods are trained and scored too."""
     names = ("reflood-peak", "reflood-rbht-peak", "reflood-rbht-history")
     plant, peak, history = (Surrogate(load_bundle(models / name, "surrogate")) for name in names)
-    judge = _Judge(PLANT, "reference-plant", count)
-    yield judge.heading
-    yield from judge.peak(names[0], plant)
-    judge = _Judge(RBHT, "rbht-8009", count)
-    yield judge.heading
-    yield from judge.peak(names[1], peak)
-    yield from judge.history(names[2], history)
+    comparison = _Comparison(PLANT, "reference-plant", count)
+    yield comparison.heading
+    yield from comparison.peak(names[0], plant)
+    comparison = _Comparison(RBHT, "rbht-8009", count)
+    yield comparison.heading
+    yield from comparison.peak(names[1], peak)
+    yield from comparison.history(names[2], history)
     if rivals:
         samples = run_physics(RBHT, RBHT.spread(_RIVAL_RUNS, SEED)).peaks()
         for method in _RIVALS:
             model = Surrogate(train_surrogate(samples, Options(model=method)))
-            yield from judge.peak(f"{method} on {_RIVAL_RUNS} runs", model)
+            yield from comparison.peak(f"{method} on {_RIVAL_RUNS} runs", model)

@@ -43,6 +43,8 @@ def experiments(random: Generator, count: int) -> Samples:
 
 
 class Case(NamedTuple):
+    """A kind of table: how to make one, its size, and how many to average over."""
+
     name: str
     make: Callable[[Generator, int], Samples]
     size: int

@@ -1,6 +1,6 @@
 """One Gaussian process for the logarithm of the true conductivity, from sources of any fidelity.
 
-Each source sees the truth through a smooth systematic error of its own, and through scatter.
+Each source's values are the true ones plus a smooth systematic error of its own, plus scatter.
 """
 
 from collections.abc import Mapping, Sequence
@@ -25,11 +25,14 @@ _FEWEST_POINTS = 3
 _TUNING_POINTS = 400
 _ERROR_LENGTH = 4.0  # standard deviations of an input: about its whole range
 _SHORT_LENGTH = 0.6
+_LONG_LENGTH = 50.0  # lets an input have almost no effect
 _LEAST_VARIANCE = 0.5  # a vaguer prior than any stated error, so that it cannot explain one away
 _JITTER = 1e-7
 
 
 class _Points:
+    """The points of all sources in one standardised table, with each point's stated errors."""
+
     def __init__(self, sources: Sequence[Source], assumed: Mapping[str, float]) -> None:
         self.names = list(dict.fromkeys(name for source in sources for name in source.inputs))
         for name in set(assumed) - set(self.names):
@@ -51,17 +54,18 @@ class _Points:
         self.measured = np.array([float(source.measured) for source in sources])[self.source]
 
     def errors(self, lengths: Floats, shape: Shape, inflation: float = 1.0, scatter: float = 0.0) -> Floats:
+        """The covariance matrix of the points' errors, in logarithms.
+
+        `inflation` multiplies the systematic errors, and `scatter` is a variance added to measured points.
+        """
         smooth = Kernel(np.maximum(lengths, _ERROR_LENGTH), 1, 0, shape).correlation(self.x, self.x)
-        # An error that varied as stated would give itself away by its shape. The source's least error cannot.
-        least = np.array([self.systematic[self.source == one].min() for one in np.unique(self.source)])[
-            self.source
-        ]
+        # If a source's error followed its stated size exactly, the fit could recognise that shape and remove
+        # it. So the source's smallest stated error is a separate part, which has no such shape.
+        least_by_source = [self.systematic[self.source == one].min() for one in np.unique(self.source)]
+        least = np.array(least_by_source)[self.source]
         excess = np.sqrt(self.systematic**2 - least**2)
-        shared = (
-            (np.outer(least, least) + np.outer(excess, excess))
-            * (self.source[:, None] == self.source)
-            * smooth
-        )
+        same_source = self.source[:, None] == self.source
+        shared = (np.outer(least, least) + np.outer(excess, excess)) * same_source * smooth
         return inflation**2 * shared + np.diag(self.noise**2 + scatter * self.measured + _JITTER)
 
     def offsets(self, posterior: Posterior) -> Floats:
@@ -73,7 +77,7 @@ class _Points:
 
 
 def log_sigma(percent: Any) -> Any:
-    """From half of a 95 % interval in percent."""
+    """The standard deviation of a logarithm, from half of a 95 % interval in percent."""
     return percent / 100 / Z_95
 
 
@@ -99,16 +103,15 @@ def _disagreement(points: _Points, posterior: Posterior, scatter: float) -> floa
 def fuse(
     sources: Sequence[Source], assumed: Mapping[str, float] | None = None, shape: Shape = "matern"
 ) -> Bundle:
-    """The interval is for the true conductivity, not for a new measurement of it."""
+    """Fit one model to all sources. Its interval is for the true conductivity, not for a new measurement.
+
+    `assumed` gives the value of an input for the sources that lack it.
+    """
     points = _Points(sources, assumed or {})
     # The truth must be free to bend as sharply as a correlation's stated error does.
     bends = any(np.ptp(source.uncertainty_percent) for source in sources if not source.measured)
-    longest = np.array(
-        [
-            (_SHORT_LENGTH if bends else _ERROR_LENGTH) if name == TEMPERATURE else 50.0
-            for name in points.names
-        ]
-    )
+    temperature_length = _SHORT_LENGTH if bends else _ERROR_LENGTH
+    longest = np.array([temperature_length if name == TEMPERATURE else _LONG_LENGTH for name in points.names])
     search = Search(shape, longest, (_LEAST_VARIANCE, 1e3), (1e-8, 1.0))
     tuned = np.random.default_rng(0).permutation(len(points.y))[:_TUNING_POINTS]
     lengths, inflation = np.full(len(longest), _ERROR_LENGTH), 1.0

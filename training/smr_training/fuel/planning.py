@@ -23,27 +23,29 @@ _CANDIDATES = 512
 
 
 class Suggestion(NamedTuple):
+    """A point to measure, and the model's uncertainty before and after that measurement."""
+
     point: Floats
     before_percent: float  # half of the 95 % interval, as a root mean square over the spans
     after_percent: float
 
 
 def load_fuel(name: str) -> Surrogate:
-    """A bundle's folder, or the name of a shipped fuel."""
+    """Load a fuel model from a bundle's folder, or by the name of a shipped fuel."""
     is_shipped = name.lower() in CORRELATIONS and not Path(name).exists()
     model = Surrogate(
         load_bundle(shipped("models", f"fuel-{name.lower()}") if is_shipped else Path(name), "surrogate")
     )
     settings = model.settings
-    if (settings.target, settings.method, settings.target_axis.warp) != (CONDUCTIVITY, "gp", "log") or (
-        TEMPERATURE not in model.inputs or settings.baseline is not None
-    ):
+    is_log_process = settings.method == "gp" and settings.target_axis.warp == "log"
+    has_fuel_columns = settings.target == CONDUCTIVITY and TEMPERATURE in model.inputs
+    if not (is_log_process and has_fuel_columns) or settings.baseline is not None:
         raise InputError(f"{name}: is not a model from `smr train fuel`")
     return model
 
 
 def parse_spans(option: str, items: Sequence[str] | None) -> dict[str, tuple[float, float]]:
-    """Items are NAME=VALUE or NAME=LOW:HIGH."""
+    """Read an option's items, each NAME=VALUE or NAME=LOW:HIGH, as the two ends for each name."""
     spans = {}
     for item in items or ():
         name, _, text = item.partition("=")
@@ -58,7 +60,7 @@ def parse_spans(option: str, items: Sequence[str] | None) -> dict[str, tuple[flo
 
 
 def box_of(model: Surrogate, spans: Spans) -> tuple[Floats, Floats]:
-    """The lower and upper corner; an input that is not named spans its domain."""
+    """The lowest and the highest value of each input. One that is not in `spans` covers its domain."""
     for name in set(spans) - set(model.inputs):
         raise InputError(f"--at {name}: the model's inputs are {', '.join(model.inputs)}")
     domain = zip(model.inputs, model.settings.low, model.settings.high, strict=True)
@@ -94,7 +96,9 @@ def next_measurements(
         suggestions.append(
             Suggestion(candidates[best], *(100 * Z_95 * math.sqrt(v) for v in (variance, after)))
         )
-        pull = readings[best] / spread[best]
-        cross, readings = cross - np.outer(cross[:, best], pull), readings - np.outer(readings[best], pull)
+        # Condition both covariances on a reading at the chosen point.
+        regression = readings[best] / spread[best]
+        cross = cross - np.outer(cross[:, best], regression)
+        readings = readings - np.outer(readings[best], regression)
         variance = after
     return suggestions

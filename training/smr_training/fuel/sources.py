@@ -28,21 +28,25 @@ class Source:
 
 
 def uo2_w_mk(temperature_k: Floats) -> Floats:
+    """Fink (2000): fresh UO2 of 95 % density."""
     t = temperature_k / 1000
     return 100 / (7.5408 + 17.692 * t + 3.6142 * t**2) + 6400 * t**-2.5 * np.exp(-16.35 / t)
 
 
 def u3si2_w_mk(temperature_k: Floats) -> Floats:
+    """White (2017 corrigendum): fresh U3Si2."""
     return 4.996 + 0.0118 * temperature_k
 
 
 def un_w_mk(temperature_k: Floats, porosity: Floats) -> Floats:
+    """Hayes (1990): fresh UN."""
     return 1.864 * np.exp(-2.14 * porosity) * temperature_k**0.361
 
 
 def _correlation(
     name: str, formula: Callable[..., Floats], uncertainty: Floats | float, **grid: Floats
 ) -> Source:
+    """A source made of a formula's values on a grid of its inputs."""
     inputs = dict(zip(grid, (axis.ravel() for axis in np.meshgrid(*grid.values())), strict=True))
     values = formula(**inputs)
     return Source(
@@ -78,7 +82,10 @@ CORRELATIONS = {
 def sources_of(
     table: Table, inputs: Sequence[str] | None, uncertainty_percent: float, noise_percent: float
 ) -> list[Source]:
-    """One for each value of the `source` column. The percentages serve where the table states none."""
+    """Read a source for each value of the `source` column.
+
+    The two percentages are used for rows that state none.
+    """
     known = (TEMPERATURE, CONDUCTIVITY, NOISE_COLUMN, UNCERTAINTY_COLUMN, SOURCE_COLUMN)
     table.require(TEMPERATURE, CONDUCTIVITY)
     taken = [table.find(name) for name in known]

@@ -8,5 +8,6 @@ from smr_training.fuel.sources import CORRELATIONS
 
 
 def build(models_dir: Path) -> None:
+    """Write a bundle for each correlation."""
     for name, correlation in CORRELATIONS.items():
         save_bundle(fuse([correlation]), models_dir / f"fuel-{name}")

@@ -18,7 +18,7 @@ _ADAM_STEPS = 35_000
 
 
 def _train(samples: Samples, box: Box) -> Bundle:
-    """A network, since a Gaussian process is as accurate but takes ten times as long to ask."""
+    """Train a network. A Gaussian process is as accurate, but takes ten times as long to predict."""
     origin = f"simulator-labelled: runs of {box.physics().description}"
     bundle = train_surrogate(samples, Options(model="network", seed=SEED, steps=_ADAM_STEPS), origin)
     # The interval is only the surrogate's distance from the physics. A study adds the physics' own error.
@@ -29,6 +29,7 @@ def _train(samples: Samples, box: Box) -> Bundle:
 
 
 def build(models_dir: Path) -> None:
+    """Run the physics, and train and write the three bundles."""
     plant = run_physics(PLANT, PLANT.spread(PLANT_RUNS, SEED))
     save_bundle(_train(plant.peaks(), PLANT), models_dir / "reflood-peak")
     rbht = run_physics(RBHT, RBHT.spread(RBHT_PEAK_RUNS, SEED))

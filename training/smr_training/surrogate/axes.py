@@ -29,5 +29,6 @@ def choose_axis(values: Floats) -> Axis:
     if values.min() > 0:
         logarithmic = standard_axis(values, "log")
         return min(linear, logarithmic, key=lambda axis: abs(skew(axis.forward(values))))
+    # With zeros or both signs, asinh stands in for the logarithm if a few values dwarf the rest.
     small, middle, large = np.quantile(sizes, [0.05, 0.5, 0.95])
     return standard_axis(values, "asinh", float(small)) if large > _WIDE * middle else linear

@@ -33,12 +33,17 @@ class Search:
 def fit_kernel(
     x: Floats, y: Floats, search: Search, noises: Sequence[Floats], errors: Floats | float = 0.0
 ) -> tuple[Kernel, list[float]]:
-    """The likeliest kernel, and the variance of each pattern of noise beyond the known `errors`."""
+    """Find the kernel with the highest marginal likelihood, and the variance of each of `noises`.
+
+    `noises` are covariance patterns, such as the identity; `errors` is the covariance that is already known.
+    scikit-learn's process is not used, because it cannot take such patterns.
+    """
     inputs = x.shape[1]
     fixed = search.trend_variance * (1 + x @ x.T) + errors
     usual = np.log(2 * np.sqrt(inputs))
 
     def cost(logs: Floats) -> tuple[float, Floats]:
+        """The negative log posterior and its gradient, from the log of each length and then each variance."""
         scaled = x / np.exp(logs[:inputs])
         squares = squared_distances(scaled, scaled)
         patterns = (correlation(squares, search.shape), *noises)
@@ -48,17 +53,17 @@ def fit_kernel(
         factor = cholesky(sum(terms, fixed), lower=True, check_finite=False)
         weights = cho_solve((factor, True), y, check_finite=False)
         inverse = lapack.dpotri(factor, lower=True)[0]
-        pull = inverse + np.tril(inverse, -1).T - np.outer(weights, weights)
-        slope = terms[0] * pull
+        # Twice the derivative of the cost by the covariance matrix. LAPACK fills only the lower triangle.
+        by_covariance = inverse + np.tril(inverse, -1).T - np.outer(weights, weights)
+        slope = terms[0] * by_covariance
         if search.shape == "matern":
             distances = np.sqrt(5 * squares)
             slope *= (5 / 3) * (1 + distances) / (1 + distances + 5 / 3 * squares)
         by_length = slope.sum(1) @ np.square(scaled) - (scaled * (slope @ scaled)).sum(0)
         unusual = (logs[:inputs] - usual) / _PRIOR_SIGMA
         value = (y @ weights + unusual @ unusual) / 2 + np.log(factor.diagonal()).sum()
-        return value, np.array(
-            [*by_length + unusual / _PRIOR_SIGMA, *(np.vdot(pull, term) / 2 for term in terms)]
-        )
+        by_variance = [np.vdot(by_covariance, term) / 2 for term in terms]
+        return value, np.array([*by_length + unusual / _PRIOR_SIGMA, *by_variance])
 
     lengths = [(0.05, longest) for longest in np.broadcast_to(search.longest, inputs)]
     bounds = np.log([*lengths, search.variance, *[search.noise_variance] * len(noises)])
@@ -70,12 +75,13 @@ def fit_kernel(
 
 
 def condition(kernel: Kernel, x: Floats, y: Floats, errors: Floats) -> Posterior:
+    """The exact posterior given the data. `errors` is a variance for each row, or a covariance matrix."""
     covariance = kernel(x, x) + (np.diag(errors) if errors.ndim == 1 else errors)
     return Posterior(kernel, x, cho_solve((cholesky(covariance, lower=True), True), y), errors)
 
 
 def fit_process(x: Floats, y: Floats, groups: Labels, seed: int, shape: Shape = "matern") -> Arrays:
-    """Exact for a small table. A large one is projected onto some of its rows, which give the variance.
+    """Fit a process: exactly for a small table, or projected onto some of the rows of a large one.
 
     Each group may have an offset of its own. Without it, the kernel would bend to explain those offsets.
     """
@@ -101,7 +107,7 @@ def _projected_weights(
     """Generalised least squares on the kernel's features at `points`, in blocks of rows."""
     size = len(points)
     factor = cholesky(kernel(points, points) + 1e-9 * max(kernel.variance, 1) * np.eye(size), lower=True)
-    # The target rides along as a last feature.
+    # The target is appended as a last feature, so one matrix holds both sides of the normal equations.
     moments, carried = np.zeros((size + 1, size + 1)), np.zeros(size + 1)
     counts, order = np.bincount(groups), np.argsort(groups, kind="stable")
     shares = offset / (noise + offset * counts)
@@ -112,7 +118,7 @@ def _projected_weights(
         block = np.column_stack([features.T, y[rows]])
         moments += block.T @ block
         if offset:
-            # Take out what each group that ends in this block owes to its offset.
+            # For each group that ends in this block, subtract the part that its offset explains.
             running = carried + np.cumsum(block, axis=0)
             last = np.flatnonzero(ends[groups[rows]] == start + np.arange(len(rows)))
             sums = np.diff(running[last], axis=0, prepend=0)

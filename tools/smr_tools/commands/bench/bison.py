@@ -1,3 +1,5 @@
+"""`smr bench bison`."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`smr bench chf`."""
+
 from pathlib import Path
 from typing import Annotated
 

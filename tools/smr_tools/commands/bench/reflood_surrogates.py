@@ -1,3 +1,5 @@
+"""`smr bench reflood-surrogates`."""
+
 from pathlib import Path
 from typing import Annotated
 

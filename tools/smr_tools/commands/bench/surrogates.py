@@ -1,3 +1,6 @@
+"""`smr bench surrogates`."""
+
+
 def command() -> None:
     """The default surrogate on tiny, huge, wide-ranging and grouped tables."""
     from smr_edge.core.text import aligned
