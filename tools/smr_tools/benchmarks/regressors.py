@@ -27,12 +27,12 @@ from smr_edge.core.frame import Floats
 from smr_edge.margins.surrogate import Surrogate
 from smr_edge.margins.surrogate_tables import accuracy
 from smr_edge.tables.reader import read_table
-from smr_tools.benchmarks.bison import bison_samples
 from smr_tools.benchmarks.chf import LookUpTable
 from smr_training.surrogate.intervals import fifths
 from smr_training.surrogate.samples import Samples, samples_of
 from smr_training.surrogate.training import Options, train_surrogate
 
+_BISON_OUTPUTS = ("fis_gas_produced", "max_fuel_centerline_temp", "max_fuel_surface_temp", "radial_clad_dia")
 _SVR_MOST_ROWS = 6000  # its cost grows with the square of the rows
 _TUBES = 25_000
 _TUBE_NOISE = 0.05
@@ -48,6 +48,8 @@ class Case(NamedTuple):
 
 
 class Comparison(NamedTuple):
+    """The surrogate's scores on the held-out rows, and the rival with the lowest error on those rows."""
+
     rmse: float
     best_rival: str
     best_rival_rmse: float
@@ -108,7 +110,8 @@ def compare(case: Case, seed: int) -> Comparison:
 
 
 def _bison(folder: Path) -> Iterator[Case]:
-    for samples in bison_samples(folder):
+    table = read_table(folder / "fuel_performance.csv")
+    for samples in samples_of(table, _BISON_OUTPUTS, independent=True):
         yield Case(f"BISON, {samples.target}", samples, 5, 5)
 
 
