@@ -20,7 +20,7 @@ def squared_distances(a: Floats, b: Floats) -> Floats:
 
 
 def correlation(squares: Floats, shape: Shape) -> Floats:
-    """The kernel's correlation at squared distances, measured in length scales. The Matérn is of order 5/2."""
+    """The correlation at squared distances, measured in length scales. The Matérn is of order 5/2."""
     if shape == "squared_exponential":
         return np.exp(-0.5 * squares)
     distances = np.sqrt(5 * squares)
