@@ -21,7 +21,7 @@ def _from_version_1(state: State) -> State:
     """Version 1 kept no record of who set the target, so the start permit begins where the plant is found."""
     stages = state["stages"]
     for verdict in stages.get("detection", {}).get("verdicts", ()):
-        verdict.append(verdict[1])  # any channel that it named may be the one that failed
+        verdict += [verdict[1], True]  # any channel that it named may be the one that failed
     if "recognition" in stages:
         stages["recognition"]["answer"].append([])
     if "symptoms" in stages:

@@ -25,6 +25,7 @@ class Verdict(NamedTuple):
     channels: tuple[int, ...]  # most to blame first
     sensor: bool
     suspects: tuple[int, ...] = ()  # the channels whose failure alone the other balances do not rule out
+    process_possible: bool = True  # False if the balance compares instruments, which no process can part
 
 
 def sensitivities(balances: Balances, values: Floats, spans: Floats) -> Floats:
@@ -61,4 +62,6 @@ def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats
     # A steady error says nothing about a channel of which the balance reads only the rate.
     possible = (costs < by_process + RULED_OUT) | (patterns[balance] == 0)
     suspects = used[order][possible[order]]
-    return Verdict(tuple(used[order[:CHANNELS_NAMED]].tolist()), bool(sensor), tuple(suspects.tolist()))
+    return Verdict(
+        tuple(used[order[:CHANNELS_NAMED]].tolist()), bool(sensor), tuple(suspects.tolist()), bool(process)
+    )

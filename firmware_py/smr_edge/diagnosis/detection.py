@@ -77,6 +77,7 @@ class Detector(Remembering):
                 "sensor" if verdict.sensor else "process",
                 float(self.scores[place]),
                 tuple(self._channels[row] for row in verdict.suspects),
+                verdict.process_possible,
             )
             for place, verdict in self._verdicts.items()
             if place[1:] == run
@@ -84,7 +85,7 @@ class Detector(Remembering):
 
     def snapshot(self) -> State:
         verdicts = [
-            [list(place), list(each.channels), each.sensor, list(each.suspects)]
+            [list(place), list(each.channels), each.sensor, list(each.suspects), each.process_possible]
             for place, each in self._verdicts.items()
         ]
         return super().snapshot() | {"verdicts": verdicts}
@@ -92,8 +93,8 @@ class Detector(Remembering):
     def restore(self, state: State) -> None:
         super().restore(state)
         self._verdicts = {
-            tuple(place): Verdict(tuple(rows), sensor, tuple(suspects))
-            for place, rows, sensor, suspects in state["verdicts"]
+            tuple(place): Verdict(tuple(rows), sensor, tuple(suspects), process_possible)
+            for place, rows, sensor, suspects, process_possible in state["verdicts"]
         }
         self._latest = self._detection() if self._ticks else Detection()
 

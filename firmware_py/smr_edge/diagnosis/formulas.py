@@ -206,7 +206,9 @@ class Formulas:
                 lines.append(
                     f"[{lags}], [{rates}] = filtering(slice({start}, {start + len(stage)}), {inputs})"
                 )
-        source = "\n    ".join(["def run(x, measured, k, filtering, zero):", *lines, f"return {_stacked(outputs)}"])
+        source = "\n    ".join(
+            ["def run(x, measured, k, filtering, zero):", *lines, f"return {_stacked(outputs)}"]
+        )
         # numpy scalars give NaN or infinity where Python's floats would raise.
         scope = {name: np.float64(value) for value, name in compiler.constants.items()}
         namespace: dict[str, Any] = (

@@ -61,7 +61,14 @@ class FactFinder:
         check = f"the {in_words(anomaly.source)} check"
         if anomaly.blame == "process":
             message = f"{check} blames the process; it reads {', '.join(anomaly.channels)}"
-            return Fact("anomaly", anomaly.source, message, anomaly.suspects, anomaly.score)
+            return Fact(
+                "anomaly",
+                anomaly.source,
+                message,
+                anomaly.suspects,
+                anomaly.score,
+                not anomaly.process_possible,
+            )
         sensor = anomaly.channels[0]
         is_virtual = readings.quality[self._channel_index[sensor]] == Quality.VIRTUAL
         stand_in = "a virtual value stands in" if is_virtual else "nothing can stand in for it"
