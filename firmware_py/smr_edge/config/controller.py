@@ -105,6 +105,7 @@ class Config(Schema):
         for name, limit in section.limits.items():
             self._channels(f"supervision.limits.{name}", [limit.channel, *limit.when])
         kinds = {*DEFAULT_RULES, *(limit.kind for limit in section.limits.values())}
+        kinds.update(symptom.kind for symptom in self.diagnosis.symptoms.values())
         named = [key.partition(":")[0] for key in section.consequences]
         named += [kind for rule in section.consequences.values() for kind in rule.suppresses]
         _require("supervision.consequences", named, kinds, "kind of fact")
@@ -150,11 +151,18 @@ def _merged(base: object, changes: object) -> Any:
     return changes
 
 
-def load_config(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
-    """Read a controller file, or the one in a folder. With no path it is the reference plant's."""
+def controller_file(path: Path | None) -> Path:
+    """The file itself, the one in a folder, or with no path the reference plant's."""
     path = (path or shipped("configs")).absolute()
-    if path.is_dir():
-        path /= "controller.yaml"
+    return path / "controller.yaml" if path.is_dir() else path
+
+
+def load_config(path: Path | None = None, overrides: Mapping[str, Any] | None = None) -> Config:
+    """Read a controller file, or the one in a folder. With no path it is the reference plant's.
+
+    This accepts slips, so that a running box survives an upgrade. See `config.slips`.
+    """
+    path = controller_file(path)
     config = load_yaml(path, Config)
     if not overrides:
         return config

@@ -78,6 +78,15 @@ def _line_of(node: yaml.Node, place: tuple[int | str, ...]) -> int:
     return line + 1
 
 
+def locate(path: Path, place: tuple[int | str, ...]) -> str:
+    """The file, line and key of a setting in a loaded file, or in a file that one of its top keys names."""
+    root = yaml.compose(path.read_bytes(), _Loader)
+    for key, value in root.value:
+        if key.value == place[0] and isinstance(value, yaml.ScalarNode) and place[1:]:
+            return locate(path.parent / value.value, place[1:])
+    return f"{path}, line {_line_of(root, place)}, {'.'.join(map(str, place))}"
+
+
 def _explain(path: Path, root: yaml.Node, error: ValidationError) -> str:
     """The first few errors, each with its file, line and key."""
     lines = []

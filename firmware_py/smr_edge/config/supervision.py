@@ -106,6 +106,7 @@ DEFAULT_RULES = {
     "step_failed": Rule(priority="medium", clear_s=0),
     "write_failed": Rule(priority="medium", delay_s=1),
     "journal_failed": Rule(priority="high"),
+    "config_slip": Rule(priority="high"),
     "certificate_expiring": Rule(priority="medium"),
 }
 

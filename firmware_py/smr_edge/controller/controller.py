@@ -7,6 +7,7 @@ from dataclasses import asdict
 import numpy as np
 
 from smr_edge.config.controller import Config
+from smr_edge.config.slips import slip_facts, with_slips_mended
 from smr_edge.controller.migrations import STATE_VERSION, migrated
 from smr_edge.controller.stages import Stages
 from smr_edge.core.decision import Authority, Decision, Event, Inputs, Reply, Request
@@ -39,7 +40,10 @@ class Controller:
         if authority == "autonomous" and (missing := config.missing_for_autonomy()):
             raise InputError(missing)
         plant = config.plant
-        self.config = config
+        self.config = config  # as the user wrote it
+        self._slip_facts = slip_facts(config)
+        config = with_slips_mended(config)
+        self._guard_config = config.guard
         self.authority = authority  # the most that it may take
         self.controller_id = config.controller_id or controller_id
         self.stages = Stages(config)
@@ -81,7 +85,7 @@ class Controller:
         trusted = self._trusted(readings, values)
         facts = self._finder.find(readings, values, trusted, recognition, detection, margins)
         facts += stages.match(readings, frame.readbacks)
-        facts += (*inputs.facts, *readings.facts, *stages.failures)
+        facts += (*inputs.facts, *readings.facts, *stages.failures, *self._slip_facts)
         stages.failures.clear()
         facts = self._corroboration.weigh(facts, readings, detection, supervisor.alarms.latched, step_s)
         if not self._in_control:
@@ -138,7 +142,7 @@ class Controller:
         """What the controller will do first if it is given control now, in one sentence."""
         memory, plan = self.supervisor.memory, self.supervisor.plan
         if memory.phase in ("shutdown", "run_back"):
-            values = getattr(self.config.guard, memory.phase)
+            values = getattr(self._guard_config, memory.phase)
             written = ", ".join(f"{name} to {value:g}" for name, value in values.items())
             if memory.phase == "shutdown":
                 return f"A shutdown is latched, so it will at once set {written}."

@@ -22,13 +22,14 @@ def command(
     import asyncio
 
     from smr_edge.config.console import load_console
-    from smr_edge.config.controller import load_config
     from smr_edge.config.plant import with_url
+    from smr_edge.config.slips import load_config_without_slips
     from smr_edge.controller.controller import Controller
     from smr_edge.core.errors import OperationError
     from smr_edge.fieldbus.survey import survey
+    from smr_edge.planning.reachability import reachability_notes
 
-    loaded = load_config(config)
+    loaded = load_config_without_slips(config)
     # Models and cross-references are checked as they are loaded, so load what `smr run` would.
     Controller(loaded)
     load_console(loaded.api.console, loaded.plant)
@@ -39,6 +40,8 @@ def command(
     print(f"{plant_config.name}: the configuration is valid")
     if plant_config.handshake is None:
         print("It has no handshake, so the controller can only advise.")
+    for note in reachability_notes(loaded.graph) if loaded.graph else ():
+        print(f"Note: in the graph, {note}")
     reports = asyncio.run(survey(plant_config, loaded.period_s))
     for report in reports:
         _print_report(report)

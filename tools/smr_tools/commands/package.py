@@ -19,7 +19,7 @@ def command(
     ] = None,
 ) -> None:
     """Build an offline install archive for a box."""
-    from smr_edge.config.controller import load_config
+    from smr_edge.config.slips import load_config_without_slips
     from smr_edge.controller.controller import Controller
     from smr_edge.core.errors import InputError
     from smr_tools.deploy.archive import build_archive
@@ -29,7 +29,7 @@ def command(
         raise InputError(f"{out}: the name must end in .tar.gz")
     if source is None and not (_CHECKOUT / "firmware_py").is_dir():
         raise InputError("this smr does not run from a checkout: name one, or a wheel, with --source")
-    settings = load_config(config)
+    settings = load_config_without_slips(config)
     Controller(settings)  # a mismatched bundle is refused here, and not on the box
     secrets = build_archive(settings, source or _CHECKOUT, arch, python, out)
     print(f"{out}: {out.stat().st_size / 2**20:.0f} MiB, {settings.authority} authority")

@@ -1,0 +1,59 @@
+"""Which alarms a configuration can raise. An alarm is named "kind:subject"."""
+
+from collections.abc import Iterable, Iterator
+
+from smr_edge.config.controller import Config
+from smr_edge.config.supervision import DEFAULT_RULES
+
+Place = tuple[str | int, ...]  # the keys that lead to a setting, from the top of the controller file
+
+_MARGINS = ("fuel_temperature", "critical_heat_flux_ratio", "reflood_temperature")
+_ABOUT_THE_PLANT = (
+    "clock_stalled",
+    "hold_expired",
+    "local_control",
+    "lowered_elsewhere",
+    "run_back_expired",
+    "run_back_limit",
+    "shutdown_requested",
+    "unknown_condition",
+    "unlocated",
+)
+
+
+def alarm_subjects(config: Config) -> dict[str, set[str]]:
+    """For each kind of fact, the subjects that it can have here. A kind that is left out may have any."""
+    plant, supervision, diagnosis = config.plant, config.supervision, config.diagnosis
+    detectors = [*diagnosis.balances, *diagnosis.models]
+    accidents = [*supervision.accidents, *supervision.hazards]
+    findings = [*accidents, *supervision.limits, *diagnosis.symptoms]
+    named: dict[tuple[str, ...], Iterable[str]] = {
+        _ABOUT_THE_PLANT: ["plant"],
+        ("trip", "limit", "symptom"): [],
+        ("accident",): accidents,
+        ("unconfirmed", "contradicted"): [*findings, *detectors],
+        ("anomaly", "sensor_anomaly"): detectors,
+        ("model_outside",): diagnosis.models,
+        ("symptom_unknown",): diagnosis.symptoms,
+        ("sensor_failed",): plant.channel_index,
+        ("stale_input",): [*config.guard.fresh, *plant.setpoint_index],
+        ("margin_exceeded", "margin_unknown"): [name for name in _MARGINS if getattr(config.margins, name)],
+        ("link_lost", "write_failed", "certificate_expiring"): plant.devices,
+        ("no_route", "target_withheld", "kept_from_target"): config.graph.nodes if config.graph else [],
+        ("step_failed",): config.graph.edges_by_id if config.graph else [],
+        ("wrong_plant",): ["identity"],
+        ("other_controller",): ["heartbeat"],
+    }
+    subjects = {kind: set(names) for kinds, names in named.items() for kind in kinds}
+    for _, name, kind in limits_and_symptoms(config):
+        if kind in subjects or kind not in DEFAULT_RULES:
+            subjects.setdefault(kind, set()).add(name)
+    return subjects
+
+
+def limits_and_symptoms(config: Config) -> Iterator[tuple[Place, str, str]]:
+    """The place, the name and the kind of each limit and symptom."""
+    for name, limit in config.supervision.limits.items():
+        yield ("supervision", "limits", name), name, limit.kind
+    for name, symptom in config.diagnosis.symptoms.items():
+        yield ("diagnosis", "symptoms", name), name, symptom.kind
