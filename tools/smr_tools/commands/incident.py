@@ -16,16 +16,20 @@ def command(
     """Explain a hold, run-back or shutdown, and archive it."""
     from importlib.util import find_spec
 
+    from smr_edge.incident.finding import find_incident
+    from smr_edge.incident.frames import read_frames
+    from smr_edge.incident.summary import summarise
     from smr_edge.journal.archive import write_archive
     from smr_edge.journal.reader import read_journal
     from smr_edge.journal.times import controller_time_s, utc
-    from smr_tools.incident.story import find_incident
 
-    with read_journal(state_dir) as reader:
+    with read_journal(state_dir, salvage=True) as reader:
         incident = find_incident(reader, None if at is None else controller_time_s(reader, at, 0.0))
-        for topic, words in incident.summary():
+        frames = read_frames(reader, incident)
+        summary = summarise(reader, incident, frames)
+        for topic, words in summary:
             print(f"{topic}: {words}")
-        out = out or Path(f"incident-{utc(incident.start.unix_s).replace(':', '')}")
+        out = out or Path(f"incident-{utc(incident.main.unix_s).replace(':', '')}")
         archive = out / "archive.sqlite"
         if not (archive.exists() and archive.samefile(state_dir)):
             write_archive(reader, incident.from_s, incident.to_s, archive)
@@ -35,7 +39,7 @@ def command(
                 "The report needs the lab extra: run `smr incident` on the archive where that is installed."
             )
             return
-        from smr_tools.incident.page import write_page
+        from smr_tools.incident_report import write_page
 
-        write_page(reader, incident, out / "report.html")
+        write_page(reader, incident, frames, summary, out / "report.html")
         print(f"Report: {out / 'report.html'}")

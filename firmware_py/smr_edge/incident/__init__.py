@@ -1,0 +1,1 @@
+"""Explains a hold, run-back or shutdown from the journal: what happened, when, and why."""
