@@ -8,7 +8,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from smr_tools.rig.judge import Judge, Outcome
+from smr_tools.rig.judge import Judge, Outcome, failure_in_words
 from smr_tools.rig.sample import Sample, View
 
 _PROGRESS_PERIOD_S = 60.0
@@ -74,12 +74,18 @@ class Display:
         )
         return Panel(table, title=f"Plant time {title}", title_align="left")
 
-    def summarise(self, outcome: Outcome) -> None:
+    def summarise(self, outcome: Outcome, by_hand: list[str]) -> None:
+        """Print each check. After a change by hand, one that does not hold is no failure of the demo."""
         self.say("\nSummary, judged from the plant's true state", "bold")
         for check in outcome.checks:
             if check.passed:
-                self.say(f"  ok      {check.words}")
+                self.say(f"  ok       {check.words}")
             else:
-                self.say(f"  FAILED  {check.words} [{check.detail}]", "red")
+                verdict, style = ("not met", "yellow") if by_hand else ("FAILED", "red")
+                self.say(f"  {verdict:8} {failure_in_words(check)}", style)
+        if by_hand:
+            self.say("These checks are for the scripted run, which was changed by hand:", "bold")
+            for words in by_hand:
+                self.say(f"  {words}")
         if outcome.figures:
             self.say(f"Over {outcome.way}: {outcome.figures_in_words}")

@@ -10,8 +10,9 @@ from smr_edge.config.controller import load_config
 from smr_edge.core.errors import OperationError
 from smr_sim.scenario import load_scenario, shipped_scenarios
 from smr_tools.demo.display import Display
+from smr_tools.demo.interventions import Interventions
 from smr_tools.desktop import open_in_browser
-from smr_tools.fault_panel.desk import serve_desk
+from smr_tools.fault_panel.injector import serve_injector
 from smr_tools.rig.boxes import OwnBox, own_box
 from smr_tools.rig.judge import Outcome
 from smr_tools.rig.sockets import Protocol, SocketRun
@@ -37,24 +38,28 @@ async def _keep_showing(display: Display, live: Live | None) -> None:
         await asyncio.sleep(_REFRESH_S)
 
 
-async def show(duration_s: float, protocol: Protocol, browser: bool) -> Outcome:
-    """The story is always told whole: a slow machine takes longer than `duration_s`, up to a limit."""
+async def show(duration_s: float, protocol: Protocol, browser: bool) -> tuple[Outcome, list[str]]:
+    """Run the demo, and return its outcome and what a person did to it meanwhile.
+
+    The scenario always runs to its end, so a slow machine takes longer than `duration_s`, up to a limit.
+    """
     scenario = load_scenario(shipped_scenarios()["demo"])
     speed = max(scenario.duration_s / duration_s, 1.0)
     scenario = scenario.model_copy(update={"duration_s": max(scenario.duration_s, duration_s)})
     run = SocketRun(scenario, load_config(None, scenario.controller), protocol, speed)
     console = Console(highlight=False)
     display = Display(console, run.bench.judge)
+    interventions = Interventions(run.bench)
     async with (
         run.server,
         own_box(run.wired_config(), "autonomous", speed, fault_panel=True) as box,
-        serve_desk(run.bench.plant, box.state_dir),
+        serve_injector(run.bench.plant, box.state_dir, interventions.note_change),
     ):
         display.say(scenario.description, "bold")
         display.say(f"The simulator serves {run.url} at up to {speed:.3g} times real time.")
         limit_s = max(_LEAST_LIMIT_S, 2 * duration_s)
         with Live(console=console, auto_refresh=False, transient=not console.is_terminal) as live:
-            beside = [
+            background = [
                 asyncio.create_task(_offer_console(box, display, browser and console.is_terminal)),
                 asyncio.create_task(_keep_showing(display, live if console.is_terminal else None)),
             ]
@@ -65,8 +70,9 @@ async def show(duration_s: float, protocol: Protocol, browser: bool) -> Outcome:
                     f"not finished within {limit_s:g} s; try a longer --duration"
                 )
             finally:
-                for task in beside:
+                for task in background:
                     task.cancel()
             display.print_news()
-    display.summarise(outcome)
-    return outcome
+        by_hand = interventions.in_words(box.state_dir)
+    display.summarise(outcome, by_hand)
+    return outcome, by_hand

@@ -2,8 +2,10 @@
 
 import { call } from "./api.js";
 import { dialog, enableCommands, explained, notify } from "./commands.js";
-import { byId, html } from "./dom.js";
-import { labelOf, spaced, unitOf, words } from "./format.js";
+import { byId, html, redraw } from "./dom.js";
+import { duration, labelOf, spaced, unitOf, words } from "./format.js";
+
+const REFRESH_MS = 1000;
 
 const option = (value, label = words(value)) => html("option", { value }, label);
 
@@ -57,30 +59,34 @@ function fields(plant, { groups, actuators }) {
   ];
 }
 
-function standing({ active, trip_cause: tripCause }, list) {
+const faultInWords = ({ kind, target, severity }) =>
+  `${words(kind)}${target ? ` of ${spaced(target)}` : ""}, severity ${severity}`;
+
+/** Lists the faults that act now, those that the demo has yet to inject, and the plant's trip. */
+function showFaults(list, { active, planned, trip_cause: tripCause, time_s: nowS }) {
   async function order(body) {
     try {
-      standing(await call("faults", body), list);
+      showFaults(list, await call("faults", body));
     } catch (error) {
       notify(explained(error), true);
     }
   }
-  const row = (text, label, body) =>
+  const row = (kind, text, label, body) =>
     html(
       "footer",
-      {},
-      html("p", {}, text),
+      { class: kind },
+      html("p", {}, text, html("small")),
       html("button", { type: "button", class: "command", onclick: () => order(body) }, label),
     );
-  const faults = active.map(({ kind, target }) =>
-    row(`${words(kind)} ${spaced(target ?? "")}`, "Clear", { clear: kind }),
-  );
-  list.replaceChildren(
-    ...faults,
-    tripCause ? row(`Tripped on ${spaced(tripCause)}`, "Reset at the plant", { reset_trip: true }) : "",
-  );
+  redraw(list, [active, planned, tripCause], () => [
+    ...active.map((fault) => row("acting", faultInWords(fault), "Clear", { clear: fault })),
+    ...planned.map((fault) => row("planned", `Still to come: ${faultInWords(fault)}`, "Cancel it", { clear: fault })),
+    tripCause && row("trip", `Tripped on ${tripCause}`, "Reset at the plant", { reset_trip: true }),
+  ]);
+  list.querySelectorAll(".planned small").forEach((note, index) => {
+    note.textContent = ` in ${duration(planned[index].onset_s - nowS)}`;
+  });
   enableCommands();
-  return list;
 }
 
 async function inject(form) {
@@ -96,9 +102,16 @@ async function inject(form) {
 
 export function start(plant) {
   async function open() {
-    const desk = await call("faults");
-    const content = [...fields(plant, desk), standing(desk, html("div"))];
-    dialog({ title: "Inject a fault into the simulator", content, verb: "Inject", submit: inject });
+    const simulator = await call("faults");
+    const list = html("div", { id: "fault-list" });
+    showFaults(list, simulator);
+    const content = [...fields(plant, simulator), list];
+    const box = dialog({ title: "Inject a fault into the simulator", content, verb: "Inject", submit: inject });
+    if (!box) return;
+    // The page itself says so when the controller does not answer.
+    const refresh = () => call("faults").then((latest) => showFaults(list, latest), () => {});
+    const timer = setInterval(refresh, REFRESH_MS);
+    box.addEventListener("close", () => clearInterval(timer));
   }
   const onclick = () => open().catch((error) => notify(explained(error), true));
   byId("views").before(html("button", { id: "faults", onclick }, "Inject a fault…"));

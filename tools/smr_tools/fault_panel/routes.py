@@ -1,4 +1,4 @@
-"""The controller's side: the panel's script, and two routes that pass its orders on to the desk."""
+"""The controller's side: the panel's script, and two routes that pass its orders to the simulator."""
 
 import asyncio
 import json
@@ -12,10 +12,12 @@ from pydantic import JsonValue, RootModel
 from smr_edge.api.access import Route, answer, body_of
 from smr_edge.api.watching import file_route
 from smr_edge.core.errors import OperationError
-from smr_tools.fault_panel.desk import SOCKET_NAME
+from smr_tools.fault_panel.injector import SOCKET_NAME
 
 
 def panel_routes(state_dir: Path) -> list[Route]:
+    """The routes that `smr demo` adds to its controller's HTTP server."""
+
     async def ask(order: object) -> web.Response:
         try:
             reader, writer = await asyncio.open_unix_connection(state_dir / SOCKET_NAME)
