@@ -2,6 +2,27 @@
 version: 1
 trends: [neutron_power_pct, electric_power_mw, average_temp_c, primary_pressure_mpa]
 
+# A reading outside its band is marked. The alarm limits of controller.yaml count too.
+normal:
+  - {channel: neutron_power_pct, max: 104}
+  - {channel: startup_rate_dpm, max: 2}
+  - {channel: core_exit_temp_c, max: 322}
+  - {channel: hot_leg_temp_c, max: 317}
+  - {channel: primary_flow_kg_s, min: 250, when: {neutron_power_pct: {min: 18}}}
+  - {channel: primary_flow_kg_s, min: 400, when: {neutron_power_pct: {min: 48}}}
+  - {channel: primary_flow_kg_s, min: 510, when: {neutron_power_pct: {min: 88}}}
+  - {channel: primary_pressure_mpa, max: 13.2}
+  - {channel: primary_pressure_mpa, min: 12.3, when: {shutdown_bank_pct: {min: 95}}}
+  - {channel: pressurizer_level_pct, min: 38, max: 75}
+  - {channel: steam_pressure_mpa, max: 4.5}
+  - {channel: feedwater_flow_kg_s, min: 6, when: {neutron_power_pct: {min: 18}}}
+  - {channel: turbine_speed_rpm, max: 3750}
+  - {channel: decay_heat_valve, max: 0}
+  - {channel: containment_pressure_kpa, max: 15}
+  - {channel: containment_dose_log_usv_h, max: 1.8}
+  - {channel: steam_line_dose_log_usv_h, max: 0}
+  - {channel: room_temp_c, max: 60}
+
 mimic:
   size: [800, 440]
   shapes:

@@ -8,6 +8,7 @@ from unittest.mock import patch
 import pytest
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
+from selenium.webdriver import ActionChains
 from selenium.webdriver.common.by import By
 
 from support.station import until
@@ -23,12 +24,13 @@ class Page:
     def __init__(self, driver):
         self.driver = driver
 
-    def open(self, url, width=1440, height=900, touch=False):
+    def open(self, url, width=1440, height=900, touch=False, zone="UTC"):
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.driver.get("about:blank")
         self.complaints()
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
         self.driver.execute_cdp_cmd("Emulation.setTouchEmulationEnabled", {"enabled": touch})
+        self.driver.execute_cdp_cmd("Emulation.setTimezoneOverride", {"timezoneId": zone})
         self.driver.get(url)
 
     def run(self, script, *arguments):
@@ -56,8 +58,26 @@ class Page:
         until(clicked)
 
     def type(self, selector, text):
+        self.element(selector).send_keys(text)
+
+    def element(self, selector):
         self.shows(selector)
-        self.driver.find_element(By.CSS_SELECTOR, selector).send_keys(text)
+        return self.driver.find_element(By.CSS_SELECTOR, selector)
+
+    def point_at(self, selector):
+        """Move the pointer to the middle of an element, which may be redrawn meanwhile."""
+        self.shows(selector)
+        box = self.run("return document.querySelector(arguments[0]).getBoundingClientRect()", selector)
+        self.point(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+    def point(self, x, y):
+        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", "x": x, "y": y})
+
+    def press(self, key):
+        ActionChains(self.driver).send_keys(key).perform()
+
+    def double_click(self, selector):
+        ActionChains(self.driver, duration=0).double_click(self.element(selector)).perform()
 
     def complaints(self):
         return [entry["message"] for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"]

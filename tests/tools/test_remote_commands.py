@@ -16,7 +16,8 @@ def test_a_shift_at_the_command_line(kiln, smr):
     assert smr("block", "low>high:fast").status == 0
     assert "low>high:fast: blocked by operator" in smr("status").out
     assert smr("unblock", "low>high:fast").status == smr("hold").status == 0
-    assert smr("request", "high", "--mode", "maneuver").out == "the target is high, in maneuver mode\n"
+    reply = smr("request", "high", "--mode", "maneuver").out
+    assert reply.startswith("the target is high, in maneuver mode, but the plant stays until the hold")
     assert "hold: hold requested by operator" in smr("status").out
     assert smr("resume").status == 0
     kiln.status_once(lambda status: status["plan"]["location"] == "high")
@@ -29,7 +30,7 @@ def test_a_shift_at_the_command_line(kiln, smr):
     assert (
         smr("acknowledge").status == smr("shelve", "shutdown_requested:plant", "--duration", 600).status == 0
     )
-    assert "shutdown_requested:plant (medium, first out, shelved)" in smr("status").out
+    assert "shutdown_requested:plant (medium, first out, shelved for " in smr("status").out
     assert smr("reset").status == smr("authority", "advisory").status == 0
     kiln.status_once(lambda status: status["authority"] == "advisory")
     assert json.loads(smr("status", "--json").out)["alarms"] == []

@@ -26,7 +26,7 @@ class _Order(Schema):
     def _about_something(self) -> Self:
         if self.action == "model":
             raise ValueError("models are changed through /api/models")
-        if self.action in ("target", "shelve", "block", "unblock") and not self.subject:
+        if self.action in ("target", "shelve", "bypass", "block", "unblock") and not self.subject:
             raise ValueError(f"{self.action} needs a subject")
         return self
 

@@ -3,110 +3,95 @@
 import asyncio
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from pydantic import Field
 
 from smr_edge.api.status import encoded, plain
+from smr_edge.api.trends import ThinnedHistory
 from smr_edge.config.controller import Config
+from smr_edge.config.schema import Schema
 from smr_edge.core.errors import InputError, OperationError
-from smr_edge.journal.reader import Reader, read_journal
+from smr_edge.journal.reader import LoggedEvent, read_journal
 
 SPANS_S = (600, 3600, 6 * 3600, 86400, 7 * 86400)
 
-_MOST_POINTS = 360
-_EVENTS_SHOWN = 200
-_REREAD_S = 0.5
-_EARLY_S = 1e-3  # a row may be stamped a rounding error before its turn
+_REREAD_S = 0.5  # viewers who ask within this time share one reading of the journal
 
 
-class _Span:
-    """The least and the greatest of each point in equal steps of time, so that thinning hides no peak."""
+class EventQuery(Schema):
+    """Which page of events to give: the newest `limit` that pass every filter."""
 
-    def __init__(self, span_s: float, row_period_s: float, names: Sequence[str]) -> None:
-        self.step_s = row_period_s * math.ceil(span_s / _MOST_POINTS / row_period_s)
-        self._span_s, self._names = span_s, names
-        self._extremes: dict[int, NDArray[np.float32]] = {}  # by step: the lows, then the highs negated
-        self._read_to_s = -math.inf
-        self.read_s = -math.inf  # on the monotonic clock
-        self.table = np.zeros((0, 2, len(names)), np.float32)
-        self.start_s = 0.0
-
-    def catch_up(self, reader: Reader, now_s: float) -> None:
-        first = math.floor((now_s - self._span_s) / self.step_s)
-        columns: dict[str, list[int]] = {}
-        for row in reader.history(max(math.nextafter(self._read_to_s, math.inf), first * self.step_s)):
-            if row.setup not in columns:  # an earlier configuration may have had other points
-                had = reader.point_names()[row.setup]
-                columns[row.setup] = [had.index(name) if name in had else -1 for name in self._names]
-            numbers = np.append(row.numbers, np.float32("nan"))[columns[row.setup]]
-            both, step = (
-                np.array([numbers, np.negative(numbers)]),
-                math.floor((row.time_s + _EARLY_S) / self.step_s),
-            )
-            self._extremes[step] = np.fmin(self._extremes.get(step, both), both)
-            self._read_to_s = row.time_s
-        last = math.floor((now_s + _EARLY_S) / self.step_s)
-        self._extremes = {step: both for step, both in self._extremes.items() if step >= first}
-        gap = np.full((2, len(self._names)), np.nan, np.float32)
-        self.table = np.array([self._extremes.get(step, gap) for step in range(first, last + 1)])
-        self.start_s = first * self.step_s
+    before: int | None = Field(None, ge=0, lt=2**63)  # the id of the oldest event of the page before
+    limit: int = Field(200, ge=1, le=1000)
+    kinds: str | None = Field(None, max_length=200, pattern=r"^[a-z_]+(,[a-z_]+)*$")
+    text: str | None = Field(None, max_length=200, pattern=r"^\P{Cc}*$")
 
 
 class History:
+    """Answers `GET /api/history` and `GET /api/events`, with bodies that are ready to send."""
+
     def __init__(self, state_dir: Path, config: Config) -> None:
         self._state_dir = state_dir
         self._names = [*config.plant.channel_index, *config.plant.setpoint_index]
-        self._spans = {
-            span_s: _Span(span_s, config.journal.history_period_s, self._names) for span_s in SPANS_S
-        }
+        row_period_s = max(config.journal.history_period_s, config.period_s)
+        self._spans = {span_s: ThinnedHistory(span_s, row_period_s, self._names) for span_s in SPANS_S}
         self._worker = ThreadPoolExecutor(1, "history")
-        self._events, self._events_read_s = b"", -math.inf
+        # Times of reading are on the monotonic clock.
+        self._span_read_s = dict.fromkeys(SPANS_S, -math.inf)
+        self._newest_events, self._events_read_s = b"", -math.inf
 
     def close(self) -> None:
         self._worker.shutdown(wait=False, cancel_futures=True)
 
     async def trends(self, names: Sequence[str], span_s: int, now_s: float) -> bytes:
+        """The named points over the `span_s` seconds up to the controller's time `now_s`."""
         if span_s not in self._spans:
             raise InputError(f"span_s: choose from {', '.join(map(str, SPANS_S))}")
         if unknown := [name for name in names if name not in self._names]:
             raise InputError(f"channels: the plant has no point named {unknown[0]!r}")
-        return await self._read(self._trends, names, self._spans[span_s], now_s)
+        return await self._on_worker(lambda: self._trends(names, span_s, now_s))
 
-    async def events(self) -> bytes:
-        return await self._read(self._latest_events)
+    async def events(self, query: EventQuery) -> bytes:
+        """One page of events, oldest first, and whether there are earlier ones."""
+        if query == EventQuery():
+            return await self._on_worker(self._shared_events)
+        return await self._on_worker(lambda: self._events(query))
 
-    async def _read(self, function: Any, *arguments: object) -> bytes:
+    async def _on_worker(self, read: Callable[[], bytes]) -> bytes:
         try:
-            return await asyncio.wrap_future(self._worker.submit(function, *arguments))
+            return await asyncio.wrap_future(self._worker.submit(read))
         except InputError:
             raise OperationError("the journal cannot be read") from None
 
-    def _trends(self, names: Sequence[str], span: _Span, now_s: float) -> bytes:
-        if time.monotonic() - span.read_s > _REREAD_S:
+    def _trends(self, names: Sequence[str], span_s: int, now_s: float) -> bytes:
+        if time.monotonic() - self._span_read_s[span_s] > _REREAD_S:
             with read_journal(self._state_dir) as reader:
-                span.catch_up(reader, now_s)
-            span.read_s = time.monotonic()
-        series = {}
-        for name in names:
-            lows, highs = span.table[:, :, self._names.index(name)].T
-            series[name] = {"low": _listed(lows), "high": _listed(-highs)}
-        return encoded({"start_s": span.start_s, "step_s": span.step_s, "series": series})
+                self._spans[span_s].catch_up(reader, now_s)
+            self._span_read_s[span_s] = time.monotonic()
+        return encoded(self._spans[span_s].answer(names))
 
-    def _latest_events(self) -> bytes:
+    def _shared_events(self) -> bytes:
         if time.monotonic() - self._events_read_s > _REREAD_S:
-            with read_journal(self._state_dir) as reader:
-                self._events = encoded({"events": plain(reader.events(last=_EVENTS_SHOWN))})
+            self._newest_events = self._events(EventQuery())
             self._events_read_s = time.monotonic()
-        return self._events
+        return self._newest_events
+
+    def _events(self, query: EventQuery) -> bytes:
+        with read_journal(self._state_dir) as reader:
+            events = reader.events(
+                last=query.limit + 1,
+                before_id=query.before,
+                kinds=query.kinds.split(",") if query.kinds else (),
+                containing=query.text,
+            )
+        page = [_flattened(event) for event in events[-query.limit :]]
+        return encoded({"events": plain(page), "more": len(events) > query.limit})
 
 
-def _listed(numbers: NDArray[np.float32]) -> list[float | None]:
-    finite = np.isfinite(numbers)
-    # Seven digits of the largest are all that the journal kept.
-    decimals = 6 - math.floor(math.log10(np.abs(numbers[finite]).max(initial=1e-30)))
-    return np.where(finite, numbers.astype(float).round(decimals), None).tolist()  # type: ignore[call-overload]
+def _flattened(event: LoggedEvent) -> dict[str, object]:
+    """The event with whatever else was stored with it beside its other fields."""
+    fields = event._asdict()
+    return fields.pop("details") | fields

@@ -36,7 +36,8 @@ class _Json(logging.Formatter):
 class _Text(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         fields = getattr(record, "fields", {})
-        about = f"{fields['kind']} {fields['subject']}: " if "kind" in fields else ""
+        advised = " (advised)" if fields.get("advised") else ""
+        about = f"{fields['kind']} {fields['subject']}{advised}: " if "kind" in fields else ""
         line = f"{self.formatTime(record, '%H:%M:%S')} {record.levelname:<7} {about}{record.message}"
         return line.translate(_ESCAPES)
 
@@ -87,7 +88,11 @@ def logging_to(style: str, descriptor: int = _STDERR) -> Iterator[None]:
 
 
 def log_events(decision: Decision) -> None:
-    for kind, subject, message, *_ in decision.events:
-        abnormal = kind in ("alarm", "guard") or (kind == "state" and subject in FALLBACKS)
-        fields = {"kind": kind, "subject": subject, "cycle": decision.cycle, "time_s": decision.time_s}
-        log.log(logging.WARNING if abnormal else logging.INFO, "%s", message, extra={"fields": fields})
+    """Log each event of a cycle with its fields. Alarms, refusals and fallbacks are warnings."""
+    for event in decision.events:
+        fallback = event.kind == "state" and event.subject in FALLBACKS
+        level = logging.WARNING if fallback or event.kind in ("alarm", "guard") else logging.INFO
+        fields = {name: value for name, value in event._asdict().items() if value is not None}
+        message = fields.pop("message")
+        fields |= {"cycle": decision.cycle, "time_s": decision.time_s}
+        log.log(level, "%s", message, extra={"fields": fields})

@@ -28,6 +28,10 @@ class Previewer:
         modes = {mode: _course(pilot, state, now, target, mode) for mode in get_args(Mode)}
         return {"target": target, "caution": caution, "modes": modes}
 
+    async def on_taking_control(self) -> str:
+        """One sentence on what the controller would do next if it were given control now."""
+        return await self._scan_loop.call(lambda: self._runtime.session.controller.on_taking_control())
+
     def _present(self) -> tuple[State, Situation, str | None]:
         decision, frame = self._runtime.decision, self._runtime.frame
         supervisor = self._runtime.session.controller.supervisor
@@ -41,12 +45,17 @@ class Previewer:
 
 
 def _caution(decision: Decision, may_increase: bool) -> str | None:
+    """What would keep the plant from setting out at once, if anything would."""
     if decision.state == "shutdown":
         return "a shutdown is latched, and a target is refused until it is reset"
-    if decision.state in ("hold", "run_back"):
-        return f"the plant will not move toward it until the {decision.state.replace('_', '-')} ends"
     if decision.authority == "advisory":
         return "in advisory authority the path is only advice, and nothing is written"
+    if decision.state == "run_back":
+        return "the plant will not move toward it until the run-back ends"
+    if decision.held_by is not None:
+        return "the plant will not move toward it until the requested hold is lifted"
+    if decision.state == "hold":
+        return "an alarm holds the plant; it may come down if its readings allow, but it will not go up"
     return None if may_increase else "an alarm refuses any increase for now"
 
 

@@ -14,6 +14,7 @@ from aiohttp.typedefs import Handler
 from smr_edge.api.access import Gate, Route
 from smr_edge.api.beside import ScanLoop, on_own_thread
 from smr_edge.api.commanding import Commanding
+from smr_edge.api.description import describe
 from smr_edge.api.endpoint import Endpoint, published
 from smr_edge.api.history import History
 from smr_edge.api.listener import Listener
@@ -21,7 +22,7 @@ from smr_edge.api.models import model_routes
 from smr_edge.api.preview import Previewer
 from smr_edge.api.status import StatusView
 from smr_edge.api.tokens import Tokens
-from smr_edge.api.watching import Watching, console_routes, describe
+from smr_edge.api.watching import Watching, console_routes
 from smr_edge.config.api import ApiConfig, OpcUa
 from smr_edge.config.console import load_console
 from smr_edge.runtime.field_models import FieldModels

@@ -60,6 +60,11 @@ class StatusView:
         self._body = self._body or encoded(status)
         return self._body
 
+    def _completed_unix_s(self) -> float | None:
+        """The box's clock at the end of the latest cycle."""
+        completed_s = self._runtime.timing.completed_s
+        return None if completed_s is None else time.time() - (time.monotonic() - completed_s)
+
     def _build(self, decision: Decision | None, scanning: bool) -> dict[str, Any]:
         runtime = self._runtime
         controller = runtime.session.controller
@@ -78,13 +83,17 @@ class StatusView:
             {
                 "cycle": decision.cycle if decision else 0,
                 "time_s": decision and decision.time_s,
+                "unix_s": self._completed_unix_s(),
                 "scanning": scanning,
                 "controller_id": controller.controller_id,
                 "authority": decision.authority if decision else "advisory",
                 "handed_over": runtime.session.handed_over,
                 "state": decision.state if decision else "starting",
                 "reason": decision.reason if decision else "waiting for the plant",
-                "held_by": controller.supervisor.memory.held_by,
+                "advised": decision is not None and _is_advice(decision),
+                "cause": decision.cause if decision else None,
+                "held_by": decision.held_by if decision else None,
+                "set_aside": live.set_aside if live else (),
                 **_condition(config.classifier is not None, live.recognition if live else None),
                 "plan": _plan(decision.plan if decision else Plan(), controller.supervisor.pilot),
                 "margins": _margins(decision, scanning),
@@ -96,6 +105,11 @@ class StatusView:
                 "links": runtime.bus.links(),
             }
         ) | {"channels": _channels(config.plant, decision, scanning)}
+
+
+def _is_advice(decision: Decision) -> bool:
+    """Whether the state names an action that the controller is not carrying out."""
+    return decision.authority == "advisory" and decision.state not in ("starting", "steady")
 
 
 def _condition(configured: bool, recognition: Recognition | None) -> dict[str, object]:

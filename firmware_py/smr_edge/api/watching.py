@@ -8,12 +8,10 @@ from aiohttp import web
 from pydantic import Field
 
 from smr_edge.api.access import Route, answer, query_of
-from smr_edge.api.history import SPANS_S, History
+from smr_edge.api.history import EventQuery, History
 from smr_edge.api.preview import Previewer
 from smr_edge.api.status import StatusView, encoded
-from smr_edge.config.console import MOST_TRENDS, ConsoleConfig
-from smr_edge.config.graph import Node
-from smr_edge.config.plant import PlantConfig
+from smr_edge.config.console import MOST_TRENDS
 from smr_edge.config.schema import Schema
 from smr_edge.runtime.scan import Runtime
 
@@ -50,44 +48,6 @@ def console_routes() -> list[Route]:
     ]
 
 
-def _height(node: Node, plant: PlantConfig) -> float:
-    """How far the point's set points go in the direction that uses up margin."""
-    return sum(
-        point.increase_sign
-        * (node.setpoints.get(point.name, point.low) - point.low)
-        / (point.high - point.low)
-        for point in plant.setpoints
-    )
-
-
-def describe(runtime: Runtime, console: ConsoleConfig, scripts: list[str]) -> dict[str, object]:
-    """All that the page needs to draw itself. It leaves out where the plant's points are."""
-    controller = runtime.session.controller
-    config, graph = controller.config, controller.config.graph
-    return {
-        "name": config.plant.name,
-        "period_s": config.period_s,
-        "speed": config.period_s / runtime.wall_period_s,
-        "may_write": controller.authority == "autonomous",
-        "longest_shelve_s": config.supervision.longest_shelve_s,
-        "spans_s": SPANS_S,
-        "most_trends": MOST_TRENDS,
-        "channels": [point.model_dump(exclude={"address"}) for point in config.plant.channels],
-        "setpoints": [point.model_dump(exclude={"address", "readback"}) for point in config.plant.setpoints],
-        "limits": {name: limit.channel for name, limit in config.supervision.limits.items()},
-        "graph": graph
-        and {
-            "nodes": [
-                {"name": name, "description": node.description, "condition": node.condition}
-                for name, node in sorted(graph.nodes.items(), key=lambda item: _height(item[1], config.plant))
-            ],
-            "edges": [{"id": key, "from": e.source, "to": e.target} for key, e in graph.edges_by_id.items()],
-        },
-        "console": console.model_dump(),
-        "scripts": scripts,
-    }
-
-
 class Watching:
     def __init__(
         self, runtime: Runtime, view: StatusView, history: History, previewer: Previewer, description: object
@@ -102,6 +62,7 @@ class Watching:
             "/api/history": self._trends,
             "/api/events": self._events,
             "/api/preview": self._preview,
+            "/api/preview/control": self._preview_control,
             "/health": self._health,
             "/metrics": self._scrape,
         }
@@ -117,11 +78,14 @@ class Watching:
         query, now_s = query_of(request, _Trends), self._view.status()["time_s"] or 0.0
         return answer(await self._history.trends(query.channels.split(","), query.span_s, now_s))
 
-    async def _events(self, _: web.Request) -> web.Response:
-        return answer(await self._history.events())
+    async def _events(self, request: web.Request) -> web.Response:
+        return answer(await self._history.events(query_of(request, EventQuery)))
 
     async def _preview(self, request: web.Request) -> web.Response:
         return answer(await self._previewer.preview(query_of(request, _Target).target))
+
+    async def _preview_control(self, _: web.Request) -> web.Response:
+        return answer({"next": await self._previewer.on_taking_control()})
 
     async def _health(self, _: web.Request) -> web.Response:
         status = self._view.status()

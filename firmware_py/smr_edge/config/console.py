@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat
 
 from smr_edge.config.loading import load_yaml
 from smr_edge.config.plant import PlantConfig
-from smr_edge.config.schema import Name, Schema
+from smr_edge.config.schema import Band, Name, Schema
 from smr_edge.core.errors import InputError
 
 MOST_TRENDS = 6
@@ -59,17 +59,33 @@ class Mimic(Schema):
     values: tuple[Value, ...] = ()
 
 
+class NormalBand(Band):
+    """A reading outside this band is marked on the page. It raises no alarm."""
+
+    channel: Name
+    when: dict[Name, Band] = {}  # the band applies only while these channels are in theirs
+
+
 class ConsoleConfig(Schema):
+    """The whole console file. Without one, the page has a tile for each channel."""
+
     version: Literal[1] = 1
     trends: tuple[Name, ...] = Field((), max_length=MOST_TRENDS)
     mimic: Mimic | None = None
+    normal: tuple[NormalBand, ...] = ()
+    energy_unit: str | None = None  # of the graph's energy weights
 
 
 def load_console(path: Path | None, plant: PlantConfig) -> ConsoleConfig:
+    """Read the file, and refuse one that names a point which the plant lacks."""
     if path is None:
         return ConsoleConfig()
     console = load_yaml(path, ConsoleConfig)
-    named = {f"trends.{index}": name for index, name in enumerate(console.trends)}
+    trended = {f"trends.{index}": name for index, name in enumerate(console.trends)}
+    named = {place: name for place, name in trended.items() if name not in plant.setpoint_index}
+    for index, band in enumerate(console.normal):
+        named[f"normal.{index}"] = band.channel
+        named |= {f"normal.{index}.when.{name}": name for name in band.when}
     for section in ("levels", "symbols", "values") if console.mimic else ():
         items = getattr(console.mimic, section)
         named |= {f"mimic.{section}.{index}": item.channel for index, item in enumerate(items)}

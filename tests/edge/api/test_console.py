@@ -1,10 +1,17 @@
 """The console in a real browser. The kiln has no mimic, no classifier and no margins."""
 
-import pytest
+import time
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
+import pytest
+from selenium.webdriver import Keys
+
+from support import several_days
 from support.browser import chromium
 from support.station import kiln_station, until
 
+INDIA = ZoneInfo("Asia/Kolkata")
 MARKUP = "<img src=x onerror=alert(1)>"
 COLOURED = """
   const grey = (colour) => {
@@ -16,6 +23,13 @@ COLOURED = """
     const style = getComputedStyle(element);
     return ![style.color, style.backgroundColor, style.fill, style.stroke].every(grey);
   }).length"""
+REQUESTS_TO = (
+    "return performance.getEntriesByType('resource').filter((e) => e.name.includes(arguments[0])).length"
+)
+COUNT_BEEPS = """
+  window.beeps = 0;
+  const start = OscillatorNode.prototype.start;
+  OscillatorNode.prototype.start = function (when) { window.beeps++; start.call(this, when); };"""
 
 
 @pytest.fixture(scope="module")
@@ -36,15 +50,20 @@ def test_an_operator_flies_the_plant_and_handles_an_alarm(page, tmp_path):
 
         page.click("#hold")
         page.shows("#reason", "hold requested by operator")
-        page.click("[data-node=high]")
+        page.shows("#held:not([hidden])", "operator")
+        page.double_click("[data-node=high]")
+        page.shows("dialog .mode", "%·h")
+        page.press(Keys.ENTER)  # on Cancel
+        until(lambda: not page.texts("dialog"))
+        page.press(Keys.ENTER)  # on the operating point, which has the focus again
         page.shows("dialog .mode")
         economic, maneuver, _ = (text.replace("\xa0", " ") for text in page.texts("dialog .mode"))
         assert "→ mid → high" in economic and "→ high (fast)" in maneuver and "45 s" in maneuver
         page.click("dialog .mode", "Maneuver")
         page.click("dialog button", "Request")
-        page.shows("[data-node=high].target")
+        page.shows("[data-edge='low>high:fast'] .planned:not(.under-way)")
+        assert page.run(REQUESTS_TO, "api/preview") == 3 and not page.texts("dialog")
         page.click("#resume")
-        page.shows("[data-edge='low>high:fast'] .planned")
         page.shows("[data-node=high].here", "HERE")
         assert kiln.plant.heat > 98
         until(
@@ -58,11 +77,11 @@ def test_an_operator_flies_the_plant_and_handles_an_alarm(page, tmp_path):
         page.shows("#state.high", "Shutdown")
         page.shows("#alarms .high.unacknowledged", MARKUP)
         page.shows("[data-channel=draught].bad", "? bad")
-        page.shows("[data-channel=smoke]:is(.high, .low)")
+        page.shows("[data-channel=smoke].unusual:is(.high, .low)", "▲")
         page.shows("#events", MARKUP)
         assert page.run(COLOURED) > 0 and not page.texts("img")
         page.click("#alarms .high button", "Acknowledge")
-        page.shows("#alarms .high:not(.unacknowledged)")
+        page.shows("#alarms li:first-child.high:not(.unacknowledged)", "first out")
         page.click("#alarms .high button", "Shelve")
         page.click("dialog button", "Shelve")
         page.shows("#alarms .shelved", "shelved for 1")
@@ -108,15 +127,102 @@ def test_on_a_tablet_a_viewer_signs_in_sees_everything_and_commands_nothing(page
         assert page.run("return document.getElementById('hold').offsetHeight") >= 40
 
 
-def test_an_operator_can_hand_over_while_the_plant_is_under_local_control(page, smr, tmp_path):
+def test_after_a_hand_over_the_page_says_what_is_not_written_and_what_would_be(page, smr, tmp_path):
     with kiln_station(tmp_path) as kiln:
-        kiln.plant.remote = False
+        kiln.plant.remote = False  # an operator can hand over even under local control
         page.open(kiln.client.sign_in_link())
         page.shows("#authority", "Advisory")
         page.click("#hand-over", "Hand over")
         page.click("dialog button", "Hand over")
         until(lambda: kiln.plant.owner == 0)
-        page.shows("#hand-over", "Take control")
+        kiln.plant.remote = True
+
+        page.click("#shutdown")
+        page.shows("dialog .problem", "will NOT shut the plant down")
+        page.click("dialog button", "Shut down")
+        page.shows("#notice", "nothing is written")
+        page.shows("#state", "Shutdown advised")
+        page.click("#hand-over", "Take control")
+        page.shows("dialog .problem", "demand to 0")
+        page.shows("#events", "Shutdown advised")
+        assert kiln.plant.setpoints == (20, 1)
+
         kiln.stop()
         kiln.start()
-        assert "advisory (handed over)" in smr("status", "--state-dir", kiln.state_dir).out
+        status = smr("status", "--state-dir", kiln.state_dir).out
+        assert "advisory (handed over)" in status and "shutdown advised" in status
+        assert "demand to 0" in smr("authority", "autonomous", "--preview", "--state-dir", kiln.state_dir).out
+
+
+def test_an_alarm_sounds_and_can_be_silenced_bypassed_and_shelved(page, smr, tmp_path):
+    overrides = {"supervision": {"consequences": {"smoky": {"consequence": "refuse_increase"}}}}
+    with kiln_station(tmp_path, overrides, speed=5) as kiln:
+        page.open(kiln.client.sign_in_link())
+        page.run(COUNT_BEEPS)
+        page.click("#hold")  # a browser plays nothing before a click
+        kiln.plant.smoke = 70
+        page.click("#alarms button", "Bypass")
+        page.click("dialog button", "Bypass")
+        page.shows("#alarms .bypassed", "bypassed for")
+        assert page.run("return window.beeps") > 0
+        page.click("#silence")
+        assert page.texts("#silence[hidden]") and page.texts("#alarms .unacknowledged")
+        assert smr("bypass", "smoky:smoky", "--duration", 0, "--state-dir", kiln.state_dir).status == 0
+
+        kiln.client.request("shelve", "smoky:smoky", duration_s=3600)
+        page.shows("#alarm-count dd", "0 active 1 shelved")
+        kiln.client.request("shelve", "smoky:smoky", duration_s=1)
+        page.shows("#alarms .unacknowledged:not(.shelved)")
+        page.shows("#silence:not([hidden])")
+
+        smr("token", "revoke", "operator", "--state-dir", kiln.state_dir)
+        page.shows("#user", "View only")
+        page.shows("#notice", "signed out")
+
+
+def test_several_days_with_outages_can_be_trended_and_paged_through(page, tmp_path):
+    end_unix_s = time.time()
+    several_days.record_several_days(tmp_path, end_unix_s)
+    with kiln_station(tmp_path, several_days.JOURNAL, speed=1, started=False) as kiln:
+        kiln.plant.heat, kiln.plant.setpoints = 0.0, (0.0, 0.0)
+        kiln.start()
+        page.open(kiln.client.url, zone=INDIA.key)
+        page.click("[data-setpoint=demand]")
+        page.click("#spans button", "7 d")
+        page.click("#views button", "Balances")
+        page.driver.refresh()
+        page.shows("#trend-note", "times in UTC+5:30 · 3 gaps")
+        assert page.texts("[aria-pressed=true]") == ["Balances", "7 d"]
+        axis_start = page.texts("[data-trend=demand] .times text")[0]
+        week_ago = [datetime.fromtimestamp(now_s - 7 * 86400, INDIA) for now_s in (end_unix_s, time.time())]
+        assert axis_start.rpartition(" ")[0] in [f"{day:%b} {day.day}" for day in week_ago]
+
+        curve = page.element("[data-trend=heat]").get_attribute("innerHTML").partition('"curve"')[2]
+        assert curve.partition(">")[0].count("M") >= 3
+        page.point_at("[data-trend=heat] .gap")
+        page.shows("#trend-note", "controller stopped for 50 min")
+        plot = page.run("return document.querySelector('[data-trend=heat] .plot').getBoundingClientRect()")
+        shutdown_x = plot["right"] - plot["width"] * (3 * 86400 - several_days.SHUTDOWN_S) / (7 * 86400)
+        readings = set()
+        for step in range(-8, 9):
+            page.point(shutdown_x + step / 4, plot["y"] + 10)
+            readings.update(page.texts("[data-trend=heat] .reading"))
+        assert readings == {"100.0", "0.0 to 100.0", "0.0"}
+
+        page.click("#spans button", "6 h")
+        page.shows("#trend-note", "2 gaps")
+        page.point_at("[data-trend=heat] .gap")
+        page.shows("#trend-note", "controller stopped for 45 s")
+
+        page.shows("#events time", "UTC+5:30")
+        assert len(page.texts("#events [data-event]")) < several_days.ACKNOWLEDGEMENTS
+        page.click("#earlier-events")
+        page.shows("#events", "No earlier events")
+        assert len(set(page.texts("#events [data-event]"))) > several_days.ACKNOWLEDGEMENTS
+        page.click("#event-kinds option", "Restarts")
+        until(lambda: len(page.texts("#events [data-event]")) == 7)
+        page.click("#enlarge-events")
+        page.click("#event-kinds option", "All")
+        page.type("#event-text", "shift 17:")
+        until(lambda: len(page.texts("#events [data-event]")) == 1)
+        assert page.complaints() == []

@@ -106,7 +106,22 @@ async def test_history_keeps_peaks_and_gaps_however_it_is_thinned(tmp_path):
     zero = round(-hour["start_s"] / 10)
     assert hour["series"]["smoke"]["high"][zero - 1 :] == [None, *[3] * 10, 41.5, *[3] * 9, *[None] * 5]
     assert hour["series"]["smoke"]["low"][zero + 10] == 3
+    assert hour["series"]["smoke"]["incomplete"] == list(range(zero + 20, zero + 25))
+    assert hour["gaps"] == []
     assert hour["series"]["demand"]["low"][zero:] == [20] * 25
+
+
+def test_events_come_in_pages_and_a_bad_query_is_refused(kiln):
+    for edge in ("low>mid", "mid>high", "high>mid"):
+        kiln.client.request("block", edge)
+    newest = kiln.fetch("/api/events?kinds=request&limit=2")[1]
+    earlier = kiln.fetch(f"/api/events?kinds=request&limit=2&before={newest['events'][0]['id']}")[1]
+    subjects = [event["subject"] for page in (earlier, newest) for event in page["events"]]
+    assert subjects == ["block low>mid", "block mid>high", "block high>mid"]
+    assert (newest["more"], earlier["more"]) == (True, False)
+    assert kiln.fetch("/api/events?text=%25")[1] == {"events": [], "more": False}
+    for query in ("limit=0", "limit=1001", "before=x", f"before={2**63}", "kinds=a;b", "text=%00", "page=2"):
+        assert kiln.fetch(f"/api/events?{query}")[0] == 400, query
 
 
 def test_each_event_is_one_line_of_json(tmp_path):
@@ -143,3 +158,12 @@ def test_the_shipped_mimic_fits_the_reference_plant_and_no_other(tmp_path):
     assert len(load_console(path, reference_plant()).mimic.values) > 30
     with pytest.raises(InputError, match=r"console.yaml, trends.0: .* 'neutron_power_pct'"):
         load_console(path, kiln_config(tmp_path).plant)
+
+
+def test_a_console_file_may_trend_a_set_point_but_names_no_unknown_channel(tmp_path):
+    plant, path = kiln_config(tmp_path).plant, tmp_path / "console.yaml"
+    path.write_text("trends: [demand]")
+    assert load_console(path, plant).trends == ("demand",)
+    path.write_text("normal: [{channel: heat, max: 90, when: {soot: {min: 1}}}]")
+    with pytest.raises(InputError, match=r"normal.0.when.soot: the plant has no channel"):
+        load_console(path, plant)

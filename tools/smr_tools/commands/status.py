@@ -9,6 +9,11 @@ from smr_tools.commands._remote import remote
 if TYPE_CHECKING:
     from smr_edge.api.client import Client
 
+Lines = Iterator[tuple[str, str]]  # each is a label and its text
+
+# The condition is debounced, so for a while it may be one that the classifier no longer believes.
+_LEAST_CONFIDENCE = 0.5
+
 
 @remote
 def command(
@@ -23,55 +28,91 @@ def command(
     if as_json:
         print(json.dumps(status, indent=1))
     else:
-        for label, text in (*_summary(status), *_findings(status), *_readings(status, channels)):
+        lines = (*_summary(status), *_margins(status), *_alarms(status), *_readings(status, channels))
+        for label, text in lines:
             print(f"{label:<10} {text}")
     if status["cycle"] and not status["scanning"]:
         raise OperationError("the controller answers, but its scan has stopped")
 
 
-def _summary(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    plan, confidence = status["plan"], status["confidence"]
-    yield "state", f"{status['state']}: {status['reason']}"
-    yield "authority", status["authority"] + (" (handed over)" if status.get("handed_over") else "")
-    sure = "" if confidence is None or status["condition"] == "unknown" else f" ({confidence:.0%})"
-    yield "condition", status["condition"] + sure
-    yield "cycle", str(status["cycle"])
+def _summary(status: dict[str, Any]) -> Lines:
+    from smr_edge.journal.times import utc
+
+    plan = status["plan"]
+    yield "state", f"{status['state']}{' advised' if status['advised'] else ''}: {status['reason']}"
+    if status["cause"]:
+        yield "cause", status["cause"]
+    if status["held_by"]:
+        yield "hold", f"requested by {status['held_by']}, until `smr resume`"
+    yield "authority", _authority(status)
+    yield "condition", _condition(status)
+    yield "cycle", f"{status['cycle']}, at {utc(status['unix_s'])}" if status["unix_s"] else "0"
     yield "links", ", ".join(f"{name} {'up' if up else 'DOWN'}" for name, up in status["links"].items())
-    yield "target", f"{plan['target']}, {plan['mode']} mode" if plan["target"] else "none"
+    withheld = "; withheld until a person requests it" if plan["withheld"] else ""
+    yield "target", f"{plan['target']}, {plan['mode']} mode{withheld}" if plan["target"] else "none"
     if plan["edges"]:
         yield "path", " > ".join(plan["path"])
     for edge, why in plan["blocked"].items():
         yield "blocked", f"{edge}: {why}"
 
 
-def _findings(status: dict[str, Any]) -> Iterator[tuple[str, str]]:
+def _authority(status: dict[str, Any]) -> str:
+    if status["authority"] == "autonomous":
+        return "autonomous"
+    return f"advisory{' (handed over)' if status['handed_over'] else ''}: nothing is written"
+
+
+def _condition(status: dict[str, Any]) -> str:
+    condition, confidence = status["condition"], status["confidence"]
+    if confidence is None or condition == "unknown":
+        return condition
+    return (
+        f"{condition} (now in doubt)" if confidence < _LEAST_CONFIDENCE else f"{condition} ({confidence:.0%})"
+    )
+
+
+def _margins(status: dict[str, Any]) -> Lines:
     for margin in status["margins"]:
         figures = margin["note"]
         if margin["bound"] is not None:
-            figures = "{estimate:.4g}, bound {bound:.4g}, limit {limit:.4g} {unit}".format_map(margin)
+            figures = "{estimate:.4g}, bound {bound:.4g}, limit {limit:.4g} {unit}".format_map(margin).strip()
+            if margin["estimated_from"]:
+                figures += f"; from an estimate of {', '.join(margin['estimated_from'])}, not a reading"
         yield "margin", f"{margin['name']} {margin['status'].replace('_', ' ')}: {figures}"
     if not status["margins"] and status["cycle"]:
         yield "margins", "not configured"
+
+
+def _alarms(status: dict[str, Any]) -> Lines:
     for alarm in (*status["alarms"], *status["cleared_alarms"]):
         marks = {
             alarm["priority"]: True,
             "first out": alarm["first_out"],
             "cleared": not alarm["active"],
             "unacknowledged": not alarm["acknowledged"],
-            "shelved": alarm["shelved_until_s"],
+            "chattering": alarm["chattering"],
         }
-        said = ", ".join(mark for mark, given in marks.items() if given)
-        yield "alarm", f"{alarm['name']} ({said}): {alarm['message']}"
+        remarks = [mark for mark, applies in marks.items() if applies]
+        for how in ("shelved", "bypassed"):
+            if (until_s := alarm[f"{how}_until_s"]) is not None:
+                remarks.append(f"{how} for {until_s - status['time_s']:.0f} s")
+        age_s = status["time_s"] - alarm["since_s"]
+        yield "alarm", f"{alarm['name']} ({', '.join(remarks)}), {age_s:.0f} s ago: {alarm['message']}"
     if not status["alarms"]:
         yield "alarms", "none active"
 
 
-def _readings(status: dict[str, Any], listed: bool) -> Iterator[tuple[str, str]]:
-    channels = status["channels"]
-    good = sum(reading["quality"] == "good" for reading in channels.values())
-    yield "channels", f"{good} of {len(channels)} good"
+def _readings(status: dict[str, Any], list_all: bool) -> Lines:
+    """The count of good channels, then those that are not good, unless none is."""
+    channels, set_aside = status["channels"], status["set_aside"]
+    good = {name for name, each in channels.items() if each["quality"] == "good" and name not in set_aside}
+    yield "channels", f"{len(good)} of {len(channels)} good"
     width = max(map(len, channels))
     for name, reading in channels.items():
-        if listed or (good and reading["quality"] != "good"):
-            value = reading["quality"] if reading["value"] is None else f"{reading['value']:.6g}"
-            yield "", f"{name:<{width}}  {value}"
+        if list_all or (good and name not in good):
+            words = reading["quality"] if reading["value"] is None else f"{reading['value']:.6g}"
+            if reading.get("estimate") is not None:
+                words += f", estimated at {reading['estimate']:.6g}"
+            if name in set_aside:
+                words += " (set aside: a detector blames this sensor)"
+            yield "", f"{name:<{width}}  {words}"

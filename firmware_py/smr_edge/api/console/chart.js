@@ -1,13 +1,16 @@
-// One trend. A sample is [time, low, high], and null values leave a gap.
+// Draws one trend. A sample is { timeS, low, high, incomplete }: the least and the greatest value in a
+// step of time. Both are drawn, and never their mean, which may be a value that the plant never had.
 
 import { svg } from "./dom.js";
-import { duration, fixed } from "./format.js";
+import { fixed } from "./format.js";
 
 export const INSET = { left: 42, right: 4, top: 5, bottom: 15 };
+export const LEAST_GAP_PX = 3; // an outage stays visible however long the span
+const THREE_LABELS_PX = 210;
 
 /** Round limits that hold the samples, and never so tight that noise looks like an event. */
-function scale(point, samples) {
-  const values = samples.flatMap(([, low, high]) => (low == null ? [] : [low, high]));
+function valueScale(point, samples) {
+  const values = samples.flatMap(({ low, high }) => (low == null ? [] : [low, high]));
   if (point.discrete || !values.length)
     return { low: point.low, high: point.high, step: point.high - point.low };
   const [least, most] = [Math.min(...values), Math.max(...values)];
@@ -20,51 +23,63 @@ function scale(point, samples) {
   return { low: step * Math.floor(from / step), high: step * Math.ceil((middle + span / 2) / step), step };
 }
 
-function unbroken(samples) {
-  const runs = [[]];
+/** The samples in runs that may be joined by a line: no reading is missing and no gap lies between. */
+function unbrokenRuns(samples, gaps) {
+  const runs = [];
+  let previous = null;
   for (const sample of samples) {
-    if (sample[1] == null) runs.push([]);
-    else runs.at(-1).push(sample);
+    const between = (gap) => gap.from_s < sample.timeS && gap.to_s > previous.timeS;
+    const continues = previous?.low != null && !previous.incomplete && !gaps.some(between);
+    if (sample.low != null && continues) runs.at(-1).push(sample);
+    else if (sample.low != null) runs.push([sample]);
+    previous = sample;
   }
-  return runs.filter((run) => run.length);
+  return runs;
 }
 
-export function drawChart(element, point, samples, nowS, spanS, cursorS) {
+const text = (x, y, anchor, label) => svg("text", { x, y, "text-anchor": anchor }, label);
+
+/** `view` is what all the trends share: nowS, spanS, stepS, cursorS, gaps and timeLabel(timeS). */
+export function drawChart(element, point, samples, view) {
+  const { nowS, spanS, stepS, cursorS, gaps, timeLabel } = view;
+  const { left, top } = INSET;
   const [right, bottom] = [element.clientWidth - INSET.right, element.clientHeight - INSET.bottom];
-  if (right <= INSET.left || bottom <= INSET.top) return;
-  const { low, high, step } = scale(point, samples);
-  const x = (timeS) => right - ((nowS - timeS) / spanS) * (right - INSET.left);
-  const y = (value) => bottom - ((value - low) / (high - low)) * (bottom - INSET.top);
-  const line = (run, pick) =>
-    run.map((sample) => `${x(sample[0]).toFixed(1)} ${y(pick(sample)).toFixed(1)}`).join("L");
-  const runs = unbroken(samples);
-  const ranges = runs.map((run) => `M${line(run, (s) => s[1])}L${line([...run].reverse(), (s) => s[2])}Z`);
-  const curves = runs.map((run) => `M${line(run, (s) => (s[1] + s[2]) / 2)}h0`);
+  if (right <= left || bottom <= top) return;
+  const { low, high, step } = valueScale(point, samples);
+  const x = (timeS) => Math.max(right - ((nowS - timeS) / spanS) * (right - left), left);
+  const y = (value) => bottom - ((value - low) / (high - low)) * (bottom - top);
+
+  const line = (run, edge) =>
+    run.map((sample) => `${x(sample.timeS).toFixed(1)} ${y(sample[edge]).toFixed(1)}`).join("L");
+  const runs = unbrokenRuns(samples, gaps);
+  const outlines = runs.map((run) => `M${line(run, "low")}L${line([...run].reverse(), "high")}Z`);
+
+  function strip(name, fromS, toS, stripTop) {
+    const width = Math.max(x(toS) - x(fromS), LEAST_GAP_PX);
+    const stripLeft = Math.min(x(fromS), right - width);
+    return svg("rect", { class: name, x: stripLeft, width, y: stripTop, height: bottom - stripTop });
+  }
+  const badReadings = samples
+    .filter((sample) => sample.incomplete)
+    .map(({ timeS }) => strip("no-reading", timeS - stepS / 2, timeS + stepS / 2, bottom - 4));
+
   const ticks = Array.from({ length: Math.round((high - low) / step) + 1 }, (_, index) => low + index * step);
-  const text = (left, top, anchor, label) => svg("text", { x: left, y: top, "text-anchor": anchor }, label);
+  const decimals = Math.ceil(-Math.log10(step) - 1e-9);
+  const gridLines = ticks.slice(1, -1).map((tick) => `M${left} ${y(tick)}H${right}`);
+  const timeLabels = [
+    text(left, bottom + 12, "middle", timeLabel(nowS - spanS)),
+    right - left >= THREE_LABELS_PX &&
+      text((left + right) / 2, bottom + 12, "middle", timeLabel(nowS - spanS / 2)),
+    text(right, bottom + 12, "end", timeLabel(nowS)),
+  ];
   element.replaceChildren(
-    svg("rect", {
-      class: "plot",
-      x: INSET.left,
-      y: INSET.top,
-      width: right - INSET.left,
-      height: bottom - INSET.top,
-    }),
-    svg("path", {
-      class: "grid",
-      d: ticks
-        .slice(1, -1)
-        .map((tick) => `M${INSET.left} ${y(tick)}H${right}`)
-        .join(""),
-    }),
-    ...ticks.map((tick) =>
-      text(INSET.left - 4, y(tick) + 3.5, "end", fixed(tick, Math.ceil(-Math.log10(step) - 1e-9))),
-    ),
-    text(INSET.left, bottom + 12, "start", `−${duration(spanS)}`),
-    text(x(nowS - spanS / 2), bottom + 12, "middle", `−${duration(spanS / 2)}`),
-    text(right, bottom + 12, "end", "now"),
-    svg("path", { class: "range", d: ranges.join("") }),
-    svg("path", { class: "curve", d: curves.join("") }),
-    svg("path", { class: "cursor", d: cursorS == null ? "" : `M${x(cursorS)} ${INSET.top}V${bottom}` }),
+    svg("rect", { class: "plot", x: left, y: top, width: right - left, height: bottom - top }),
+    svg("path", { class: "grid", d: gridLines.join("") }),
+    ...ticks.map((tick) => text(left - 4, y(tick) + 3.5, "end", fixed(tick, decimals))),
+    svg("g", { class: "times" }, timeLabels),
+    svg("path", { class: "curve", d: outlines.join("") }),
+    ...badReadings,
+    ...gaps.map((gap) => strip("gap", gap.from_s, gap.to_s, top)),
+    svg("path", { class: "cursor", d: cursorS == null ? "" : `M${x(cursorS)} ${top}V${bottom}` }),
   );
 }

@@ -2,9 +2,10 @@
 
 import { Refusal, call, session, signIn, signOut } from "./api.js";
 import { byId, html } from "./dom.js";
-import { words } from "./format.js";
+import { sentence, words } from "./format.js";
 
-const NOTICE_MS = { accepted: 4000, refused: 12000 };
+const NOTICE_MS = { accepted: 7000, refused: 12000 };
+const DOUBLE_CLICK_MS = 500;
 let noticeTimer;
 
 export function notify(text, refused = false) {
@@ -21,7 +22,7 @@ export const explained = (error) =>
 
 async function request(order) {
   const reply = await call("requests", order);
-  notify(words(reply.message));
+  notify(sentence(reply.message));
 }
 
 /** For a button that acts at once. */
@@ -36,8 +37,9 @@ export function enableCommands() {
   }
 }
 
-/** A modal form. It stays open, and says why, if `submit` fails. */
+/** A modal form. It stays open, and says why, if `submit` fails. Gives null if another is open. */
 export function dialog({ title, content, verb, submit, wide = false, command = true }) {
+  if (document.querySelector("dialog[open]")) return null;
   const problem = html("p", { class: "problem", role: "alert" });
   const cancel = html("button", { type: "button", autofocus: command, onclick: () => box.close() }, "Cancel");
   const confirm = html("button", { class: command ? "main command" : "main" }, verb);
@@ -56,6 +58,14 @@ export function dialog({ title, content, verb, submit, wide = false, command = t
   const footer = html("footer", {}, cancel, confirm);
   const form = html("form", { onsubmit: submitted }, html("h2", {}, title), content, problem, footer);
   const box = html("dialog", { class: wide && "wide", onclose: () => box.remove() }, form);
+  // The second half of the double click that opened it must not press whatever lies under the pointer.
+  const openedMs = performance.now();
+  function ignoreDoubleClick(event) {
+    if (event.detail < 2 || performance.now() - openedMs > DOUBLE_CLICK_MS) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
+  box.addEventListener("click", ignoreDoubleClick, { capture: true });
   document.body.append(box);
   box.showModal();
   enableCommands();
@@ -78,46 +88,15 @@ export function askForToken() {
   });
 }
 
+let shownRole = null;
+
+/** Show who is signed in, and say so if their token has stopped working. */
 export function showUser() {
   const { name, role } = session;
+  if (shownRole && !role) notify("You are signed out: the controller no longer accepts your token.", true);
+  shownRole = role;
   byId("user").textContent = role
     ? `${name === role ? words(role) : `${name}, ${role}`} · Sign out`
     : "View only · Sign in";
   byId("user").onclick = role ? signOut : askForToken;
-}
-
-const CONFIRMED = {
-  reset: [
-    "Reset",
-    "This clears the controller's latches, once their causes have gone. The plant's own trip is reset at the plant.",
-  ],
-  shutdown: ["Shut down", "The controller writes its shutdown set points, and stays latched until a reset."],
-  advisory: [
-    "Hand over",
-    "The controller stops writing, and disarms the plant's watchdog. It will no longer hold, run back or shut down the plant.",
-  ],
-  autonomous: [
-    "Take control",
-    "The controller starts writing set points again, from the plant's present ones, and moves toward its target.",
-  ],
-};
-
-function confirmAction(action) {
-  const [verb, meaning] = CONFIRMED[action];
-  confirmRequest({ title: `${verb}?`, content: html("p", {}, meaning), verb, order: () => ({ action }) });
-}
-
-export function commandBar(plant) {
-  for (const action of ["hold", "resume"]) byId(action).onclick = () => send({ action });
-  for (const action of ["reset", "shutdown"]) byId(action).onclick = () => confirmAction(action);
-  const handOver = byId("hand-over");
-  handOver.hidden = !plant.may_write;
-  return (status) => {
-    byId("hold").toggleAttribute("data-idle", status.held_by != null);
-    byId("resume").toggleAttribute("data-idle", status.held_by == null);
-    byId("shutdown").toggleAttribute("data-idle", status.state === "shutdown");
-    const next = status.handed_over ? "autonomous" : "advisory";
-    handOver.textContent = `${CONFIRMED[next][0]}…`;
-    handOver.onclick = () => confirmAction(next);
-  };
 }

@@ -8,19 +8,50 @@ const UNITS = { degC: "°C", degF: "°F", 1: "" };
 export const unitOf = (point) => (Object.hasOwn(UNITS, point.unit) ? UNITS[point.unit] : point.unit);
 export const spaced = (name) => name.replaceAll("_", " ");
 export const words = (name) => name.charAt(0).toUpperCase() + spaced(name.slice(1));
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** The controller's own sentence, with edges as arrows. */
-export const prose = (text) => text.replace(/(?<=\w)>(?=\w)/g, " → ");
+/** An edge's id, such as "low>high:fast", as "low → high (fast)". */
+export const edgeInWords = (id) => spaced(id.replace(/:(.+)$/, " ($1)").replace(">", " → "));
+
+/** The controller's own sentence, with the plant's edges, operating points and channels in words. */
+export function prose(plant, text) {
+  const { nodes = [], edges = [] } = plant.graph ?? {};
+  return text.replace(/\w+>\w+(:\w+)?|\w+_\w+/g, (name) => {
+    if (edges.some(({ id }) => id === name)) return edgeInWords(name);
+    if (nodes.some((node) => node.name === name)) return spaced(name);
+    const point = pointNamed(plant, name);
+    return point ? withoutUnit(point) : name;
+  });
+}
+
+export const pointNamed = ({ channels, setpoints }, name) =>
+  [...channels, ...setpoints].find((point) => point.name === name);
+
+export const stateInWords = (state) => (state === "run_back" ? "Run-back" : words(state));
+
+/** An alarm's name, "kind:subject", in words. */
+export function alarmTitle(plant, name) {
+  const [kind, subject] = name.split(/:(.*)/s);
+  if (!subject || subject === "plant") return words(kind);
+  const point = pointNamed(plant, subject);
+  return `${words(kind)}: ${point ? labelOf(point) : spaced(prose(plant, subject))}`;
+}
+
+export const isShelved = (alarm) => alarm.shelved_until_s != null;
+export const isBypassed = (alarm) => alarm.bypassed_until_s != null;
+export const needsAttention = (alarm) => !alarm.acknowledged && !isShelved(alarm);
 
 /** A point's name without the unit that it ends in. */
-export function labelOf({ name, unit }) {
+function withoutUnit({ name, unit }) {
   const ending = unit
     .toLowerCase()
     .replace("%", "pct")
     .replace(/^deg|^log10 /, "")
     .replace(/\W+/g, "_");
-  return words(name.toLowerCase().endsWith(`_${ending}`) ? name.slice(0, -ending.length - 1) : name);
+  return spaced(name.toLowerCase().endsWith(`_${ending}`) ? name.slice(0, -ending.length - 1) : name);
 }
+
+export const labelOf = (point) => words(withoutUnit(point));
 
 export function fixed(value, decimals) {
   const text = value.toFixed(Math.min(Math.max(decimals, 0), 12));
@@ -46,8 +77,6 @@ export function duration(seconds) {
   return `${Math.floor(minutes / 60)} h${minutes % 60 ? ` ${minutes % 60} min` : ""}`;
 }
 
-export const clockTime = (date) => date.toLocaleTimeString([], { hourCycle: "h23" });
-
 /** A reading as text and unit. One that is not good never shows as a plain number. */
 export function shown(point, reading, states = {}) {
   if (!reading) return { text: NO_VALUE, unit: "", bad: false };
@@ -57,15 +86,4 @@ export function shown(point, reading, states = {}) {
   }
   const estimate = reading.estimate == null ? "?" : `≈${measured(point, reading.estimate)}`;
   return { text: `${estimate} ${spaced(reading.quality)}`, unit: "", bad: true };
-}
-
-/** For each channel that an alarm points at, the highest priority among those alarms. */
-export function alarmedChannels(plant, status) {
-  const priorities = new Map();
-  for (const alarm of status.alarms.filter((each) => !each.shelved_until_s).reverse()) {
-    const subject = alarm.name.slice(alarm.name.indexOf(":") + 1);
-    const anomaly = status.anomalies.find((each) => each.source === subject);
-    priorities.set(anomaly?.channels[0] ?? plant.limits[subject] ?? subject, alarm.priority);
-  }
-  return priorities;
 }

@@ -2,24 +2,22 @@
 
 import { send } from "./commands.js";
 import { byId, classes, html, redraw, svg } from "./dom.js";
-import { spaced, words } from "./format.js";
+import { edgeInWords, prose, stateInWords, words } from "./format.js";
 import { preview } from "./preview.js";
 
 const ROW = { least: matchMedia("(pointer: coarse)").matches ? 42 : 25, most: 44 };
 const NODE_WIDTH = 148;
 const LONGEST_NAME = 16;
 
+function roleOf(name, plan) {
+  if (name !== plan.location) return name === plan.target ? "TARGET" : "";
+  if (plan.path.length === 1) return "HERE";
+  return plan.edges.length ? "FROM" : "LAST";
+}
+
 function node(name, description, frame, plan, onPick) {
   const [here, target] = [name === plan.location, name === plan.target];
-  const role = here
-    ? plan.path.length === 1
-      ? "HERE"
-      : plan.edges.length
-        ? "FROM"
-        : "LAST"
-    : target
-      ? "TARGET"
-      : "";
+  const role = roleOf(name, plan);
   const label = words(name);
   const height = frame.row - 6;
   return svg(
@@ -36,7 +34,12 @@ function node(name, description, frame, plan, onPick) {
       tabindex: 0,
       "data-node": name,
       onclick: onPick,
-      onkeyup: (event) => ["Enter", " "].includes(event.key) && onPick(),
+      // Not on keyup: the key that closes a dialog is released here, once the focus has come back.
+      onkeydown: (event) => {
+        if (!["Enter", " "].includes(event.key) || event.repeat) return;
+        event.preventDefault();
+        onPick();
+      },
     },
     svg("title", {}, `Preview ${name}\n${description}`),
     svg("rect", { y: -height / 2, width: NODE_WIDTH, height, rx: 3 }),
@@ -55,7 +58,8 @@ function edge({ id, from, to }, frame, plan) {
     (10 + (room - 10) * Math.sqrt(Math.max(Math.abs(end - start) / frame.row - 0.9, 0) / frame.longest));
   const [planned, blocked] = [plan.edges.includes(id), Object.hasOwn(plan.blocked, id)];
   const [y0, y1, far] = [start + 3 * side, end - 3 * side, x + (4 * reach) / 3];
-  const kind = classes("edge", planned && "planned", id === plan.edges[0] && "flying", blocked && "blocked");
+  const underWay = plan.moving && id === plan.edges[0];
+  const kind = classes("edge", planned && "planned", underWay && "under-way", blocked && "blocked");
   const element = svg(
     "g",
     { "data-edge": id },
@@ -86,16 +90,25 @@ function ladder(graph, plan, width, height, onPick) {
 }
 
 /** One row for each reason, since a margin often blocks many edges at once. */
-function blockedRows({ blocked, unblockable }) {
+function blockedRows(plant, { blocked, unblockable }) {
   return [...new Set(Object.values(blocked))].map((reason) => {
     const ids = Object.keys(blocked).filter((id) => blocked[id] === reason);
     const more = ids.length > 1 ? ` and ${ids.length - 1} more` : "";
-    const name = html("b", { title: ids.join("\n") }, `✕ ${spaced(ids[0]).replace(">", " → ")}${more}`);
+    const name = html("b", { title: ids.join("\n") }, `✕ ${edgeInWords(ids[0])}${more}`);
     const open = () => send({ action: "unblock", subject: ids[0] });
     const button =
       unblockable.includes(ids[0]) && html("button", { class: "command", onclick: open }, "Unblock");
-    return html("li", {}, html("p", {}, name, reason), button);
+    return html("li", {}, html("p", {}, name, prose(plant, reason)), button);
   });
+}
+
+/** Whether the plan is being followed, and in which mode. */
+function planNote({ plan, state, authority }) {
+  if (!plan.target) return "choose one to preview";
+  if (plan.withheld) return "target not yet allowed";
+  if (authority === "advisory") return `${plan.mode}, advised`;
+  const stopped = ["hold", "run_back", "shutdown"].includes(state);
+  return stopped ? `waits: ${stateInWords(state).toLowerCase()}` : `${plan.mode} mode`;
 }
 
 export function graphPanel(plant) {
@@ -106,14 +119,15 @@ export function graphPanel(plant) {
     );
     return () => {};
   }
-  return ({ plan }) => {
-    byId("plan-mode").textContent = plan.target ? `${plan.mode} mode` : "choose one to preview";
-    redraw(byId("blocked"), [plan.blocked, plan.unblockable], () => blockedRows(plan));
+  return (status) => {
+    const plan = { ...status.plan, moving: status.state === "transition" && !status.advised };
+    byId("plan-mode").textContent = planNote(status);
+    redraw(byId("blocked"), [plan.blocked, plan.unblockable], () => blockedRows(plant, plan));
     const width = container.clientWidth;
     // Only a page that fits the screen has a height to fill.
     const fitted = matchMedia("(min-width: 1240px)").matches;
     const height = fitted ? container.parentElement.clientHeight - byId("blocked").offsetHeight - 1 : 0;
-    const onPick = (name) => preview(name, plan.mode);
+    const onPick = (name) => preview(plant, name, plan.mode);
     redraw(container, [{ ...plan, cost: 0 }, width, height], () =>
       ladder(plant.graph, plan, width, height, onPick),
     );

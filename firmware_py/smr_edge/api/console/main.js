@@ -2,11 +2,14 @@
 
 import { alarmList } from "./alarms.js";
 import { call, every, identify, redeemTicket, session } from "./api.js";
-import { askForToken, commandBar, enableCommands, explained, notify, showUser } from "./commands.js";
+import { fullTime } from "./clock.js";
+import { commandBar } from "./command_bar.js";
+import { askForToken, enableCommands, explained, notify, showUser } from "./commands.js";
 import { byId } from "./dom.js";
 import { eventLog } from "./events.js";
-import { clockTime, duration } from "./format.js";
+import { duration } from "./format.js";
 import { graphPanel } from "./graph.js";
+import { horn } from "./horn.js";
 import { marginList } from "./margins.js";
 import { plantPanel } from "./plant.js";
 import { summary } from "./summary.js";
@@ -14,9 +17,12 @@ import { trendPanel } from "./trends.js";
 
 const POLL_MS = 700;
 const LOST_MS = 3500;
+const IDENTIFY_MS = 2000; // a token may be revoked at any time
 
 let described = null; // the plant that the page was built for
 let panels = [];
+let audible = null;
+let identifiedAt = 0;
 let latest = null;
 let freshAt = null;
 let trouble = "Connecting to the controller.";
@@ -27,12 +33,12 @@ function build(plant) {
   const trends = trendPanel(plant);
   panels = [summary, commandBar, alarmList, marginList, graphPanel].map((panel) => panel(plant));
   panels.push(plantPanel(plant, trends.add), trends.update);
-  eventLog();
+  audible = horn(plant);
+  eventLog(plant);
   for (const path of plant.scripts) import(`..${path}`).then((extra) => extra.start(plant));
 }
 
 async function connect() {
-  await identify();
   const plant = await call("plant");
   if (described === null) build(plant);
   else if (described !== JSON.stringify(plant)) location.reload();
@@ -41,6 +47,10 @@ async function connect() {
 }
 
 async function poll() {
+  if (mayHaveRestarted || (session.role && Math.abs(Date.now() - identifiedAt) > IDENTIFY_MS)) {
+    await identify();
+    identifiedAt = Date.now();
+  }
   if (mayHaveRestarted) await connect();
   const status = await call("status");
   if (!status.scanning) {
@@ -50,6 +60,7 @@ async function poll() {
     freshAt &&= Math.min(freshAt, Date.now() - LOST_MS);
   } else {
     panels.forEach((update) => update(status));
+    audible.update(status);
     // Only now, so that a page which cannot draw does not pass for a live one.
     [latest, freshAt, trouble] = [status, Date.now(), "The controller does not answer."];
   }
@@ -83,8 +94,9 @@ function watchFeed() {
   enableCommands();
   if (session.live) return;
   if (wasLive) blank();
+  if (latest) audible.feedLost();
   const since = latest
-    ? ` What you see is from ${clockTime(new Date(freshAt))}, ${duration(ageMs / 1000)} ago.`
+    ? ` What you see is from ${fullTime(freshAt / 1000)}, ${duration(ageMs / 1000)} ago.`
     : "";
   byId("feed-why").textContent = trouble + since;
   document.title = "NO FEED";

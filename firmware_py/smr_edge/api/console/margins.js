@@ -1,7 +1,7 @@
 // Each margin as a band from its best estimate to its bound, on a scale that shows the limit.
 
 import { byId, html, stretch } from "./dom.js";
-import { figures, words } from "./format.js";
+import { figures, prose, words } from "./format.js";
 
 const FLAGS = { exceeded: ["high", "EXCEEDED"], unknown: ["bad", "UNKNOWN"] };
 
@@ -14,7 +14,7 @@ function band({ estimate, bound, limit, unit }) {
   return html("div", { class: "band" }, part("beyond", place(limit), 1), marks, part("limit", place(limit)));
 }
 
-function row(margin) {
+function row(plant, margin) {
   const { name, unit, status, estimate, bound, limit, note } = margin;
   const [mark, flag] = FLAGS[status] ?? [];
   const amount = (value) => `${figures(value, unit ? 4 : 3)} ${unit}`.trim();
@@ -22,7 +22,8 @@ function row(margin) {
     bound == null
       ? "does not apply"
       : `${unit ? Math.round(limit - bound) : figures(bound - limit, 2)} ${unit} to spare`;
-  const detail = bound == null ? note : `${amount(estimate)}, bound ${amount(bound)}`;
+  const detail = bound == null ? prose(plant, note) : `${amount(estimate)}, bound ${amount(bound)}`;
+  const virtual = bound == null ? "" : margin.estimated_from.map((input) => prose(plant, input)).join(", ");
   return html(
     "li",
     { class: mark },
@@ -30,7 +31,7 @@ function row(margin) {
       "p",
       {},
       html("span", {}, words(name)),
-      flag ? html("span", { class: "flag" }, flag) : html("b", {}, spare),
+      flag ? html("span", { class: "flag" }, flag) : html("b", {}, virtual && "≈", spare),
     ),
     band(margin),
     html(
@@ -39,10 +40,12 @@ function row(margin) {
       html("small", {}, detail),
       html("small", {}, `${unit ? "at most" : "at least"} ${amount(limit)}`),
     ),
+    virtual ? html("p", { class: "estimated" }, `From an estimate of ${virtual}, not a reading`) : null,
   );
 }
 
-export const marginList = () => (status) => {
+export const marginList = (plant) => (status) => {
   const nothing = html("li", { class: "empty" }, status.cycle ? "Not configured" : "Waiting for the plant");
-  byId("margins").replaceChildren(...(status.margins.length ? status.margins.map(row) : [nothing]));
+  const rows = status.margins.map((margin) => row(plant, margin));
+  byId("margins").replaceChildren(...(rows.length ? rows : [nothing]));
 };

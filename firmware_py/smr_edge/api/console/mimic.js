@@ -14,6 +14,7 @@ const at = ([x, y], upright = false) => `translate(${x} ${y})${upright ? " rotat
 
 function value(item, point, onPick) {
   const [reading, unit] = [svg("tspan", { class: "reading" }), svg("tspan", { class: "quiet", dx: 3 })];
+  const arrow = svg("text", { class: "arrow", x: BOX.width - 3, y: 13, "text-anchor": "end" });
   const element = svg(
     "g",
     { transform: at(item.at), "data-channel": point.name, onclick: () => onPick(point.name) },
@@ -21,11 +22,13 @@ function value(item, point, onPick) {
     svg("rect", { ...BOX, rx: 2 }),
     svg("text", { class: "quiet", x: 6, y: 13 }, item.label || point.name),
     svg("text", { x: 6, y: 29 }, reading, unit),
+    arrow,
   );
-  function update(latest, priority) {
+  function update(latest, marks) {
     const now = shown(point, latest, item.states);
     [reading.textContent, unit.textContent] = [now.text, now.unit && (item.unit ?? now.unit)];
-    element.setAttribute("class", classes("value", now.bad ? "bad" : priority));
+    arrow.textContent = marks.arrow;
+    element.setAttribute("class", classes("value", now.bad ? "bad" : marks.priority, marks.arrow && "unusual"));
   }
   return { element, update };
 }
@@ -84,6 +87,6 @@ export function mimic(container, drawing, points, onPick) {
       live.map((part) => part.element),
     ),
   );
-  return (status, alarmed) =>
-    live.forEach((part) => part.update(status.channels[part.channel], alarmed.get(part.channel)));
+  return (status, marksFor) =>
+    live.forEach((part) => part.update(status.channels[part.channel], marksFor(part.channel)));
 }

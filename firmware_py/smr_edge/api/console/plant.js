@@ -1,8 +1,10 @@
 // The plant panel: the mimic where there is one, and for any plant its channels, balances and set points.
 
 import { byId, choice, classes, html, stretch } from "./dom.js";
-import { NO_VALUE, alarmedChannels, figures, labelOf, measured, shown, unitOf, words } from "./format.js";
+import { NO_VALUE, figures, labelOf, measured, shown, unitOf, words } from "./format.js";
+import { marksOf } from "./marks.js";
 import { mimic } from "./mimic.js";
+import { recallChoice, remember } from "./preferences.js";
 
 function tile(tag, attributes, name) {
   const [reading, unit, gauge] = [
@@ -30,21 +32,23 @@ function channelTiles(plant, onPick) {
     );
   });
   byId("channels").append(...tiles.map((each) => each.element));
-  return (status, alarmed) =>
+  return (status, marksFor) =>
     plant.channels.forEach((point, index) => {
       const latest = status.channels[point.name];
       const now = shown(point, latest);
       const share = latest?.value == null ? null : (latest.value - point.low) / (point.high - point.low);
-      tiles[index].update(now, share, now.bad ? "bad" : alarmed.get(point.name));
+      const { priority, arrow } = marksFor(point.name);
+      const text = arrow ? `${arrow} ${now.text}` : now.text;
+      tiles[index].update({ ...now, text }, share, now.bad ? "bad" : classes(priority, arrow && "unusual"));
     });
 }
 
 function showBalances({ residuals, anomalies }) {
-  const tiles = residuals.map(({ name, unit, value, score }) => {
+  const tiles = residuals.map(({ name, unit, value, score, outside }) => {
     const { element, update } = tile("div", { title: name }, words(name));
     const now =
       value == null
-        ? { text: "", unit: "not judged now" }
+        ? { text: "", unit: outside ? "outside what it learned" : "not judged now" }
         : { text: figures(value, 2), unit: `${unit} · ${Math.round(100 * score)} % of alarm` };
     update(
       now,
@@ -58,28 +62,36 @@ function showBalances({ residuals, anomalies }) {
   );
 }
 
-function showSetpoints(plant, status) {
+/** The set points that the plant follows, and the advice where that differs. A click trends one. */
+function setpointButtons(plant, onPick) {
   const items = plant.setpoints.map((point) => {
-    const { plant: followed, demand } = status.setpoints[point.name] ?? {};
-    const text = followed == null ? NO_VALUE : measured(point, followed);
-    const advice = status.authority === "advisory" && demand != null && measured(point, demand) !== text;
-    return html(
-      "p",
-      { title: point.description },
+    const [reading, detail] = [html("b"), html("small")];
+    const element = html(
+      "button",
+      { title: point.description, "data-setpoint": point.name, onclick: () => onPick(point.name) },
       html("span", { class: "quiet" }, labelOf(point)),
-      html("b", {}, text),
-      html("small", {}, ` ${unitOf(point)}`, advice && ` advised ${measured(point, demand)}`),
+      reading,
+      detail,
     );
+    return { point, element, reading, detail };
   });
-  byId("setpoints").replaceChildren(
-    ...(items.length ? [html("span", { class: "tag" }, "Set points"), ...items] : []),
-  );
+  if (items.length)
+    byId("setpoints").append(html("span", { class: "tag" }, "Set points"), ...items.map((item) => item.element));
+  return (status) => {
+    for (const { point, reading, detail } of items) {
+      const { plant: followed, demand } = status.setpoints[point.name] ?? {};
+      const text = followed == null ? NO_VALUE : measured(point, followed);
+      const differs = status.authority === "advisory" && demand != null && measured(point, demand) !== text;
+      reading.textContent = text;
+      detail.textContent = ` ${unitOf(point)}${differs ? ` advised ${measured(point, demand)}` : ""}`;
+    }
+  };
 }
 
 export function plantPanel(plant, onPick) {
   const drawing = plant.console.mimic;
   const points = new Map(plant.channels.map((point) => [point.name, point]));
-  const parts = [channelTiles(plant, onPick), showBalances];
+  const parts = [channelTiles(plant, onPick), showBalances, setpointButtons(plant, onPick)];
   if (drawing) parts.push(mimic(byId("mimic"), drawing, points, onPick));
   const views = [
     ["mimic", "Mimic"],
@@ -87,12 +99,13 @@ export function plantPanel(plant, onPick) {
     ["balances", "Balances"],
   ];
   const offered = views.slice(drawing ? 0 : 1);
-  choice(byId("views"), offered, offered[0][0], (chosen) =>
-    views.forEach(([id]) => (byId(id).hidden = id !== chosen)),
-  );
+  const ids = offered.map(([id]) => id);
+  choice(byId("views"), offered, recallChoice(plant, "view", ids, ids[0]), (chosen) => {
+    remember(plant, "view", chosen);
+    views.forEach(([id]) => (byId(id).hidden = id !== chosen));
+  });
   return (status) => {
-    const alarmed = alarmedChannels(plant, status);
-    parts.forEach((update) => update(status, alarmed));
-    showSetpoints(plant, status);
+    const marksFor = marksOf(plant, status);
+    parts.forEach((update) => update(status, marksFor));
   };
 }

@@ -3,7 +3,7 @@
 import { Refusal, call } from "./api.js";
 import { confirmRequest, notify } from "./commands.js";
 import { html } from "./dom.js";
-import { duration, figures, spaced, words } from "./format.js";
+import { duration, figures, prose, spaced, words } from "./format.js";
 
 const LEAST = { economic: "energy", maneuver: "time", stable: "overshoot" };
 
@@ -15,13 +15,19 @@ function route({ path, edges }) {
     .join(" ");
 }
 
-function card(mode, course, chosen) {
+function costInWords(plant, name, amount) {
+  if (name === "time") return duration(amount);
+  const unit = (name === "energy" && plant.energy_unit) || "(relative)";
+  return `${figures(amount, 3)} ${unit}`;
+}
+
+function card(plant, mode, course, chosen) {
   const cost = (name) =>
     html(
       "tr",
       { class: name === LEAST[mode] && "least" },
       html("th", {}, words(name)),
-      html("td", {}, name === "time" ? duration(course.costs[name]) : figures(course.costs[name], 3)),
+      html("td", {}, costInWords(plant, name, course.costs[name])),
     );
   const radio = html("input", { type: "radio", name: "mode", value: mode, checked: chosen });
   return html(
@@ -30,11 +36,11 @@ function card(mode, course, chosen) {
     html("p", {}, radio, html("b", {}, words(mode)), html("small", {}, ` least ${LEAST[mode]}`)),
     course.edges.length > 0 && html("table", {}, ["time", "energy", "overshoot"].map(cost)),
     html("p", {}, route(course)),
-    html("p", { class: "problem" }, course.problem),
+    html("p", { class: "problem" }, course.problem && prose(plant, course.problem)),
   );
 }
 
-export async function preview(target, presentMode) {
+export async function preview(plant, target, presentMode) {
   let answer;
   try {
     answer = await call(`preview?${new URLSearchParams({ target })}`);
@@ -45,13 +51,13 @@ export async function preview(target, presentMode) {
     );
   }
   const cards = Object.entries(answer.modes).map(([mode, course]) =>
-    card(mode, course, mode === presentMode),
+    card(plant, mode, course, mode === presentMode),
   );
   confirmRequest({
     title: `Go to ${spaced(target)}`,
     content: [
       html("div", { class: "modes" }, cards),
-      html("p", { class: "problem" }, answer.caution && words(answer.caution)),
+      html("p", { class: "problem" }, answer.caution && words(prose(plant, answer.caution))),
     ],
     verb: "Request",
     wide: true,

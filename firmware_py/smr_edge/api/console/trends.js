@@ -1,73 +1,101 @@
-// Trends: the journal's history, continued by the readings that this page has seen since.
+// The trend panel: which points and span are shown, fetching their history, and the shared cursor.
 
 import { call, every } from "./api.js";
-import { INSET, drawChart } from "./chart.js";
+import { INSET, LEAST_GAP_PX, drawChart } from "./chart.js";
+import { clockAt, dayOf, fullTime, hourAndMinute, timeOfDay, zoneOf } from "./clock.js";
 import { byId, choice, html, svg } from "./dom.js";
-import { NO_VALUE, duration, labelOf, measured, shown, unitOf } from "./format.js";
+import { NO_VALUE, duration, labelOf, shown } from "./format.js";
+import { recall, recallChoice, remember } from "./preferences.js";
+import { gapAt, gapInWords, readingAtCursor, readingIn, samplesOf } from "./samples.js";
 
 const FETCH_MS = 4000;
-const JOURNAL_LAG_S = 1.5;
-const MOST_SEEN = 600;
+const MOST_STATUSES = 600;
 
-function remembered(plant, points) {
-  const kept = JSON.parse(localStorage.getItem(`trends ${plant.name}`))?.filter((name) => points.has(name));
+function firstTrends(plant, points) {
+  const kept = recall(plant, "trends")?.filter((name) => points.has(name));
   const analogue = plant.channels.filter((point) => !point.discrete).map((point) => point.name);
   return kept ?? (plant.console.trends.length ? plant.console.trends : analogue.slice(0, 4));
 }
 
+function offerPoints(plant, add) {
+  const option = (point) => html("option", { value: point.name }, labelOf(point));
+  const group = (label, points) => html("optgroup", { label }, points.map(option));
+  const picker = byId("add-trend");
+  picker.append(html("option", { value: "" }, "Add a trend"), group("Channels", plant.channels));
+  if (plant.setpoints.length) picker.append(group("Set points", plant.setpoints));
+  picker.onchange = () => {
+    add(picker.value);
+    picker.value = "";
+  };
+}
+
+/** How to label a time axis from one clock time to another. */
+function axisFormat(fromUnixS, toUnixS) {
+  if (dayOf(fromUnixS) !== dayOf(toUnixS)) return (unixS) => `${dayOf(unixS)} ${hourAndMinute(unixS)}`;
+  return toUnixS - fromUnixS < 1800 ? timeOfDay : hourAndMinute;
+}
+
 export function trendPanel(plant) {
   const points = new Map([...plant.channels, ...plant.setpoints].map((point) => [point.name, point]));
-  const seen = [];
-  let [names, charts, spanS, history, status, cursorAgoS] = [[], [], 0, null, null, null];
+  const statuses = [];
+  let names = [];
+  let charts = [];
+  let spanS = 0;
+  let history = null;
+  let historyFailed = false;
+  let cursor = null; // { share, pixelShare }: how far back it is, and one pixel, as shares of the span
 
-  function readingIn({ channels, setpoints }, name) {
-    return channels[name] ?? (setpoints[name] && { value: setpoints[name].plant, quality: "missing" });
+  function viewOf(status) {
+    const nowS = status.time_s;
+    const clocks = [...(history?.clock ?? []).filter(([timeS]) => timeS < nowS), [nowS, status.unix_s]];
+    const clock = (timeS) => clockAt(timeS, clocks, plant.speed);
+    const format = axisFormat(clock(nowS - spanS), status.unix_s);
+    return {
+      nowS,
+      spanS,
+      clock,
+      speed: plant.speed,
+      stepS: history?.step_s ?? 0,
+      gaps: (history?.gaps ?? []).filter((gap) => gap.to_s > nowS - spanS),
+      cursorS: cursor && nowS - cursor.share * spanS,
+      timeLabel: (timeS) => format(clock(timeS)),
+    };
   }
 
-  function samplesOf(name) {
-    const { low = [], high = [] } = history?.series[name] ?? {};
-    const count = low.findLastIndex((value) => value != null) + 1;
-    const stored = low.map((value, index) => [history.start_s + index * history.step_s, value, high[index]]);
-    // A stretch without readings stays a gap, unless it is only the journal lagging.
-    const lagging = (low.length - count - 2) * history?.step_s <= JOURNAL_LAG_S * plant.speed;
-    const samples = stored.slice(0, lagging ? count : count + 1);
-    for (const later of seen.filter((each) => each.time_s > (stored[count - 1]?.[0] ?? -Infinity))) {
-      const value = readingIn(later, name)?.value ?? null;
-      samples.push([later.time_s, value, value]);
-    }
-    const shownS = ([timeS]) => timeS >= status.time_s - spanS && timeS <= status.time_s;
-    return samples.filter(shownS).sort((a, b) => a[0] - b[0]);
-  }
-
-  function underCursor(point, samples, cursorS) {
-    const away = (sample) => Math.abs(sample[0] - cursorS);
-    const nearest = samples.reduce((best, sample) => (away(sample) < away(best) ? sample : best), [Infinity]);
-    const near = nearest[1] != null && away(nearest) <= Math.max(history?.step_s ?? 0, spanS / 100);
-    const text = near ? measured(point, (nearest[1] + nearest[2]) / 2) : NO_VALUE;
-    return { text, unit: `${unitOf(point)} at −${duration(cursorAgoS)}` };
+  function note(view, gap) {
+    if (cursor) return `at ${fullTime(view.clock(view.cursorS))}${gap ? `: ${gapInWords(gap)}` : ""}`;
+    if (historyFailed) return "history is unavailable";
+    const zones = new Set([view.nowS - spanS, view.nowS].map((timeS) => zoneOf(view.clock(timeS))));
+    const gaps = view.gaps.length && ` · ${view.gaps.length} ${view.gaps.length > 1 ? "gaps" : "gap"} shaded`;
+    return `times in ${[...zones].join(", then ")}${gaps || ""}`;
   }
 
   function draw() {
-    if (status?.time_s == null) return;
-    const cursorS = cursorAgoS == null ? null : status.time_s - cursorAgoS;
+    const status = statuses.at(-1);
+    if (!status) return;
+    const view = viewOf(status);
+    const gap = cursor && gapAt(view.gaps, view.cursorS, LEAST_GAP_PX * cursor.pixelShare * spanS);
+    byId("trend-note").textContent = note(view, gap);
     for (const { point, element, plot, reading, unit } of charts) {
-      const samples = samplesOf(point.name);
-      const now =
-        cursorS == null ? shown(point, readingIn(status, point.name)) : underCursor(point, samples, cursorS);
+      const samples = samplesOf(point.name, history, statuses, view);
+      let now = shown(point, readingIn(status, point.name));
+      if (cursor) now = gap ? { text: NO_VALUE, unit: "" } : readingAtCursor(point, samples, view);
       [reading.textContent, unit.textContent] = [now.text, now.unit];
       element.classList.toggle("bad", Boolean(now.bad));
-      drawChart(plot, point, samples, status.time_s, spanS, cursorS);
+      drawChart(plot, point, samples, view);
     }
   }
 
   function moveCursor(event) {
-    const { left, width } = event.currentTarget.getBoundingClientRect();
-    const share = (left + width - INSET.right - event.clientX) / (width - INSET.left - INSET.right);
-    cursorAgoS = event.type === "pointermove" && share >= 0 && share <= 1 ? share * spanS : null;
+    const { right, width } = event.currentTarget.getBoundingClientRect();
+    const pixelShare = 1 / (width - INSET.left - INSET.right);
+    const share = (right - INSET.right - event.clientX) * pixelShare;
+    cursor = event.type === "pointermove" && share >= 0 && share <= 1 ? { share, pixelShare } : null;
     draw();
   }
 
   function chart(name) {
+    const point = points.get(name);
     const [reading, unit] = [html("b", { class: "reading" }), html("small")];
     const plot = svg("svg", {
       onpointermove: moveCursor,
@@ -76,28 +104,26 @@ export function trendPanel(plant) {
     });
     const drop = () => choose(names.filter((other) => other !== name));
     const remove = html("button", { "aria-label": `Remove ${name}`, onclick: drop }, "×");
-    const heading = html(
-      "p",
-      {},
-      html("span", { class: "quiet" }, labelOf(points.get(name))),
-      reading,
-      unit,
-      remove,
+    const element = html(
+      "div",
+      { class: "trend", "data-trend": name },
+      html("p", {}, html("span", { class: "quiet name" }, labelOf(point)), remove),
+      html("p", { class: "now" }, reading, unit),
+      plot,
     );
-    const element = html("div", { class: "trend", "data-trend": name }, heading, plot);
-    return { point: points.get(name), element, plot, reading, unit };
+    return { point, element, plot, reading, unit };
   }
 
   async function fetchHistory() {
     if (!names.length) return;
-    const asked = spanS;
-    const answer = await call(`history?${new URLSearchParams({ channels: names.join(","), span_s: asked })}`);
-    if (asked === spanS) history = answer;
-    byId("trend-note").textContent = "";
+    const asked = () => `${new URLSearchParams({ channels: names.join(","), span_s: spanS })}`;
+    const query = asked();
+    const answer = await call(`history?${query}`);
+    if (query === asked()) [history, historyFailed] = [answer, false];
     draw();
   }
 
-  const failed = () => (byId("trend-note").textContent = "history is unavailable");
+  const failed = () => (historyFailed = true);
 
   function show(chosen) {
     [names, charts] = [chosen, chosen.map(chart)];
@@ -105,37 +131,31 @@ export function trendPanel(plant) {
   }
 
   function choose(chosen) {
-    localStorage.setItem(`trends ${plant.name}`, JSON.stringify(chosen));
+    remember(plant, "trends", chosen);
     show(chosen);
     fetchHistory().catch(failed);
   }
 
-  const add = (name) => names.includes(name) || choose([...names, name].slice(-plant.most_trends));
+  function chooseSpan(chosenS) {
+    remember(plant, "span", chosenS);
+    [spanS, history] = [chosenS, null];
+    fetchHistory().catch(failed);
+  }
 
-  const picker = byId("add-trend");
-  const options = [...points.values()].map((point) => html("option", { value: point.name }, labelOf(point)));
-  picker.append(html("option", { value: "" }, "Add a trend"), ...options);
-  picker.onchange = () => {
-    add(picker.value);
-    picker.value = "";
-  };
-  choice(
-    byId("spans"),
-    plant.spans_s.map((seconds) => [seconds, duration(seconds)]),
-    plant.spans_s[1],
-    (chosen) => {
-      [spanS, history] = [chosen, null];
-      fetchHistory().catch(failed);
-    },
-  );
-  show(remembered(plant, points));
-  every(FETCH_MS, fetchHistory, failed);
+  function add(name) {
+    if (!names.includes(name)) choose([...names, name].slice(-plant.most_trends));
+  }
 
-  function update(latest) {
-    status = latest;
-    if (latest.time_s != null && latest !== seen.at(-1)) seen.push(latest);
-    if (seen.length > MOST_SEEN) seen.shift();
+  function update(status) {
+    if (status.time_s != null) statuses.push(status);
+    if (statuses.length > MOST_STATUSES) statuses.shift();
     draw();
   }
+
+  offerPoints(plant, add);
+  const spans = plant.spans_s.map((seconds) => [seconds, duration(seconds)]);
+  choice(byId("spans"), spans, recallChoice(plant, "span", plant.spans_s, plant.spans_s[1]), chooseSpan);
+  show(firstTrends(plant, points));
+  every(FETCH_MS, fetchHistory, failed);
   return { update, add };
 }

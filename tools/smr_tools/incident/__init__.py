@@ -1,1 +1,0 @@
-"""What happened at a given time, and why."""
