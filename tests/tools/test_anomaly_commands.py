@@ -20,12 +20,14 @@ def pipework(path, rows, seed=0, leak=slice(0), **others):
 def test_train_then_predict(smr, tmp_path):
     normal, other = pipework(tmp_path / "a.csv", 500), pipework(tmp_path / "b.csv", 500, 1)
     assert smr("train", "anomaly", normal, "--calibrate", other, "--out", tmp_path / "m").status == 0
-    faulty = pipework(tmp_path / "c.csv", 300, 2, slice(200, None))
-    assert smr("predict", tmp_path / "m", faulty, "--out", tmp_path / "out.csv").status == 0
+    labels = np.repeat(["normal", "leak"], [200, 100])
+    faulty = pipework(tmp_path / "c.csv", 300, 2, slice(200, None), label=labels)
+    outcome = smr("predict", tmp_path / "m", faulty, "--out", tmp_path / "out.csv")
     result = read_table(tmp_path / "out.csv")
-    assert result.names == ("score", "alarm", "channel") and result.rows == 300
+    assert {"score", "alarm", "channel", "outside"} <= set(result.names) and result.rows == 300
     assert result.numbers("alarm")[:200].mean() < 0.1 and result.numbers("alarm")[205:].all()
     assert result.text("channel")[-1] == "outflow"
+    assert f"Detected {result.numbers('alarm')[200:].mean():.2%} of 100 fault rows" in outcome.out
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,9 @@ def test_train_then_predict(smr, tmp_path):
     [
         (20, (), "at least 50"),
         (200, ("--method", "feedforward"), "--target"),
+        (200, ("--operating-point", "speed"), "at least 400"),
+        (500, ("--operating-point", "speed", "--inputs", "speed"), "0 inputs besides the operating point"),
+        (500, ("--operating-point", "speed", "--method", "feedforward", "--target", "head"), "linear only"),
         (200, ("--inputs", "flow,haed"), "did you mean 'head'"),
         (200, ("--inputs", "valve,running"), "no channel ever changes"),
     ],
@@ -86,7 +91,26 @@ def test_the_flicker_of_a_coarse_sensor_is_no_event(smr, tmp_path):
     flow[600:640] -= 4
     write_table(tmp_path / "a.csv", {"flow": flow, "drive": drive})
     outcome = smr("review", tmp_path / "a.csv", "--target", "flow", "--out", tmp_path / "r.html")
-    assert ": 1 events" in outcome.out and "row 601 to row 641" in outcome.out
+    assert ": 1 events" in outcome.out and "row 601 to row 640" in outcome.out
+
+
+def test_a_misfit_smaller_than_the_step_between_rows_is_no_event(smr, tmp_path):
+    drive = np.sin(np.arange(800) / 9) + 0.5 * np.sin(np.arange(800) / 31)
+    level = 3 * drive + 1  # without noise, so that any misfit is many deviations
+    level[400:420] += 2
+    write_table(tmp_path / "a.csv", {"level": level, "drive": drive})
+    arguments = ("--target", "level", "--network", "feedforward", "--out", tmp_path / "r.html")
+    outcome = smr("review", tmp_path / "a.csv", *arguments)
+    assert ": 1 events" in outcome.out and "row 401 to row 420: peak error +2" in outcome.out
+
+
+def test_training_writes_a_report_in_which_channel_names_stay_text(smr, tmp_path):
+    table = pipework(tmp_path / "a.csv", 900, **{"<b>$x": np.random.default_rng(0).normal(size=900)})
+    outcome = smr("train", "anomaly", table, "--operating-point", "speed", "--out", tmp_path / "m")
+    page = (tmp_path / "m/report.html").read_text()
+    measured = next(line for line in outcome.out.splitlines() if line.startswith("In alarm on"))
+    assert measured in page and "Operating points" in page
+    assert "&lt;b&gt;$x" in page and "<b>$x" not in page
 
 
 def test_labelled_faults_among_the_healthy_rows_are_pointed_out(smr, tmp_path):

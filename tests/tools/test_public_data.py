@@ -78,7 +78,10 @@ def test_tennessee_eastman_has_its_first_file_transposed_and_may_be_compressed(s
     for name, values in (("d00", normal.T), ("d00_te", other), ("d01_te", fault), ("d01", fault[160:])):
         np.savetxt(tmp_path / f"{name}.dat", values, "%16.7e", delimiter="")
     plain = smr("bench", "tep", tmp_path)
-    assert "mean of 1 faults: detected 100.0%" in plain.out and "clears within" in plain.out
+    assert (
+        "mean of 1 faults that chose the settings: detected 100.0%" in plain.out
+        and "clears within" in plain.out
+    )
     for path in list(tmp_path.iterdir()):
         path.with_suffix(".dat.gz").write_bytes(gzip.compress(path.read_bytes()))
         path.unlink()

@@ -181,24 +181,34 @@ def train_anomaly(
     calibrate: "Data | None" = None,
     inputs: Names = (),
     target: Names = (),
+    operating_point: Names = (),
     reading: ReadOptions = DEFAULT_OPTIONS,
     **options: Any,
 ) -> TrainedModel:
     """Learn what is normal from healthy rows. The options are those of `smr train anomaly`."""
-    from smr_training.anomaly import training
+    from smr_training.anomaly import report, training
 
     folder = output_folder(out)
-    settings = training.Options(inputs=listed(inputs), targets=listed(target), **options)
-    named = [*settings.inputs, *settings.targets]
+    settings = _checked(
+        training.Options,
+        inputs=listed(inputs),
+        targets=listed(target),
+        operating_point=listed(operating_point),
+        **options,
+    )
+    named = [*settings.inputs, *settings.targets, *settings.operating_point]
     table = as_table(data, reading, named)
     calibration = None if calibrate is None else as_table(calibrate, reading, named)
     bundle = training.train_anomaly(table, settings, calibration)
     summary = table.notes(bundle.input_names)
     if calibration is not None:
         summary += [f"{calibration.source}: {note}" for note in calibration.notes(bundle.input_names)]
+    results = report.summary_lines(bundle)
     if folder is not None:
         save_bundle(bundle, folder)
-    return TrainedModel(bundle, summary)
+        report.write_anomaly_report(folder / REPORT, bundle, summary)
+        results.append(f"Saved {folder}. The report is {folder / REPORT}")
+    return TrainedModel(bundle, [*summary, *results])
 
 
 def _checked(schema: type[Options], **options: Any) -> Options:

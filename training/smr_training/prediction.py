@@ -65,8 +65,14 @@ def _classify(bundle: Bundle, table: Table, label: str | None, healthy: Sequence
 
 def _detect(bundle: Bundle, table: Table, label: str | None, healthy: Sequence[str]) -> _Outcome:
     from smr_edge.diagnosis.empirical import predict_table
+    from smr_training.anomaly.scoring import score_lines, score_predictions
 
-    return _Outcome(predict_table(bundle, table, None, None), [], {}, [])
+    answers = predict_table(bundle, table, None, None)
+    scores = score_predictions(answers, table.text(label), table.runs(), healthy) if label else {}
+    lines = score_lines(scores) if scores else []
+    if not scores and answers["outside"].any():
+        lines = [f"{answers['outside'].mean():.2%} of the rows are outside the known operating points."]
+    return _Outcome(answers, [], scores, lines)
 
 
 def _regress(bundle: Bundle, table: Table, label: str | None, healthy: Sequence[str]) -> _Outcome:

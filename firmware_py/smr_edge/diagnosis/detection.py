@@ -143,6 +143,10 @@ class Detector(Remembering):
 
     def _detection(self) -> Detection:
         values = self._balances.residuals.tolist() + self._models.values()
-        columns = (self.sources, self._units, values, self.scores.tolist())
-        residuals = tuple(Residual(*row, self._time_s) for row in zip(*columns, strict=True))
+        outside = [False] * len(self._balances.names) + self._models.outside.tolist()
+        rows = zip(self.sources, self._units, values, self.scores.tolist(), outside, strict=True)
+        residuals = tuple(
+            Residual(name, unit, value, score, self._time_s, is_outside)
+            for name, unit, value, score, is_outside in rows
+        )
         return Detection(residuals, self.anomalies())

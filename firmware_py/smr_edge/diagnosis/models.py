@@ -10,7 +10,7 @@ from smr_edge.diagnosis.blame import Verdict
 from smr_edge.diagnosis.empirical import EmpiricalModel
 from smr_edge.diagnosis.formulas import Filters, Formulas, per_variable
 from smr_edge.diagnosis.memory import Remembering, Ticker
-from smr_edge.diagnosis.sequential import CLEAR, Settling
+from smr_edge.diagnosis.sequential import CLEAR, Flags, Settling
 
 
 class Models(Remembering):
@@ -33,6 +33,8 @@ class Models(Remembering):
         self.scores = np.zeros((len(bundles), *batch))
         self.latched = np.zeros_like(self.scores)  # scores that make `Alarms` follow each model's own latch
         self._judged = np.zeros(self.scores.shape, bool)
+        self._regional = any(bundle.manifest.settings.get("operating_point") for bundle in bundles)
+        self._never_outside = np.zeros(self.scores.shape, bool)
         settle_s = per_variable([model.settle_s for model in config.models.values()], batch)
         self._settling = Settling(settle_s, self.scores.shape, fastest_s)
 
@@ -48,12 +50,20 @@ class Models(Remembering):
                     values[self._rows[index]], waited_s / self._periods_s[index], self._judged[index]
                 )
                 self.scores[index] = score
-                self.latched[index] = np.where(model.latch.active, np.inf, np.minimum(score, CLEAR))
+                self.latched[index] = np.where(model.alarm, np.inf, np.minimum(score, CLEAR))
+
+    @property
+    def outside(self) -> Flags:
+        """Which models apply by their `when`, but are at an operating point that they never saw."""
+        if not self._regional:
+            return self._never_outside  # this is asked in every cycle
+        outside = np.array([model.outside for model in self.each])
+        return self._judged & outside
 
     def verdict(self, index: int, run: tuple[int, ...]) -> Verdict:
         inputs, sensor = self.each[index].verdict(run)
         return Verdict(tuple(self._rows[index][list(inputs)].tolist()), sensor)
 
     def values(self) -> list[float]:
-        """A model has many residuals, so it shows its score, or NaN where it does not apply."""
-        return np.where(self._judged, self.scores, np.nan).tolist() if self.each else []
+        """A model has many residuals, so it shows its score, or NaN where it does not apply or is outside."""
+        return np.where(self._judged & ~self.outside, self.scores, np.nan).tolist() if self.each else []

@@ -16,9 +16,20 @@ from smr_edge.diagnosis.memory import Remembering
 
 Arrays = Mapping[str, NDArray[Any]]
 
+LONGEST_STEP = 2.5  # in periods; after a longer gap the earlier rows say nothing of the present one
+
+
+def likeliest_values(precision: Floats, centred: Floats, lost: NDArray[np.bool_]) -> Floats:
+    """The mean of the `lost` channels given the others, under a Gaussian of mean zero."""
+    pull = precision[np.ix_(lost, ~lost)] @ centred[~lost]
+    return -np.linalg.solve(precision[np.ix_(lost, lost)], pull).astype(float)
+
 
 class LinearPredictor(Remembering):
-    """Residuals of three kinds: each channel by itself, given the others, and given the recent past."""
+    """Residuals of three kinds: each channel by itself, given the others, and given the recent past.
+
+    After them comes one for each channel in `frozen_tested`, which is 1 if its reading repeats exactly.
+    """
 
     _remembered = ("_window", "_rows")
 
@@ -26,6 +37,7 @@ class LinearPredictor(Remembering):
         self._weights, self._precision = arrays["weights"], arrays["precision"]
         self._offsets = per_variable(arrays["offsets"], batch)
         self._channels = len(self._precision)
+        self._frozen_tested = arrays.get("frozen_tested")
         self._timeless = per_variable(~self._weights[:, self._channels :].any(axis=1), batch)
         self._window = np.zeros((self._weights.shape[1], *batch))  # the newest row first
         self._rows = np.zeros(batch)  # complete ones in a row
@@ -35,21 +47,24 @@ class LinearPredictor(Remembering):
         count, missing = self._channels, np.isnan(standard)
         self._window[count:] = self._window[:-count]
         self._window[:count] = standard
-        self._rows = self._rows * (steps <= 2.5) + 1.0
+        self._rows = self._rows * (steps <= LONGEST_STEP) + 1.0
         if np.count_nonzero(missing):
             self._impute(self._window[:count].reshape(count, -1), missing.reshape(count, -1))
             self._rows = self._rows * ~missing.any(axis=0)
         self._rows = np.asarray(self._rows)
         # An imputed value is not where its channel was, so it is no past to predict from.
         usable = self._timeless | (self._rows * count >= len(self._window))
-        return (self._weights @ self._window - self._offsets) * usable
+        residuals = (self._weights @ self._window - self._offsets) * usable
+        if self._frozen_tested is None:
+            return residuals
+        repeated = (self._window[:count] == self._window[count : 2 * count]) & ~missing
+        return np.concatenate([residuals, repeated[self._frozen_tested]])
 
     def _impute(self, columns: Floats, missing: NDArray[np.bool_]) -> None:
         """Give a missing channel its likeliest value, so that it is evidence of nothing."""
         for run in np.flatnonzero(missing.any(axis=0)):
             lost = missing[:, run]
-            pull = self._precision[np.ix_(lost, ~lost)] @ columns[~lost, run]
-            columns[lost, run] = -np.linalg.solve(self._precision[np.ix_(lost, lost)], pull)
+            columns[lost, run] = likeliest_values(self._precision, columns[:, run], lost)
 
 
 class NetworkPredictor(Remembering):

@@ -43,6 +43,14 @@ def test_a_fault_is_found_named_and_cleared_whatever_its_size(rows, size):
     assert not result["alarm"][395:450].any()
 
 
+def test_a_sensor_frozen_at_a_plausible_value_is_found():
+    values = healthy(200, 60.0, 3)
+    values[100:150, HEAD] = values[:100, HEAD].mean()
+    result = predict(values)
+    assert not result["alarm"][100:110].any() and result["alarm"][115:150].all()
+    assert result["channel"][149] == "head" and not result["alarm"][170:].any()
+
+
 def test_a_noisy_sensor_is_found():
     values = running(300, 3)
     values[100:, HEAD] += np.random.default_rng(0).normal(0, 0.3, 200)
@@ -88,6 +96,12 @@ def test_rows_faster_than_the_model_repeat_its_last_result():
     values = running(30, 8)
     fast = predict(values.repeat(10, axis=0), time_s=np.arange(300) / 10)["score"]
     assert np.array_equal(fast, predict(values)["score"].repeat(10))
+
+
+@pytest.mark.parametrize(("row_period_s", "message"), [(2, "2 s apart.* every 1 s"), (0.001, "no run lasts")])
+def test_a_period_that_the_model_cannot_serve_is_refused(row_period_s, message):
+    with pytest.raises(InputError, match=message):
+        predict(running(300, 8), time_s=np.arange(300) * row_period_s)
 
 
 @pytest.mark.parametrize("method", ["feedforward", "autoregressive"])

@@ -21,6 +21,28 @@ def test_outliers_and_short_gaps_become_the_mean_of_their_neighbours():
     assert (result.outliers, result.filled) == (2, 3)
 
 
+IRREGULAR = np.array([100, 230, 700, 790, 1300, 1850])
+
+
+@pytest.mark.parametrize(
+    ("starts", "rows", "fixed_number", "both_channels", "outliers"),
+    [
+        (np.arange(100, 2000, 300), 1, True, False, 0),  # regular
+        (IRREGULAR, 5, False, False, 0),  # each lasts
+        (IRREGULAR, 1, False, True, 0),  # another channel shows it too
+        (IRREGULAR, 1, False, False, 6),  # spikes
+        (IRREGULAR, 5, True, True, 60),  # a marker for a lost link
+        (IRREGULAR[:2], 5, False, False, 10),  # too rare to tell
+    ],
+)
+def test_recurring_healthy_events_are_not_outliers(starts, rows, fixed_number, both_channels, outliers):
+    values = np.random.default_rng(0).normal(size=(2, 2000))
+    during = (starts[:, None] + np.arange(rows)).ravel()
+    for column in values[: 1 + both_channels]:
+        column[during] = 50 if fixed_number else 50 + column[during]
+    assert prepared(a=values[0], b=values[1]).outliers == outliers
+
+
 def test_an_outage_is_no_outlier():
     power = 100 + np.sin(np.arange(1000))
     power[500:530] = 0

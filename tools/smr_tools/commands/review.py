@@ -1,13 +1,19 @@
+"""`smr review`: find the events in a history."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from smr_edge.tables.options import ReadOptions
+from smr_tools.commands._options import TablesArgument, reads_tables, refuse_input_as_output
+
 _EVENTS_PRINTED = 30
 
 
+@reads_tables
 def command(
-    table: Annotated[Path, typer.Argument(help="A history, as CSV or Parquet.")],
+    tables: TablesArgument,
     target: Annotated[str, typer.Option(help="The channel to review.")],
     out: Annotated[Path, typer.Option(help="The HTML report.")] = Path("review.html"),
     inputs: Annotated[str, typer.Option(help="What drives it, as A,B.  [default: every other sensor]")] = "",
@@ -20,24 +26,22 @@ def command(
         bool,
         typer.Option("--every-cluster", help="As the paper: flag all outer clusters, even within noise."),
     ] = False,
-    time: Annotated[str | None, typer.Option(help="The time column.  [default: time_s or the like]")] = None,
-    group: Annotated[str | None, typer.Option(help="The column that names runs.  [default: run]")] = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Find the events in a history with an empirical and a hybrid model, and rank causes."""
-    from smr_edge.core.errors import InputError
-    from smr_edge.tables.reader import read_table
     from smr_training.anomaly.review import Options, review
     from smr_training.anomaly.review_report import agreement_text, moment, sections
+    from smr_training.api import as_table
     from smr_training.columns import listed
     from smr_training.report import write_report
 
-    rows = read_table(table)
-    if out.exists() and out.samefile(table):
-        raise InputError(f"{out}: is the input table; name another file for --out")
-    result = review(
-        rows, Options(target, listed(inputs), network, low_pass_s, when, every_cluster, time, group)
-    )
-    write_report(out, f"Review of {result.history.names[0]} in {table.name}", sections(result))
+    refuse_input_as_output(out, tables)
+    table = as_table(tables, reading, [target, *listed(inputs)])
+    result = review(table, Options(target, listed(inputs), network, low_pass_s, when, every_cluster))
+    write_report(out, f"Review of {result.history.names[0]} in {Path(table.source).name}", sections(result))
+    for note in table.notes(result.history.names):
+        print(note)
     print(f"{out}: {len(result.events)} events")
     for event in result.events[:_EVENTS_PRINTED]:
         span = f"{moment(result, event.start)} to {moment(result, event.stop - 1)}"

@@ -16,8 +16,8 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.balances import Balances
 from smr_edge.tables.table import Table
 from smr_training.anomaly.balance_history import BalanceHistory
+from smr_training.anomaly.held_out import fitted_rows
 from smr_training.anomaly.preparation import Prepared, prepare
-from smr_training.anomaly.training import split
 
 MOST_ROWS = 30_000  # that a fit looks at
 ROWS_PER_COEFFICIENT = 10
@@ -61,7 +61,7 @@ def healthy_rows(table: Table, config: DiagnosisConfig, time: str | None, group:
 
 def _side_by_side(healthy: Prepared) -> Iterator[tuple[Floats, NDArray[np.bool_]]]:
     """Stretches of like length as (rows, channels, stretches), with the flags of their fitted rows."""
-    flags = np.split(split(healthy), np.cumsum(list(map(len, healthy.values)))[:-1])
+    flags = np.split(fitted_rows(healthy), np.cumsum(list(map(len, healthy.values)))[:-1])
     sizes = np.array([len(stretch).bit_length() for stretch in healthy.values])
     for size in np.unique(sizes):
         members = np.flatnonzero(sizes == size)

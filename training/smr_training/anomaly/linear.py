@@ -5,24 +5,47 @@ Its level gets extra variance, so that neither it nor anything predicted from it
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from smr_edge.core.frame import Floats
+from smr_edge.diagnosis.predictors import Arrays
 from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, persistence, whitening
 
 LAGS = 2
 FOLDS = 5
 RIDGE = 1e-4
-PAST_RIDGE = 0.03
+PAST_RIDGE, SHORT_PAST_RIDGE = 0.01, 0.03
+# The other channels, or the past, explain a channel if they leave less than this share of its variance.
+UNEXPLAINED, SHORT_UNEXPLAINED = 0.5, 0.3
 WANDER = 0.06
 STEADY = 0.3  # of the variance of a channel's change: the most wander that leaves it a shift test
+FROZEN_REPEATS = 4  # a channel that ever repeats its reading this many times running gets no frozen test
+FROZEN_LIMIT = 0.7  # of the share of recent readings that repeat: 12 in a row reach it
 
 
 def _windows(stretch: Floats) -> Floats:
     return np.hstack([stretch[LAGS - lag : len(stretch) - lag] for lag in range(LAGS + 1)])
+
+
+def windows_of_every_row(stretches: Sequence[Floats]) -> tuple[Floats, NDArray[np.bool_]]:
+    """Each row followed by its last `LAGS` rows, and flags for the rows that have such a past."""
+    padded = (np.pad(stretch, ((LAGS, 0), (0, 0))) for stretch in stretches)
+    has_past = np.concatenate([np.arange(len(stretch)) >= LAGS for stretch in stretches])
+    return np.vstack([_windows(stretch) for stretch in padded]), has_past
+
+
+def linear_residuals(arrays: Arrays, stretches: Sequence[Floats]) -> Floats:
+    """What the box's `LinearPredictor` gives along complete stretches, for all rows at once."""
+    windows, has_past = windows_of_every_row(stretches)
+    residuals = windows @ arrays["weights"].T - arrays["offsets"]
+    uses_past = arrays["weights"][:, stretches[0].shape[1] :].any(axis=1)
+    residuals[np.ix_(~has_past, uses_past)] = 0.0
+    return residuals
 
 
 def _renewed(rows: Floats) -> NDArray[np.bool_]:
@@ -40,23 +63,24 @@ def _wander(rows: Floats) -> Floats:
     return WANDER * unexplained.var(axis=0) * (memory / (1 - memory)) ** 2
 
 
-def _solve(windows: Floats, wander: Floats) -> tuple[Floats, Floats, Floats]:
+def _solve(windows: Floats, wander: Floats, past_ridge: float) -> tuple[Floats, Floats, Floats]:
     """Weights and offsets of the residuals given the others and given the past, and the precision."""
     count = len(wander)
     covariance = np.cov(windows.T) + np.kron(np.ones((LAGS + 1, LAGS + 1)), np.diag(wander))
     precision = np.linalg.inv(covariance[:count, :count] + RIDGE * np.eye(count))
     past = np.linalg.solve(
-        covariance[count:, count:] + PAST_RIDGE * np.eye(LAGS * count), covariance[count:, :count]
+        covariance[count:, count:] + past_ridge * np.eye(LAGS * count), covariance[count:, :count]
     )
     weights = np.block([[precision / np.diag(precision)[:, None], 0 * past.T], [np.eye(count), -past.T]])
     return weights, weights @ windows.mean(axis=0), precision.astype(float)
 
 
-def fit_linear(stretches: Sequence[Floats], unexplained: float) -> Fitted:
+def fit_linear(stretches: Sequence[Floats], short: bool) -> Fitted:
     """`stretches` are standardised. The residuals are every channel, then two for each renewed one.
 
-    One that leaves less than the share `unexplained` of its channel's variance gets a shift test of its own.
+    A `short` table shows the spread of a residual poorly, so only the well explained ones get a shift test.
     """
+    past_ridge, unexplained = (SHORT_PAST_RIDGE, SHORT_UNEXPLAINED) if short else (PAST_RIDGE, UNEXPLAINED)
     rows = np.vstack(stretches)
     channels = rows.shape[1]
     renewed = np.flatnonzero(_renewed(rows))
@@ -67,9 +91,9 @@ def fit_linear(stretches: Sequence[Floats], unexplained: float) -> Fitted:
 
     held_out = np.empty((len(windows), 2 * count))
     for block in np.array_split(np.arange(len(windows)), FOLDS):
-        weights, offsets, _ = _solve(np.delete(windows, block, axis=0), wander)
+        weights, offsets, _ = _solve(np.delete(windows, block, axis=0), wander, past_ridge)
         held_out[block] = windows[block] @ weights.T - offsets
-    related, offsets, related_precision = _solve(windows, wander)
+    related, offsets, related_precision = _solve(windows, wander, past_ridge)
 
     weights = np.eye(channels + 2 * count, whole.shape[1])
     weights[channels:] = 0.0
@@ -95,4 +119,23 @@ def fit_linear(stretches: Sequence[Floats], unexplained: float) -> Fitted:
         "deviations": np.sqrt(np.diag(covariance) + LEAST_VARIANCE),
         "whitening": block_diag(np.zeros((0, channels)), *(whitening(covariance[b, b]) for b in blocks)),
     }
-    return Fitted(arrays, np.concatenate([np.ones(channels, bool), explained]), held_out)
+    return Fitted(arrays, np.concatenate([np.ones(channels, bool), explained | (not short)]), held_out)
+
+
+def with_frozen_tests(arrays: dict[str, NDArray[Any]], healthy: Floats) -> dict[str, NDArray[Any]]:
+    """Add a residual that is 1 when a reading repeats exactly, for each channel that hardly ever does so.
+
+    A stuck sensor or valve at a plausible value would otherwise show only once the plant had moved away.
+    """
+    repeats = np.diff(healthy, axis=0) == 0
+    running = sliding_window_view(repeats, FROZEN_REPEATS, axis=0).all(axis=-1)
+    channels = np.flatnonzero(~running.any(axis=0))
+    below, beside = ((0, len(channels)), (0, 0)), ((0, 0), (0, len(channels)))
+    return arrays | {
+        "frozen_tested": channels,
+        "owners": np.concatenate([arrays["owners"], channels]),
+        "deviations": np.concatenate([arrays["deviations"], np.ones(len(channels))]),
+        "gains": np.pad(arrays["gains"], below),
+        "whitening": np.pad(arrays["whitening"], beside),
+        "shift_limits": np.pad(arrays["shift_limits"], beside, constant_values=FROZEN_LIMIT),
+    }

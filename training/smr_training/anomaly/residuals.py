@@ -1,14 +1,12 @@
 """What the trainers of empirical models share."""
 
-from collections.abc import Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.signal import lfilter
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.predictors import LinearPredictor
 
 LEAST_VARIANCE = 1e-6
 
@@ -35,9 +33,12 @@ def whitening(covariance: Floats) -> Floats:
     return np.linalg.inv(np.linalg.cholesky(covariance + LEAST_VARIANCE * np.eye(len(covariance))))
 
 
-def replay(arrays: dict[str, NDArray[Any]], standard: Sequence[Floats]) -> Floats:
-    """The linear model's residuals of every row, from the box's own code."""
-    predictors = ((LinearPredictor(arrays, ()), stretch) for stretch in standard)
-    rows = (predictor.residuals(row, 1.0) for predictor, stretch in predictors for row in stretch)
-    first = next(rows)
-    return np.fromiter(chain([first], rows), (float, len(first)), sum(map(len, standard)))
+def moving_average(series: Floats, window_rows: float) -> Floats:
+    """The box's exponential average of each column, starting from zero."""
+    return lfilter([1 / window_rows], [1, 1 / window_rows - 1], series, axis=0)
+
+
+def spread_of_average(residuals: Floats, averages: Floats, window_rows: float) -> Floats:
+    """The root mean square of `averages`, but no less than if the residuals were independent."""
+    independent = np.maximum(mean_product(residuals, residuals), LEAST_VARIANCE) / (2 * window_rows - 1)
+    return np.sqrt(np.maximum(mean_product(averages, averages), independent))

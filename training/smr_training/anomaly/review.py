@@ -112,8 +112,14 @@ def review(table: Table, options: Options) -> Review:
     coefficients, hybrid_errors = _robustly(_lagged_inputs(runs, rows), values[:, 0], judged, rounding)
     fitted = _ordinary(hybrid_errors, judged, rounding)
     fitted = _ordinary(_network_errors(runs, fitted, rows, options), judged, rounding)
-    empirical = _cluster(_network_errors(runs, fitted, rows, options), judged, starts, rounding, options)
-    hybrid = _cluster(hybrid_errors, judged, starts, rounding, options)
+    network_errors = _network_errors(runs, fitted, rows, options)
+    # A sample taken a little early or late is off by up to a step, so a smaller error tells of nothing.
+    usual_step = float(np.median(abs(np.diff(values[:, 0]))[judged[1:]]))
+    least_error = max(usual_step, np.sqrt(12) * rounding)
+    empirical, hybrid = (
+        _cluster(errors, judged, starts, rounding, least_error, options)
+        for errors in (network_errors, hybrid_errors)
+    )
     events = _events(empirical, hybrid, starts)
     times_s, causes = np.concatenate(history.times_s), rank_causes(names, values)
     return Review(
@@ -187,7 +193,12 @@ def _ordinary(errors: Floats, judged: Flags, rounding: float) -> Flags:
 
 
 def _cluster(
-    errors: Floats, judged: Flags, starts: NDArray[np.intp], rounding: float, options: Options
+    errors: Floats,
+    judged: Flags,
+    starts: NDArray[np.intp],
+    rounding: float,
+    least_error: float,
+    options: Options,
 ) -> Judged:
     steps = np.diff(errors, prepend=errors[0])
     steps[starts] = 0.0
@@ -204,6 +215,7 @@ def _cluster(
         noise = np.array([_noise(errors[judged], rounding), _noise(steps[judged], np.sqrt(2) * rounding)])
         sigmas = np.sqrt((features / np.maximum(noise, 1e-12) ** 2).max(axis=1))
         flagged = (flagged & (sigmas > NOISE_SIGMAS)) | (judged & (sigmas > 2 * NOISE_SIGMAS))
+        flagged &= abs(errors) > least_error
     return Judged(errors, features, clusters, flagged)
 
 
@@ -215,10 +227,11 @@ def _events(empirical: Judged, hybrid: Judged, starts: NDArray[np.intp]) -> list
             spans[-1][1] = stop
         else:
             spans.append([start, stop])
-    errors = (empirical.errors + hybrid.errors) / 2
-    return [
-        Event(
-            a, b, float(max(errors[a:b], key=abs)), *(bool(m.flagged[a:b].any()) for m in (empirical, hybrid))
-        )
-        for a, b in spans
-    ]
+    return [_event(start, stop, empirical, hybrid) for start, stop in spans]
+
+
+def _event(start: int, stop: int, empirical: Judged, hybrid: Judged) -> Event:
+    """Its size is the peak of the flagged errors: the smaller one, if both models flag it."""
+    flagged_errors = [model.errors[start:stop][model.flagged[start:stop]] for model in (empirical, hybrid)]
+    peaks = [max(errors, key=abs) for errors in flagged_errors if len(errors)]
+    return Event(start, stop, float(min(peaks, key=abs)), *(len(errors) > 0 for errors in flagged_errors))

@@ -1,187 +1,245 @@
-"""From healthy rows to a bundle: fit a model, then set its thresholds on rows that it was not fitted on."""
+"""From healthy rows to a bundle: fit a model, set its thresholds on other rows, and measure its alarms."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.signal import lfilter
+from pydantic import Field
 
 from smr_edge.bundles.bundle import Bundle, Input, Manifest, digest_of
+from smr_edge.config.schema import Schema
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.empirical import Method, Settings
-from smr_edge.diagnosis.watching import Latch, Tests, Tuning
+from smr_edge.diagnosis.empirical import PERIOD_TOLERANCE, Method, Settings
+from smr_edge.diagnosis.watching import Tuning
 from smr_edge.tables.table import Table
-from smr_training.anomaly.linear import LAGS, fit_linear
+from smr_training.anomaly.held_out import FOLDS, Flags, RawRows, fitted_rows, regional_folds
+from smr_training.anomaly.linear import LAGS, fit_linear, linear_residuals, with_frozen_tests
+from smr_training.anomaly.measurement import Basis, measure
 from smr_training.anomaly.preparation import Prepared, prepare
-from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, mean_product, persistence, replay
-from smr_training.columns import sensor_columns
+from smr_training.anomaly.regions import RegionalRows, residual_statistics
+from smr_training.anomaly.residuals import Fitted
+from smr_training.anomaly.thresholds import set_thresholds, set_wide_thresholds
+from smr_training.columns import sensor_columns, varying_labels
 
 MOST_CHANNELS = 500
+MOST_REGIONAL_CHANNELS = 100  # each region has weights of its own
 FEWEST_ROWS = 50
+FEWEST_REGIONAL_ROWS = 400
 LONG_ROWS = 2000  # a table this long can spare a quarter for the thresholds
-SHIFT_SIGMAS = 4.1
-SHIFT_PERSISTENCE = 0.75  # how steeply the limit of a slow residual widens
-PATTERN_FLOOR = 1.0  # in deviations of one row's distance, which is over four of their average
-UNEXPLAINED = 0.5
+HIGHEST_RATE = 0.2
 DRIFT_ROWS = 300.0
 # A short table shows only part of what is normal, and nothing of how the plant settles after an upset.
 SHORT_TUNING = Tuning(windows=(8.0,), cap=100.0, clear=0.6, hold_rows=23, recovery=0.7)
-SHORT_UNEXPLAINED = 0.3
-SHORT_SHIFT_DOUBT = 12.0  # limits widen by this times the share of the table that one window spans
-SHORT_PATTERN_DOUBT = 30.0
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Schema):
+    """The options of `smr train anomaly`."""
+
     method: Method = "linear"
     inputs: Sequence[str] = ()  # every sensor column when empty
     targets: Sequence[str] = ()  # what a network predicts
-    low_pass_s: float = 0.0  # the time constant of a network's inputs
+    low_pass_s: float = Field(default=0.0, ge=0)  # the time constant of a network's inputs
     time: str | None = None
     group: str | None = None
-    period_s: float | None = None
-    false_alarm_rate: float = 0.01
+    period_s: float | None = Field(default=None, gt=0)
+    false_alarm_rate: float = Field(default=0.01, ge=0, le=HIGHEST_RATE)
     track_drift: bool = False
-    seed: int = 0
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    operating_point: Sequence[str] = ()  # the channels that set it; the others are judged given these
 
 
-def columns_of(table: Table, options: Options) -> list[str]:
-    """The targets, if any, then the inputs."""
-    if (options.method == "linear") == bool(options.targets):
-        raise InputError("--target goes with --method feedforward or autoregressive; each needs the other")
-    targets = table.require(*options.targets)
-    inputs = table.require(*options.inputs) or sensor_columns(table, options.group, options.time)
-    names = list(dict.fromkeys([*targets, *inputs]))
-    if not len(set(targets)) < len(names) <= MOST_CHANNELS:
-        raise InputError(
-            f"{table.source}: has {len(names) - len(targets)} inputs; 1 to {MOST_CHANNELS} are needed"
-        )
-    return names
+class _Rows(NamedTuple):
+    """The prepared rows of the training table, followed by those of the calibration table."""
+
+    standard: list[Floats]  # standardised stretches
+    runs: NDArray[np.intp]  # the number of each row's run
+    fitted: Flags
+
+
+class _Candidate(NamedTuple):
+    """A model that has no thresholds yet."""
+
+    model: Fitted  # with the residuals that will set them
+    runs: NDArray[np.intp]  # of those residuals
+    # With operating points: the arrays of each fold's model, and the training rows that it did not see.
+    folds: Sequence[tuple[dict[str, NDArray[Any]], Flags]] = ()
 
 
 def train_anomaly(table: Table, options: Options, calibration: Table | None = None) -> Bundle:
+    """Learn every row of `table` as healthy. The manifest's scores hold what `measurement` found."""
     names = columns_of(table, options)
-    healthy = prepare(table, names, options.time, options.group, options.period_s)
-    _check_enough(table, healthy, max(FEWEST_ROWS, 5 * len(names)))
-    stretches, short = list(healthy.values), calibration is None and healthy.rows < LONG_ROWS
+    point = list(dict.fromkeys(table.require(*options.operating_point)))
+    fewest = max(FEWEST_REGIONAL_ROWS if point else FEWEST_ROWS, 5 * len(names))
+    healthy = _prepared(table, names, options, options.period_s, fewest)
+    stretches, runs = list(healthy.values), healthy.run_numbers
+    short = calibration is None and healthy.rows < LONG_ROWS and not point
     if calibration is not None:
-        other = prepare(calibration, names, options.time, options.group, healthy.period_s)
-        _check_enough(calibration, other, FEWEST_ROWS)
+        other = _prepared(calibration, names, options, healthy.period_s, FEWEST_ROWS)
         stretches += other.values
-        fitted = np.arange(healthy.rows + other.rows) < healthy.rows
+        runs = np.concatenate([runs, runs[-1] + 1 + other.run_numbers])
+        fitted = np.arange(len(runs)) < healthy.rows
+    elif point or (short and options.method == "linear"):
+        fitted = np.ones(healthy.rows, bool)
     else:
-        fitted = np.ones(healthy.rows, bool) if short and options.method == "linear" else split(healthy)
+        fitted = fitted_rows(healthy)
 
-    rows = np.vstack(stretches)[fitted]
-    centre = rows.mean(axis=0)
-    constant = np.ptp(rows, axis=0) == 0
-    if constant.all():
-        raise InputError(f"{table.source}: no channel ever changes, so there is nothing to learn")
-    scale = np.where(constant, np.maximum(abs(centre), 1.0), rows.std(axis=0))
-    standard = [(stretch - centre) / scale for stretch in stretches]
-    model = _fit(standard, fitted, options, healthy.period_s or 1.0, short)
-    held_out = seen = model.residuals
-    if options.method != "linear":
-        held_out = seen[~fitted]
-    elif not short:
-        held_out = replay(model.arrays, standard)[~fitted]
-        seen = np.vstack([seen, held_out])
+    centre, scale = _centre_and_scale(table, np.vstack(stretches)[fitted])
+    rows = _Rows([(stretch - centre) / scale for stretch in stretches], runs, fitted)
+    if point:
+        candidate = _fit_regional(table, rows, healthy, [names.index(name) for name in point])
+    elif options.method == "linear":
+        candidate = _fit_linear(rows, short)
+    else:
+        candidate = _fit_network(rows, options, healthy.period_s or 1.0)
 
-    tuning = SHORT_TUNING if short else Tuning()
-    if options.track_drift:
-        # The baseline trails a drift, and a long window would alarm on that gap.
-        tuning = tuning.model_copy(update={"drift_rows": DRIFT_ROWS, "windows": tuning.windows[:1]})
-    limits, alarm_share = _calibrate(model, seen, held_out, tuning, options.false_alarm_rate, short)
+    tuning, rate = _tuning(options, short), options.false_alarm_rate
+    if short:
+        limits, upper_bound = set_wide_thresholds(candidate.model, tuning, rate), None
+    else:
+        limits, upper_bound = set_thresholds(candidate.model, candidate.runs, tuning, rate)
+    settings = Settings(method=options.method, tuning=tuning, operating_point=tuple(point))
     manifest = Manifest(
         kind="anomaly",
         inputs=tuple(Input(name=name) for name in names),
         sample_period_s=healthy.period_s,
         data_digest=digest_of(*stretches),
         seed=options.seed,
-        scores={
-            "preparation": healthy.summary(),
-            "fitted_rows": int(fitted.sum()),
-            "held_out_rows": len(held_out),
-            "held_out_alarm_share": alarm_share,
-            "short_table": short,
-        },
-        settings=Settings(method=options.method, tuning=tuning).model_dump(mode="json"),
+        settings=settings.model_dump(mode="json"),
     )
-    return Bundle(manifest, model.arrays | limits | {"centre": centre, "scale": scale})
+    arrays = candidate.model.arrays | limits | {"centre": centre, "scale": scale}
+    if options.method == "linear" and not short and not point:
+        arrays = with_frozen_tests(arrays, np.vstack(stretches))
+    bundle = Bundle(manifest, arrays)
+
+    if calibration is None:
+        raw = RawRows.of(table, healthy, options.time, options.group)
+        basis, trials = _trials(bundle, candidate, raw, fitted)
+    else:
+        raw = RawRows.of(calibration, other, options.time, options.group)
+        basis, trials = Basis.CALIBRATION, [(bundle, np.ones(calibration.rows, bool))]
+    scores = measure(raw, basis, trials) | {
+        "preparation": healthy.summary(),
+        "fitted_rows": int(fitted.sum()),
+        "short_table": short,
+        "asked_alarm_share": rate,
+        "alarm_share_upper_bound": upper_bound,
+        "varying_labels": varying_labels(table),
+    }
+    return replace(bundle, manifest=manifest.model_copy(update={"scores": scores}))
 
 
-def _check_enough(table: Table, prepared: Prepared, fewest: int) -> None:
+def columns_of(table: Table, options: Options) -> list[str]:
+    """The model's channels: the targets, if any, then the inputs and the operating point."""
+    if (options.method == "linear") == bool(options.targets):
+        raise InputError("--target goes with --method feedforward or autoregressive; each needs the other")
+    if options.operating_point and options.method != "linear":
+        raise InputError("--operating-point goes with --method linear only")
+    targets, point = table.require(*options.targets), table.require(*options.operating_point)
+    inputs = table.require(*options.inputs) or sensor_columns(table, options.group, options.time)
+    names = list(dict.fromkeys([*targets, *inputs, *point]))
+    count = len(names) - len({*targets, *point})
+    most = MOST_REGIONAL_CHANNELS if point else MOST_CHANNELS
+    if not 0 < count <= most:
+        besides = " besides the operating point" if point else ""
+        raise InputError(f"{table.source}: has {count} inputs{besides}; 1 to {most} are needed")
+    return names
+
+
+def _prepared(
+    table: Table, names: list[str], options: Options, period_s: float | None, fewest: int
+) -> Prepared:
+    row_period_s = table.period_s(options.time, options.group)
+    if period_s and row_period_s and row_period_s > PERIOD_TOLERANCE * period_s:
+        raise InputError(
+            f"{table.source}: its rows are {row_period_s:g} s apart, "
+            f"which is too slow for a model that runs every {period_s:g} s"
+        )
+    prepared = prepare(table, names, options.time, options.group, period_s)
     usable = sum(max(0, len(stretch) - LAGS) for stretch in prepared.values)
     if usable < fewest:
         raise InputError(
             f"{table.source}: has {usable} usable rows in unbroken stretches; at least {fewest} are needed"
         )
+    return prepared
 
 
-def split(healthy: Prepared) -> NDArray[np.bool_]:
-    """Hold out every fourth run, or with fewer runs, three of twelve blocks of time."""
-    runs = list(dict.fromkeys(healthy.runs))
-    parts = np.repeat([runs.index(run) for run in healthy.runs], list(map(len, healthy.values)))
-    if not 0.1 < np.mean(parts % 4 == 3) < 0.4:
-        parts = np.arange(healthy.rows) * 12 // healthy.rows
-    return parts % 4 != 3
+def _centre_and_scale(table: Table, values: Floats) -> tuple[Floats, Floats]:
+    centre = values.mean(axis=0)
+    constant = np.ptp(values, axis=0) == 0
+    if constant.all():
+        raise InputError(f"{table.source}: no channel ever changes, so there is nothing to learn")
+    return centre, np.where(constant, np.maximum(abs(centre), 1.0), values.std(axis=0))
 
 
-def _fit(
-    standard: Sequence[Floats], fitted: NDArray[np.bool_], options: Options, period_s: float, short: bool
-) -> Fitted:
-    if options.method == "linear":
-        ends = np.cumsum([len(stretch) for stretch in standard])
-        cuts = np.union1d(ends[:-1], np.flatnonzero(np.diff(fitted)) + 1).astype(np.intp)
-        pieces = np.split(np.vstack(standard), cuts)
-        taught = [piece for piece, kept in zip(pieces, fitted[[0, *cuts]], strict=True) if kept]
-        return fit_linear(taught, SHORT_UNEXPLAINED if short else UNEXPLAINED)
-    from smr_training.anomaly.networks import fit_network
+def _tuning(options: Options, short: bool) -> Tuning:
+    tuning = SHORT_TUNING if short else Tuning()
+    if options.track_drift:
+        # The baseline trails a drift, and a long window would alarm on that gap.
+        return tuning.model_copy(update={"drift_rows": DRIFT_ROWS, "windows": tuning.windows[:1]})
+    return tuning
+
+
+def _fit_linear(rows: _Rows, short: bool) -> _Candidate:
+    """Its residuals are cross-validated ones of the fitted rows, then those of the rows left out."""
+    ends = np.cumsum([len(stretch) for stretch in rows.standard])
+    cuts = np.union1d(ends[:-1], np.flatnonzero(np.diff(rows.fitted)) + 1).astype(np.intp)
+    pieces, piece_runs = np.split(np.vstack(rows.standard), cuts), np.split(rows.runs, cuts)
+    is_fitted = rows.fitted[[0, *cuts]]
+    model = fit_linear(list(compress(pieces, is_fitted)), short)
+    runs = [each[LAGS:] for each in compress(piece_runs, is_fitted)]
+    if not is_fitted.all():
+        left_out = linear_residuals(model.arrays, list(compress(pieces, ~is_fitted)))
+        model = model._replace(residuals=np.vstack([model.residuals, left_out]))
+        runs += compress(piece_runs, ~is_fitted)
+    return _Candidate(model, np.concatenate(runs))
+
+
+def _fit_network(rows: _Rows, options: Options, period_s: float) -> _Candidate:
+    from smr_training.anomaly.networks import fit_network  # scikit-learn is slow to import
 
     recurrent, targets = options.method == "autoregressive", len(set(options.targets))
-    return fit_network(standard, fitted, targets, recurrent, options.low_pass_s / period_s, options.seed)
+    low_pass_rows = options.low_pass_s / period_s
+    model = fit_network(rows.standard, rows.fitted, targets, recurrent, low_pass_rows, options.seed)
+    return _Candidate(model._replace(residuals=model.residuals[~rows.fitted]), rows.runs[~rows.fitted])
 
 
-def _calibrate(
-    model: Fitted, seen: Floats, held_out: Floats, tuning: Tuning, rate: float, short: bool
-) -> tuple[dict[str, NDArray[Any]], float]:
-    """Limits that keep the held-out rows in alarm for no more than `rate`, and the share that they are."""
-    distances = ((held_out @ model.arrays["whitening"].T) ** 2).sum(axis=1)
-    limits = {
-        "shift_limits": np.array([_shift_limits(seen, window, short) for window in tuning.windows]),
-        "usual_distance": distances.mean(),
-        "pattern_limit": max(distances.std(), LEAST_VARIANCE),
-    }
-    limits["shift_limits"][:, ~model.shift_tested] = np.inf
-    tests = Tests(model.arrays | limits, tuning.model_copy(update={"cap": np.inf, "related_cap": np.inf}), ())
-    scores = np.array([tests.step(row) for row in held_out])
-    shifts, patterns = scores[:, :-1].max(axis=1), scores[:, -1]
-    shift_gain, shift_share = _gain(shifts, 1.0, tuning, rate / 2)
-    pattern_gain, pattern_share = _gain(patterns, 0.5 if short else PATTERN_FLOOR, tuning, rate / 2)
-    limits["shift_limits"] *= shift_gain
-    limits["pattern_limit"] *= pattern_gain * (SHORT_PATTERN_DOUBT if short else 1.0)
-    return limits, shift_share + (0.0 if short else pattern_share)
+def _fit_regional(table: Table, rows: _Rows, healthy: Prepared, point_columns: list[int]) -> _Candidate:
+    """It is fitted on every training row, so that it knows every point. Its residuals come from folds."""
+    regional = RegionalRows(rows.standard, point_columns)
+    arrays = regional.fit(rows.fitted)
+    residuals = np.zeros((len(rows.runs), len(arrays["owners"])))
+    inside = np.zeros(len(rows.runs), bool)
+    residuals[~rows.fitted], inside[~rows.fitted] = regional.residuals(arrays, ~rows.fitted)
+    fold_numbers = np.full(len(rows.runs), -1)
+    fold_numbers[rows.fitted] = regional_folds(healthy)
+    folds = []
+    for left_out in fold_numbers == np.arange(FOLDS)[:, None]:
+        fold_arrays = regional.fit(rows.fitted & ~left_out)
+        residuals[left_out], inside[left_out] = regional.residuals(fold_arrays, left_out)
+        folds.append((fold_arrays, left_out))
+    if inside.mean() < 0.5:
+        raise InputError(
+            f"{table.source}: most rows are at an operating point that the other rows do not show; "
+            "record each point for longer, or name fewer channels in --operating-point"
+        )
+    residuals = residuals[inside]
+    model = Fitted(arrays | residual_statistics(residuals), np.ones(residuals.shape[1], bool), residuals)
+    return _Candidate(model, rows.runs[inside], folds)
 
 
-def _shift_limits(residuals: Floats, window: float, short: bool) -> Floats:
-    averages = lfilter([1 / window], [1, 1 / window - 1], residuals, axis=0)[int(window) :]
-    white = np.maximum(mean_product(residuals, residuals), LEAST_VARIANCE) / (2 * window - 1)
-    spread = np.sqrt(np.maximum(mean_product(averages, averages), white))
-    del averages  # as large as the table
-    doubt = 1 + SHORT_SHIFT_DOUBT * window / len(residuals) if short else 1.0
-    return SHIFT_SIGMAS * doubt * spread / (1 - persistence(residuals)) ** SHIFT_PERSISTENCE
-
-
-def _gain(scores: Floats, least: float, tuning: Tuning, rate: float) -> tuple[float, float]:
-    """The lowest threshold, from `least` up, at which the alarm itself is on for no more than `rate`."""
-    lowest = max(least, float(np.quantile(scores, 1 - rate)))
-    candidates = np.geomspace(lowest, max(lowest, 1.001 * scores.max()), 24)
-    latch, alarmed = Latch(tuning, 1, candidates.shape), np.zeros(len(candidates))
-    for score in scores:
-        latch.update(score / candidates[None])
-        alarmed += latch.active
-    chosen = int(np.argmax(alarmed <= rate * len(scores)))
-    return float(candidates[chosen]), float(alarmed[chosen] / len(scores))
+def _trials(
+    bundle: Bundle, candidate: _Candidate, raw: RawRows, fitted: Flags
+) -> tuple[Basis, list[tuple[Bundle, Flags]]]:
+    """Which model is to be tried on which raw rows of the training table."""
+    if candidate.folds:
+        return Basis.FOLDS, [
+            (replace(bundle, arrays={**bundle.arrays, **arrays}), raw.matching(left_out))
+            for arrays, left_out in candidate.folds
+        ]
+    if fitted.all():
+        return Basis.FITTED, [(bundle, np.ones(len(raw.values), bool))]
+    return Basis.HELD_OUT, [(bundle, raw.matching(~fitted))]

@@ -17,7 +17,9 @@ HOURS = 2000
 
 
 def build(models_dir: Path) -> None:
-    options = Options("autoregressive", INPUTS, (TARGET,), FILTER_S, false_alarm_rate=0.0)
+    options = Options(
+        method="autoregressive", inputs=INPUTS, targets=(TARGET,), low_pass_s=FILTER_S, false_alarm_rate=0.0
+    )
     bundle = train_anomaly(healthy_rooms(FITTED, HOURS), options, healthy_rooms(CALIBRATING, HOURS))
     units = {channel.name: channel.unit for channel in reference_plant().channels}
     inputs = tuple(Input(name=name, unit=units[name]) for name in bundle.input_names)

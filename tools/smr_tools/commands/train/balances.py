@@ -1,13 +1,19 @@
+"""`smr train balances`: fit the balances of a diagnosis file to healthy rows."""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from smr_edge.tables.options import ReadOptions
+from smr_tools.commands._options import reads_tables, refuse_input_as_output
 
+
+@reads_tables
 def command(
     out: Annotated[Path, typer.Option(help="The diagnosis file to write; it may be --config itself.")],
-    table: Annotated[
-        Path | None,
+    tables: Annotated[
+        list[Path] | None,
         typer.Argument(help="Healthy rows of the channels; simulated reference plants if not given."),
     ] = None,
     config: Annotated[
@@ -17,27 +23,28 @@ def command(
         float, typer.Option(min=1, max=100, help="A limit over the worst healthy average.")
     ] = 1.5,
     keep_limits: Annotated[bool, typer.Option("--keep-limits", help="Change the coefficients only.")] = False,
-    time: Annotated[str | None, typer.Option(help="The time column.  [default: time_s or the like]")] = None,
-    group: Annotated[str | None, typer.Option(help="The column that names runs.  [default: run]")] = None,
+    *,
+    reading: ReadOptions,
 ) -> None:
     """Fit the coefficients of the balances in a diagnosis file, and set their limits."""
     from smr_edge.config.diagnosis import DiagnosisConfig
     from smr_edge.config.loading import load_yaml, shipped
-    from smr_edge.core.errors import InputError
     from smr_edge.core.files import replacing
     from smr_edge.tables.reader import read_table
     from smr_training.anomaly.balances import fit_balances, healthy_rows, rewritten
 
     source = config or shipped("configs", "diagnosis.yaml")
     settings = load_yaml(source, DiagnosisConfig)
-    if table is None:
+    if not tables:
         from smr_training.shipped.anomaly import fit_reference_balances
 
         fit, data = fit_reference_balances(settings, margin), "simulated reference plants"
     else:
-        healthy = healthy_rows(read_table(table), settings, time, group)
-        if out.exists() and out.samefile(table):
-            raise InputError(f"{out}: is the input table; name another file for --out")
+        refuse_input_as_output(out, tables)
+        table = read_table(tables, reading)
+        healthy = healthy_rows(table, settings, reading.time, reading.group)
+        for note in table.notes(healthy.names):
+            print(note)
         fit, data = fit_balances(healthy, settings, margin), healthy.summary()
     text = rewritten(source, fit._replace(limits={}) if keep_limits else fit, out.parent)
     with replacing(out) as scratch:
