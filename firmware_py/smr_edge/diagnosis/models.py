@@ -61,8 +61,9 @@ class Models(Remembering):
         return self._judged & outside
 
     def verdict(self, index: int, run: tuple[int, ...]) -> Verdict:
-        inputs, sensor = self.each[index].verdict(run)
-        return Verdict(tuple(self._rows[index][list(inputs)].tolist()), sensor)
+        """The verdict of one model, with its inputs numbered as the plant's channels."""
+        verdict = self.each[index].verdict(run)
+        return verdict._replace(channels=tuple(self._rows[index][list(verdict.channels)].tolist()))
 
     def values(self) -> list[float]:
         """A model has many residuals, so it shows its score, or NaN where it does not apply or is outside."""
