@@ -47,13 +47,15 @@ def _reading(
     date_order: Annotated[DateOrder | None, typer.Option(help="Of dates such as 01/02/2024.")] = None,
     decimal: Annotated[Decimal | None, typer.Option(help="The decimal mark, if no cell shows it.")] = None,
     bad_value: Annotated[
-        list[float] | None, typer.Option(help="A number that stands for a missing reading. May be repeated.")
+        list[float] | None,
+        typer.Option(metavar="X", help="A number that stands for a missing reading. May be repeated."),
     ] = None,
     usual_bad_values: Annotated[
         bool, typer.Option(help="Take -9999 and the like as missing, where far from the other readings.")
     ] = True,
     good_quality: Annotated[
-        list[str] | None, typer.Option(help="A quality code that means good. May be repeated.")
+        list[str] | None,
+        typer.Option(metavar="CODE", help="A quality code that means good. May be repeated."),
     ] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")] = None,
     long: Annotated[
@@ -63,7 +65,8 @@ def _reading(
         ),
     ] = None,
     data_column: Annotated[
-        list[str] | None, typer.Option(help="A column of plain data that is named like a tag or a quality.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A column of plain data that is named like a tag or a quality."),
     ] = None,
 ) -> ReadOptions:
     """The options of every command that reads a table. `reads_tables` copies this signature."""
