@@ -9,15 +9,15 @@ import numpy as np
 from smr_edge.config.graph import GraphConfig
 from smr_edge.core.errors import InputError, OperationError
 from smr_edge.core.frame import Command, Frame, Handshake, Quality
-from smr_sim import fuel as hot_rod
 from smr_sim.faults import ACTUATOR_FAULTS, ACTUATORS, KINDS, SENSOR_FAULTS, Fault
-from smr_sim.initial import initial_state
-from smr_sim.physics.core import FUEL_MJ_K
-from smr_sim.physics.labels import LABELS
-from smr_sim.physics.protection import ARMED, DISARMED, TRIPS, WATCHDOG
-from smr_sim.physics.state import CHANNELS, FAULT, RATED_MW, STATE
-from smr_sim.physics.stepping import STOPS, fly
-from smr_sim.reference import reference_plant, setpoints_at
+from smr_sim.pwr import fuel as hot_rod
+from smr_sim.pwr.initial import initial_state
+from smr_sim.pwr.physics.core import FUEL_MJ_K
+from smr_sim.pwr.physics.labels import LABELS
+from smr_sim.pwr.physics.protection import ARMED, DISARMED, TRIPS, WATCHDOG
+from smr_sim.pwr.physics.state import CHANNELS, FAULT, RATED_MW, STATE
+from smr_sim.pwr.physics.stepping import STOPS, run_rows
+from smr_sim.pwr.reference import reference_plant, setpoints_at
 
 ROW = 2 * CHANNELS + 6  # readings, true values, set points, label
 _NO_RAMPS = np.zeros((0, 11))
@@ -36,7 +36,7 @@ class OutOfRange(OperationError):
 def _settled(setpoints: tuple[float, ...], seed: int, fuel: hot_rod.Fuel) -> np.ndarray:
     state = initial_state(reference_plant(), setpoints, seed, fuel)
     state["time_s"] = -_SETTLE_S
-    fly(state, _NO_FAULTS, _NO_RAMPS, _LONGEST_STEP_S, 10 * _SETTLE_S, np.empty((1, ROW)))
+    run_rows(state, _NO_FAULTS, _NO_RAMPS, _LONGEST_STEP_S, 10 * _SETTLE_S, np.empty((1, ROW)))
     for name in ("delivered_mwh", "thermal_mwh", "heatup_k_s"):
         state[name] = 0.0
     return state
@@ -85,13 +85,16 @@ class Plant:
     def advance(self, duration_s: float) -> None:
         steps = math.ceil(duration_s / self._step_s - 1e-6)
         step_s = duration_s / steps if steps else self._step_s
-        if self._get("stop") or not fly(self._state, self._faults, _NO_RAMPS, step_s, steps, self._row):
+        if self._get("stop") or not run_rows(self._state, self._faults, _NO_RAMPS, step_s, steps, self._row):
             raise self._out_of_range()
 
     def record(self, rows: int, period_s: float, ramps: np.ndarray = _NO_RAMPS) -> np.ndarray:
-        """Fly at compiled speed. A ramp is its start time, five goals and five rates."""
+        """Run at compiled speed. A ramp is its start time, five goals and five rates."""
         steps, table = math.ceil(period_s / self._step_s - 1e-6), np.empty((rows, ROW))
-        if self._get("stop") or fly(self._state, self._faults, ramps, period_s / steps, steps, table) < rows:
+        if (
+            self._get("stop")
+            or run_rows(self._state, self._faults, ramps, period_s / steps, steps, table) < rows
+        ):
             raise self._out_of_range()
         self.advance(0.0)
         return table

@@ -12,14 +12,14 @@ from smr_edge.core.decision import Action, Authority, Mode, Phase, Request
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import MarginStatus
 from smr_sim.faults import Fault
-from smr_sim.fuel import Fuel
 from smr_sim.plant import Plant
+from smr_sim.pwr.fuel import Fuel
 
 MAX_DURATION_S = 400 * 86400.0
 _DESIGN_PRESSURE_MPA = 14.48
 _MELTING_K = {"uo2": 3000.0, "u3si2": 1938.0, "un": 3000.0}  # rounded down for the oxide and the nitride
 
-Deed = Literal[
+ActionName = Literal[
     "local",
     "remote",
     "reset_trip",
@@ -64,7 +64,7 @@ class TimedAction(Schema):
     """What is done at the plant or to the box."""
 
     at_s: NonNegativeFloat
-    do: Deed | None = None
+    do: ActionName | None = None
     write: dict[str, float] = {}  # tags of a user's own plant
 
     @model_validator(mode="after")

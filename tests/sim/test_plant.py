@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Command, Quality
 from smr_sim.faults import ACCIDENTS, ACTUATORS, Fault
-from smr_sim.missions import accident_mission, fly, random_mission
-from smr_sim.physics.labels import CONDITIONS
 from smr_sim.plant import OutOfRange, Plant
-from smr_sim.reference import reference_graph, reference_plant
-from smr_sim.room import room_history
+from smr_sim.pwr.missions import accident_mission, random_mission, record_mission
+from smr_sim.pwr.physics.labels import CONDITIONS
+from smr_sim.pwr.reference import reference_graph, reference_plant
+from smr_sim.pwr.room import room_history
 
 AT = reference_plant().channel_index
 HALF = (50.0, 284.1, 12.755, 1.0, 2.0)
@@ -56,7 +56,7 @@ def test_the_fastest_heat_up_leads_straight_to_criticality(seed):
 
 
 def test_random_missions_visit_every_condition_and_repeat_for_a_seed():
-    recordings = [fly(random_mission(seed, 7200), 10) for seed in (*range(1, 16), 1)]
+    recordings = [record_mission(random_mission(seed, 7200), 10) for seed in (*range(1, 16), 1)]
     assert {label for recording in recordings for label in recording.labels} == set(CONDITIONS)
     assert np.array_equal(recordings[0].values, recordings[-1].values)
 

@@ -4,7 +4,7 @@ from smr_edge.config.controller import load_config
 from smr_edge.config.graph import GraphConfig
 from smr_edge.core.errors import InputError
 from smr_sim.plant import Plant
-from smr_sim.reference import reference_graph
+from smr_sim.pwr.reference import reference_graph
 from smr_sim.scenario import Scenario
 from smr_tools.rig.lockstep import Lockstep
 

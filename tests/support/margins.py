@@ -10,7 +10,7 @@ from smr_edge.config.margins import MarginsConfig
 from smr_edge.core.findings import Readings
 from smr_edge.core.frame import Quality
 from smr_edge.margins.monitor import MarginMonitor
-from smr_sim.reference import reference_plant
+from smr_sim.pwr.reference import reference_plant
 
 FULL_POWER = {
     "neutron_power_pct": 100.0,

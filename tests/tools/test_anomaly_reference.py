@@ -10,7 +10,7 @@ from smr_edge.core.frame import Quality
 from smr_edge.diagnosis.detection import Detector
 from smr_edge.diagnosis.validation import Validator
 from smr_sim.faults import ACCIDENTS, Fault
-from smr_sim.missions import Mission, accident_mission, fly, random_mission
+from smr_sim.pwr.missions import Mission, accident_mission, random_mission, record_mission
 from smr_tools.benchmarks.healthy_detectors import count_alarms, watch
 from smr_tools.benchmarks.room_study import measure
 from smr_training.anomaly.room import INPUTS, TARGET, healthy_rooms
@@ -18,7 +18,7 @@ from smr_training.shipped.anomaly import fit_reference_balances
 
 
 def flown(missions):
-    values = np.stack([fly(mission).values for mission in missions], axis=1)
+    values = np.stack([record_mission(mission).values for mission in missions], axis=1)
     return np.arange(1.0, len(values) + 1), values, 1.0
 
 
@@ -59,7 +59,7 @@ def test_small_faults_are_found_and_named():
 
 def test_a_failed_thermometer_gets_a_virtual_value_near_the_truth():
     config = load_config(None)
-    recording = fly(steady(7300, kind="sensor_bias", target="hot_leg_temp_c", severity=20))
+    recording = record_mission(steady(7300, kind="sensor_bias", target="hot_leg_temp_c", severity=20))
     validator, row = (
         Validator(config.plant, config.diagnosis, 1.0),
         config.plant.channel_index["hot_leg_temp_c"],

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smr_sim.faults import ACCIDENTS, ACTUATORS, SLOW_FAULTS, Fault
-from smr_sim.missions import Mission, Recording, accident_mission, fly, random_mission
-from smr_sim.reference import reference_graph, reference_plant
+from smr_sim.pwr.missions import Mission, Recording, accident_mission, random_mission, record_mission
+from smr_sim.pwr.reference import reference_graph, reference_plant
 from smr_training.parallel import parallel_map
 
 SEEDS_PER_SET = 100_000  # data sets of different seeds share no plant
@@ -106,7 +106,7 @@ def visible_labels(recording: Recording) -> NDArray[np.str_]:
 
 
 def _columns(mission: Mission, period_s: float) -> dict[str, NDArray[Any]]:
-    recording = fly(mission, period_s)
+    recording = record_mission(mission, period_s)
     channels = zip(reference_plant().channel_index, recording.values.astype(np.float32).T, strict=True)
     run = np.full(len(recording.time_s), mission.seed)
     health = np.where(np.isin(recording.labels, ACCIDENTS), "fault", "healthy")

@@ -15,7 +15,7 @@ from smr_edge.core.decision import Request
 from smr_edge.core.errors import InputError
 from smr_edge.journal.writer import Journal
 from smr_edge.runtime.session import Session
-from smr_sim.reference import reference_plant
+from smr_sim.pwr.reference import reference_plant
 from support.kiln import Loop, kiln_config
 from support.station import kiln_station, until
 

@@ -12,7 +12,7 @@ from smr_edge.diagnosis.features import Smoother
 from smr_edge.diagnosis.recognition import Recogniser, predict_table
 from smr_edge.diagnosis.recognition_gate import Gate
 from smr_edge.tables.table import Table
-from smr_sim.reference import reference_plant
+from smr_sim.pwr.reference import reference_plant
 from support import pump_loop
 from support.pump_loop import CHANNELS, EFFECTS, ONSET, run
 

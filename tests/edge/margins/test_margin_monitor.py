@@ -16,7 +16,7 @@ from smr_edge.core.findings import Readings
 from smr_edge.core.frame import Quality
 from smr_edge.margins.monitor import MarginMonitor
 from smr_sim.plant import Plant
-from smr_sim.reference import reference_graph, reference_plant
+from smr_sim.pwr.reference import reference_graph, reference_plant
 from smr_training.uq.bounds import allowance
 from smr_training.uq.study import Wilks
 from support.margins import FULL_POWER, at_power, monitor, readings, shipped_margins

@@ -6,9 +6,9 @@ import seuif97
 from hypothesis import given
 from hypothesis import strategies as st
 
-from smr_sim import fuel
-from smr_sim.physics import kinetics, water
 from smr_sim.plant import Plant
+from smr_sim.pwr import fuel
+from smr_sim.pwr.physics import kinetics, water
 
 
 @pytest.mark.parametrize(

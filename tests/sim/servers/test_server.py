@@ -16,7 +16,7 @@ from smr_edge.fieldbus.bus import Fieldbus
 from smr_edge.fieldbus.modbus import ModbusSession
 from smr_edge.fieldbus.tags import Tags
 from smr_sim.faults import Fault
-from smr_sim.reference import reference_plant
+from smr_sim.pwr.reference import reference_plant
 from smr_sim.servers.opcua_nodes import Variable
 from smr_sim.servers.pattern import PatternPlant
 from smr_sim.servers.server import PlantServer

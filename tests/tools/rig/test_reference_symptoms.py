@@ -3,7 +3,7 @@
 import pytest
 
 from smr_edge.config.controller import load_config
-from smr_sim.missions import fly, random_mission
+from smr_sim.pwr.missions import random_mission, record_mission
 from smr_sim.scenario import Scenario
 from smr_tools.benchmarks.healthy_detectors import count_symptoms
 from smr_tools.rig.lockstep import Lockstep
@@ -39,6 +39,6 @@ def test_it_shuts_nothing_down(seed, ramp, at_s, fault):
 
 
 def test_a_fast_climb_straight_after_a_run_back_is_no_slipping_rod():
-    recording = fly(random_mission(100063, 4500))
+    recording = record_mission(random_mission(100063, 4500))
     counts = count_symptoms(recording.values[:, None], recording.setpoints[:, None], 1.0)
     assert set(counts.values()) == {0}

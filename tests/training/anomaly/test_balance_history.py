@@ -3,7 +3,7 @@ import pytest
 
 from smr_edge.config.controller import load_config
 from smr_edge.diagnosis.balances import Balances
-from smr_sim.missions import fly, random_mission
+from smr_sim.pwr.missions import random_mission, record_mission
 from smr_training.anomaly import balance_history
 
 
@@ -12,7 +12,7 @@ def test_a_history_gives_what_the_box_finds_row_by_row(monkeypatch, chunk_sample
     monkeypatch.setattr(balance_history, "_CHUNK_SAMPLES", chunk_samples)
     config, rng = load_config(), np.random.default_rng(0)
     rows = 60 if chunk_samples == 3 else 400
-    flights = [fly(random_mission(seed, 5 * rows, initial="power_75"), 5.0) for seed in (1, 2, 3)]
+    flights = [record_mission(random_mission(seed, 5 * rows, initial="power_75"), 5.0) for seed in (1, 2, 3)]
     block = np.stack([flight.values[:rows] for flight in flights], axis=2).astype(float)
     block[rng.random(block.shape) < 0.002] = np.nan
     block[:10, :, 0] = block[20:55, :, 1] = block[-15:, :, 2] = np.nan

@@ -8,7 +8,7 @@ from smr_edge.config.loading import shipped
 from smr_edge.diagnosis.recognition_model import Model
 from smr_edge.tables.reader import read_table
 from smr_sim.faults import ACCIDENTS
-from smr_sim.reference import reference_plant
+from smr_sim.pwr.reference import reference_plant
 from smr_tools.benchmarks import healthy
 from smr_training.classifier.evaluation import started_midway, try_out
 from smr_training.dataset import missions, restless_missions
@@ -62,7 +62,7 @@ def test_the_healthy_hours_resume(smr, tmp_path, monkeypatch):
     command = ("bench", "healthy", "--hours", 0.05, "--progress", tmp_path / "progress.json")
     first = smr(*command)
     assert "of 180\n" in first.out and "anomaly_events: 0" in first.out
-    monkeypatch.setattr(healthy, "fly", None)
+    monkeypatch.setattr(healthy, "record_mission", None)
     assert smr(*command) == first
     (tmp_path / "progress.json").write_text(json.dumps({"mine": 1}))
     assert "is not a progress file" in smr(*command).err

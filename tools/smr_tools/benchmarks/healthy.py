@@ -15,8 +15,8 @@ from smr_edge.core.files import replacing
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.features import Mask, Rows
 from smr_edge.diagnosis.recognition_model import Model, Streams
-from smr_sim.missions import fly, random_mission
-from smr_sim.reference import reference_plant
+from smr_sim.pwr.missions import random_mission, record_mission
+from smr_sim.pwr.reference import reference_plant
 from smr_tools.benchmarks.healthy_detectors import count_alarms, count_symptoms
 from smr_training.classifier.runs import encode_labels
 from smr_training.dataset import SEEDS_PER_SET
@@ -72,7 +72,7 @@ def _fly_block(bundle: Bundle, seeds: range, run_s: int, detectors: bool) -> dic
     setpoints = np.empty((run_s, len(seeds), len(plant.setpoints)))
     labels = np.empty((run_s, len(seeds)), dtype=np.intp)
     for index, seed in enumerate(seeds):
-        recording = fly(random_mission(seed, run_s), PERIOD_S)
+        recording = record_mission(random_mission(seed, run_s), PERIOD_S)
         values[:, index], setpoints[:, index] = recording.values, recording.setpoints
         labels[:, index] = encode_labels(recording.labels, model.settings.classes)[1]
     counts = _count_recognitions(model, values, bundle.columns_in(plant), labels, seeds)

@@ -20,7 +20,7 @@ from smr_edge.config.plant import with_url
 from smr_edge.core.frame import Command, Quality
 from smr_edge.fieldbus.bus import Fieldbus
 from smr_sim.faults import Fault
-from smr_sim.reference import reference_plant
+from smr_sim.pwr.reference import reference_plant
 from smr_sim.servers.pattern import PatternPlant
 from smr_sim.servers.server import PlantServer
 from smr_tools.benchmarks.process import resident_mib

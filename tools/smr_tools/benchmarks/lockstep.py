@@ -36,7 +36,7 @@ def _round(duration_s: float) -> dict[str, float]:
         "the plant, read in every cycle": _cpu_s(scan),
         "lock-step: plant, controller and judge": _cpu_s(run.run),
     }
-    if problems := run.bench.judge.outcome.problems:
+    if problems := run.player.judge.outcome.problems:
         raise OperationError(f"the benchmark's scenario failed: {problems[0]}")
     return costs_s
 

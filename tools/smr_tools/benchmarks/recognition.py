@@ -11,8 +11,8 @@ from smr_edge.core.findings import Readings
 from smr_edge.diagnosis.recognition import Recogniser
 from smr_edge.diagnosis.recognition_model import Model
 from smr_sim.faults import ACCIDENTS
-from smr_sim.missions import fly, random_mission
-from smr_sim.reference import reference_plant
+from smr_sim.pwr.missions import random_mission, record_mission
+from smr_sim.pwr.reference import reference_plant
 from smr_training.classifier.evaluation import Trial, share, started_midway, try_out
 from smr_training.classifier.paper import train_paper
 from smr_training.classifier.recipe import Recipe
@@ -87,7 +87,7 @@ def _accident_table(trial: Trial) -> str:
 
 
 def _scan_cost_us(bundle: Bundle) -> float:
-    recording, plant = fly(random_mission(1, 600), _SCAN_S), reference_plant()
+    recording, plant = record_mission(random_mission(1, 600), _SCAN_S), reference_plant()
     recogniser, quality = Recogniser(bundle, plant, _SCAN_S), np.zeros(len(plant.channels), np.uint8)
     scans = [
         Readings(t, row, quality) for t, row in zip(recording.time_s.tolist(), recording.values, strict=True)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smr_edge.tables.table import Table
-from smr_sim.room import room_history
+from smr_sim.pwr.room import room_history
 from smr_training.anomaly.review import Options, review
 from smr_training.anomaly.review_report import agreement_text, sections
 from smr_training.anomaly.room import INPUTS, TARGET, power_history

@@ -9,7 +9,7 @@ from smr_edge.bundles.bundle import Bundle
 from smr_edge.diagnosis.recognition_model import Model
 from smr_edge.tables.table import Table
 from smr_sim.faults import ACCIDENTS, Fault
-from smr_sim.missions import Mission, accident_mission, random_mission
+from smr_sim.pwr.missions import Mission, accident_mission, random_mission
 from smr_training.classifier.evaluation import try_out
 from smr_training.classifier.history import read_history, suspect_notes
 from smr_training.classifier.report import percent

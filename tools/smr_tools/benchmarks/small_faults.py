@@ -17,7 +17,7 @@ from smr_edge.core.frame import Floats
 from smr_edge.core.text import aligned
 from smr_edge.diagnosis.sequential import Flags
 from smr_sim.faults import Fault
-from smr_sim.missions import Mission, fly, random_mission
+from smr_sim.pwr.missions import Mission, random_mission, record_mission
 from smr_tools.benchmarks.healthy_detectors import watch
 from smr_training.anomaly.balances import fit_balances, with_fit
 from smr_training.anomaly.preparation import Prepared
@@ -72,7 +72,7 @@ def _history(plant: int) -> list[Floats]:
     for run in range(HISTORY_RUNS):
         mission = random_mission(1000 * plant + run, HISTORY_S, initial=ON_GRID[run % len(ON_GRID)])
         lead_s = ONSET_S + GROWTH_S + 300 * run
-        runs.append(fly(delayed(replace(mission, seed=plant), lead_s)).values[lead_s:].copy())
+        runs.append(record_mission(delayed(replace(mission, seed=plant), lead_s)).values[lead_s:].copy())
     return runs
 
 
@@ -122,9 +122,10 @@ def try_plant(plant: int) -> Trial:
     config, history = load_config(None), _history(plant)
     faults = [(_fault(case, config, (-1) ** (plant + index)),) for index, case in enumerate(CASES)]
     missions = list(islice(_on_the_grid(plant), len(CASES) + CONTROL_RUNS))
-    twins = [fly(mission).values.copy() for mission in missions]
+    twins = [record_mission(mission).values.copy() for mission in missions]
     faulty = [
-        fly(replace(mission, faults=each)).values for mission, each in zip(missions, faults, strict=False)
+        record_mission(replace(mission, faults=each)).values
+        for mission, each in zip(missions, faults, strict=False)
     ]
     values = np.stack([*faulty, *twins[len(CASES) :]], axis=1)
 

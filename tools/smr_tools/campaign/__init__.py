@@ -1,1 +1,1 @@
-"""Many random missions with random faults, flown in lock-step beside a fixed-sequence controller."""
+"""Many random missions with random faults, run in lock-step beside a fixed-sequence controller."""

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 from smr_edge.core.decision import Mode
 from smr_edge.planning.planner import Planner
 from smr_sim import faults
-from smr_sim.reference import reference_graph, reference_plant
+from smr_sim.pwr.reference import reference_graph, reference_plant
 from smr_sim.scenario import Scenario
 
 Kind = Literal["fault-free", "one sensor", "accident", "other fault", "double fault"]
@@ -36,7 +36,7 @@ def operating_points(on_grid: bool) -> list[str]:
     ]
 
 
-def _flight_s(start: str, target: str, mode: Mode) -> float:
+def _travel_s(start: str, target: str, mode: Mode) -> float:
     route = _planner().route(start, target, mode)
     return sum(_planner().edges[edge].time for edge in route.edges) if route else float("inf")
 
@@ -51,16 +51,16 @@ def _schedule(draw: random.Random, points: list[str], duration_s: float) -> tupl
                 draw.choice([name for name in points if name != visited[-1]]),
                 draw.choice(get_args(Mode)),
             )
-            # An interrupted flight may be anywhere between its ends.
+            # An interrupted move may be anywhere between its ends.
             starts = visited if time_s < done_s else visited[-1:]
-            flight_s = max(_flight_s(start, target, mode) for start in starts)
+            travel_s = max(_travel_s(start, target, mode) for start in starts)
             requests.append({"at_s": round(time_s), "target": target, "mode": mode})
             visited.append(target)
-            done_s = time_s + 1.1 * flight_s
+            done_s = time_s + 1.1 * travel_s
             time_s += (
-                flight_s * draw.uniform(0.3, 1)
+                travel_s * draw.uniform(0.3, 1)
                 if draw.random() < 0.3
-                else 1.1 * flight_s + draw.uniform(0, 600)
+                else 1.1 * travel_s + draw.uniform(0, 600)
             )
         if done_s + _SPARE_S < duration_s:
             return visited[0], requests

@@ -1,4 +1,4 @@
-"""Flies the runs, keeps each result as it comes, and adds them up."""
+"""Makes the runs, keeps each result as it comes, and adds them up."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -7,8 +7,8 @@ from typing import Any
 
 from smr_edge.config.controller import load_config
 from smr_edge.journal.setup import Setup
+from smr_tools.campaign.comparison import Result, compare
 from smr_tools.campaign.draw import draw_scenario
-from smr_tools.campaign.flight import Result, fly
 from smr_tools.campaign.results import ResultsFile, write_scenario
 from smr_training.parallel import parallel_map
 
@@ -18,12 +18,12 @@ FORMAT_VERSION = 2
 def run_campaign(
     seeds: range, config_path: Path | None, overrides: dict[str, Any], folder: Path, jobs: int | None
 ) -> Iterator[Result]:
-    """Runs that the folder already holds are not flown again."""
+    """Runs that the folder already holds are not repeated."""
     setup = Setup.of(load_config(config_path, overrides)).digest
     results = ResultsFile(folder / "campaign.jsonl", {"version": FORMAT_VERSION, "setup": setup}, Result)
     finished = {result.seed: result for result in results.finished}
     yield from (finished[seed] for seed in seeds if seed in finished)
-    task = partial(fly, config_path=config_path and config_path.absolute(), overrides=overrides)
+    task = partial(compare, config_path=config_path and config_path.absolute(), overrides=overrides)
     for result in parallel_map(task, [seed for seed in seeds if seed not in finished], "Campaign", jobs):
         if result.problems:
             may_trip = result.trip is not None and not result.trip_is_ours

@@ -8,14 +8,14 @@ def command(
     graph: Annotated[Path | None, typer.Argument(help="A graph file; that of --config if none.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write the graph here, with its new weights.")] = None,
     edge: Annotated[
-        list[str] | None, typer.Option(help="Fly only the edges that match, such as 'a>*'.")
+        list[str] | None, typer.Option(help="Measure only the edges that match, such as 'a>*'.")
     ] = None,
     config: Annotated[
         Path | None, typer.Option(help="The controller's file; the reference one if none.")
     ] = None,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Flights at once; one a core if none.")] = None,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Runs at once; one a core if none.")] = None,
 ) -> None:
-    """Measure a graph's weights by flying each edge in the simulator."""
+    """Measure a graph's weights by running each edge in the simulator."""
     from fnmatch import fnmatchcase
 
     from smr_edge.config.controller import load_config
@@ -28,21 +28,23 @@ def command(
     if config and out and not graph:
         raise InputError("with --config and --out, name the graph's file too")
     path = (graph or shipped("configs", "graph.yaml")).absolute()
-    flown = load_config(config).graph if config and not graph else load_yaml(path, GraphConfig)
-    if flown is None:
+    edges_graph = load_config(config).graph if config and not graph else load_yaml(path, GraphConfig)
+    if edges_graph is None:
         raise InputError(f"{config}: has no graph; name a graph file")
-    settings, edges = load_config(config, {"graph": str(path)} if graph else None), flown.edges_by_id
+    settings, edges = load_config(config, {"graph": str(path)} if graph else None), edges_graph.edges_by_id
     for pattern in edge or ("*",):
         require(pattern, edges, "edge")
     names = [name for name in edges if any(fnmatchcase(name, pattern) for pattern in edge or ("*",))]
     width, weights = max(map(len, names)), {}
-    for flight in measure.fly_all(settings, flown, names, jobs):
-        found = "".join(f"  {key} {value:<8g}" for key, value in flight.weights.items())
-        print(f"{flight.edge:{width}}{found or f'  FAILED: {flight.problem}'}", flush=True)
-        if not flight.problem:
-            weights[flight.edge] = flight.weights
+    for measured in measure.measure_edges(settings, edges_graph, names, jobs):
+        found = "".join(f"  {key} {value:<8g}" for key, value in measured.weights.items())
+        print(f"{measured.edge:{width}}{found or f'  FAILED: {measured.problem}'}", flush=True)
+        if not measured.problem:
+            weights[measured.edge] = measured.weights
     if out and weights:
         measure.write_weights(path, out, weights)
         print(f"{out}: the weights of {len(weights)} edges are written")
     if len(weights) < len(names):
-        raise OperationError(f"{len(names) - len(weights)} edges could not be flown, and keep their weights")
+        raise OperationError(
+            f"{len(names) - len(weights)} edges could not be measured, and keep their weights"
+        )

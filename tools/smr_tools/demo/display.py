@@ -88,4 +88,4 @@ class Display:
             for words in by_hand:
                 self.say(f"  {words}")
         if outcome.figures:
-            self.say(f"Over {outcome.way}: {outcome.figures_in_words}")
+            self.say(f"Over {outcome.connection}: {outcome.figures_in_words}")

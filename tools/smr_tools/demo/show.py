@@ -48,12 +48,12 @@ async def show(duration_s: float, protocol: Protocol, browser: bool) -> tuple[Ou
     scenario = scenario.model_copy(update={"duration_s": max(scenario.duration_s, duration_s)})
     run = SocketRun(scenario, load_config(None, scenario.controller), protocol, speed)
     console = Console(highlight=False)
-    display = Display(console, run.bench.judge)
-    interventions = Interventions(run.bench)
+    display = Display(console, run.player.judge)
+    interventions = Interventions(run.player)
     async with (
         run.server,
         own_box(run.wired_config(), "autonomous", speed, fault_panel=True) as box,
-        serve_injector(run.bench.plant, box.state_dir, interventions.note_change),
+        serve_injector(run.player.plant, box.state_dir, interventions.note_change),
     ):
         display.say(scenario.description, "bold")
         display.say(f"The simulator serves {run.url} at up to {speed:.3g} times real time.")
@@ -66,7 +66,7 @@ async def show(duration_s: float, protocol: Protocol, browser: bool) -> tuple[Ou
             try:
                 outcome = await asyncio.wait_for(run.with_own_controller(box), limit_s)
             except TimeoutError:
-                outcome = run.bench.judge.finish(
+                outcome = run.player.judge.finish(
                     f"not finished within {limit_s:g} s; try a longer --duration"
                 )
             finally:

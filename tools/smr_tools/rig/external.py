@@ -1,4 +1,4 @@
-"""Way 4: a user's own plant behind a PLC. Faults go in through tags, and its channels stand for the truth."""
+"""A user's own plant behind a PLC. Faults go in through tags, and its channels stand for the truth."""
 
 import asyncio
 from collections.abc import Mapping
@@ -15,14 +15,14 @@ from smr_edge.core.errors import InputError, OperationError
 from smr_edge.fieldbus.bus import Fieldbus
 from smr_edge.fieldbus.tags import Tags
 from smr_sim.faults import Fault
-from smr_sim.scenario import Deed, Scenario
+from smr_sim.scenario import ActionName, Scenario
 from smr_tools.rig.boxes import OwnBox, own_box, wait_until
 from smr_tools.rig.claims import at_point, require_exactly
 from smr_tools.rig.judge import Judge, Outcome
 from smr_tools.rig.sample import Sample
 from smr_tools.rig.timeline import Timeline, fault_notes
 
-BOX_DEEDS = ("stop_controller", "start_controller")
+BOX_ACTIONS = ("stop_controller", "start_controller")
 _BLIND_S = 5.0
 
 
@@ -44,9 +44,9 @@ class TagMap(Schema):
     version: Literal[1] = 1
     tags: dict[Name, Address] = {}  # each is read as a true value too
     faults: dict[str, Name] = {}  # "kind" or "kind:target", and the tag that takes its severity
-    actions: dict[Deed, dict[Name, float]] = {}
+    actions: dict[ActionName, dict[Name, float]] = {}
     restore: dict[Name, float] = {}  # written before and after each scenario; fault tags get 0
-    prepare_s: NonNegativeFloat = 600.0  # how long the controller may take to fly to `initial`
+    prepare_s: NonNegativeFloat = 600.0  # how long the controller may take to move to `initial`
 
     @model_validator(mode="after")
     def _tags_exist(self) -> Self:
@@ -62,8 +62,10 @@ class TagMap(Schema):
 
     def missing_for(self, scenario: Scenario) -> str | None:
         faults = [_key(fault) for fault in scenario.faults if _key(fault) not in self.faults]
-        deeds = [a.do for a in scenario.actions if a.do and a.do not in (*self.actions, *BOX_DEEDS)]
-        return f"no tag is mapped to {', '.join([*faults, *deeds])}" if faults or deeds else None
+        action_names = [a.do for a in scenario.actions if a.do and a.do not in (*self.actions, *BOX_ACTIONS)]
+        return (
+            f"no tag is mapped to {', '.join([*faults, *action_names])}" if faults or action_names else None
+        )
 
 
 def _key(fault: Fault) -> str:
@@ -159,7 +161,7 @@ class ExternalRun:
     async def _act(self, box: OwnBox, time_s: float) -> None:
         for action in self._actions.due(time_s):
             self._judge.note(time_s, f"action: {action.do or action.write}")
-            if action.do in BOX_DEEDS:
+            if action.do in BOX_ACTIONS:
                 await (box.start() if action.do == "start_controller" else box.stop(abruptly=True))
             else:
                 writes: Mapping[str, float] = self._map.actions[action.do] if action.do else action.write

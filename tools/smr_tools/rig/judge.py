@@ -27,7 +27,7 @@ def failure_in_words(check: Check) -> str:
 @dataclass
 class Outcome:
     scenario: Scenario
-    way: str
+    connection: str
     checks: list[Check] = field(default_factory=list)
     error: str | None = None  # why the run broke off
     skipped: str | None = None  # why it cannot be run this way
@@ -59,12 +59,12 @@ class Judge:
         self,
         scenario: Scenario,
         config: Config,
-        way: str,
+        connection: str,
         truth_names: Collection[str],
         untripped: Mapping[str, Band],
         limits: Mapping[str, Band],
     ) -> None:
-        self.outcome = Outcome(scenario, way)
+        self.outcome = Outcome(scenario, connection)
         self.latest: Sample | None = None
         self._watches: list[Watch] = []
         self._answers: list[Check] = []

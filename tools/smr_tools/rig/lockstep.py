@@ -1,4 +1,4 @@
-"""Way 1: plant and controller take turns in one process. A seed gives the same run every time."""
+"""Plant and controller take turns in one process. A seed gives the same run every time."""
 
 import json
 import math
@@ -12,10 +12,10 @@ from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact
 from smr_sim.faults import LINK_FAULTS
 from smr_sim.plant import OutOfRange
-from smr_sim.scenario import Deed, Scenario
-from smr_tools.rig.bench import Bench
+from smr_sim.scenario import ActionName, Scenario
 from smr_tools.rig.judge import Outcome
 from smr_tools.rig.links import ModelledLink
+from smr_tools.rig.player import ScenarioPlayer
 from smr_tools.rig.sample import View
 
 ControllerFactory = Callable[[Config, Authority], Controller]
@@ -31,9 +31,9 @@ class Lockstep:
         self, scenario: Scenario, config: Config, step_s: float = 0.1, factory: ControllerFactory = Controller
     ) -> None:
         self._scenario, self._config, self._factory = scenario, config, factory
-        self.bench = Bench(scenario, config, "lock-step", step_s)
-        self.bench.begin()
-        plant = self.bench.plant
+        self.player = ScenarioPlayer(scenario, config, "lock-step", step_s)
+        self.player.begin()
+        plant = self.player.plant
         if _points(config.plant) != _points(plant.config):
             raise InputError(
                 f"{scenario.name}: lock-step needs the reference plant's channels and set points; "
@@ -47,40 +47,40 @@ class Lockstep:
 
     def run(self, until: Callable[[Decision], bool] | None = None) -> Outcome:
         """To the scenario's end, or to the first sampled decision that `until` accepts."""
-        bench, plant, period_s = self.bench, self.bench.plant, self._config.period_s
+        player, plant, period_s = self.player, self.player.plant, self._config.period_s
         cycles = math.ceil(self._scenario.duration_s / period_s - 1e-6)
         error = None
         try:
             for cycle in range(cycles + 1):
                 if cycle:
                     plant.advance(period_s)
-                for deed in bench.act():
-                    self._switch(deed)
+                for action_name in player.act():
+                    self._switch(action_name)
                 decision = self._scan()
-                if plant.time_s >= bench.sample_due_s or (decision and decision.events) or cycle == cycles:
-                    bench.sample(View.of_decision(decision) if decision else None)
+                if plant.time_s >= player.sample_due_s or (decision and decision.events) or cycle == cycles:
+                    player.sample(View.of_decision(decision) if decision else None)
                     if until and decision and until(decision):
                         break
         except OutOfRange as stop:
             error = str(stop)
-        return bench.judge.finish(error)
+        return player.judge.finish(error)
 
-    def _switch(self, deed: Deed) -> None:
-        if deed == "start_controller" and not self._running and self.controller.cycle:
+    def _switch(self, action_name: ActionName) -> None:
+        if action_name == "start_controller" and not self._running and self.controller.cycle:
             saved = json.loads(json.dumps(self.controller.snapshot()))
             self.controller = self._factory(self._config, self._scenario.authority)
             self.controller.restart(saved)
-        self._running = deed == "start_controller"
+        self._running = action_name == "start_controller"
 
     def _scan(self) -> Decision | None:
-        bench, plant, link = self.bench, self.bench.plant, self._link
+        player, plant, link = self.player, self.player.plant, self._link
         time_s = plant.time_s
-        due = tuple(bench.requests.due(time_s)) if time_s >= bench.requests.next_s else ()
+        due = tuple(player.requests.due(time_s)) if time_s >= player.requests.next_s else ()
         facts: tuple[Fact, ...]
-        frame, facts = link.read(bench.clock_frozen) if link else (plant.frame(), ())
+        frame, facts = link.read(player.clock_frozen) if link else (plant.frame(), ())
         if not self._running:
             for timed in due:
-                bench.judge.answered(time_s, timed, None)
+                player.judge.answered(time_s, timed, None)
             return None
         inputs = Inputs(tuple(timed.request for timed in due), facts) if due or facts else _NO_INPUTS
         decision = self.controller.step(frame, inputs)
@@ -88,5 +88,5 @@ class Lockstep:
             (link.write if link else plant.apply)(decision.command)
         if due:
             for timed, reply in zip(due, decision.replies, strict=True):
-                bench.judge.answered(time_s, timed, reply)
+                player.judge.answered(time_s, timed, reply)
         return decision

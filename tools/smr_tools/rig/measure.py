@@ -10,7 +10,7 @@ from smr_edge.config.editing import EditableYaml
 from smr_edge.config.graph import GraphConfig
 from smr_edge.config.loading import load_yaml
 from smr_edge.core.errors import InputError
-from smr_sim.reference import reference_plant
+from smr_sim.pwr.reference import reference_plant
 from smr_sim.scenario import Scenario, TimedRequest
 from smr_tools.rig.lockstep import Lockstep
 from smr_training.parallel import parallel_map
@@ -55,7 +55,7 @@ def measure_edge(name: str, config: Config, graph: GraphConfig) -> EdgeMeasureme
     )
 
 
-def fly_all(
+def measure_edges(
     config: Config, graph: GraphConfig, names: Sequence[str], jobs: int | None
 ) -> Iterator[EdgeMeasurement]:
     """Measure the named edges in parallel, and give the results in their order."""

@@ -59,7 +59,11 @@ def write_junit(path: Path, outcomes: Sequence[Outcome]) -> None:
     suite.set("timestamp", utc(time.time()))
     for outcome in outcomes:
         case = ElementTree.SubElement(
-            suite, "testcase", classname=outcome.way, name=outcome.scenario.name, time=f"{outcome.wall_s:.3f}"
+            suite,
+            "testcase",
+            classname=outcome.connection,
+            name=outcome.scenario.name,
+            time=f"{outcome.wall_s:.3f}",
         )
         properties = ElementTree.SubElement(case, "properties")
         ElementTree.SubElement(properties, "property", name="seed", value=str(outcome.scenario.seed))
@@ -83,7 +87,7 @@ def _conditions(outcome: Outcome) -> str:
     scenario = outcome.scenario
     return (
         f"Seed {scenario.seed}, starting at {scenario.initial} in {scenario.authority} authority, "
-        f"for {scenario.duration_s:g} s of plant time ({outcome.way})."
+        f"for {scenario.duration_s:g} s of plant time ({outcome.connection})."
     )
 
 
@@ -127,7 +131,7 @@ def write_html(path: Path, outcomes: Sequence[Outcome], configs: Sequence[Config
         scenario = outcome.scenario
         remark = outcome.skipped or next(iter(outcome.problems), "")
         rows.append(
-            (scenario.name, _verdict(outcome), scenario.seed, outcome.way, scenario.duration_s, remark)
+            (scenario.name, _verdict(outcome), scenario.seed, outcome.connection, scenario.duration_s, remark)
         )
     overview = Grid(("Scenario", "Result", "Seed", "Connection", "Plant time, s", "First problem"), rows)
     heading = f"{tally(outcomes)}. Finished at {utc(time.time())} with smr-edge {version('smr-edge')}."

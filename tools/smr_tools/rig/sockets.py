@@ -1,4 +1,4 @@
-"""Ways 2 and 3: the rig serves the simulated plant over a fieldbus to a live controller."""
+"""The rig serves the simulated plant over a fieldbus to a live controller."""
 
 import asyncio
 import math
@@ -12,13 +12,13 @@ from smr_edge.config.controller import Config
 from smr_edge.config.plant import PlantConfig, with_url
 from smr_edge.core.decision import Request
 from smr_edge.core.errors import InputError, OperationError
-from smr_sim.reference import reference_plant
-from smr_sim.scenario import Deed, Scenario
+from smr_sim.pwr.reference import reference_plant
+from smr_sim.scenario import ActionName, Scenario
 from smr_sim.servers.server import PlantServer
 from smr_sim.servers.timing import Timing
-from smr_tools.rig.bench import Bench
 from smr_tools.rig.boxes import POLL_S, START_S, Box, OwnBox, own_box, wait_until
 from smr_tools.rig.judge import Outcome
+from smr_tools.rig.player import ScenarioPlayer
 from smr_tools.rig.sample import View
 
 Protocol = Literal["opcua", "modbus"]
@@ -58,9 +58,9 @@ class SocketRun:
         port: int = 0,
     ) -> None:
         _require_simulated(config.plant)
-        self.bench = Bench(scenario, config, protocol, step_s)
+        self.player = ScenarioPlayer(scenario, config, protocol, step_s)
         self.box = Box(None)
-        plant = self.bench.plant
+        plant = self.player.plant
         ports = {"opcua_port": None, "modbus_port": None, f"{protocol}_port": port}
         self.server = PlantServer(
             plant,
@@ -76,7 +76,7 @@ class SocketRun:
         self._config, self._protocol = config, protocol
         self._sped_up = speed > 1
         self._polled_s = 0.0
-        self._deeds: list[Deed] = []
+        self._action_names: list[ActionName] = []
         self._wake = asyncio.Event()
 
     @property
@@ -92,12 +92,12 @@ class SocketRun:
 
     async def with_remote_controller(self, client: Client) -> Outcome:
         # In local control the plant is safe from whatever the box was doing before.
-        self.bench.plant.set_remote(False)
-        self.bench.judge.outcome.way += ", remote box"
+        self.player.plant.set_remote(False)
+        self.player.judge.outcome.connection += ", remote box"
         return await self._run(Box(client), self._prepare_remote)
 
     async def _prepare_remote(self) -> None:
-        box, plant, initial = self.box, self.bench.plant, self.bench.scenario.initial
+        box, plant, initial = self.box, self.player.plant, self.player.scenario.initial
         calm_since_s = math.inf
 
         async def beats_here() -> bool:
@@ -139,14 +139,14 @@ class SocketRun:
 
     async def _run(self, box: Box, prepare: Callable[[], Awaitable[None]]) -> Outcome:
         self.box = box
-        bench, server = self.bench, self.server
+        player, server = self.player, self.server
         serving = asyncio.create_task(server.run())
         serving.add_done_callback(lambda _: self._wake.set())
         error, began_s = None, time.monotonic()
         try:
             await prepare()
-            bench.begin()
-            bench.sample(box.view)
+            player.begin()
+            player.sample(box.view)
             server.timing, began_s = Timing(), time.monotonic()
             while not serving.done():
                 await self._converse()
@@ -156,54 +156,56 @@ class SocketRun:
         finally:
             server.stop()
             serving.cancel()
-        outcome = bench.judge.finish(error)
-        if (timing := server.timing).scans and bench.time_s > 0:
+        outcome = player.judge.finish(error)
+        if (timing := server.timing).scans and player.time_s > 0:
             figures = {
                 "scans": timing.scans,
                 "missed cycles": timing.missed_cycles,
                 "round trip p50, ms": 1e3 * timing.latency_s(0.5),
                 "round trip p99, ms": 1e3 * timing.latency_s(0.99),
                 "round trip worst, ms": 1e3 * timing.worst_s,
-                "times real time": bench.time_s / (time.monotonic() - began_s),
+                "times real time": player.time_s / (time.monotonic() - began_s),
             }
             outcome.figures = {name: value for name, value in figures.items() if not math.isnan(value)}
         return outcome
 
     async def _converse(self) -> None:
-        bench, box = self.bench, self.box
+        player, box = self.player, self.box
         self._wake.clear()
-        while self._deeds and isinstance(box, OwnBox):
-            await (box.start() if self._deeds.pop(0) == "start_controller" else box.stop(abruptly=True))
-        for timed in bench.requests.due(bench.time_s):
+        while self._action_names and isinstance(box, OwnBox):
+            await (
+                box.start() if self._action_names.pop(0) == "start_controller" else box.stop(abruptly=True)
+            )
+        for timed in player.requests.due(player.time_s):
             reply = await box.ask(timed.request)
-            bench.judge.answered(bench.time_s, timed, reply)
-        asked_s = bench.time_s
+            player.judge.answered(player.time_s, timed, reply)
+        asked_s = player.time_s
         await box.poll()
         self._polled_s = asked_s
         with suppress(TimeoutError):
             await asyncio.wait_for(self._wake.wait(), POLL_S)
 
     def _on_step(self) -> None:
-        bench = self.bench
-        if (time_s := bench.time_s) < 0:
+        player = self.player
+        if (time_s := player.time_s) < 0:
             return
-        self._deeds += bench.act()
-        self.server.clock_frozen = bench.clock_frozen
+        self._action_names += player.act()
+        self.server.clock_frozen = player.clock_frozen
         age_s = time_s - self._polled_s
-        if self._deeds or time_s >= bench.requests.next_s or age_s >= _POLL_AGE_S:
+        if self._action_names or time_s >= player.requests.next_s or age_s >= _POLL_AGE_S:
             self._wake.set()
         if self._sped_up and age_s > _SLOW_AGE_S:
             share = min((age_s - _SLOW_AGE_S) / (_REAL_TIME_AGE_S - _SLOW_AGE_S), 1.0)
             time.sleep(share * min(self._config.period_s, _LONGEST_PAUSE_S))  # the API is called in threads
-        ended = time_s >= bench.scenario.duration_s - 1e-6
-        if time_s >= bench.sample_due_s or ended:
-            bench.sample(self.box.view)
+        ended = time_s >= player.scenario.duration_s - 1e-6
+        if time_s >= player.sample_due_s or ended:
+            player.sample(self.box.view)
         if ended:
             self.server.stop()
 
 
 async def run_with_own_controller(run: SocketRun, speed: float) -> Outcome:
-    async with run.server, own_box(run.wired_config(), run.bench.scenario.authority, speed) as box:
+    async with run.server, own_box(run.wired_config(), run.player.scenario.authority, speed) as box:
         return await run.with_own_controller(box)
 
 

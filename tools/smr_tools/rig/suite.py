@@ -12,7 +12,7 @@ from smr_edge.config.plant import with_url
 from smr_edge.core.errors import InputError
 from smr_sim.scenario import Scenario, load_scenario, shipped_scenarios
 from smr_tools.rig.boxes import run_to_end
-from smr_tools.rig.external import BOX_DEEDS, ExternalRun, OwnPlantScenario, TagMap
+from smr_tools.rig.external import BOX_ACTIONS, ExternalRun, OwnPlantScenario, TagMap
 from smr_tools.rig.judge import Outcome
 from smr_tools.rig.lockstep import Lockstep
 from smr_tools.rig.sockets import Protocol, SocketRun, run_with_own_controller, run_with_remote_controller
@@ -76,7 +76,7 @@ def _obstacle(scenario: Scenario, setup: Setup) -> str | None:
     if setup.client:
         if scenario.controller or scenario.authority == "advisory":
             return "the rig cannot change the configuration of another box"
-        if any(action.do in BOX_DEEDS for action in scenario.actions):
+        if any(action.do in BOX_ACTIONS for action in scenario.actions):
             return "the rig cannot stop another box"
     return None
 

@@ -41,7 +41,7 @@ def run_case(case: Case, config_path: Path | None, period_s: float) -> Result:
     run = Lockstep(case.scenario, config)
     judge = {"sensors": _judge_sensor, "accidents": _judge_accident, "start-ups": _judge_start_up}[case.part]
     verdict, detail = judge(case, run, config)
-    return Result(case.scenario.name, case.part, verdict, detail, run.bench.plant.time_s)
+    return Result(case.scenario.name, case.part, verdict, detail, run.player.plant.time_s)
 
 
 def _in_words(decision: Decision) -> str:
@@ -76,7 +76,7 @@ def _judge_sensor(case: Case, run: Lockstep, config: Config) -> tuple[Verdict, s
         last[0].state == "shutdown"
         and alarm
         and case.channel in alarm.rests_on
-        and not run.bench.plant.trip_cause
+        and not run.player.plant.trip_cause
     ):
         return "safe side", _in_words(last[0])
     return "failed", f"{_in_words(last[0])}; {outcome.problems[0]}"
@@ -89,14 +89,14 @@ def _judge_accident(case: Case, run: Lockstep, config: Config) -> tuple[Verdict,
     def is_safe(decision: Decision) -> bool:
         if not last or last[0].state != "shutdown":
             last[:] = [decision]
-        sample = run.bench.judge.latest
+        sample = run.player.judge.latest
         return sample is not None and all(
             band.get("min", -math.inf) <= sample.truth[name] <= band.get("max", math.inf)
             for name, band in SAFE_STATE.items()
         )
 
     outcome = run.run(until=is_safe)
-    trip = run.bench.plant.trip_cause
+    trip = run.player.plant.trip_cause
     detail = _in_words(last[0]) + (f"; tripped on {trip}" if trip else "")
     if not outcome.problems:
         return "passed", detail
@@ -140,7 +140,7 @@ def _judge_start_up(case: Case, run: Lockstep, config: Config) -> tuple[Verdict,
         return "not detected", "no alarm on the leak"
     if risen:
         return "failed", f"a set point rose at {risen[0].time_s:.0f} s, after {_in_words(detected[0])}"
-    truth = run.bench.plant.truth()
+    truth = run.player.plant.truth()
     if any(truth[name] != value for name, value in config.guard.shutdown.items()):
         return "failed", f"the plant was left started, after {_in_words(detected[0])}"
     return "passed", _in_words(detected[0])

@@ -6,8 +6,8 @@ import numpy as np
 
 from smr_edge.core.frame import Floats
 from smr_edge.tables.table import Table
-from smr_sim.reference import reference_plant
-from smr_sim.room import room_history
+from smr_sim.pwr.reference import reference_plant
+from smr_sim.pwr.room import room_history
 
 TARGET, INPUTS = "room_temp_c", ("outdoor_temp_c", "neutron_power_pct")
 FILTER_S = 96 * 3600.0  # the paper's

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from smr_edge.bundles.bundle import Input, save_bundle
 from smr_edge.config.diagnosis import DiagnosisConfig
-from smr_sim.missions import fly, random_mission
-from smr_sim.reference import reference_plant
+from smr_sim.pwr.missions import random_mission, record_mission
+from smr_sim.pwr.reference import reference_plant
 from smr_training.anomaly.balances import Fit, fit_balances, healthy_rows, with_fit
 from smr_training.anomaly.preparation import Prepared
 from smr_training.anomaly.room import FILTER_S, INPUTS, TARGET, healthy_rooms
@@ -36,7 +36,7 @@ def fit_reference_balances(config: DiagnosisConfig, margin: float, plants: int =
     if slow.balances:
         room = fit_balances(healthy_rows(healthy_rooms(range(1, 41), 3000), slow, None, None), slow, margin)
     seeds = range(1, plants + 1)
-    runs = [fly(random_mission(seed, 3600 * hours)).values.copy() for seed in seeds]
+    runs = [record_mission(random_mission(seed, 3600 * hours)).values.copy() for seed in seeds]
     fleet = Prepared(list(reference_plant().channel_index), 1.0, runs, runs=list(map(str, seeds)))
     start = room._replace(coefficients=config.coefficients | room.coefficients)
     fit = fit_balances(fleet, with_fit(config, start), margin)

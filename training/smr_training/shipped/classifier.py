@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from smr_edge.bundles.bundle import Input, save_bundle
-from smr_sim.missions import Mission
-from smr_sim.physics.labels import CONDITIONS, LABELS
-from smr_sim.reference import reference_plant
+from smr_sim.pwr.missions import Mission
+from smr_sim.pwr.physics.labels import CONDITIONS, LABELS
+from smr_sim.pwr.reference import reference_plant
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import UNLABELLED, LabelledRuns, consecutive, encode_labels
 from smr_training.classifier.study import run_study

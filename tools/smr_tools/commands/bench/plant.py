@@ -7,12 +7,12 @@ def command(hours: Annotated[float, typer.Option(min=0.1, help="Plant hours to f
     """Time the simulator alone, on one core."""
     import time
 
-    from smr_sim.missions import fly, random_mission
     from smr_sim.plant import Plant
+    from smr_sim.pwr.missions import random_mission, record_mission
 
     plant = Plant()
     started_s = time.process_time()
-    fly(random_mission(1, 3600 * hours, initial="full_power"), 1.0)
+    record_mission(random_mission(1, 3600 * hours, initial="full_power"), 1.0)
     recorded_s, started_s = time.process_time() - started_s, time.process_time()
     for _ in range(36_000):
         plant.advance(0.1)

@@ -4,8 +4,8 @@ import math
 
 from numba import njit
 
-from smr_sim.physics import kinetics
-from smr_sim.physics.state import CORE, HOT_C, LOWER_PLENUM, RATED_MW, ROD_DROP, Record, lag
+from smr_sim.pwr.physics import kinetics
+from smr_sim.pwr.physics.state import CORE, HOT_C, LOWER_PLENUM, RATED_MW, ROD_DROP, Record, lag
 
 CONTROL_BANK_PCM, SHUTDOWN_BANK_PCM = 3578.0, 6400.0
 ZERO_POWER_BANK_PCM = 1700.0  # where the boron programme puts the control bank

@@ -8,8 +8,8 @@ from numba import njit
 
 from smr_sim.faults import KINDS
 from smr_sim.faults import strength as fault_strength
-from smr_sim.physics.protection import DPM_PER_S
-from smr_sim.physics.state import CHANNELS, CORE, LOWER_PLENUM, UPPER_RISER, Record, clamp, lag
+from smr_sim.pwr.physics.protection import DPM_PER_S
+from smr_sim.pwr.physics.state import CHANNELS, CORE, LOWER_PLENUM, UPPER_RISER, Record, clamp, lag
 
 _BIAS, _DRIFT, _STUCK, _NOISY, _SPIKE, _DROPOUT = (
     KINDS.index(f"sensor_{name}") for name in ("bias", "drift", "stuck", "noisy", "spike", "dropout")

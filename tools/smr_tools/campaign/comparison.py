@@ -28,7 +28,7 @@ class Result:
     setpoints_kept: bool
     trip: str | None
     baseline_trip: str | None
-    # What either answer, given at the fault's first instant, comes to. Flown only if someone tripped.
+    # What either answer, given at the fault's first instant, comes to. Run only if someone tripped.
     hold_trips: bool
     shutdown_trips: bool
     delivered_mwh: float
@@ -60,9 +60,9 @@ def trips_after(scenario: Scenario, config: Config, written: dict[str, float]) -
     """
     accidents = [fault for fault in scenario.faults if fault.kind in ACCIDENTS]
     onset_s = min((fault.onset_s for fault in accidents or scenario.faults), default=0.0)
-    flight = Lockstep(scenario.model_copy(update={"duration_s": onset_s}), config)
-    flight.run()
-    plant = flight.bench.plant
+    run = Lockstep(scenario.model_copy(update={"duration_s": onset_s}), config)
+    run.run()
+    plant = run.player.plant
     if plant.trip_cause:  # too soon for this fault to be the trouble
         earlier = tuple(fault for fault in scenario.faults if fault.onset_s < onset_s)
         return trips_after(scenario.model_copy(update={"faults": earlier}), config, written)
@@ -81,13 +81,13 @@ def _ended_as_expected(outcome: Outcome) -> bool:
     return not outcome.error and all(check.passed for check in (*own, *limits))
 
 
-def fly(seed: int, config_path: Path | None, overrides: dict[str, Any]) -> Result:
+def compare(seed: int, config_path: Path | None, overrides: dict[str, Any]) -> Result:
     kind, scenario = draw_scenario(seed)
     config = load_config(config_path, overrides)
     ours, baseline = Lockstep(scenario, config), Lockstep(scenario, fixed_sequence(config))
     outcome = ours.run()
     baseline.run()
-    trip, baseline_trip = ours.bench.plant.trip_cause, baseline.bench.plant.trip_cause
+    trip, baseline_trip = ours.player.plant.trip_cause, baseline.player.plant.trip_cause
     hold_trips, shutdown_trips = (
         bool(trip or baseline_trip) and trips_after(scenario, config, written)
         for written in ({}, config.guard.shutdown)
@@ -105,8 +105,8 @@ def fly(seed: int, config_path: Path | None, overrides: dict[str, Any]) -> Resul
         baseline_trip=baseline_trip,
         hold_trips=hold_trips,
         shutdown_trips=shutdown_trips,
-        delivered_mwh=ours.bench.plant.truth()["delivered_energy_mwh"],
-        baseline_mwh=baseline.bench.plant.truth()["delivered_energy_mwh"],
+        delivered_mwh=ours.player.plant.truth()["delivered_energy_mwh"],
+        baseline_mwh=baseline.player.plant.truth()["delivered_energy_mwh"],
         problems=[] if expected and kept else outcome.problems,
     )
     if result.trip_is_ours:

@@ -4,7 +4,7 @@ import math
 
 from numba import njit
 
-from smr_sim.physics.state import ROOM_LEAK, STEAM_MPA, Record, lag
+from smr_sim.pwr.physics.state import ROOM_LEAK, STEAM_MPA, Record, lag
 
 _DAY_S = 86400.0
 YEAR_S = 365 * _DAY_S

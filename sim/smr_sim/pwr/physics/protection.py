@@ -4,7 +4,7 @@ import math
 
 from numba import njit
 
-from smr_sim.physics.state import POWER, RATED_FLOW_KG_S, REACTOR, TURBINE, UPPER_RISER, Record, lag
+from smr_sim.pwr.physics.state import POWER, RATED_FLOW_KG_S, REACTOR, TURBINE, UPPER_RISER, Record, lag
 
 TRIPS = (
     "power high",

@@ -1,4 +1,4 @@
-"""Random runs of the plant without a controller, flown at compiled speed, for data sets."""
+"""Random runs of the plant without a controller, run at compiled speed, for data sets."""
 
 import math
 from collections.abc import Sequence
@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from smr_edge.config.graph import Edge
 from smr_edge.core.frame import Floats
 from smr_sim.faults import ACCIDENTS, Fault
-from smr_sim.physics.labels import LABELS
-from smr_sim.physics.state import CHANNELS, POWER, PRESSURE, REACTOR, TEMP, TURBINE
 from smr_sim.plant import Plant
-from smr_sim.reference import reference_graph, reference_plant
+from smr_sim.pwr.physics.labels import LABELS
+from smr_sim.pwr.physics.state import CHANNELS, POWER, PRESSURE, REACTOR, TEMP, TURBINE
+from smr_sim.pwr.reference import reference_graph, reference_plant
 
 _RUN_BACK_POINT, _SHUTDOWN_POINT = "low_power", "hot_shutdown"
 _POWER_DEMAND, _ON_GRID = "power_demand_pct", 2
@@ -72,9 +72,9 @@ class _Walk:
             # Each end is equally likely, however many ramps lead there; the long cool-down is rarer.
             ends = [edge.target for edge in edges]
             odds = np.array([(0.3 if edge.time > 5000 else 1) / ends.count(edge.target) for edge in edges])
-            self._fly(edges[self.random.choice(len(edges), p=odds / odds.sum())], here)
+            self._follow_edge(edges[self.random.choice(len(edges), p=odds / odds.sum())], here)
 
-    def _fly(self, edge: Edge, here: Sequence[float]) -> None:
+    def _follow_edge(self, edge: Edge, here: Sequence[float]) -> None:
         goals, left_s = self.goals_at(edge.target), 1.1 * edge.time
         self.at = edge.target
         if here[TURBINE] == goals[TURBINE] == _ON_GRID and self.random.random() < 0.35:
@@ -89,7 +89,7 @@ class _Walk:
         self.ramp(goals, edge.ramps, left_s)
 
     def _change_mind(self, power_pct: float, edge: Edge) -> None:
-        """New targets and modes in mid-ramp, and run-backs, as a controller flies them."""
+        """New targets and modes in mid-ramp, and run-backs, as a controller makes them."""
         on_grid = [e for e in self._graph.edges if self.goals_at(e.source)[TURBINE] == _ON_GRID]
         on_grid = [e for e in on_grid if self.goals_at(e.target)[TURBINE] == _ON_GRID]
         rate_per_s = edge.ramps[_POWER_DEMAND]
@@ -140,7 +140,7 @@ def accident_mission(seed: int, kind: str, before_s: float = 300.0, after_s: flo
     return Mission(seed, initial, before_s + after_s, np.array(walk.ramps).reshape(-1, 11), (fault,))
 
 
-def fly(mission: Mission, period_s: float = 1.0) -> Recording:
+def record_mission(mission: Mission, period_s: float = 1.0) -> Recording:
     rows = round(mission.duration_s / period_s)
     table = Plant(mission.initial, mission.seed, faults=mission.faults).record(rows, period_s, mission.ramps)
     time_s = np.round(period_s * np.arange(1, rows + 1), 6)
@@ -159,7 +159,7 @@ def _shown_s(mission: Mission, period_s: float, values: Floats) -> float | None:
         return None
     others = tuple(fault for fault in mission.faults if fault.kind not in ACCIDENTS)
     twin = replace(mission, faults=others, duration_s=min(mission.duration_s, min(onsets_s) + 300))
-    healthy = fly(twin, period_s).values
+    healthy = record_mission(twin, period_s).values
     noise = np.array([channel.noise for channel in reference_plant().channels])
     shown = (np.abs(values[: len(healthy)] - healthy) > _SHOWN_DEVIATIONS * noise).any(axis=1)
     return round(period_s * (int(shown.argmax()) + 1), 6) if shown.any() else None

@@ -2,8 +2,8 @@
 
 from numba import njit
 
-from smr_sim.physics import water
-from smr_sim.physics.state import Record
+from smr_sim.pwr.physics import water
+from smr_sim.pwr.physics.state import Record
 
 
 @njit

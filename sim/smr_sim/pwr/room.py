@@ -7,10 +7,10 @@ import numpy as np
 from numba import njit
 
 from smr_edge.core.frame import Floats
-from smr_sim.initial import initial_state
-from smr_sim.physics.room import advance_room
-from smr_sim.physics.state import ROOM_LEAK
-from smr_sim.reference import reference_graph, reference_plant
+from smr_sim.pwr.initial import initial_state
+from smr_sim.pwr.physics.room import advance_room
+from smr_sim.pwr.physics.state import ROOM_LEAK
+from smr_sim.pwr.reference import reference_graph, reference_plant
 
 _STEP_S = 300.0
 

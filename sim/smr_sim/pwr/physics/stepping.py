@@ -9,16 +9,16 @@ from numba import njit
 
 from smr_sim.compiling import cached_njit
 from smr_sim.faults import ACCIDENTS, KINDS
-from smr_sim.physics import water
-from smr_sim.physics.controls import regulate
-from smr_sim.physics.core import advance_core
-from smr_sim.physics.instruments import read, sense, strength
-from smr_sim.physics.labels import follow_trends, label_of
-from smr_sim.physics.primary import advance_primary
-from smr_sim.physics.protection import protect
-from smr_sim.physics.room import advance_room
-from smr_sim.physics.secondary import advance_secondary
-from smr_sim.physics.state import CORE, PROCESS_FAULTS, RATED_MW, Record, clamp
+from smr_sim.pwr.physics import water
+from smr_sim.pwr.physics.controls import regulate
+from smr_sim.pwr.physics.core import advance_core
+from smr_sim.pwr.physics.instruments import read, sense, strength
+from smr_sim.pwr.physics.labels import follow_trends, label_of
+from smr_sim.pwr.physics.primary import advance_primary
+from smr_sim.pwr.physics.protection import protect
+from smr_sim.pwr.physics.room import advance_room
+from smr_sim.pwr.physics.secondary import advance_secondary
+from smr_sim.pwr.physics.state import CORE, PROCESS_FAULTS, RATED_MW, Record, clamp
 
 STOPS = (
     "the pressurizer is empty",
@@ -79,7 +79,7 @@ def _step(s: Record, faults: np.ndarray, step_s: float) -> None:
 def _compile(sources: str) -> Callable[..., int]:
     # numba's cache notices edits to this file only, but its key also covers a closure's values.
     @cached_njit
-    def fly(
+    def run_rows(
         state: np.ndarray,
         faults: np.ndarray,
         ramps: np.ndarray,
@@ -106,9 +106,9 @@ def _compile(sources: str) -> Callable[..., int]:
             rows[row, -1] = label_of(s)
         return len(rows)
 
-    return fly
+    return run_rows
 
 
-fly = _compile(
+run_rows = _compile(
     hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
 )

@@ -1,4 +1,4 @@
-"""The simulated plant on the bench: its judge, and what a scenario does to it."""
+"""Plays a scenario on the simulated plant: its faults and actions, and the samples for its judge."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from smr_edge.config.controller import Config
 from smr_edge.config.schema import Band
 from smr_edge.core.frame import Command
 from smr_edge.guard.handover import BEAT_WRAP
-from smr_sim.scenario import Deed, Scenario
+from smr_sim.scenario import ActionName, Scenario
 from smr_tools.rig.judge import SAMPLE_PERIOD_S, Judge
 from smr_tools.rig.sample import Sample, View
 from smr_tools.rig.timeline import Timeline, fault_notes
@@ -15,14 +15,14 @@ from smr_tools.rig.timeline import Timeline, fault_notes
 RIVAL_ID = 2**16  # beyond the ids that our controllers take
 
 
-class Bench:
-    def __init__(self, scenario: Scenario, config: Config, way: str, step_s: float) -> None:
+class ScenarioPlayer:
+    def __init__(self, scenario: Scenario, config: Config, connection: str, step_s: float) -> None:
         scenario.build_plant(step_s, config.graph)  # refuses a fault that fits no channel, before any run
         self.scenario = scenario
         self.plant = scenario.model_copy(update={"faults": ()}).build_plant(step_s, config.graph)
         self._began_s = math.inf
         self.judge = Judge(
-            scenario, config, way, self.plant.truth(), {"tripped": Band(max=0)}, scenario.plant_limits
+            scenario, config, connection, self.plant.truth(), {"tripped": Band(max=0)}, scenario.plant_limits
         )
         self.requests = Timeline(scenario.requests, lambda request: request.at_s)
         self.clock_frozen = False
@@ -42,16 +42,16 @@ class Bench:
     def time_s(self) -> float:
         return self.plant.time_s - self._began_s
 
-    def act(self) -> list[Deed]:
+    def act(self) -> list[ActionName]:
         """Do what is due at the plant, and return what is due at the box. Called once a period."""
         time_s = self.time_s
-        deeds = list(self._act(time_s)) if time_s >= self._actions.next_s else []
+        action_names = list(self._act(time_s)) if time_s >= self._actions.next_s else []
         if self._rival_beat is not None:
             self._rival_beat = (self._rival_beat + 1) % BEAT_WRAP
             self.plant.apply(Command(None, RIVAL_ID, self._rival_beat))
-        return deeds
+        return action_names
 
-    def _act(self, time_s: float) -> Iterator[Deed]:
+    def _act(self, time_s: float) -> Iterator[ActionName]:
         for action in self._actions.due(time_s):
             self.judge.note(time_s, f"action: {action.do}")
             match action.do:

@@ -4,10 +4,10 @@ import math
 
 from numba import njit
 
-from smr_sim.physics import water
-from smr_sim.physics.core import BORON_PCM_PER_PPM, CONTROL_BANK_PCM
-from smr_sim.physics.secondary import BYPASS_KG_S, MW_PER_KG_S, NO_LOAD_KG_S, TUBES_M3, TURBINE_KG_S
-from smr_sim.physics.state import (
+from smr_sim.pwr.physics import water
+from smr_sim.pwr.physics.core import BORON_PCM_PER_PPM, CONTROL_BANK_PCM
+from smr_sim.pwr.physics.secondary import BYPASS_KG_S, MW_PER_KG_S, NO_LOAD_KG_S, TUBES_M3, TURBINE_KG_S
+from smr_sim.pwr.physics.state import (
     BANK,
     BYPASS_VALVE,
     CHARGING,

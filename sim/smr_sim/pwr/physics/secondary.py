@@ -4,9 +4,9 @@ import math
 
 from numba import njit
 
-from smr_sim.physics import water
-from smr_sim.physics.drum import settle
-from smr_sim.physics.state import (
+from smr_sim.pwr.physics import water
+from smr_sim.pwr.physics.drum import settle
+from smr_sim.pwr.physics.state import (
     FOULING,
     GENERATOR,
     HOUSE_LOAD_MW,

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numba import njit
 
-from smr_sim.physics import water
-from smr_sim.physics.drum import settle
-from smr_sim.physics.state import (
+from smr_sim.pwr.physics import water
+from smr_sim.pwr.physics.drum import settle
+from smr_sim.pwr.physics.state import (
     BLOCKAGE,
     CORE,
     DOWNCOMER,

@@ -2,7 +2,7 @@ import pytest
 
 from smr_edge.config.controller import load_config
 from smr_sim.scenario import Scenario
-from smr_tools.campaign.flight import Result, fixed_sequence, trips_after
+from smr_tools.campaign.comparison import Result, fixed_sequence, trips_after
 from smr_tools.campaign.runs import summary
 from smr_tools.rig.lockstep import Lockstep
 
@@ -52,7 +52,7 @@ def test_a_fault_does_not_excuse_a_trip_that_came_before_it():
     config = fixed_sequence(load_config(None, {"supervision": always, "guard": plunge}))
     faults = [SPARE_SENSOR | {"onset_s": 150}]
     scenario = Scenario.model_validate({"name": "plunge", "duration_s": 200, "faults": faults})
-    flight = Lockstep(scenario, config)
-    flight.run()
-    assert flight.bench.plant.trip_cause == "power rate high"
+    run = Lockstep(scenario, config)
+    run.run()
+    assert run.player.plant.trip_cause == "power rate high"
     assert not trips_after(scenario, config, {})

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 from smr_edge.config.plant import PlantConfig
-from smr_sim.fuel import MEAN_K_PER_MW, Fuel
-from smr_sim.physics import controls, core, drum, kinetics, primary, room, secondary, water
-from smr_sim.physics.state import (
+from smr_sim.pwr.fuel import MEAN_K_PER_MW, Fuel
+from smr_sim.pwr.physics import controls, core, drum, kinetics, primary, room, secondary, water
+from smr_sim.pwr.physics.state import (
     CORE,
     HOT_C,
     HOUSE_LOAD_MW,

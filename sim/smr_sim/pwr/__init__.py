@@ -1,0 +1,1 @@
+"""The reference plant, a small pressurised water reactor. Nothing generic imports this package."""
