@@ -79,7 +79,9 @@ def test_an_output_may_not_land_among_the_inputs(smr, labelled):
     assert "folder of input tables" in smr("predict", "model", ".", "--out", "answers.csv").err
 
 
-@pytest.mark.parametrize("words", ["predict", "retrain", "train classifier", "train anomaly", "train balances", "review"])
+@pytest.mark.parametrize(
+    "words", ["predict", "retrain", "train classifier", "train anomaly", "train balances", "review"]
+)
 def test_every_command_that_reads_a_table_has_the_readers_options(words):
     command = _PackageGroup("smr", "smr_tools.commands")
     for word in words.split():

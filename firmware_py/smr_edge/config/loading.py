@@ -81,6 +81,7 @@ def _line_of(node: yaml.Node, place: tuple[int | str, ...]) -> int:
 def locate(path: Path, place: tuple[int | str, ...]) -> str:
     """The file, line and key of a setting in a loaded file, or in a file that one of its top keys names."""
     root = yaml.compose(path.read_bytes(), _Loader)
+    assert root is not None  # the file has been loaded before
     for key, value in root.value:
         if key.value == place[0] and isinstance(value, yaml.ScalarNode) and place[1:]:
             return locate(path.parent / value.value, place[1:])

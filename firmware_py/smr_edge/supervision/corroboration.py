@@ -48,9 +48,10 @@ class Corroboration:
         self._rule_of = cache(supervision.rule)
         self._hazards = supervision.hazards
         self._channel_index = config.plant.channel_index
-        limits, symptoms = supervision.limits.values(), config.diagnosis.symptoms.values()
+        limit_kinds = {limit.kind for limit in supervision.limits.values()}
+        symptom_kinds = {symptom.kind for symptom in config.diagnosis.symptoms.values()}
         # The kinds of fact that tell of the process, and not of an instrument, a link or the controller.
-        self._process_kinds = {"accident", "anomaly", *(each.kind for each in (*limits, *symptoms))}
+        self._process_kinds = {"accident", "anomaly", *limit_kinds, *symptom_kinds}
         self.state = CorroborationState()
 
     def weigh(

@@ -133,7 +133,7 @@ def test_a_hand_over_and_a_blind_spell_do_not_void_a_persons_target(config):
 
 
 class TwoBoxes(RuleBasedStateMachine):
-    """`allowed` is kept from the story alone: where others left the plant, and what people asked for since."""
+    """`allowed` comes from the story alone: where others left the plant, and what people asked for since."""
 
     def __init__(self, config):
         super().__init__()

@@ -12,7 +12,7 @@ from smr_edge.config.supervision import DEFAULT_RULES
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Margin
 from smr_edge.guard.setpoints import readback_tolerance
-from smr_edge.supervision.alarms import SEVERAL
+from smr_edge.supervision.alarm_list import SEVERAL
 from smr_sim.scenario import Claim, MarginClaim
 from smr_tools.rig.sample import Sample, View
 

@@ -30,7 +30,7 @@ class Case:
 
 def sweep_cases(config: Config, seed: int) -> list[Case]:
     """Every case, in a random order, so that the first so many are a fair sample."""
-    cases = []
+    cases: list[Case] = []
     for channel in config.plant.channels:
         draw = random.Random(f"{seed} {channel.name}")
         cases += _sensor_cases(config, channel, draw)

@@ -106,7 +106,7 @@ def _judge_accident(case: Case, run: Lockstep, config: Config) -> tuple[Verdict,
 
 
 def _leaves_no_sign(case: Case, outcome: Outcome, config: Config) -> bool:
-    """Whether each working channel's true value stays within its noise of the same run without the accident."""
+    """Whether each working channel stays within its noise of the same run without the accident."""
     healthy = case.scenario.model_copy(update={"faults": case.scenario.faults[:1]})
     twin = {sample.time_s: sample.truth for sample in Lockstep(healthy, config).run().trend}
     pairs = [(sample.truth, twin[sample.time_s]) for sample in outcome.trend if sample.time_s in twin]
