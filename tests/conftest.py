@@ -8,6 +8,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import pytest
 from hypothesis import settings
 
+from benchmarks.__main__ import main as benchmarks_main
 from smr_tools.cli import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -20,13 +21,22 @@ class Outcome(NamedTuple):
     err: str
 
 
-@pytest.fixture
-def smr(capsys):
-    """Run the command line in this process."""
-
+def _in_this_process(entry_point, capsys):
     def run(*arguments):
         with pytest.raises(SystemExit) as stopped:
-            main([str(argument) for argument in arguments])
+            entry_point([str(argument) for argument in arguments])
         return Outcome(stopped.value.code or 0, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def smr(capsys):
+    """Run the command line in this process."""
+    return _in_this_process(main, capsys)
+
+
+@pytest.fixture
+def run_benchmark(capsys):
+    """Run `python -m benchmarks` in this process."""
+    return _in_this_process(benchmarks_main, capsys)

@@ -9,7 +9,7 @@ bundle:
   power_shape: [[0.139, 0.65], [0.439, 0.65], [0.439, 0.87], [0.839, 0.87], [0.839, 1.09], [1.439, 1.09],
                 [1.439, 1.19], [2.739, 1.19], [2.739, 1.09], [3.339, 1.09], [3.339, 0.87], [3.739, 0.87],
                 [3.739, 0.65], [4.039, 0.65]]
-  # A typical shape. `smr bench feba` starts each test from its own temperatures.
+  # A typical shape. `python -m benchmarks feba` starts each test from its own temperatures.
   initial_shape: [[0, 0.2], [0.3, 0.5], [0.8, 0.8], [2.1, 1.0], [3.4, 0.85], [4.114, 0.35]]
   housing: {perimeter_m: 0.3142, heat_capacity_j_mk: 9600, initial_superheat_share: 0.8}  # share assumed
 conditions:

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
+from benchmarks.skab import scores
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.loading import load_yaml
 from smr_edge.tables.reader import read_table
 from smr_edge.tables.writer import write_table
-from smr_tools.benchmarks.skab import scores
 from support.pipework import NAMES, OUTFLOW, healthy
 
 

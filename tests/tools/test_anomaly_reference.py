@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.healthy_detectors import count_alarms, watch
+from benchmarks.room_study import measure
 from smr_edge.config.controller import load_config
 from smr_edge.core.frame import Quality
 from smr_edge.diagnosis.detection import Detector
 from smr_edge.diagnosis.validation import Validator
 from smr_sim.faults import ACCIDENTS, Fault
 from smr_sim.pwr.missions import Mission, accident_mission, random_mission, record_mission
-from smr_tools.benchmarks.healthy_detectors import count_alarms, watch
-from smr_tools.benchmarks.room_study import measure
 from smr_training.anomaly.room import INPUTS, TARGET, healthy_rooms
 from smr_training.shipped.anomaly import fit_reference_balances
 

@@ -7,11 +7,11 @@ import time
 import pytest
 import yaml
 
+from benchmarks.speed import gateway_main, layouts
 from smr_edge.config.controller import load_config, write_config
 from smr_edge.config.plant import with_url
 from smr_edge.diagnosis.balances import Balances
-from smr_tools.benchmarks.speed import gateway_main, layouts
-from smr_tools.benchmarks.speed.stand_in import StandIn
+from smr_tools.board.stand_in import StandIn
 from smr_tools.cli import _LAB_LIBRARIES
 
 WITHOUT_THE_LAB = f"""
@@ -60,14 +60,13 @@ def test_late_cycles_fail_the_benchmark(smr, tmp_path, monkeypatch):
     assert " 0 late" not in out
 
 
-def test_a_misspelled_benchmark_is_not_taken_for_a_file(smr):
-    assert "No such command 'lockstpe'" in smr("bench", "lockstpe").err
+def test_a_word_is_not_taken_for_a_file(smr):
+    assert "No such command 'lockstep'" in smr("bench", "lockstep").err
     assert smr("bench", "no/such.yaml").status == 2
-    assert "lockstep" in smr("bench", "--help").out
 
 
-def test_a_named_environment_must_hold_the_gateway(smr, tmp_path):
-    status, _, err = smr("bench", "speed", "--gateway-venv", tmp_path)
+def test_a_named_environment_must_hold_the_gateway(run_benchmark, tmp_path):
+    status, _, err = run_benchmark("speed", "--gateway-venv", tmp_path)
     assert status == 2
     assert "thingsboard-gateway==" in err
 

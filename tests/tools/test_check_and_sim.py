@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
+from benchmarks.links import Episode, Figures, Result, measure
 from smr_sim.pwr.reference import reference_plant
-from smr_tools.benchmarks.links import Episode, Figures, Result, measure
 from support.devices import channel, plant_content
 from support.independent import free_port, running
 

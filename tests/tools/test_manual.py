@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pytest
 
-from smr_tools.cli import _PackageGroup, _root_command
+from smr_tools.cli import PackageGroup, _root_command
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SMR = _root_command()
+BENCHMARKS = PackageGroup("benchmarks", "benchmarks.commands")
 
 
 def prose(page):
@@ -40,18 +41,17 @@ def test_the_readme_lists_every_page():
     assert not set(PAGES[1:]) - {target for target, _ in links(PAGES[0])}
 
 
-def command_lines(page):
-    """What follows `smr` in a code span or an example, up to a comment."""
+def command_lines(page, program="smr"):
+    """What follows the program's name in a code span or an example, up to a comment."""
     text = page.read_text().replace("\\\n", " ")
-    spans = re.findall(r"`(?:[^`\n]* )?smr ([^`]+)`", prose(page))
-    examples = re.findall(r"^(?: {4}|\$ )?smr (.+)", text, re.MULTILINE)
+    spans = re.findall(rf"`(?:[^`\n]* )?{program} ([^`]+)`", prose(page))
+    examples = re.findall(rf"^(?: {{4}}|\$ )?{program} (.+)", text, re.MULTILINE)
     return [line.partition("#")[0] for line in spans + examples]
 
 
-def resolve(words):
-    command = SMR
+def resolve(command, words):
     for word in [*words, ""]:
-        if not isinstance(command, _PackageGroup):
+        if not isinstance(command, PackageGroup):
             break
         if inner := command.get_command(None, word):
             command = inner
@@ -63,7 +63,7 @@ def resolve(words):
 
 
 def options(command):
-    if isinstance(command, _PackageGroup):
+    if isinstance(command, PackageGroup):
         inner = (options(command.get_command(None, name)) for name in command.list_commands(None))
         return {name for option in command.params for name in option.opts}.union(*inner)
     return {"--help", *(name for option in command.params for name in option.opts + option.secondary_opts)}
@@ -71,11 +71,17 @@ def options(command):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_and_options_exist(page):
-    for line in command_lines(page):
-        assert not set(re.findall(r"--[a-z][\w-]*", line)) - options(resolve(line.split())), line
-    assert (
-        not set(re.findall(r"`(--[a-z][\w-]*)", prose(page))) - options(SMR) - {"--root"}
-    )  # the installer's
+    for program, root in (("smr", SMR), ("python -m benchmarks", BENCHMARKS)):
+        for line in command_lines(page, program):
+            assert not set(re.findall(r"--[a-z][\w-]*", line)) - options(resolve(root, line.split())), line
+    installers = {"--root"}
+    named = set(re.findall(r"`(--[a-z][\w-]*)", prose(page)))
+    assert not named - options(SMR) - options(BENCHMARKS) - installers
+
+
+def test_every_benchmark_has_its_figures():
+    lines = command_lines(ROOT / "docs/figures.md", "python -m benchmarks")
+    assert not set(BENCHMARKS.list_commands(None)) - {line.split()[0] for line in lines}
 
 
 def test_every_command_is_listed():

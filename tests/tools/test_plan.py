@@ -52,8 +52,8 @@ def test_a_bad_weight_is_located(smr, graph, weight):
     assert "line 6, edges.2.time" in outcome.err
 
 
-def test_benchmark(smr):
-    outcome = smr("bench", "planner", "--nodes", 20, "--paper-requests", 1)
+def test_benchmark(run_benchmark):
+    outcome = run_benchmark("planner", "--nodes", 20, "--paper-requests", 1)
     assert "times as fast as the paper's" in outcome.out
     assert "ring graph: miss, hit, miss, hit, hit" in outcome.out
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks import nppad
 from smr_edge.tables.writer import write_table
-from smr_tools.benchmarks import nppad
 from smr_training.classifier.runs import Split
 
 
@@ -37,8 +37,8 @@ def test_nppad_is_labelled_from_the_onset_and_cut_at_1000_s(nppad_copy, folder):
     assert labels == [[1] * 11 + [0] * 90, [1] * 11 + [2] * 39, [1] * 101]
 
 
-def test_part_of_nppad_is_refused_before_any_training(smr, nppad_copy):
-    status, out, err = smr("bench", "nppad", nppad_copy)
+def test_part_of_nppad_is_refused_before_any_training(run_benchmark, nppad_copy):
+    status, out, err = run_benchmark("nppad", nppad_copy)
     assert (status, out) == (2, "") and "has no run of FLB, LLB" in err
 
 
@@ -62,22 +62,22 @@ def write_skab(path, labels):
     )
 
 
-def test_skab_is_found_below_the_folder_and_a_lost_label_is_named(smr, tmp_path):
+def test_skab_is_found_below_the_folder_and_a_lost_label_is_named(run_benchmark, tmp_path):
     labels = np.repeat(["0.0", "1.0"], [500, 100])
     write_skab(tmp_path / "data/valve1/0.csv", labels)
-    assert "default: F1 1.000" in smr("bench", "skab", tmp_path).out
+    assert "default: F1 1.000" in run_benchmark("skab", tmp_path).out
     labels[550] = ""
     write_skab(tmp_path / "data/valve1/0.csv", labels)
-    assert "line 552: anomaly is neither 0 nor 1" in smr("bench", "skab", tmp_path).err
-    assert smr("bench", "skab", tmp_path / "nowhere").status == 2
+    assert "line 552: anomaly is neither 0 nor 1" in run_benchmark("skab", tmp_path).err
+    assert run_benchmark("skab", tmp_path / "nowhere").status == 2
 
 
-def test_tennessee_eastman_has_its_first_file_transposed_and_may_be_compressed(smr, tmp_path):
+def test_tennessee_eastman_has_its_first_file_transposed_and_may_be_compressed(run_benchmark, tmp_path):
     normal, other, fault = np.random.default_rng(0).standard_normal((3, 400, 52))
     fault[160:, 7] += 30
     for name, values in (("d00", normal.T), ("d00_te", other), ("d01_te", fault), ("d01", fault[160:])):
         np.savetxt(tmp_path / f"{name}.dat", values, "%16.7e", delimiter="")
-    plain = smr("bench", "tep", tmp_path)
+    plain = run_benchmark("tep", tmp_path)
     assert (
         "mean of 1 faults that chose the settings: detected 100.0%" in plain.out
         and "clears within" in plain.out
@@ -85,5 +85,5 @@ def test_tennessee_eastman_has_its_first_file_transposed_and_may_be_compressed(s
     for path in list(tmp_path.iterdir()):
         path.with_suffix(".dat.gz").write_bytes(gzip.compress(path.read_bytes()))
         path.unlink()
-    assert smr("bench", "tep", tmp_path) == plain
-    assert smr("bench", "tep", tmp_path / "nowhere").status == 2
+    assert run_benchmark("tep", tmp_path) == plain
+    assert run_benchmark("tep", tmp_path / "nowhere").status == 2

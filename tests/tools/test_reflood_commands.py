@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
+from benchmarks.feba import read_tests
 from smr_edge.config.loading import shipped
 from smr_edge.tables.reader import read_table
 from smr_edge.tables.writer import write_table
 from smr_sim.reflood.case import Coefficients, load_case, shipped_cases
 from smr_sim.reflood.model import simulate
-from smr_tools.benchmarks.feba import read_tests
 from smr_training.reflood_tuning import tune
 
 
@@ -81,18 +81,18 @@ def test_tuning_recovers_known_coefficients(simulated_tests):
     assert found.rewet_superheat_k == pytest.approx(TRUE.rewet_superheat_k, rel=0.1)
 
 
-def test_the_benchmark_scores_each_test_left_out(smr, simulated_tests, tmp_path):
-    outcome = smr("bench", "feba", simulated_tests, "--report", tmp_path / "feba.html")
+def test_the_benchmark_scores_each_test_left_out(run_benchmark, simulated_tests, tmp_path):
+    outcome = run_benchmark("feba", simulated_tests, "--report", tmp_path / "feba.html")
     total = next(line for line in outcome.out.splitlines() if "all 1944 rows" in line).split()
     assert float(total[4]) < 60
     assert total[-1] == "29.8)"
     assert (tmp_path / "feba.html").read_text().count("<img") == 3
 
 
-def test_the_benchmark_names_a_gap_in_its_table(smr, simulated_tests, tmp_path):
+def test_the_benchmark_names_a_gap_in_its_table(run_benchmark, simulated_tests, tmp_path):
     lines = (simulated_tests / "measured.csv").read_text().splitlines()
     lines[4] = lines[4].rpartition(",")[0] + ","
     (tmp_path / "measured.csv").write_text("\n".join(lines))
-    outcome = smr("bench", "feba", tmp_path)
+    outcome = run_benchmark("feba", tmp_path)
     assert outcome.status == 2
     assert "line 5: trace_nominal_k is missing" in outcome.err

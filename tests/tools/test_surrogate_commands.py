@@ -6,11 +6,11 @@ import sys
 import numpy as np
 import pytest
 
+from benchmarks.chf import LookUpTable, Region, ratios
 from smr_edge.margins.heat_flux import bowring
 from smr_edge.margins.water import latent_heat_kj_kg
 from smr_edge.tables.reader import read_table
 from smr_edge.tables.writer import write_table
-from smr_tools.benchmarks.chf import LookUpTable, Region, ratios
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from smr_edge.bundles.bundle import save_bundle
-from smr_tools.cli import _LAB_LIBRARIES, _PackageGroup
+from smr_tools.cli import _LAB_LIBRARIES, PackageGroup
 from smr_training import api
 from support import pump_loop
 
@@ -83,7 +83,7 @@ def test_an_output_may_not_land_among_the_inputs(smr, labelled):
     "words", ["predict", "retrain", "train classifier", "train anomaly", "train balances", "review"]
 )
 def test_every_command_that_reads_a_table_has_the_readers_options(words):
-    command = _PackageGroup("smr", "smr_tools.commands")
+    command = PackageGroup("smr", "smr_tools.commands")
     for word in words.split():
         command = command.get_command(None, word)
     assert {"zone", "time_unit", "bad_value", "sheet", "long"} <= {option.name for option in command.params}

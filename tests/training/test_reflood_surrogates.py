@@ -45,7 +45,7 @@ def test_sampled_history_rows_belong_to_their_runs():
     assert rows.y == pytest.approx(expected_k)
 
 
-def test_the_benchmark_finds_every_trend_and_a_close_history(smr):
-    out = smr("bench", "reflood-surrogates", "--runs", 30, "--no-rivals").out
+def test_the_benchmark_finds_every_trend_and_a_close_history(run_benchmark):
+    out = run_benchmark("reflood-surrogates", "--runs", 30, "--no-rivals").out
     assert re.findall(r"(\d) of (\d) signs", out) == [("5", "5"), ("4", "4"), ("4", "4")]
     assert float(re.search(r"history: RMSE ([\d.]+)", out)[1]) < 12

@@ -30,7 +30,7 @@ class _Command(TyperCommand):
         return super().invoke(ctx)
 
 
-class _PackageGroup(TyperGroup):
+class PackageGroup(TyperGroup):
     """A group whose subcommands are the modules of a package."""
 
     def __init__(self, name: str, package: str) -> None:
@@ -46,7 +46,7 @@ class _PackageGroup(TyperGroup):
             return None
         module = importlib.import_module(f"{self._package.__name__}.{cmd_name.replace('-', '_')}")
         if hasattr(module, "__path__"):
-            return _PackageGroup(cmd_name, module.__name__)
+            return PackageGroup(cmd_name, module.__name__)
         app = typer.Typer(add_completion=False, rich_markup_mode=None)
         app.command(cmd_name, cls=_Command)(module.command)
         return typer.main.get_command(app)
@@ -79,17 +79,21 @@ def _root_options(
 def _root_command() -> TyperGroup:
     options = typer.Typer(add_completion=False, rich_markup_mode=None)
     options.command()(_root_options)
-    root = _PackageGroup("smr", "smr_tools.commands")
+    root = PackageGroup("smr", "smr_tools.commands")
     root.params += typer.main.get_command(options).params
     return root
 
 
 def main(arguments: list[str] | None = None) -> None:
+    run_command(_root_command(), arguments, "smr")
+
+
+def run_command(root: TyperGroup, arguments: list[str] | None, program: str) -> None:
     """Run one command. A failure becomes one message, and exit status 1 (it failed) or 2 (bad input)."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # units such as °C, on a terminal that knows only ASCII
     try:
-        _root_command().main(arguments, prog_name="smr")
+        root.main(arguments, prog_name=program)
     except OperationError as error:
         _fail(str(error), 1)
     except InputError as error:

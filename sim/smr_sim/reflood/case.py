@@ -41,7 +41,7 @@ Profile = Annotated[
 
 
 class Coefficients(Schema):
-    """The defaults come from `smr bench feba`, tuned to all four FEBA tests."""
+    """The defaults come from `python -m benchmarks feba`, tuned to all four FEBA tests."""
 
     rewet_superheat_k: float = Field(237.6, ge=50, le=600)
     film_w_m2k: float = Field(482.5, gt=0, le=5000)

@@ -11,12 +11,12 @@ import pytest
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from benchmarks.planner import random_graph, ring_graph, task_outcomes
 from smr_edge.config.graph import WEIGHT_OF_MODE, GraphConfig
 from smr_edge.core.errors import InputError
 from smr_edge.planning import planner as planner_module
 from smr_edge.planning.exact import CertificateError, QSolver
 from smr_edge.planning.planner import Planner
-from smr_tools.benchmarks.planner import random_graph, ring_graph, task_outcomes
 
 NAMES = "abcdef"
 names = st.sampled_from(NAMES)

@@ -167,5 +167,5 @@ def test_a_bad_scenario_is_refused_before_any_is_run(smr, tmp_path, text, cause)
     assert "bad" in outcome.err
 
 
-def test_the_benchmark_runs(smr):
-    assert smr("bench", "lockstep", "--duration", 10, "--rounds", 1).out.count("times real time") == 3
+def test_the_benchmark_runs(run_benchmark):
+    assert run_benchmark("lockstep", "--duration", 10, "--rounds", 1).out.count("times real time") == 3

@@ -3,13 +3,13 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks import healthy
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.loading import shipped
 from smr_edge.diagnosis.recognition_model import Model
 from smr_edge.tables.reader import read_table
 from smr_sim.faults import ACCIDENTS
 from smr_sim.pwr.reference import reference_plant
-from smr_tools.benchmarks import healthy
 from smr_training.classifier.evaluation import started_midway, try_out
 from smr_training.dataset import missions, restless_missions
 from smr_training.shipped.classifier import plant_runs
@@ -58,11 +58,11 @@ def test_a_data_set_has_every_channel_and_accident_and_is_seeded(smr, tmp_path):
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
 
 
-def test_the_healthy_hours_resume(smr, tmp_path, monkeypatch):
-    command = ("bench", "healthy", "--hours", 0.05, "--progress", tmp_path / "progress.json")
-    first = smr(*command)
+def test_the_healthy_hours_resume(run_benchmark, tmp_path, monkeypatch):
+    command = ("healthy", "--hours", 0.05, "--progress", tmp_path / "progress.json")
+    first = run_benchmark(*command)
     assert "of 180\n" in first.out and "anomaly_events: 0" in first.out
     monkeypatch.setattr(healthy, "record_mission", None)
-    assert smr(*command) == first
+    assert run_benchmark(*command) == first
     (tmp_path / "progress.json").write_text(json.dumps({"mine": 1}))
-    assert "is not a progress file" in smr(*command).err
+    assert "is not a progress file" in run_benchmark(*command).err

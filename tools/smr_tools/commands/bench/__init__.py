@@ -1,3 +1,3 @@
-"""See whether this machine holds the scan rate (`board`, the default), or measure the manual's figures."""
+"""See whether this machine holds the scan rate of a configuration."""
 
 DEFAULT = "board"

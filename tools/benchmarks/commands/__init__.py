@@ -1,0 +1,1 @@
+"""Measure the figures in the manual."""

@@ -1,0 +1,25 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    hours: Annotated[float, typer.Option(min=0.01, max=100_000, help="Plant hours, in runs of 4.")] = 1000,
+    progress: Annotated[Path, typer.Option(help="Finished blocks are kept here.")] = Path(
+        "healthy-hours.json"
+    ),
+    model: Annotated[Path | None, typer.Option(help="A classifier.  [default: the shipped one]")] = None,
+    detectors: Annotated[
+        bool, typer.Option(help="Run sensor validation and the anomaly detectors too.")
+    ] = True,
+    seed: Annotated[int, typer.Option(min=1, help="Which plants. The shipped models learn from set 0.")] = 1,
+) -> None:
+    """Count false alarms in normal operation with manoeuvres. Run it again to resume."""
+    from benchmarks.healthy import measure
+    from smr_edge.bundles.bundle import load_bundle
+    from smr_edge.config.loading import shipped
+
+    bundle = load_bundle(model or shipped("models", "classifier"), "classifier")
+    for line in measure(bundle, hours, seed, progress, detectors):
+        print(line, flush=True)

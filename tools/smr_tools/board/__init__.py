@@ -1,0 +1,1 @@
+"""`smr bench`: whether a board holds the scan rate of a configuration."""
