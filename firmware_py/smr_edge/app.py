@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from smr_edge.api.access import Route
+from smr_edge.api.access import ApiRoute
 from smr_edge.api.logs import log_events, logging_to
 from smr_edge.api.server import serving
 from smr_edge.config.controller import Config
@@ -32,7 +32,7 @@ async def assembled(
     authority: Authority | None,
     state_dir: Path,
     speed: float = 1.0,
-    extra: Sequence[Route] = (),
+    extra: Sequence[ApiRoute] = (),
 ) -> AsyncIterator[Runtime]:
     """A runtime with its interfaces listening, ready to run."""
     with Journal(state_dir, config.journal) as journal:
@@ -52,7 +52,7 @@ async def run(
     authority: Authority | None,
     state_dir: Path,
     speed: float = 1.0,
-    extra: Sequence[Route] = (),
+    extra: Sequence[ApiRoute] = (),
 ) -> None:
     """Scan until SIGINT or SIGTERM."""
     sys.setswitchinterval(_SWITCH_INTERVAL_S)

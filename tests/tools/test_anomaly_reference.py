@@ -9,8 +9,8 @@ from benchmarks.healthy_detectors import count_alarms, watch
 from benchmarks.room_study import measure
 from smr_edge.config.controller import load_config
 from smr_edge.core.frame import Quality
-from smr_edge.diagnosis.detection import Detector
-from smr_edge.diagnosis.validation import Validator
+from smr_edge.diagnosis.detection.detector import Detector
+from smr_edge.diagnosis.validation.validator import Validator
 from smr_sim.faults import ACCIDENTS, Fault
 from smr_sim.pwr.missions import Mission, accident_mission, random_mission, record_mission
 from smr_training.anomaly.room import INPUTS, TARGET, healthy_rooms

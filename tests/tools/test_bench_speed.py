@@ -10,7 +10,7 @@ import yaml
 from benchmarks.speed import gateway_main, layouts
 from smr_edge.config.controller import load_config, write_config
 from smr_edge.config.plant import with_url
-from smr_edge.diagnosis.balances import Balances
+from smr_edge.diagnosis.detection.balances import Balances
 from smr_tools.board.stand_in import StandIn
 from smr_tools.cli import _LAB_LIBRARIES
 

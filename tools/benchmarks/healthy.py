@@ -14,8 +14,8 @@ from smr_edge.config.controller import load_config
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import Mask, Rows
-from smr_edge.diagnosis.recognition_model import Model, Streams
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier, Streams
+from smr_edge.diagnosis.recognition.features import Mask, Rows
 from smr_sim.pwr.missions import random_mission, record_mission
 from smr_sim.pwr.reference import reference_plant
 from smr_training.classifier.runs import encode_labels
@@ -67,7 +67,7 @@ def _load(progress: Path) -> dict[str, dict[str, float]]:
 
 
 def _fly_block(bundle: Bundle, seeds: range, run_s: int, detectors: bool) -> dict[str, float]:
-    model, plant = Model.of(bundle), reference_plant()
+    model, plant = ConditionClassifier.of(bundle), reference_plant()
     values = np.empty((run_s, len(seeds), len(plant.channels)))
     setpoints = np.empty((run_s, len(seeds), len(plant.setpoints)))
     labels = np.empty((run_s, len(seeds)), dtype=np.intp)
@@ -84,7 +84,7 @@ def _fly_block(bundle: Bundle, seeds: range, run_s: int, detectors: bool) -> dic
 
 
 def _count_recognitions(
-    model: Model, values: Floats, columns: Rows, labels: Rows, seeds: range
+    model: ConditionClassifier, values: Floats, columns: Rows, labels: Rows, seeds: range
 ) -> dict[str, float]:
     streams, steps_s = Streams(model, len(seeds)), np.full(len(seeds), PERIOD_S)
     answers = [streams.step(row[:, columns], steps_s)[:3] for row in values]

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from smr_edge.config.controller import Config, load_config
 from smr_edge.core.frame import Floats, Quality
-from smr_edge.diagnosis.detection import Detector
+from smr_edge.diagnosis.detection.detector import Detector
 from smr_edge.diagnosis.symptoms import Symptoms
-from smr_edge.diagnosis.validation import Validator
+from smr_edge.diagnosis.validation.validator import Validator
 
 
 def watch(

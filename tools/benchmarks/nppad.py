@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from smr_edge.core.errors import InputError
-from smr_edge.diagnosis.recognition_model import Model
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.tables.reader import read_table
 from smr_edge.tables.table import Table
 from smr_training.classifier.evaluation import Evaluation, noisy, share, try_out
@@ -107,7 +107,7 @@ def _left_out(data: LabelledRuns, name: str, seed: int) -> tuple[str, str, str]:
     classes = tuple(other for other in data.classes if other != name)
     known = replace(known, classes=classes, labels=known.labels - (known.labels > label))
     split = split_runs(known, seed)
-    model = Model.of(train(known, split, Recipe(seed)))
+    model = ConditionClassifier.of(train(known, split, Recipe(seed)))
     its, others = (
         "{} ({})".format(*(percent(try_out(model, copy).unknown_share) for copy in (part, noisy(part))))
         for part in (data.only(data.labels == label), known.only(split.test))

@@ -8,8 +8,8 @@ import numpy as np
 
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.findings import Readings
-from smr_edge.diagnosis.recognition import Recogniser
-from smr_edge.diagnosis.recognition_model import Model
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
+from smr_edge.diagnosis.recognition.recogniser import Recogniser
 from smr_sim.faults import ACCIDENTS
 from smr_sim.pwr.missions import random_mission, record_mission
 from smr_sim.pwr.reference import reference_plant
@@ -27,7 +27,7 @@ _PAPER_RUNS, _PAPER_RUN_S, _SCAN_S = 20, 1455.0, 0.1  # 291,000 rows at 10 Hz
 
 
 def measure(bundle: Bundle, seed: int, runs: int, paper: bool) -> Iterator[str]:
-    model = Model.of(bundle)
+    model = ConditionClassifier.of(bundle)
     normal = plant_runs(missions(seed, runs, 0, 0), channels=bundle.input_names)
     yield f"{runs} normal runs, some with fouling, a room leak or a failed actuator:"
     yield _normal_table(model, normal, plant_runs(restless_missions(seed, runs), channels=bundle.input_names))
@@ -43,7 +43,7 @@ def measure(bundle: Bundle, seed: int, runs: int, paper: bool) -> Iterator[str]:
         yield _shuffled_rows(seed)
 
 
-def _normal_table(model: Model, data: LabelledRuns, restless: LabelledRuns) -> str:
+def _normal_table(model: ConditionClassifier, data: LabelledRuns, restless: LabelledRuns) -> str:
     """Each run loses another channel, so that all channels are covered."""
     missing, stuck, biased = (data.values.copy() for _ in range(3))
     plant = reference_plant()
@@ -109,7 +109,7 @@ def _shuffled_rows(seed: int) -> str:
     data, unseen = (replace(part, classes=part.healthy) for part in (data, unseen))
     bundle = train_paper(data, data.labels >= 0, Recipe())
     shuffled = bundle.manifest.model_dump()["scores"]["shuffled_row_accuracy"]
-    by_run = try_out(Model.of(bundle), unseen).accuracy
+    by_run = try_out(ConditionClassifier.of(bundle), unseen).accuracy
     return (
         f"Paper's recipe, {len(data.labels):,} rows of {len(np.unique(data.labels))} conditions: "
         f"{percent(shuffled)} of shuffled rows, {percent(by_run)} on other runs."

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from smr_edge.bundles.bundle import Bundle
-from smr_edge.diagnosis.recognition_model import Model
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.tables.table import Table
 from smr_sim.faults import ACCIDENTS, Fault
 from smr_sim.pwr.missions import Mission, accident_mission, random_mission
@@ -89,7 +89,9 @@ def measure(current: Bundle, seed: int) -> Iterator[str]:
     normal_runs, accident_runs = (_on_the_last_day(part, plant, current) for part in (normal, accidents))
     rows = []
     for name, bundle in (("Current", current), ("Candidate", result.candidate)):
-        calm, troubled = (try_out(Model.of(bundle), runs) for runs in (normal_runs, accident_runs))
+        calm, troubled = (
+            try_out(ConditionClassifier.of(bundle), runs) for runs in (normal_runs, accident_runs)
+        )
         named = troubled.right & ~accident_runs.is_healthy
         count = sum(bool(named[run].any()) for run in accident_runs.runs)
         shares = (calm.accuracy, calm.unknown_share, calm.false_fault_share)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smr_edge.core.errors import InputError
-from smr_edge.diagnosis.empirical import predict_table
+from smr_edge.diagnosis.detection.empirical import predict_table
 from smr_edge.tables.reader import read_table
 from smr_edge.tables.table import Table
 from smr_training.anomaly.training import Options, train_anomaly

@@ -14,9 +14,8 @@ import numpy as np
 from benchmarks.healthy_detectors import watch
 from smr_edge.config.controller import Config, load_config
 from smr_edge.core.findings import Anomaly
-from smr_edge.core.frame import Floats
+from smr_edge.core.frame import Flags, Floats
 from smr_edge.core.text import aligned
-from smr_edge.diagnosis.sequential import Flags
 from smr_sim.faults import Fault
 from smr_sim.pwr.missions import Mission, random_mission, record_mission
 from smr_training.anomaly.balances import fit_balances, with_fit

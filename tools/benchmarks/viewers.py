@@ -21,7 +21,7 @@ from smr_edge.config.plant import with_url
 from smr_edge.runtime.model_store import pack
 from smr_sim.plant import Plant
 from smr_sim.servers.server import PlantServer
-from smr_sim.servers.timing import Timing
+from smr_sim.servers.timing import ScanTiming
 from smr_tools.board.console_page import keep_page_open, poll
 from smr_tools.rig.boxes import START_S, own_box, wait_until
 
@@ -42,7 +42,7 @@ class Figures:
         return 1e3 * float(np.quantile(self.latencies_s, quantile))
 
 
-class _Recorder(Timing):
+class _Recorder(ScanTiming):
     def __init__(self, figures: Figures) -> None:
         super().__init__()
         self._figures = figures
@@ -122,7 +122,7 @@ async def measure(rounds: int) -> tuple[float, dict[str, Figures]]:
                     server.timing = _Recorder(figures[load])
                     turn = clients.submit(_apply, load, box.client)
                     figures[load].answers += await asyncio.wrap_future(turn)
-                server.timing = Timing()
+                server.timing = ScanTiming()
         server.stop()
         await stepping
     return config.period_s, figures

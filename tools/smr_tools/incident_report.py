@@ -1,12 +1,12 @@
 """Draws an incident as one HTML page. It is apart from `smr_edge.incident` because it needs matplotlib."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from smr_edge.core.frame import Floats
 from smr_edge.incident.finding import Incident
@@ -155,7 +155,7 @@ def _plot(reader: Reader, panels: list[Panel], main: LoggedEvent, caption: str) 
     times_s = panels[0].times_s
     outages = reader.outages(times_s[0], times_s[-1])
     spacings_s = np.diff(times_s)
-    long_spacings: Iterable[int] = (
+    long_spacings: ArrayLike = (
         np.flatnonzero(spacings_s > _GAP_PERIODS * np.median(spacings_s)) + 1 if len(spacings_s) else []
     )
     after_outages = np.searchsorted(times_s, [outage.from_s for outage in outages], side="right")

@@ -55,7 +55,7 @@ def predict_and_score(bundle: Bundle, table: Table, label: str | None, healthy: 
 
 
 def _classify(bundle: Bundle, table: Table, label: str | None, healthy: Sequence[str]) -> _Outcome:
-    from smr_edge.diagnosis.recognition import predict_table
+    from smr_edge.diagnosis.recognition.recogniser import predict_table
     from smr_training.classifier.scoring import score_lines, score_predictions
 
     answers = predict_table(bundle, table, None, None)
@@ -64,7 +64,7 @@ def _classify(bundle: Bundle, table: Table, label: str | None, healthy: Sequence
 
 
 def _detect(bundle: Bundle, table: Table, label: str | None, healthy: Sequence[str]) -> _Outcome:
-    from smr_edge.diagnosis.empirical import predict_table
+    from smr_edge.diagnosis.detection.empirical import predict_table
     from smr_training.anomaly.scoring import score_lines, score_predictions
 
     answers = predict_table(bundle, table, None, None)

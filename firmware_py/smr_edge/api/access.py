@@ -40,7 +40,7 @@ _HEADERS = {
 log = logging.getLogger(__name__)
 
 
-class Route(NamedTuple):
+class ApiRoute(NamedTuple):
     """One path of the HTTP API, and what a client needs in order to use it."""
 
     method: str
@@ -112,7 +112,7 @@ class Rate:
             raise Refusal(429, f"more than {self._per_s:g} such requests a second")
 
 
-class Gate:
+class AccessControl:
     """Checks each HTTP request's token, origin, size and rate before its handler runs."""
 
     def __init__(self, config: ApiConfig, tokens: Tokens) -> None:
@@ -152,7 +152,7 @@ class Gate:
             raise Refusal(401, "this link has been used or has expired; `smr console` makes another")
         return token
 
-    async def respond(self, request: web.Request, route: Route) -> web.StreamResponse:
+    async def respond(self, request: web.Request, route: ApiRoute) -> web.StreamResponse:
         """Run the route's handler if the request is allowed. A refusal or an error becomes a JSON answer."""
         response: web.StreamResponse
         try:

@@ -6,9 +6,9 @@ from typing import Self
 from aiohttp import web
 from pydantic import Field, model_validator
 
-from smr_edge.api.access import TICKET_LIFE_S, Gate, Refusal, Route, answer, body_of
-from smr_edge.api.beside import ScanLoop
+from smr_edge.api.access import TICKET_LIFE_S, AccessControl, ApiRoute, Refusal, answer, body_of
 from smr_edge.api.status import StatusView
+from smr_edge.api.threads import ScanLoop
 from smr_edge.config.schema import Schema
 from smr_edge.core.decision import Action, Mode, Request
 from smr_edge.runtime.scan import Runtime
@@ -36,15 +36,15 @@ class _Ticket(Schema):
 
 
 class Commanding:
-    def __init__(self, runtime: Runtime, scan_loop: ScanLoop, view: StatusView, gate: Gate) -> None:
+    def __init__(self, runtime: Runtime, scan_loop: ScanLoop, view: StatusView, gate: AccessControl) -> None:
         self._runtime, self._scan_loop, self._view, self._gate = runtime, scan_loop, view, gate
 
-    def routes(self) -> list[Route]:
+    def routes(self) -> list[ApiRoute]:
         return [
-            Route("POST", "/api/requests", "operator", self._request),
-            Route("GET", "/api/session", "reading", self._session),
-            Route("POST", "/api/session", "nothing", self._redeem),
-            Route("POST", "/api/tickets", "token", self._ticket),
+            ApiRoute("POST", "/api/requests", "operator", self._request),
+            ApiRoute("GET", "/api/session", "reading", self._session),
+            ApiRoute("POST", "/api/session", "nothing", self._redeem),
+            ApiRoute("POST", "/api/tickets", "token", self._ticket),
         ]
 
     async def _request(self, request: web.Request) -> web.Response:

@@ -17,14 +17,14 @@ _VERSION = 1
 log = logging.getLogger(__name__)
 
 
-class Endpoint(NamedTuple):
+class ApiEndpoint(NamedTuple):
     url: str
     certificate: str | None = None
     opcua_url: str | None = None
 
 
 @contextmanager
-def published(endpoint: Endpoint, state_dir: Path) -> Iterator[None]:
+def published(endpoint: ApiEndpoint, state_dir: Path) -> Iterator[None]:
     """The file stays locked, so that one left by a crash never sends a token to the port's next owner."""
     path = state_dir / FILE_NAME
     with ExitStack() as stack:
@@ -42,11 +42,11 @@ def published(endpoint: Endpoint, state_dir: Path) -> Iterator[None]:
                 path.unlink()
 
 
-def find_endpoint(state_dir: Path) -> Endpoint:
+def find_endpoint(state_dir: Path) -> ApiEndpoint:
     with suppress(FileNotFoundError), (state_dir / FILE_NAME).open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             content = json.load(file)
-            return Endpoint(content["url"], content["certificate"], content["opcua_url"])
+            return ApiEndpoint(content["url"], content["certificate"], content["opcua_url"])
     raise OperationError(f"no controller is running on {state_dir}; start one, or give --state-dir or --url")

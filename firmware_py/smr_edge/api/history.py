@@ -30,7 +30,7 @@ class EventQuery(Schema):
     text: str | None = Field(None, max_length=200, pattern=r"^\P{Cc}*$")
 
 
-class History:
+class HistoryQueries:
     """Answers `GET /api/history` and `GET /api/events`, with bodies that are ready to send."""
 
     def __init__(self, state_dir: Path, config: Config) -> None:

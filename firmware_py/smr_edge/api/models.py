@@ -5,8 +5,8 @@ from collections.abc import Awaitable
 from aiohttp import web
 from pydantic import Field
 
-from smr_edge.api.access import Gate, Route, answer, body_of, bytes_of, query_of
-from smr_edge.api.beside import ScanLoop
+from smr_edge.api.access import AccessControl, ApiRoute, answer, body_of, bytes_of, query_of
+from smr_edge.api.threads import ScanLoop
 from smr_edge.config.schema import Schema
 from smr_edge.runtime.field_models import FieldModels
 from smr_edge.runtime.model_store import MOST_BUNDLE_BYTES
@@ -22,7 +22,7 @@ class _Force(Schema):
     force: bool = False
 
 
-def model_routes(models: FieldModels, scan_loop: ScanLoop, gate: Gate) -> list[Route]:
+def model_routes(models: FieldModels, scan_loop: ScanLoop, gate: AccessControl) -> list[ApiRoute]:
     async def done(change: Awaitable[str]) -> web.Response:
         return answer({"message": await scan_loop.run(change)})
 
@@ -46,9 +46,9 @@ def model_routes(models: FieldModels, scan_loop: ScanLoop, gate: Gate) -> list[R
         return await done(models.discard(gate.sender(request)))
 
     return [
-        Route("GET", "/api/models", "reading", status),
-        Route("POST", "/api/models/install", "operator", install, MOST_BUNDLE_BYTES),
-        Route("POST", "/api/models/promote", "operator", promote),
-        Route("POST", "/api/models/rollback", "operator", roll_back),
-        Route("POST", "/api/models/discard", "operator", discard),
+        ApiRoute("GET", "/api/models", "reading", status),
+        ApiRoute("POST", "/api/models/install", "operator", install, MOST_BUNDLE_BYTES),
+        ApiRoute("POST", "/api/models/promote", "operator", promote),
+        ApiRoute("POST", "/api/models/rollback", "operator", roll_back),
+        ApiRoute("POST", "/api/models/discard", "operator", discard),
     ]

@@ -1,21 +1,22 @@
-"""What a target would lead to. A copy of the pilot plans it, so that asking changes no decision."""
+"""What a target would lead to. A copy of the sequencer plans it, so that asking changes no decision."""
 
 import math
 from typing import get_args
 
-from smr_edge.api.beside import ScanLoop
+from smr_edge.api.threads import ScanLoop
 from smr_edge.config.graph import WEIGHT_OF_MODE
 from smr_edge.core.decision import Decision, Mode
 from smr_edge.core.errors import InputError, OperationError
-from smr_edge.core.findings import State
+from smr_edge.core.state import Snapshot
 from smr_edge.runtime.scan import Runtime
-from smr_edge.supervision.pilot import Pilot, Situation
+from smr_edge.supervision.sequencer import Sequencer
+from smr_edge.supervision.situation import Situation
 
 
 class Previewer:
     def __init__(self, runtime: Runtime, scan_loop: ScanLoop) -> None:
         self._runtime, self._scan_loop = runtime, scan_loop
-        self._pilot: Pilot | None = None
+        self._sequencer: Sequencer | None = None
 
     async def preview(self, target: str) -> dict[str, object]:
         config = self._runtime.session.controller.config
@@ -24,24 +25,24 @@ class Previewer:
         if target not in config.graph.nodes:
             raise InputError(f"target: there is no operating point named {target!r}")
         state, now, caution = await self._scan_loop.call(self._present)
-        pilot = self._pilot = self._pilot or Pilot(config, config.graph, lambda _: None)
-        modes = {mode: _course(pilot, state, now, target, mode) for mode in get_args(Mode)}
+        sequencer = self._sequencer = self._sequencer or Sequencer(config, config.graph, lambda _: None)
+        modes = {mode: _route(sequencer, state, now, target, mode) for mode in get_args(Mode)}
         return {"target": target, "caution": caution, "modes": modes}
 
     async def on_taking_control(self) -> str:
         """One sentence on what the controller would do next if it were given control now."""
-        return await self._scan_loop.call(lambda: self._runtime.session.controller.on_taking_control())
+        return await self._scan_loop.call(lambda: self._runtime.session.controller.supervisor.next_step())
 
-    def _present(self) -> tuple[State, Situation, str | None]:
+    def _present(self) -> tuple[Snapshot, Situation, str | None]:
         decision, frame = self._runtime.decision, self._runtime.frame
         supervisor = self._runtime.session.controller.supervisor
-        if not (decision and frame and supervisor.pilot):
+        if not (decision and frame and supervisor.sequencer):
             raise OperationError("the plant has not been read yet")
         values, in_control = decision.readings.values.tolist(), decision.authority == "autonomous"
         now = Situation(
             decision.time_s, 0.0, values, values, frame.readbacks, decision.recognition, in_control
         )
-        return supervisor.pilot.snapshot(), now, _caution(decision, supervisor.may_increase)
+        return supervisor.sequencer.snapshot(), now, _caution(decision, supervisor.may_increase)
 
 
 def _caution(decision: Decision, may_increase: bool) -> str | None:
@@ -59,17 +60,25 @@ def _caution(decision: Decision, may_increase: bool) -> str | None:
     return None if may_increase else "an alarm refuses any increase for now"
 
 
-def _course(pilot: Pilot, state: State, now: Situation, target: str, mode: Mode) -> dict[str, object]:
-    pilot.restore(state)
-    pilot.memory.blocks_due_s = math.inf  # keep the blocks that the real pilot found
-    pilot.memory.tally = None
-    pilot.set_target(target, mode)
-    pilot.withhold(False)  # the preview is of a person's request
-    pilot.plan_if_due(now, [])
-    plan, problem, weight = pilot.plan, pilot.memory.no_route, pilot.navigator.planner.weight
-    if pilot.memory.unlocated:
-        return {"path": [], "edges": [], "reaches": False, "problem": pilot.memory.unlocated, "costs": None}
-    # The first edge may be partly flown; the cost in this mode tells how much of it is left.
+def _route(
+    sequencer: Sequencer, state: Snapshot, now: Situation, target: str, mode: Mode
+) -> dict[str, object]:
+    sequencer.restore(state)
+    sequencer.state.blocks_due_s = math.inf  # keep the blocks that the real sequencer found
+    sequencer.state.tally = None
+    sequencer.set_target(target, mode)
+    sequencer.withhold(False)  # the preview is of a person's request
+    sequencer.plan_if_due(now, [])
+    plan, problem, weight = sequencer.plan, sequencer.state.no_route, sequencer.router.planner.weight
+    if sequencer.state.unlocated:
+        return {
+            "path": [],
+            "edges": [],
+            "reaches": False,
+            "problem": sequencer.state.unlocated,
+            "costs": None,
+        }
+    # The first edge may be partly done; the cost in this mode tells how much of it is left.
     costs = dict.fromkeys(WEIGHT_OF_MODE.values(), 0.0)
     for index, edge in enumerate(plan.edges):
         share = 1.0

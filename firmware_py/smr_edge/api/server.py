@@ -11,16 +11,16 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from smr_edge.api.access import Gate, Route
-from smr_edge.api.beside import ScanLoop, on_own_thread
+from smr_edge.api.access import AccessControl, ApiRoute
 from smr_edge.api.commanding import Commanding
 from smr_edge.api.description import describe
-from smr_edge.api.endpoint import Endpoint, published
-from smr_edge.api.history import History
+from smr_edge.api.endpoint import ApiEndpoint, published
+from smr_edge.api.history import HistoryQueries
 from smr_edge.api.listener import Listener
 from smr_edge.api.models import model_routes
 from smr_edge.api.preview import Previewer
 from smr_edge.api.status import StatusView
+from smr_edge.api.threads import ScanLoop, on_own_thread
 from smr_edge.api.tokens import Tokens
 from smr_edge.api.watching import Watching, console_routes
 from smr_edge.config.api import ApiConfig, OpcUa
@@ -39,7 +39,7 @@ async def serving(
     config: ApiConfig,
     state_dir: Path,
     models: FieldModels | None = None,
-    extra: Sequence[Route] = (),
+    extra: Sequence[ApiRoute] = (),
 ) -> AsyncIterator[str]:
     """Yields the console's URL. The page loads each `extra` route that is a script."""
     whole = runtime.session.controller.config
@@ -47,10 +47,10 @@ async def serving(
     description = describe(runtime, load_console(config.console, whole.plant), scripts)
     tokens = Tokens(state_dir)
     tokens.refresh()
-    gate, view, scan_loop = Gate(config, tokens), StatusView(runtime), ScanLoop()
+    gate, view, scan_loop = AccessControl(config, tokens), StatusView(runtime), ScanLoop()
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(closing(Listener(config.host, config.port, config.tls)))
-        history = stack.enter_context(closing(History(state_dir, whole)))
+        history = stack.enter_context(closing(HistoryQueries(state_dir, whole)))
         routes = [
             *console_routes(),
             *Watching(runtime, view, history, Previewer(runtime, scan_loop), description).routes(),
@@ -66,7 +66,7 @@ async def serving(
         opcua_url = await _start_opcua(stack, runtime, config.opcua, tokens) if config.opcua else None
         url = f"{'https' if config.tls else 'http'}://{listener.authority}"
         certificate = str(config.tls.certificate.absolute()) if config.tls else None
-        stack.enter_context(published(Endpoint(url, certificate, opcua_url), state_dir))
+        stack.enter_context(published(ApiEndpoint(url, certificate, opcua_url), state_dir))
         log.info("the console is at %s/ (`smr console` signs in)", url, extra={"fields": {"url": url}})
         yield url
 
@@ -83,13 +83,15 @@ async def _start_opcua(stack: AsyncExitStack, runtime: Runtime, config: OpcUa, t
 
 @asynccontextmanager
 async def _http(
-    listener: Listener, routes: Sequence[Route], gate: Gate, tokens: Tokens
+    listener: Listener, routes: Sequence[ApiRoute], gate: AccessControl, tokens: Tokens
 ) -> AsyncIterator[None]:
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         if connection := request.get_extra_info("socket"):
             listener.touch(connection.fileno())
-        route = known.get(request.match_info.route) or Route(request.method, request.path, "nothing", handler)
+        route = known.get(request.match_info.route) or ApiRoute(
+            request.method, request.path, "nothing", handler
+        )
         return await gate.respond(request, route)
 
     application = web.Application(middlewares=[guarded])

@@ -10,7 +10,7 @@ from smr_edge.core.decision import Decision, Plan
 from smr_edge.core.findings import Recognition, condition_of
 from smr_edge.core.frame import Quality
 from smr_edge.runtime.scan import Runtime
-from smr_edge.supervision.pilot import Pilot
+from smr_edge.supervision.sequencer import Sequencer
 
 _QUALITIES = {int(quality): quality.name.lower() for quality in Quality}
 _STALLED_PERIODS = 5
@@ -95,12 +95,13 @@ class StatusView:
                 "held_by": decision.held_by if decision else None,
                 "set_aside": live.set_aside if live else (),
                 **_condition(config.classifier is not None, live.recognition if live else None),
-                "plan": _plan(decision.plan if decision else Plan(), controller.supervisor.pilot),
+                "plan": _plan(decision.plan if decision else Plan(), controller.supervisor.sequencer),
                 "margins": _margins(decision, scanning),
                 "alarms": [alarm for alarm in alarms if alarm.active],
                 "cleared_alarms": [alarm for alarm in alarms if not alarm.active],
                 "anomalies": live.detection.anomalies if live else (),
                 "residuals": live.detection.residuals if live else (),
+                "stages": live.findings.reports if live else {},
                 "setpoints": {point.name: {"plant": now, "demand": asked} for point, now, asked in demands},
                 "links": runtime.bus.links(),
             }
@@ -123,8 +124,8 @@ def _condition(configured: bool, recognition: Recognition | None) -> dict[str, o
     }
 
 
-def _plan(plan: Plan, pilot: Pilot | None) -> dict[str, object]:
-    by_margins = pilot.navigator.blocks["margin"] if pilot else {}
+def _plan(plan: Plan, sequencer: Sequencer | None) -> dict[str, object]:
+    by_margins = sequencer.router.blocks["margin"] if sequencer else {}
     unblockable = [edge for edge, _ in plan.blocked if edge not in by_margins]
     return plan._asdict() | {"blocked": dict(plan.blocked), "unblockable": unblockable}
 

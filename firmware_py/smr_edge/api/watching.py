@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 from pydantic import Field
 
-from smr_edge.api.access import Route, answer, query_of
-from smr_edge.api.history import EventQuery, History
+from smr_edge.api.access import ApiRoute, answer, query_of
+from smr_edge.api.history import EventQuery, HistoryQueries
 from smr_edge.api.preview import Previewer
 from smr_edge.api.status import StatusView, encoded
 from smr_edge.config.console import MOST_TRENDS
@@ -30,14 +30,14 @@ class _Target(Schema):
     target: str
 
 
-def file_route(path: str, name: str, content: bytes) -> Route:
+def file_route(path: str, name: str, content: bytes) -> ApiRoute:
     async def send(_: web.Request) -> web.Response:
         return web.Response(body=content, content_type=_MEDIA[name.rpartition(".")[2]], charset="utf-8")
 
-    return Route("GET", path, "nothing", send)
+    return ApiRoute("GET", path, "nothing", send)
 
 
-def console_routes() -> list[Route]:
+def console_routes() -> list[ApiRoute]:
     """Read once, so that neither a failing disk nor an upgrade changes a running controller's page."""
     return [
         file_route(
@@ -50,12 +50,17 @@ def console_routes() -> list[Route]:
 
 class Watching:
     def __init__(
-        self, runtime: Runtime, view: StatusView, history: History, previewer: Previewer, description: object
+        self,
+        runtime: Runtime,
+        view: StatusView,
+        history: HistoryQueries,
+        previewer: Previewer,
+        description: object,
     ) -> None:
         self._runtime, self._view, self._history, self._previewer = runtime, view, history, previewer
         self._description = encoded(description)
 
-    def routes(self) -> list[Route]:
+    def routes(self) -> list[ApiRoute]:
         handlers = {
             "/api/status": self._status,
             "/api/plant": self._plant,
@@ -66,7 +71,7 @@ class Watching:
             "/health": self._health,
             "/metrics": self._scrape,
         }
-        return [Route("GET", path, "reading", handler) for path, handler in handlers.items()]
+        return [ApiRoute("GET", path, "reading", handler) for path, handler in handlers.items()]
 
     async def _status(self, _: web.Request) -> web.Response:
         return answer(self._view.body())

@@ -44,7 +44,7 @@ class Symbol(Schema):
     upright: bool = False
 
 
-class Level(Schema):
+class MimicLevel(Schema):
     channel: Name
     at: Place
     size: tuple[PositiveFloat, PositiveFloat]
@@ -54,7 +54,7 @@ class Mimic(Schema):
     size: tuple[PositiveFloat, PositiveFloat]
     shapes: tuple[Shape, ...] = ()
     labels: tuple[Label, ...] = ()
-    levels: tuple[Level, ...] = ()
+    levels: tuple[MimicLevel, ...] = ()
     symbols: tuple[Symbol, ...] = ()
     values: tuple[Value, ...] = ()
 

@@ -15,8 +15,9 @@ from smr_edge.config.loading import load_yaml, shipped
 from smr_edge.config.margins import MarginsConfig
 from smr_edge.config.plant import PlantConfig
 from smr_edge.config.runtime import JournalConfig, ScheduleEntry
-from smr_edge.config.schema import RelativePath, Schema, first_problem
-from smr_edge.config.supervision import DEFAULT_RULES, GuardConfig, SupervisionConfig
+from smr_edge.config.schema import Name, RelativePath, Schema, first_problem
+from smr_edge.config.stages import StageSection
+from smr_edge.config.supervision import DEFAULT_RULES, GuardConfig, Rule, SupervisionConfig
 from smr_edge.core.decision import FALLBACKS, Authority
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
@@ -49,6 +50,7 @@ class Config(Schema):
     classifier: RelativePath | None = None
     diagnosis: Annotated[DiagnosisConfig, _included(DiagnosisConfig)] = Field(default_factory=DiagnosisConfig)
     margins: Annotated[MarginsConfig, _included(MarginsConfig)] = Field(default_factory=MarginsConfig)
+    stages: dict[Name, StageSection] = {}  # the sections of all other stages, by the stage's name
     period_s: float = Field(0.1, ge=0.001, le=60)
     authority: Authority = "advisory"
     controller_id: int | None = Field(None, ge=1, le=65535)  # drawn once for each state folder when not given
@@ -108,6 +110,7 @@ class Config(Schema):
         kinds.update(symptom.kind for symptom in self.diagnosis.symptoms.values())
         named = [key.partition(":")[0] for key in section.consequences]
         named += [kind for rule in section.consequences.values() for kind in rule.suppresses]
+        named = [kind for kind in named if not kind.startswith(tuple(self.stages))]  # `Pipeline` checks these
         _require("supervision.consequences", named, kinds, "kind of fact")
 
     def _check_guard(self) -> None:
@@ -129,6 +132,15 @@ class Config(Schema):
         }
         missing = [words for words, given in needs.items() if not given]
         return f"autonomous authority needs {', '.join(missing)}" if missing else None
+
+    def with_default_rules(self, defaults: Mapping[str, Rule]) -> Self:
+        """A copy whose consequence table has these rows too, under any changes that the user made to them."""
+        rows = dict(self.supervision.consequences)
+        for kind, default in defaults.items():
+            rows[kind] = default.changed_by(rows[kind]) if kind in rows else default
+        return self.model_copy(
+            update={"supervision": self.supervision.model_copy(update={"consequences": rows})}
+        )
 
     def as_written(self) -> dict[str, Any]:
         """The whole configuration as one document, with its paths still as `Path`."""

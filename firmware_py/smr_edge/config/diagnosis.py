@@ -52,7 +52,7 @@ class Symptom(Schema):
     rests_on: tuple[Name, ...] = ()
 
 
-class Model(Schema):
+class AnomalyModelConfig(Schema):
     bundle: RelativePath  # from `smr train anomaly`
     when: Expression = "1"
     settle_s: float = Field(0.0, ge=0)
@@ -67,7 +67,7 @@ class DiagnosisConfig(Schema):
     sensors: dict[Name, Sensor] = {}
     balances: dict[Name, Balance] = {}
     symptoms: dict[Name, Symptom] = {}
-    models: dict[Name, Model] = {}
+    models: dict[Name, AnomalyModelConfig] = {}
 
     @model_validator(mode="after")
     def _unique_names(self) -> Self:

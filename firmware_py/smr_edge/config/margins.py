@@ -102,14 +102,14 @@ class Rod(Schema):
         return self
 
 
-class Limit(Schema):
+class MarginLimit(Schema):
     """A margin's limit, and the power from which it applies."""
 
     limit: PositiveFloat
     applies_above_percent: NonNegativeFloat  # of rated power, decay heat included
 
 
-class HeatFluxLimit(Limit):
+class HeatFluxLimit(MarginLimit):
     """The hot channel: the coolant around the hottest rod."""
 
     heated_length_m: PositiveFloat
@@ -120,7 +120,7 @@ class HeatFluxLimit(Limit):
     peak_heat_flux_kw_m2: Positive
 
 
-class RefloodLimit(Limit):
+class RefloodLimit(MarginLimit):
     """The limit on the clad's temperature in a reflood, and the surrogate that predicts it."""
 
     model: RelativePath  # a surrogate of the peak clad temperature in K
@@ -137,7 +137,7 @@ class MarginsConfig(Schema):
     seed: int = Field(0, ge=0)
     core: Core | None = None
     rod: Rod | None = None
-    fuel_temperature: Limit | None = None  # K, at most
+    fuel_temperature: MarginLimit | None = None  # K, at most
     critical_heat_flux_ratio: HeatFluxLimit | None = None  # at least
     reflood_temperature: RefloodLimit | None = None  # K, at most
 

@@ -47,11 +47,16 @@ class Rule(Schema):
     clear_s: float = Field(10.0, ge=0)  # and be gone this long to clear it
     latch: bool = False  # stays until a reset; a shutdown always does
     suppresses: tuple[str, ...] = ()  # kinds of later alarms that only echo this one; their consequences stay
-    alone_s: float = Field(
-        10.0, ge=0
-    )  # a shutdown on one instrument's word waits until it has lasted so long
+    alone_s: float = Field(10.0, ge=0)  # how long a finding of one instrument must last to shut down
     escalate: Escalation | None = None
     stops_start: bool = False  # a start-up that is under way is taken back while this alarm stands
+
+    def changed_by(self, row: "Rule") -> "Rule":
+        """This rule, with the keys that `row` sets."""
+        changes = {name: getattr(row, name) for name in row.model_fields_set}
+        if changes.get("consequence") == "warn":  # whoever asks for a warning means no more than that
+            changes = {"escalate": None, "stops_start": False} | changes
+        return self.model_copy(update=changes)
 
 
 _ECHOES = (
@@ -140,7 +145,7 @@ class RunBack(Schema):
 
 
 class Costs(Schema):
-    """How a flown edge is measured. A weight that has no channels here is not learned."""
+    """How the cost of a completed edge is measured. A weight that has no channels here is not learned."""
 
     learn: bool = True
     energy: dict[str, float] = {}  # the weighted sum of these channels, integrated over hours
@@ -169,10 +174,7 @@ class SupervisionConfig(Schema):
         rule = DEFAULT_RULES.get(kind, Rule())
         for key in (kind, f"{kind}:{subject}"):
             if row := self.consequences.get(key):
-                changes = {name: getattr(row, name) for name in row.model_fields_set}
-                if changes.get("consequence") == "warn":  # whoever asks for a warning means no more than that
-                    changes = {"escalate": None, "stops_start": False} | changes
-                rule = rule.model_copy(update=changes)
+                rule = rule.changed_by(row)
         return rule
 
 

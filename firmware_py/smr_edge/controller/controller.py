@@ -1,288 +1,177 @@
-"""`Controller.step` has no I/O, clock, thread or randomness. The runtime, the rig and replay all call it."""
+"""The controller's step, which the runtime, the rig and replay all call."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Collection, Sequence
+from typing import Annotated
 
 import numpy as np
 
 from smr_edge.config.controller import Config
 from smr_edge.config.slips import slip_facts, with_slips_mended
 from smr_edge.controller.migrations import STATE_VERSION, migrated
-from smr_edge.controller.stages import Stages
+from smr_edge.controller.output import LONGEST_STEP_PERIODS, Output
 from smr_edge.core.decision import Authority, Decision, Event, Inputs, Reply, Request
 from smr_edge.core.errors import InputError
-from smr_edge.core.findings import Fact, Readings, State
+from smr_edge.core.findings import Findings
 from smr_edge.core.frame import Frame, Quality
-from smr_edge.guard.handover import Handover, HandoverMemory
-from smr_edge.guard.permit import PermitState, StartPermit
-from smr_edge.guard.setpoints import Guard, GuardMemory
+from smr_edge.core.state import Saved, Snapshot, Stateful
+from smr_edge.stages.pipeline import Pipeline
+from smr_edge.stages.stage import Move
 from smr_edge.supervision import requests
-from smr_edge.supervision.corroboration import Corroboration, CorroborationState
-from smr_edge.supervision.facts import FactFinder
-from smr_edge.supervision.pilot import Situation
+from smr_edge.supervision.situation import Situation
 from smr_edge.supervision.supervisor import Supervisor
 
 _NO_INPUTS = Inputs()
-_VIRTUAL = int(Quality.VIRTUAL)
-_LONGEST_STEP_PERIODS = 3  # a late scan does not earn a large move
 
 
-def _disowned(frame: Frame) -> Frame:
-    """Another plant's readings must latch nothing here, and must not enter this plant's history."""
-    values, quality = np.full_like(frame.values, np.nan), np.full_like(frame.quality, Quality.BAD)
-    return Frame(frame.time_s, values, quality, (math.nan,) * len(frame.readbacks), frame.handshake)
+class Controller(Stateful):
+    """Turns each frame into a decision. `authority` is the most that it may take."""
 
+    cycle: Annotated[int, Saved("cycle")]
+    time_s: Annotated[float | None, Saved("time_s")]  # of the last frame
+    pipeline: Annotated[Pipeline, Saved("pipeline")]
+    supervisor: Annotated[Supervisor, Saved("supervisor")]
+    output: Annotated[Output, Saved("output")]
 
-class Controller:
     def __init__(self, config: Config, authority: Authority | None = None, controller_id: int = 1) -> None:
-        authority = authority or config.authority
-        if authority == "autonomous" and (missing := config.missing_for_autonomy()):
-            raise InputError(missing)
-        plant = config.plant
         self.config = config  # as the user wrote it
-        self._slip_facts = slip_facts(config)
-        config = with_slips_mended(config)
-        self._guard_config = config.guard
-        self.authority = authority  # the most that it may take
+        self.authority = authority or config.authority
+        if self.authority == "autonomous" and (missing := config.missing_for_autonomy()):
+            raise InputError(missing)
         self.controller_id = config.controller_id or controller_id
-        self.stages = Stages(config)
-        self._permit = StartPermit(plant, config.guard, self.controller_id, config.period_s)
-        self.supervisor = Supervisor(config, authority, self._permit, self.stages.forbids)
-        self._finder = FactFinder(config)
-        self._corroboration = Corroboration(config)
-        self._guard = Guard(plant, config.guard)
-        self._handover = Handover(
-            plant.identity,
-            self.controller_id,
-            max(config.guard.handshake_timeout_s, _LONGEST_STEP_PERIODS * config.period_s),
-            authority,
-        )
-        self._virtual_allowed = {plant.channel_index[name] for name in config.supervision.virtual_permissives}
+        self._slip_facts = slip_facts(config)
+        mended = with_slips_mended(config)
         self.cycle = 0
-        self.time_s: float | None = None
-        self._in_control = False
-        self._objection: str | None = None
+        self.time_s = None
+        self.pipeline = Pipeline(mended)
+        self.output = Output(mended, self.authority, self.controller_id)
+        self.supervisor = Supervisor(
+            mended.with_default_rules(self.pipeline.rules()),
+            self.authority,
+            self.output.permit,
+            self.pipeline.forbids,
+        )
 
     def step(self, frame: Frame, inputs: Inputs = _NO_INPUTS) -> Decision:
-        stages, supervisor = self.stages, self.supervisor
-        time_s, period_s = frame.time_s, self.config.period_s
-        elapsed_s = period_s if self.time_s is None else time_s - self.time_s
-        step_s = min(elapsed_s, _LONGEST_STEP_PERIODS * period_s) if elapsed_s > 0 else period_s
-        self.cycle, self.time_s = self.cycle + 1, time_s
-        if elapsed_s > step_s:
-            supervisor.alarms.discount(elapsed_s - step_s)
+        """Run one cycle. It uses no I/O, clock, thread or randomness, so a replay gives the same decision."""
+        supervisor, output = self.supervisor, self.output
         events: list[Event] = []
+        step_s = self._advance_time(frame.time_s)
 
-        if frame.handshake.identity not in (None, self.config.plant.identity):
-            frame = _disowned(frame)
-        readings = stages.validate(frame)
-        detection, readings = stages.detect(readings)
-        recognition = stages.recognise(readings)
-        margins = stages.bound(readings)
-
-        values = readings.values.tolist()
-        trusted = self._trusted(readings, values)
-        facts = self._finder.find(readings, values, trusted, recognition, detection, margins)
-        facts += stages.match(readings, frame.readbacks)
-        facts += (*inputs.facts, *readings.facts, *stages.failures, *self._slip_facts)
-        stages.failures.clear()
-        facts = self._corroboration.weigh(facts, readings, detection, supervisor.alarms.latched, step_s)
-        if not self._in_control:
-            step_s = period_s
-        current = self._take_control(frame, facts, events)
-        supervisor.weigh(
-            facts, self._unread(frame) if supervisor.alarms.records else (), time_s, step_s, events
-        )
-
-        why_not_writing = None if self._in_control else self._handover.why_not_engaged(time_s)
-        blocker = self._guard.blocker(trusted)
-        now = Situation(
-            time_s, step_s, values, trusted, current, recognition, self._in_control, why_not_writing, blocker
-        )
+        # 1. The stages interpret the frame.
+        findings = self.pipeline.step(self._blanked_if_foreign(frame), supervisor.planned)
+        facts = [*findings.facts, *inputs.facts, *self._slip_facts]
+        # 2. The handshake and the read-backs show who is in control, and where the plant is.
+        now = output.observe(findings, facts, step_s, events)
+        if output.plant_was_moved:
+            supervisor.abandon_route()
+        # 3. The consequence table turns the facts into alarms.
+        supervisor.weigh(facts, findings, now, events)
+        # 4. Requests are answered.
         replies = tuple([self._answer(request, now, events) for request in inputs.requests])
-        setpoints = self._guard.commit(self._guarded_move(now, events), time_s, self._in_control)
-        if self._in_control:
-            self._permit.note_written(setpoints, time_s)
-        if supervisor.memory.phase == "shutdown":
-            self._permit.note_shutdown(setpoints if self._in_control else current)
-        reason = self._note_objection(events)
+        # 5. The supervisor picks a planned move or a fallback, and the guard checks it.
+        allowed = self._guarded_move(findings, now, events)
+        setpoints = output.commit(allowed, supervisor.state.phase, now, events)
+        reason = supervisor.note_objection(output.objection) if output.objection else supervisor.state.reason
+
         return Decision(
-            self.cycle,
-            time_s,
-            "autonomous" if self._in_control else "advisory",
-            supervisor.memory.phase,
-            reason,
-            readings,
-            recognition,
-            detection,
-            margins,
-            supervisor.plan,
-            supervisor.alarms.shown,
-            setpoints,
-            self._handover.command(setpoints),
-            tuple(events),
-            replies,
-            supervisor.cause,
-            supervisor.memory.held_by,
-            stages.blamed,
+            cycle=self.cycle,
+            time_s=now.time_s,
+            authority="autonomous" if now.in_control else "advisory",
+            state=supervisor.state.phase,
+            reason=reason,
+            cause=supervisor.cause,
+            held_by=supervisor.state.held_by,
+            findings=findings,
+            plan=supervisor.plan,
+            alarms=supervisor.alarms.shown,
+            setpoints=setpoints,
+            command=output.handover.command(setpoints),
+            events=tuple(events),
+            replies=replies,
         )
 
-    def _unread(self, frame: Frame) -> list[str]:
-        """The channels whose device gave no fresh answer in this scan."""
-        codes = frame.quality.tobytes()
-        if Quality.MISSING not in codes and Quality.STALE not in codes:
-            return []
-        names = self.config.plant.channel_index
-        return [
-            name for name, code in zip(names, codes, strict=True) if code in (Quality.MISSING, Quality.STALE)
-        ]
+    def _advance_time(self, time_s: float) -> float:
+        """Begin the next cycle, and return the time that it counts for."""
+        period_s = self.config.period_s
+        elapsed_s = period_s if self.time_s is None else time_s - self.time_s
+        step_s = min(elapsed_s, LONGEST_STEP_PERIODS * period_s) if elapsed_s > 0 else period_s
+        if elapsed_s > step_s:
+            self.supervisor.alarms.discount(elapsed_s - step_s)
+        self.cycle, self.time_s = self.cycle + 1, time_s
+        return step_s
 
-    def on_taking_control(self) -> str:
-        """What the controller will do first if it is given control now, in one sentence."""
-        memory, plan = self.supervisor.memory, self.supervisor.plan
-        if memory.phase in ("shutdown", "run_back"):
-            values = getattr(self._guard_config, memory.phase)
-            written = ", ".join(f"{name} to {value:g}" for name, value in values.items())
-            if memory.phase == "shutdown":
-                return f"A shutdown is latched, so it will at once set {written}."
-            return f"A run-back is due, so it will lower {written}."
-        if memory.phase == "hold":
-            return "It will hold the plant."
-        if plan.edges:
-            return f"It will move the plant to {plan.path[-1]}, in {plan.mode} mode."
-        return "It will keep the set points where they are."
-
-    def _trusted(self, readings: Readings, values: list[float]) -> list[float]:
-        codes = readings.quality.tobytes()
-        if _VIRTUAL not in codes:
-            return values
-        return [
-            math.nan if code == _VIRTUAL and index not in self._virtual_allowed else value
-            for index, (code, value) in enumerate(zip(codes, values, strict=True))
-        ]
-
-    def _take_control(self, frame: Frame, facts: list[Fact], events: list[Event]) -> list[float]:
-        facts += self._handover.observe(frame.handshake, frame.time_s)
-        if frame.handshake.clock_stalled:
-            facts.append(Fact("clock_stalled", "plant", "the plant's clock has stalled; using the box's"))
-        engaged = self._handover.engaged
-        if any(fact.kind == "state_lost" for fact in facts):
-            self._permit.withdraw("the saved state is in doubt")
-        lowered = self._permit.observe(
-            frame.readbacks, frame.handshake, self._handover.memory.beat, frame.time_s
-        )
-        # What someone else has lowered is taken as it reads, and is never written back.
-        current = self._guard.track(
-            frame.readbacks, frame.time_s, engaged and self._in_control and not lowered
-        )
-        if lowered and self.supervisor.pilot and self.authority == "autonomous":
-            self.supervisor.pilot.leave_course()
-        facts += [Fact("stale_input", name, f"{name} does not read back") for name in self._guard.unread]
-        if engaged != self._in_control:
-            self._in_control = engaged
-            message = (
-                "writing set points, from the plant's present ones" if engaged else "writing no set points"
-            )
-            events.append(Event("authority", "autonomous" if engaged else "advisory", message))
-            if self.supervisor.pilot:
-                self.supervisor.pilot.leave_course()
-        return current
+    def _blanked_if_foreign(self, frame: Frame) -> Frame:
+        """Another plant's readings must latch nothing here, and must not enter this plant's history."""
+        if frame.handshake.identity in (None, self.config.plant.identity):
+            return frame
+        values, quality = np.full_like(frame.values, np.nan), np.full_like(frame.quality, Quality.BAD)
+        return Frame(frame.time_s, values, quality, (math.nan,) * len(frame.readbacks), frame.handshake)
 
     def _answer(self, request: Request, now: Situation, events: list[Event]) -> Reply:
-        if request.action == "autonomous" and self.authority == "advisory":
-            reply = Reply(False, "this controller was started in advisory authority, and never writes")
-        elif request.action in ("autonomous", "advisory"):
-            self._handover.memory.handed_over = request.action == "advisory"
-            next_step = f". {self.on_taking_control()}" if request.action == "autonomous" else ""
-            reply = Reply(True, f"{request.action} authority is selected{next_step}")
-        elif request.action == "model":
-            change, refused, cause = request.subject.partition(" refused: ")
-            request, reply = request._replace(subject=change), Reply(not refused, cause or "done")
+        """Carry out one request or refuse it, and put that on record."""
+        if request.action in ("autonomous", "advisory"):
+            reply = self._select_authority(request.action)
         else:
             reply = requests.handle(self.supervisor, request, now, events)
         outcome = "accepted" if reply.accepted else "refused"
-        message = f"{outcome}{f' from {request.sender}' if request.sender else ''}: {reply.message}"
-        events.append(Event("request", f"{request.action} {request.subject}".strip(), message))
+        sender = f" from {request.sender}" if request.sender else ""
+        subject = f"{request.action} {request.subject}".strip()
+        events.append(Event("request", subject, f"{outcome}{sender}: {reply.message}"))
         return reply
 
-    def _guarded_move(self, now: Situation, events: list[Event]) -> list[float]:
+    def _select_authority(self, asked: Authority) -> Reply:
+        if asked == "autonomous" and self.authority == "advisory":
+            return Reply(False, "this controller was started in advisory authority, and never writes")
+        self.output.handover.state.handed_over = asked == "advisory"
+        next_step = f". {self.supervisor.next_step()}" if asked == "autonomous" else ""
+        return Reply(True, f"{asked} authority is selected{next_step}")
+
+    def _guarded_move(self, findings: Findings, now: Situation, events: list[Event]) -> list[float]:
+        """The set points of this cycle's planned move, or of the fallback that rules instead."""
         supervisor = self.supervisor
-        proposal: Sequence[float] | None
         try:
             proposal = supervisor.decide(now, events)
         except Exception as error:  # the planner is a learned part too
-            self.stages.failures.append(Fact("stage_failed", "planning", f"{type(error).__name__}: {error}"))
+            self.pipeline.note_failure("planning", error)
             proposal = None
-        phase = supervisor.memory.phase
         if proposal is not None:
-            may_increase = supervisor.may_increase and self._is_permitted(proposal, now)
-            return self._guard.check(proposal, now.trusted, now.step_s, may_increase)
-        allowed = self._guard.fall_back(phase if phase in ("run_back", "shutdown") else "hold", now.step_s)
+            proposal = self._reviewed(proposal, findings, now)
+            return self.output.check_move(proposal, now, supervisor.may_increase)
+        phase = supervisor.state.phase
+        allowed = self.output.guard.fall_back(
+            phase if phase in ("run_back", "shutdown") else "hold", now.step_s
+        )
         if now.in_control and allowed != now.current:
             supervisor.note_ramping()
         return allowed
 
-    def _is_permitted(self, proposal: Sequence[float], now: Situation) -> bool:
-        """The pilot keeps to the start permit. This check does not rely on that."""
-        if proposal is now.current or self.authority == "advisory":
-            return True
-        pairs = enumerate(zip(proposal, now.current, strict=True))
-        return self._permit.allows({index: wanted for index, (wanted, present) in pairs if wanted != present})
+    def _reviewed(self, proposal: Sequence[float], findings: Findings, now: Situation) -> Sequence[float]:
+        """The part of a planned move that the stages let through."""
+        if proposal is now.current:
+            return proposal
+        restraint = self.pipeline.review_move(
+            Move(now.current, proposal, now.step_s, self.supervisor.planned), findings
+        )
+        return self.supervisor.restrain(proposal, *restraint, now) if restraint else proposal
 
-    def _note_objection(self, events: list[Event]) -> str:
-        objection, reason = self._guard.objection, self.supervisor.memory.reason
-        if not self._in_control:
-            objection = None
-        if objection and objection != self._objection:
-            events.append(Event("guard", "refused", objection))
-        self._objection = objection
-        if objection and self.supervisor.pilot:
-            self.supervisor.pilot.disturb()
-            self.supervisor.memory.waiting_for = objection
-        return f"{reason}; the guard objects: {objection}" if objection else reason
+    def snapshot(self) -> Snapshot:
+        return {"version": STATE_VERSION} | super().snapshot()
 
-    def snapshot(self) -> State:
-        return {
-            "version": STATE_VERSION,
-            "cycle": self.cycle,
-            "time_s": self.time_s,
-            "in_control": self._in_control,
-            "objection": self._objection,
-            "failures": [list(fact[:3]) for fact in self.stages.failures],
-            "broken_limits": list(self._finder.broken_limits),
-            "handover": asdict(self._handover.memory),
-            "guard": asdict(self._guard.memory),
-            "permit": asdict(self._permit.state),
-            "corroboration": asdict(self._corroboration.state),
-            "supervisor": self.supervisor.snapshot(),
-            "stages": self.stages.snapshot(),
-        }
+    def restore(self, snapshot: Snapshot, changed_stages: Collection[str] = ()) -> None:
+        """Continue exactly where a snapshot of any release was taken, except in `changed_stages`."""
+        snapshot = migrated(snapshot)
+        for name in changed_stages:
+            snapshot["pipeline"]["stages"].pop(name, None)
+        super().restore(snapshot)
 
-    def restore(self, state: State) -> None:
-        """Continue exactly where `snapshot` was taken."""
-        state = migrated(state)
-        self.cycle, self.time_s = state["cycle"], state["time_s"]
-        self._in_control, self._objection = state["in_control"], state["objection"]
-        self._finder.broken_limits = state["broken_limits"]
-        self._handover.memory = HandoverMemory(**state["handover"])
-        self._guard.memory = GuardMemory(**state["guard"])
-        if state["permit"] and len(state["permit"]["ceiling"]) == len(self.config.plant.setpoints):
-            self._permit.state = PermitState(**state["permit"])
-        self._corroboration.state = CorroborationState(**state["corroboration"])
-        self.supervisor.restore(state["supervisor"])
-        self.stages.restore(state["stages"])
-        self.stages.failures = [Fact(*fact) for fact in state["failures"]]
-
-    def restart(self, state: State, unsaved_s: float = 15.0) -> None:
+    def restart(
+        self, snapshot: Snapshot, unsaved_s: float = 15.0, changed_stages: Collection[str] = ()
+    ) -> None:
         """Take up latches, timers, target, baselines and costs, but read the plant afresh before writing.
 
-        `unsaved_s` is the longest that the controller can have run on after `state` was saved.
+        `unsaved_s` is the longest that the controller can have run on after the snapshot was saved.
         """
-        guard = self._guard.memory
-        self.restore(state)
-        self._permit.note_restart(unsaved_s)
-        self._handover.memory = HandoverMemory(self._handover.memory.handed_over, self._handover.memory.beat)
-        self._guard.memory, self._in_control = guard, False
-        if self.supervisor.pilot:
-            self.supervisor.pilot.leave_course()
+        self.restore(snapshot, changed_stages)
+        self.output.note_restart(unsaved_s)
+        self.supervisor.abandon_route()

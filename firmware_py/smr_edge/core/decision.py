@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
-from smr_edge.core.findings import Detection, Fact, Margin, Readings, Recognition
+from smr_edge.core.findings import Detection, Fact, Findings, Margin, Readings, Recognition
 from smr_edge.core.frame import Command
 
 Authority = Literal["advisory", "autonomous"]
@@ -26,7 +26,7 @@ Action = Literal[
     "unblock",
     "advisory",
     "autonomous",
-    "model",  # changes nothing: it puts a change of bundle on record, as CHANGE or "CHANGE refused: CAUSE"
+    "model",  # changes nothing: it puts a change of bundle on record
 ]
 
 
@@ -37,6 +37,7 @@ class Request(NamedTuple):
     duration_s: float = 0.0  # how long to shelve or bypass an alarm; 0 ends that
     sender: str = ""
     automatic: bool = False  # no person made it, so it cannot start the plant or undo someone's reduction
+    refusal: str | None = None  # why the change that a `model` request puts on record was not made
 
 
 class Reply(NamedTuple):
@@ -84,7 +85,7 @@ class Plan(NamedTuple):
     mode: Mode = "economic"
     location: str | None = None  # the operating point that the plant is at, or last left
     path: tuple[str, ...] = ()  # the operating points from `location` to the goal
-    edges: tuple[str, ...] = ()  # the first one is being flown
+    edges: tuple[str, ...] = ()  # the first one is under way
     cost: float = 0.0
     blocked: tuple[tuple[str, str], ...] = ()  # edge and reason
     withheld: bool = False  # the target lies above what a person has allowed, so the plant stays
@@ -92,21 +93,39 @@ class Plan(NamedTuple):
 
 @dataclass(slots=True)
 class Decision:
+    """All that one cycle concluded."""
+
     cycle: int
     time_s: float
-    authority: Authority
+    authority: Authority  # autonomous only while set points are being written
     state: str
     reason: str
-    readings: Readings
-    recognition: Recognition | None  # None when no classifier is configured
-    detection: Detection
-    margins: tuple[Margin, ...]
+    cause: str | None  # the alarm that sets the state or refuses an increase
+    held_by: str | None  # who asked for a hold that still stands
+    findings: Findings
     plan: Plan
     alarms: tuple[Alarm, ...]
     setpoints: tuple[float, ...]  # what passed the guard; in advisory authority, the advice
     command: Command | None  # what to write
     events: tuple[Event, ...]
     replies: tuple[Reply, ...]  # one for each request of this cycle
-    cause: str | None = None  # the alarm that sets the state or refuses an increase
-    held_by: str | None = None  # who asked for a hold that still stands
-    set_aside: tuple[str, ...] = ()  # sensors that a detector blames, whatever their quality says
+
+    @property
+    def readings(self) -> Readings:
+        return self.findings.readings
+
+    @property
+    def recognition(self) -> Recognition | None:
+        return self.findings.recognition
+
+    @property
+    def detection(self) -> Detection:
+        return self.findings.detection
+
+    @property
+    def margins(self) -> tuple[Margin, ...]:
+        return self.findings.margins
+
+    @property
+    def set_aside(self) -> tuple[str, ...]:
+        return self.findings.set_aside

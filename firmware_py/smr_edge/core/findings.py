@@ -1,12 +1,10 @@
 """What the stages of a cycle report. They state facts; the supervisor draws the consequences."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from smr_edge.core.frame import Codes, Floats
+from smr_edge.core.frame import Codes, Floats, Frame, Quality
 
-# A stage's memory as JSON types only. NaN and infinity are allowed.
-State = dict[str, Any]
 MarginStatus = Literal["safe", "exceeded", "unknown", "not_applicable"]
 
 
@@ -30,6 +28,12 @@ class Readings:
     quality: Codes
     facts: tuple[Fact, ...] = ()
     disputed: tuple[str, ...] = ()  # discrete channels that read otherwise than their estimates
+
+    def copy(self) -> "Readings":
+        return Readings(self.time_s, self.values.copy(), self.quality.copy(), self.facts, self.disputed)
+
+    def put(self, row: int, value: float, quality: Quality) -> None:
+        self.values[row], self.quality[row] = value, quality
 
 
 class Recognition(NamedTuple):
@@ -74,6 +78,9 @@ class Detection(NamedTuple):
     anomalies: tuple[Anomaly, ...] = ()
 
 
+_NO_DETECTION = Detection()
+
+
 class Margin(NamedTuple):
     """A safety quantity beside its limit. Estimate and bound are NaN unless it is safe or exceeded."""
 
@@ -86,3 +93,37 @@ class Margin(NamedTuple):
     time_s: float
     note: str = ""  # why it is unknown or does not apply
     estimated_from: tuple[str, ...] = ()  # the inputs that are virtual values and not readings
+
+
+class Ramp(NamedTuple):
+    """One set point's part in a transition. A discrete set point has infinite rates."""
+
+    setpoint: int  # its place in the plant's list of set points
+    goal: float
+    rate_per_s: float
+    slowest_rate_per_s: float  # of all the edges between the same two operating points
+
+
+class PlannedTransition(NamedTuple):
+    """Ramps that run side by side. The next transition begins `settle_s` after the plant has arrived."""
+
+    ramps: tuple[Ramp, ...]
+    settle_s: float
+
+
+@dataclass(slots=True)
+class Findings:
+    """What the stages have made of one frame. Each reads the earlier ones' results, and adds its own."""
+
+    frame: Frame
+    validated: Readings  # after the checks of each sensor
+    readings: Readings  # the same, with virtual values in place of blamed sensors; most stages want these
+    unblamed: Readings  # the same, and with NaN for a blamed sensor that has no virtual value
+    facts: list[Fact]
+    reports: dict[str, object]  # by stage: whatever else it wants the status to show, in JSON types
+    planned: tuple[PlannedTransition, ...] = ()  # as of the last cycle; the first is under way
+    estimates: Floats | None = None  # of each channel from the others; NaN where there is none
+    detection: Detection = _NO_DETECTION
+    set_aside: tuple[str, ...] = ()  # the sensors that a detector blames, whatever their quality says
+    recognition: Recognition | None = None  # None when no classifier is configured
+    margins: tuple[Margin, ...] = ()

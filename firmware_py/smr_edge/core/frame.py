@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
 
 
 class Quality(IntEnum):

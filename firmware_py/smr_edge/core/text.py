@@ -29,6 +29,11 @@ def decode_text(content: bytes, source: str) -> str:
     return content.decode(text_encoding(content, source)).removeprefix("\ufeff")
 
 
+def in_words(name: str) -> str:
+    """A configured name, such as `coolant_leak`, as it reads in a sentence."""
+    return name.replace("_", " ")
+
+
 def aligned(rows: Iterable[Iterable[object]]) -> str:
     """Lay rows out in columns, each as wide as its longest cell. A float shows four digits.
 

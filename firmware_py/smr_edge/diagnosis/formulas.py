@@ -9,7 +9,7 @@ Arrays here have their variable first: (channels,) on the box, (channels, runs) 
 import ast
 import difflib
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.expression import COMPARISONS, FILTERS, OPERATORS, is_condition, parse
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.memory import Remembering
+from smr_edge.core.state import Saved, Stateful
 
 # Given the filters' places and inputs, returns their lagged values and their rates.
 Filtering = Callable[[slice, Floats], tuple[Floats, Floats]]
@@ -248,10 +248,11 @@ def in_run(array: Floats, run: Sequence[int]) -> Floats:
     return array.T[tuple(run)].T
 
 
-class Filters(Remembering):
+class Filters(Stateful):
     """The first-order lags behind `lag` and `rate`. Each starts at its first input and waits out gaps."""
 
-    _remembered = ("_lagged", "_waited_s")
+    _lagged: Annotated[Floats, Saved("lagged")]
+    _waited_s: Annotated[Floats, Saved("waited_s")]
 
     def __init__(self, formulas: Formulas, batch: tuple[int, ...]) -> None:
         self._decay_per_s = per_variable(-1 / formulas.time_constants_s, batch)

@@ -2,22 +2,26 @@
 
 from collections.abc import Sequence
 from itertools import compress
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.findings import Fact, Readings
-from smr_edge.core.frame import Floats
+from smr_edge.core.frame import Flags, Floats
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.core.timer import PeriodTimer
 from smr_edge.diagnosis.formulas import Filters, Formulas, per_variable
-from smr_edge.diagnosis.memory import Remembering, Ticker
 
 
-class Symptoms(Remembering):
+class Symptoms(Stateful):
     """With `runs`, `advance` takes arrays of shape (variables, runs) and watches the runs side by side."""
 
-    _remembered = ("_ticker", "_filters", "_lasted_s", "_unknown")
+    _timer: Annotated[PeriodTimer, Saved("timer")]
+    _filters: Annotated[Filters, Saved("filters")]
+    _lasted_s: Annotated[Floats, Saved("lasted_s")]
+    _unknown: Annotated[Flags, Saved("unknown")]
 
     def __init__(
         self, plant: PlantConfig, config: DiagnosisConfig, period_s: float, runs: int | None = None
@@ -27,7 +31,7 @@ class Symptoms(Remembering):
         patterns = {f"symptoms.{name}.when": symptom.when for name, symptom in symptoms.items()}
         self._formulas = Formulas(patterns, [*plant.channel_index, *plant.setpoint_index], config)
         self._filters = Filters(self._formulas, batch)
-        self._ticker = Ticker(config.period_s, period_s)
+        self._timer = PeriodTimer(config.period_s, period_s)
         self._period_s = max(config.period_s, period_s)
         # Half a period is forgiven, so that jitter does not cost a whole one.
         needed_s = [max(symptom.for_s - self._period_s / 2, 0.0) for symptom in symptoms.values()]
@@ -43,11 +47,11 @@ class Symptoms(Remembering):
             self._unknown_facts.append(Fact("symptom_unknown", name, message))
 
     @property
-    def present(self) -> NDArray[np.bool_]:
+    def present(self) -> Flags:
         return self._lasted_s > self._needed_s
 
     def step(self, readings: Readings, setpoints: Sequence[float]) -> list[Fact]:
-        if elapsed_s := self._ticker.elapsed_s(readings.time_s):
+        if elapsed_s := self._timer.elapsed_s(readings.time_s):
             # A virtual value comes from other channels, which would then vote twice.
             good = np.where(readings.quality == 0, readings.values, np.nan)
             self.advance(elapsed_s, np.concatenate([good, setpoints]))

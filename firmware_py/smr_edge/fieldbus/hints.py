@@ -9,7 +9,7 @@ from smr_edge.config.fieldbus import Device, Order, Table
 from smr_edge.config.plant import Tag
 from smr_edge.fieldbus.modbus import ModbusSession
 from smr_edge.fieldbus.modbus_messages import ModbusExceptionError
-from smr_edge.fieldbus.registers import Block, place
+from smr_edge.fieldbus.registers import RegisterBlock, place
 
 _OTHER_TABLE: dict[Table, Table] = {
     "input": "holding",
@@ -111,7 +111,7 @@ async def _alternatives(session: ModbusSession, device: Device, tag: Tag) -> dic
         if registers := fetched[way.other_table, way.shift]:
             raw = [math.nan]
             ordered = address.model_copy(update={"order": way.order or address.order})
-            Block([place(0, ordered, device.order)]).decode(registers, raw)
+            RegisterBlock([place(0, ordered, device.order)]).decode(registers, raw)
             values[way] = tag.value(raw[0])
     return values
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from smr_edge.config.plant import PlantConfig, Tag
 from smr_edge.core.errors import InputError
 from smr_edge.fieldbus.clocks import stale_after_s
-from smr_edge.fieldbus.session import LinkError, Opener, RequestRefusedError, Session
+from smr_edge.fieldbus.session import DeviceSession, LinkError, Opener, RequestRefusedError
 from smr_edge.fieldbus.write_checks import range_problem
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Link:
         self, plant: PlantConfig, name: str, tags: Sequence[Tag], lines: "LinePool | None", speed: float
     ) -> None:
         self.name, self.device, self.tags = name, plant.devices[name], tags
-        self.session: Session | None = None
+        self.session: DeviceSession | None = None
         self.credentials: Credentials | None = None
         self.problem = "not connected yet"  # why the latest attempt to connect or to read failed
         self.read_refused = False  # the device refused the latest read, but the session is still open
@@ -66,7 +66,7 @@ class Link:
         self._plant = plant
         self._identity_slot = self._slot_of("identity", name)
         self._heartbeat_slot = self._slot_of("handshake", "heartbeat")
-        self._identified: Session | None = None  # the session in which the identity last matched
+        self._identified: DeviceSession | None = None  # the session in which the identity last matched
         self._heartbeat_problem: str | None = None
         self._open = self._opener(lines)
         self._speed = speed
@@ -151,7 +151,7 @@ class Link:
         self.problem = _describe(error)
         self._asked_retry_s = error.retry_s if isinstance(error, LinkError) else None
 
-    def _drop(self, session: Session, error: Exception) -> None:
+    def _drop(self, session: DeviceSession, error: Exception) -> None:
         if session is self.session:
             self.session = None
             self._note_failure(error)
@@ -190,7 +190,7 @@ class Link:
             self.session = self._identified = None
             await session.close()
 
-    def _check_heartbeat(self, session: Session) -> str | None:
+    def _check_heartbeat(self, session: DeviceSession) -> str | None:
         """A heartbeat that will outgrow its node is refused from the start, while someone is still there."""
         slot = self._heartbeat_slot
         if slot is None or slot not in session.write_targets:

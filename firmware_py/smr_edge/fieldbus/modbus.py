@@ -10,7 +10,7 @@ from smr_edge.fieldbus.modbus_lines import Line, RtuLine
 from smr_edge.fieldbus.modbus_messages import (
     ILLEGAL_FUNCTION,
     ModbusExceptionError,
-    Request,
+    ModbusRequest,
     read_request,
     registers_in,
     write_multiple_request,
@@ -18,7 +18,7 @@ from smr_edge.fieldbus.modbus_messages import (
 )
 from smr_edge.fieldbus.modbus_ports import LinePool, reply_time_limit_s
 from smr_edge.fieldbus.modbus_reads import BlockReader, first_slot
-from smr_edge.fieldbus.registers import Block, Point, encode, place, plan_blocks
+from smr_edge.fieldbus.registers import ModbusPoint, RegisterBlock, encode, place, plan_blocks
 from smr_edge.fieldbus.session import WriteTarget
 
 
@@ -34,7 +34,7 @@ class ModbusSession:
         blocks = plan_blocks(self._points, device.max_read_registers, device.max_gap)
         self._blocks = sorted(blocks, key=first_slot)
         self._readers = [BlockReader(block, self._fetch) for block in self._blocks]
-        self._write_plans: dict[tuple[int, ...], list[Block]] = {}
+        self._write_plans: dict[tuple[int, ...], list[RegisterBlock]] = {}
         # The tables that the device writes only one register or coil at a time.
         self._single_write_tables: set[Table] = {"holding", "coil"} if device.single_writes else set()
 
@@ -83,13 +83,13 @@ class ModbusSession:
     async def close(self) -> None:
         self._line.leave(self._device.unit_id)
 
-    async def _ask(self, request: Request) -> bytes:
+    async def _ask(self, request: ModbusRequest) -> bytes:
         return await self._line.ask(request, self._time_limit_s(request))
 
-    async def _fetch(self, block: Block) -> bytes:
+    async def _fetch(self, block: RegisterBlock) -> bytes:
         return await self.read_range(block.table, block.offset, block.count)
 
-    def _write_plan(self, slots: tuple[int, ...]) -> list[Block]:
+    def _write_plan(self, slots: tuple[int, ...]) -> list[RegisterBlock]:
         """The blocks that cover the slots. The block with the last slot, the heartbeat, comes last."""
         if slots not in self._write_plans:
             blocks = plan_blocks([self._points[slot] for slot in slots], self._device.max_write_registers, 0)
@@ -97,11 +97,11 @@ class ModbusSession:
             self._write_plans[slots] = blocks
         return self._write_plans[slots]
 
-    async def _write_multiple(self, block: Block, values: Mapping[int, float]) -> None:
+    async def _write_multiple(self, block: RegisterBlock, values: Mapping[int, float]) -> None:
         registers = b"".join([encode(point, values[point.slot]) for point in block.points])
         await self._ask(write_multiple_request(self._device.unit_id, block.table, block.offset, registers))
 
-    async def _write_one_by_one(self, block: Block, values: Mapping[int, float]) -> dict[int, str]:
+    async def _write_one_by_one(self, block: RegisterBlock, values: Mapping[int, float]) -> dict[int, str]:
         """Write a block's points in the order of `values`, for a device that lacks function 16 or 15."""
         slots = {point.slot for point in block.points}
         refusals = {}
@@ -115,10 +115,10 @@ class ModbusSession:
                     refusals[slot] += "; without function 16 a written value must fit one register"
         return refusals
 
-    async def _write_point(self, point: Point, values: Mapping[int, float]) -> None:
+    async def _write_point(self, point: ModbusPoint, values: Mapping[int, float]) -> None:
         if point.width > 1:
             # Written register by register, the plant would for a moment follow half of the new value.
-            await self._write_multiple(Block([point]), values)
+            await self._write_multiple(RegisterBlock([point]), values)
             return
         register = encode(point, values[point.slot])
         await self._ask(write_single_request(self._device.unit_id, point.table, point.offset, register))
@@ -131,7 +131,7 @@ class ModbusSession:
         """
         first = self._blocks[0]
 
-        def read_of(length: int) -> Request:
+        def read_of(length: int) -> ModbusRequest:
             return read_request(self._device.unit_id, first.table, first.offset, length)
 
         used = {read_of(block.count).reply_length for block in self._blocks if block.table == first.table}

@@ -13,7 +13,7 @@ from pymodbus.framer.base import FramerBase, FramerRTU, FramerSocket
 from smr_edge.fieldbus.modbus_messages import (
     GATEWAY_EXCEPTIONS,
     ModbusExceptionError,
-    Request,
+    ModbusRequest,
     describe_exception,
     exception_code,
 )
@@ -48,7 +48,7 @@ class Line(asyncio.Protocol):
         self._buffer = b""
         self._heard_s = self._loop.time()
         self._transaction = 0
-        self._awaited: tuple[Request, asyncio.Future[bytes]] | None = None
+        self._awaited: tuple[ModbusRequest, asyncio.Future[bytes]] | None = None
 
     def join(self, unit_id: int) -> None:
         """A session begins to use the line."""
@@ -70,7 +70,7 @@ class Line(asyncio.Protocol):
         else:
             reset(self.transport)
 
-    async def ask(self, request: Request, time_limit_s: float) -> bytes:
+    async def ask(self, request: ModbusRequest, time_limit_s: float) -> bytes:
         """Send a request and return its normal reply, or raise a ModbusExceptionError or a LinkError."""
         async with self._turn:
             await self._wait_for_silence()
@@ -95,7 +95,7 @@ class Line(asyncio.Protocol):
         self._buffer = (self._buffer + data)[-2 * _LONGEST_FRAME_BYTES :]
         self._take_frames()
 
-    async def _exchange(self, request: Request, time_limit_s: float) -> bytes:
+    async def _exchange(self, request: ModbusRequest, time_limit_s: float) -> bytes:
         reply: asyncio.Future[bytes] = self._loop.create_future()
         self._awaited = request, reply
         self._transaction = self._framer.next_transaction_id(self._transaction)
@@ -107,7 +107,7 @@ class Line(asyncio.Protocol):
             timer.cancel()
             self._awaited = None
 
-    def _send(self, frame: bytes, request: Request) -> None:
+    def _send(self, frame: bytes, request: ModbusRequest) -> None:
         self.transport.write(frame)
 
     def _take_frames(self) -> None:
@@ -129,7 +129,7 @@ class Line(asyncio.Protocol):
         self._silent_units.clear()
         return True
 
-    def _time_out(self, request: Request, reply: "asyncio.Future[bytes]", time_limit_s: float) -> None:
+    def _time_out(self, request: ModbusRequest, reply: "asyncio.Future[bytes]", time_limit_s: float) -> None:
         if reply.done():
             return
         unit_id = request.message[0]
@@ -213,7 +213,7 @@ class RtuLine(Line):
         await self._wait_until_silent_for(max(_QUIET_S, self._pause_s) if self._disturbed else self._pause_s)
         self._buffer, self._disturbed = b"", False
 
-    def _send(self, frame: bytes, request: Request) -> None:
+    def _send(self, frame: bytes, request: ModbusRequest) -> None:
         self._learning = not request.writes
         self._possible_echo = frame if self._learning or self._echoes else b""
         self.transport.write(frame)

@@ -48,7 +48,7 @@ def exception_code(reply: bytes) -> int | None:
     return reply[2] if reply[1] & _EXCEPTION_FLAG else None
 
 
-class Request(NamedTuple):
+class ModbusRequest(NamedTuple):
     """A request, with the start and the length of its normal reply."""
 
     message: bytes
@@ -64,12 +64,12 @@ class Request(NamedTuple):
         return len(reply) == 3 and reply[0] == unit_id and reply[1] == function | _EXCEPTION_FLAG
 
 
-def read_request(unit_id: int, table: Table, offset: int, count: int) -> Request:
+def read_request(unit_id: int, table: Table, offset: int, count: int) -> ModbusRequest:
     """Function 1, 2, 3 or 4, for `count` bits or registers."""
     function = READ_FUNCTIONS[table]
     data_bytes = (count + 7) // 8 if table in BIT_TABLES else 2 * count
     message = struct.pack(">BBHH", unit_id, function, offset, count)
-    return Request(message, bytes((unit_id, function, data_bytes)), 3 + data_bytes, writes=False)
+    return ModbusRequest(message, bytes((unit_id, function, data_bytes)), 3 + data_bytes, writes=False)
 
 
 def registers_in(reply: bytes, table: Table, count: int) -> bytes:
@@ -81,18 +81,18 @@ def registers_in(reply: bytes, table: Table, count: int) -> bytes:
     return bits.astype(">u2").tobytes()
 
 
-def write_multiple_request(unit_id: int, table: Table, offset: int, registers: bytes) -> Request:
+def write_multiple_request(unit_id: int, table: Table, offset: int, registers: bytes) -> ModbusRequest:
     """Function 16, or 15 for coils, of which each is given as a register."""
     head = struct.pack(">BBHH", unit_id, _WRITE_MULTIPLE_FUNCTIONS[table], offset, len(registers) // 2)
     data = registers
     if table == "coil":
         data = np.packbits(np.frombuffer(registers, ">u2"), bitorder="little").tobytes()
-    return Request(head + bytes((len(data),)) + data, head, len(head), writes=True)
+    return ModbusRequest(head + bytes((len(data),)) + data, head, len(head), writes=True)
 
 
-def write_single_request(unit_id: int, table: Table, offset: int, register: bytes) -> Request:
+def write_single_request(unit_id: int, table: Table, offset: int, register: bytes) -> ModbusRequest:
     """Function 6, or 5 for a coil. The normal reply repeats the request."""
     data = _COIL_ON if table == "coil" and any(register) else register
     head = struct.pack(">BBH", unit_id, _WRITE_SINGLE_FUNCTIONS[table], offset)
     # The value is not compared: a device that limits it answers with the value that it took.
-    return Request(head + data, head, len(head) + len(data), writes=True)
+    return ModbusRequest(head + data, head, len(head) + len(data), writes=True)

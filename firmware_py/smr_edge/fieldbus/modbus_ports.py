@@ -9,7 +9,7 @@ from pymodbus.transport.serialtransport import create_serial_connection
 
 from smr_edge.config.fieldbus import Device
 from smr_edge.fieldbus.modbus_lines import Line, RtuLine, TcpLine
-from smr_edge.fieldbus.modbus_messages import Request
+from smr_edge.fieldbus.modbus_messages import ModbusRequest
 from smr_edge.fieldbus.session import TIMEOUT_S
 
 _SERIAL_TIMEOUT_S = 0.2  # short, because the other devices on the line wait meanwhile
@@ -38,7 +38,7 @@ class LinePool:
             return self._lines[key]
 
 
-def reply_time_limit_s(device: Device) -> Callable[[Request], float]:
+def reply_time_limit_s(device: Device) -> Callable[[ModbusRequest], float]:
     """A function that gives the time allowed for a request's reply, with both frames' time on the line."""
     timeout_s = _timeout_s(device)
     byte_s = _BITS_PER_BYTE / device.baud if device.endpoint.protocol == "rtu" else 0.0

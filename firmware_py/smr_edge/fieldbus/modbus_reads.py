@@ -7,12 +7,12 @@ from contextlib import suppress
 from itertools import groupby
 
 from smr_edge.fieldbus.modbus_messages import POINT_EXCEPTIONS, ModbusExceptionError, describe_exception
-from smr_edge.fieldbus.registers import Block, Point
+from smr_edge.fieldbus.registers import ModbusPoint, RegisterBlock
 
 _RETRY_SCANS = 8  # each refused point is tried again within this many scans
 _REJOIN_SCANS = 600  # how often a block that the device only gives in parts is tried whole
 
-Fetch = Callable[[Block], Awaitable[bytes]]
+Fetch = Callable[[RegisterBlock], Awaitable[bytes]]
 
 
 class BlockReader:
@@ -23,10 +23,10 @@ class BlockReader:
     the same reason are read again in that scan, because the fault may have been the whole device's.
     """
 
-    def __init__(self, block: Block, fetch: Fetch) -> None:
+    def __init__(self, block: RegisterBlock, fetch: Fetch) -> None:
         self._block, self._fetch = block, fetch
         self._parts = [block]  # the requests that cover the points that are not refused
-        self._refused: dict[Point, int] = {}  # with the exception code; the next to retry comes first
+        self._refused: dict[ModbusPoint, int] = {}  # with the exception code; the next to retry comes first
         self._scans = 0
         self._split_in_scan = -1
 
@@ -56,7 +56,7 @@ class BlockReader:
         for point in list(self._refused)[:count]:
             code = self._refused.pop(point)
             try:
-                await self._fetch(Block([point]))
+                await self._fetch(RegisterBlock([point]))
             except ModbusExceptionError as error:
                 self._refused[point] = error.code if error.code in POINT_EXCEPTIONS else code
             else:
@@ -95,15 +95,17 @@ class BlockReader:
     def _join_parts(self) -> None:
         """Plan one request for each run of points between the refused ones."""
         runs = groupby(self._block.points, key=lambda point: point in self._refused)
-        parts = [Block(list(points)) for refused, points in runs if not refused]
+        parts = [RegisterBlock(list(points)) for refused, points in runs if not refused]
         self._parts = sorted(parts, key=first_slot)
 
 
-def first_slot(block: Block) -> int:
+def first_slot(block: RegisterBlock) -> int:
     """The key that sorts requests into the order of the link's tags."""
     return min(point.slot for point in block.points)
 
 
-def _halves(block: Block) -> list[Block]:
+def _halves(block: RegisterBlock) -> list[RegisterBlock]:
     middle = len(block.points) // 2
-    return sorted((Block(block.points[:middle]), Block(block.points[middle:])), key=first_slot)
+    return sorted(
+        (RegisterBlock(block.points[:middle]), RegisterBlock(block.points[middle:])), key=first_slot
+    )

@@ -10,7 +10,7 @@ from asyncua import ua
 
 from smr_edge.config.fieldbus import Address, Device
 from smr_edge.fieldbus.opcua_client import DeviceClient
-from smr_edge.fieldbus.opcua_structures import Layout, encoding_of
+from smr_edge.fieldbus.opcua_structures import StructureLayout, encoding_of
 from smr_edge.fieldbus.opcua_values import (
     FLOAT_TYPES,
     NUMBER_TYPES,
@@ -58,7 +58,7 @@ class OpcUaSession:
         self._plain = [is_plain(address) for address in addresses]
         self._nodes: dict[int, ua.NodeId] = {}
         self._unresolved: dict[int, str] = {}  # why a slot can be neither read nor written
-        self._layouts: dict[int, Layout] = {}  # of the slots that name a member of a structure
+        self._layouts: dict[int, StructureLayout] = {}  # of the slots that name a member of a structure
         self._write_types: dict[int, ua.VariantType] = {}
         # Each request of a scan, with the slots that each of its nodes serves.
         self._reads: list[tuple[ua.ReadParameters, list[list[int]]]] = []
@@ -149,7 +149,7 @@ class OpcUaSession:
 
     async def _load_layouts(self) -> None:
         slots = [slot for slot in self._nodes if self._addresses[slot].member]
-        encodings: dict[ua.NodeId, Layout | ua.VariantType] = {}
+        encodings: dict[ua.NodeId, StructureLayout | ua.VariantType] = {}
         for slot, result in zip(slots, await self._attribute(slots, ua.AttributeIds.DataType), strict=True):
             if (data_type := good_value(result)) is None:
                 continue  # reading the node will say what is wrong with it
@@ -160,7 +160,7 @@ class OpcUaSession:
             except (ValueError, RequestRefusedError) as error:
                 self._unresolved[slot] = f"{error}; give the member's own node instead"
             else:
-                if isinstance(encoding := encodings[data_type], Layout):
+                if isinstance(encoding := encodings[data_type], StructureLayout):
                     self._layouts[slot] = encoding
 
     def _plan_reads(self) -> None:

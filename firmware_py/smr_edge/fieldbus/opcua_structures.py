@@ -31,12 +31,12 @@ class Member(NamedTuple):
     """One field of a structure type."""
 
     name: str
-    encoding: "Layout | ua.VariantType"
+    encoding: "StructureLayout | ua.VariantType"
     array: bool
     optional: bool
 
 
-class Layout(NamedTuple):
+class StructureLayout(NamedTuple):
     """How one structure type is encoded, after section 5.2 of OPC 10000-6."""
 
     kind: ua.StructureType
@@ -50,7 +50,9 @@ class Typed(NamedTuple):
     kind: ua.VariantType | None
 
 
-async def encoding_of(client: Client, data_type: ua.NodeId, depth: int = 0) -> Layout | ua.VariantType:
+async def encoding_of(
+    client: Client, data_type: ua.NodeId, depth: int = 0
+) -> StructureLayout | ua.VariantType:
     """How the server encodes a data type. Raises a ValueError if it does not say, or in an unknown way."""
     if data_type.NamespaceIndex == 0 and data_type.Identifier in range(1, _LAST_BUILT_IN_TYPE + 1):
         return ua.VariantType(data_type.Identifier)
@@ -70,7 +72,7 @@ async def encoding_of(client: Client, data_type: ua.NodeId, depth: int = 0) -> L
     return await encoding_of(client, parents[0].nodeid, depth + 1)
 
 
-async def _layout(client: Client, definition: ua.StructureDefinition, depth: int) -> Layout:
+async def _layout(client: Client, definition: ua.StructureDefinition, depth: int) -> StructureLayout:
     if definition.StructureType not in _SUPPORTED_KINDS:
         raise ValueError("its structure allows subtypes as members, which is not supported")
     members = []
@@ -79,10 +81,10 @@ async def _layout(client: Client, definition: ua.StructureDefinition, depth: int
             raise ValueError(f"its structure has a matrix, {field.Name}, which is not supported")
         encoding = await encoding_of(client, field.DataType, depth + 1)
         members.append(Member(field.Name, encoding, field.ValueRank >= 0, field.IsOptional))
-    return Layout(definition.StructureType, tuple(members))
+    return StructureLayout(definition.StructureType, tuple(members))
 
 
-def decode_structure(body: bytes, layout: Layout) -> dict[str, Typed]:
+def decode_structure(body: bytes, layout: StructureLayout) -> dict[str, Typed]:
     """A structure's members by name, or a ValueError if the bytes do not have this layout."""
     data = Buffer(body)
     try:
@@ -94,7 +96,7 @@ def decode_structure(body: bytes, layout: Layout) -> dict[str, Typed]:
     return members
 
 
-def _structure(data: Buffer, layout: Layout) -> dict[str, Typed]:
+def _structure(data: Buffer, layout: StructureLayout) -> dict[str, Typed]:
     present = list(layout.members)
     if layout.kind == ua.StructureType.Union:
         chosen = ua_binary.Primitives.UInt32.unpack(data)  # counted from 1; 0 is none
@@ -109,7 +111,7 @@ def _structure(data: Buffer, layout: Layout) -> dict[str, Typed]:
 
 def _member(data: Buffer, member: Member) -> Typed:
     encoding = member.encoding
-    if not isinstance(encoding, Layout):
+    if not isinstance(encoding, StructureLayout):
         unpack = ua_binary.unpack_uatype_array if member.array else ua_binary.unpack_uatype
         value = unpack(encoding, data)
         return (

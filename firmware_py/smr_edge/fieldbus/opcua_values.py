@@ -8,7 +8,7 @@ from typing import Any
 from asyncua import ua
 
 from smr_edge.config.fieldbus import Address, Device, parse_node
-from smr_edge.fieldbus.opcua_structures import Layout, Typed, decode_structure
+from smr_edge.fieldbus.opcua_structures import StructureLayout, Typed, decode_structure
 
 NUMBER_TYPES = (float, int, bool)
 FLOAT_TYPES = (ua.VariantType.Float, ua.VariantType.Double)
@@ -63,7 +63,7 @@ def is_plain(address: Address) -> bool:
     return not picks_part and address.type.startswith("float")
 
 
-def pick(result: ua.DataValue, address: Address, layout: Layout | None = None) -> float:
+def pick(result: ua.DataValue, address: Address, layout: StructureLayout | None = None) -> float:
     """The number that an address picks from a node's value, or a ValueError that says why there is none.
 
     `layout` is that of the node's structure type, if the address names a member.
@@ -95,7 +95,7 @@ def _element(array: Typed, index: int) -> Typed:
     return Typed(array.value[index], ua.VariantType.Byte if isinstance(array.value, bytes) else array.kind)
 
 
-def _member(structure: Typed, name: str, layout: Layout | None) -> Typed:
+def _member(structure: Typed, name: str, layout: StructureLayout | None) -> Typed:
     members = structure.value
     if isinstance(members, ua.ExtensionObject):
         if layout is None:

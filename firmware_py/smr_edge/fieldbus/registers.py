@@ -19,7 +19,7 @@ _CODES = {
 }
 
 
-class Point(NamedTuple):
+class ModbusPoint(NamedTuple):
     """An address with its device's defaults filled in."""
 
     slot: int  # its position in the caller's list
@@ -31,7 +31,7 @@ class Point(NamedTuple):
     mask: int  # of a bool, the bits that make it true; otherwise 0
 
 
-def place(slot: int, address: Address, order: Order) -> Point:
+def place(slot: int, address: Address, order: Order) -> ModbusPoint:
     """Work out how an address lies in the registers. `order` applies if the address gives none."""
     order = address.order or order
     words_swapped = order in ("CDAB", "DCBA")
@@ -42,12 +42,12 @@ def place(slot: int, address: Address, order: Order) -> Point:
     mask = 0
     if address.type == "bool":
         mask = 0xFFFF if address.bit is None else 1 << address.bit
-    return Point(
+    return ModbusPoint(
         slot, address.table, address.offset or 0, address.width, _CODES[address.type], byte_order, mask
     )
 
 
-def encode(point: Point, value: float) -> bytes:
+def encode(point: ModbusPoint, value: float) -> bytes:
     """A point's registers, or a ValueError if its type cannot hold the value. A bit takes one register."""
     try:
         number = value if point.code in "fd" else round(value)
@@ -62,10 +62,10 @@ def encode(point: Point, value: float) -> bytes:
     return bytes(itemgetter(*point.byte_order)(packed))
 
 
-class Block:
+class RegisterBlock:
     """Neighbouring points of one table, which one request covers."""
 
-    def __init__(self, points: Sequence[Point]) -> None:
+    def __init__(self, points: Sequence[ModbusPoint]) -> None:
         self.points = points
         self.table = points[0].table
         self.offset = points[0].offset
@@ -87,9 +87,9 @@ class Block:
             values[slot] = 1 if int(values[slot]) & mask else 0
 
 
-def plan_blocks(points: Iterable[Point], max_registers: int, max_gap: int) -> list[Block]:
+def plan_blocks(points: Iterable[ModbusPoint], max_registers: int, max_gap: int) -> list[RegisterBlock]:
     """Group points into the fewest requests that keep to the limits. A value is never split between two."""
-    groups: list[list[Point]] = []
+    groups: list[list[ModbusPoint]] = []
     end = 0
     for point in sorted(points, key=lambda point: (point.table, point.offset)):
         limit = MAX_BITS if point.table in BIT_TABLES else max_registers
@@ -102,4 +102,4 @@ def plan_blocks(points: Iterable[Point], max_registers: int, max_gap: int) -> li
         else:
             groups.append([point])
             end = point_end
-    return [Block(group) for group in groups]
+    return [RegisterBlock(group) for group in groups]

@@ -34,7 +34,7 @@ class WriteTarget(NamedTuple):
     refusal: str | None  # why the device would refuse every write
 
 
-class Session(Protocol):
+class DeviceSession(Protocol):
     """One connection. Numbers are raw, and a point is known by its slot: its position in the link's tags."""
 
     refusals: dict[int, str]  # why a point was NaN in the latest read
@@ -50,7 +50,7 @@ class Session(Protocol):
         """End the session. This returns soon even if the peer is silent."""
 
 
-Opener = Callable[[], Awaitable[Session]]
+Opener = Callable[[], Awaitable[DeviceSession]]
 
 
 def reset(transport: asyncio.Transport) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple, cast
 from smr_edge.config.fieldbus import Device
 from smr_edge.config.plant import Channel, PlantConfig, Setpoint, Tag
 from smr_edge.core.frame import Quality
-from smr_edge.diagnosis.sensor_checks import range_allowance
+from smr_edge.diagnosis.validation.sensor_checks import range_allowance
 from smr_edge.fieldbus.bus import deadline_s
 from smr_edge.fieldbus.link import Link, links_for
 from smr_edge.fieldbus.session import LinkError

@@ -8,10 +8,12 @@ a person's request raises it again. A configured target, a schedule and an old t
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 from smr_edge.config.plant import PlantConfig
 from smr_edge.config.supervision import GuardConfig
 from smr_edge.core.frame import Handshake
+from smr_edge.core.state import Saved, Stateful
 from smr_edge.guard.handover import BEAT_WRAP
 from smr_edge.guard.setpoints import readback_tolerance
 
@@ -32,17 +34,24 @@ class PermitState:
     lowered_from: list[float] | None = None  # where the set points were before someone else lowered them
 
 
-class StartPermit:
+class StartPermit(Stateful):
     """Keeps the ceiling. "Higher" and "lower" follow each set point's own direction of increase."""
+
+    state: Annotated[PermitState, Saved("state")]
 
     def __init__(self, plant: PlantConfig, config: GuardConfig, controller_id: int, period_s: float) -> None:
         self._plant, self._config = plant, config
         self._id, self._period_s = controller_id, period_s
         self._signs = [point.increase_sign for point in plant.setpoints]
-        count = len(plant.setpoints)
-        self.state = PermitState(
-            [math.nan] * count, [math.nan] * count, [math.nan] * count, [-math.inf] * count
-        )
+        self.state = self._unread_state()
+
+    def _unread_state(self) -> PermitState:
+        count = len(self._signs)
+        return PermitState([math.nan] * count, [math.nan] * count, [math.nan] * count, [-math.inf] * count)
+
+    def after_restore(self) -> None:
+        if len(self.state.ceiling) != len(self._signs):  # set points have been added or removed
+            self.state = self._unread_state()
 
     def _is_above(self, index: int, value: float, other: float) -> bool:
         """Whether `value` is higher than `other` by more than rounding. False if either is unknown."""

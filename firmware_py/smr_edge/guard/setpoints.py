@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from smr_edge.config.checks import Checks
 from smr_edge.config.plant import PlantConfig
 from smr_edge.config.resolution import Resolution
 from smr_edge.config.supervision import GuardConfig
 from smr_edge.core.decision import FALLBACKS, Fallback
+from smr_edge.core.state import Saved, Stateful
 
 # A read-back this close, as a share of the range, is the written value as the plant rounds it.
 READBACK_TOLERANCE = 1e-3
@@ -49,12 +50,16 @@ class _Limits(NamedTuple):
 
 
 @dataclass
-class GuardMemory:
+class GuardState:
     current: list[float]  # what the plant is following, NaN until it has been read
     changed_s: list[float]
 
 
-class Guard:
+class Guard(Stateful):
+    """Checks every set point before it is written, and computes those of a fallback."""
+
+    state: Annotated[GuardState, Saved("state")]
+
     def __init__(self, plant: PlantConfig, config: GuardConfig) -> None:
         self._plant = plant
         self._lag_s = config.readback_lag_s
@@ -76,13 +81,17 @@ class Guard:
             name: [(plant.setpoint_index[point], value) for point, value in getattr(config, name).items()]
             for name in FALLBACKS
         }
-        self.memory = GuardMemory([math.nan] * len(self._limits), [-math.inf] * len(self._limits))
+        self.forget_plant()
         self.unread: list[str] = []  # the set points with no usable read-back in this scan
         self.objection: str | None = None  # why the last proposal was not passed as it stood
 
+    def forget_plant(self) -> None:
+        """Take every set point as unknown until it has been read."""
+        self.state = GuardState([math.nan] * len(self._limits), [-math.inf] * len(self._limits))
+
     def track(self, readbacks: Sequence[float], time_s: float, in_control: bool) -> list[float]:
         """Start every move from what the plant really follows, so that taking over is bumpless."""
-        current, changed_s = self.memory.current, self.memory.changed_s
+        current, changed_s = self.state.current, self.state.changed_s
         self.unread = []
         for index, (limits, readback) in enumerate(zip(self._limits, readbacks, strict=True)):
             if in_control and limits.follows(readback, current[index]):
@@ -99,7 +108,7 @@ class Guard:
         self, proposal: Sequence[float], values: Sequence[float], step_s: float, may_increase: bool
     ) -> list[float]:
         """As much of a planned move as the rules allow. One refused set point stops them all."""
-        current = self.memory.current
+        current = self.state.current
         self.objection = None
         if proposal is current:
             return current
@@ -137,7 +146,7 @@ class Guard:
     def fall_back(self, fallback: Fallback, step_s: float) -> list[float]:
         """Needs no reading and never increases. A shutdown is written at once, the others at full rate."""
         self.objection = None
-        allowed = list(self.memory.current)
+        allowed = list(self.state.current)
         for index, value in self._fallbacks[fallback]:
             limits, now = self._limits[index], allowed[index]
             if not (value - now) * limits.sign > 0:
@@ -147,15 +156,16 @@ class Guard:
 
     def commit(self, allowed: list[float], time_s: float, in_control: bool) -> tuple[float, ...]:
         """The set points to write. One whose present value is unknown is NaN, and is left alone."""
-        if in_control and allowed != self.memory.current:
-            for index, (now, value) in enumerate(zip(self.memory.current, allowed, strict=True)):
+        if in_control and allowed != self.state.current:
+            for index, (now, value) in enumerate(zip(self.state.current, allowed, strict=True)):
                 if value != now:
-                    self.memory.changed_s[index] = time_s
-            self.memory.current = allowed
+                    self.state.changed_s[index] = time_s
+            self.state.current = allowed
         return tuple(allowed)
 
 
 def approach(now: float, goal: float, reach: float) -> float:
+    """The value that lies at most `reach` from `now`, toward `goal`."""
     if reach == math.inf or abs(goal - now) <= reach:
         return goal
     return now + math.copysign(reach, goal - now)

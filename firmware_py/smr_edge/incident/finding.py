@@ -20,7 +20,7 @@ _MOST_EVENTS = 50_000  # searched for the latest incident
 _LONGEST_RECOVERY_S = 86400.0
 
 
-class Step(NamedTuple):
+class FallbackChange(NamedTuple):
     """The controller entered a fallback, or began or ceased to carry one out."""
 
     event: LoggedEvent
@@ -33,14 +33,14 @@ class Incident:
     """What the events say of one incident. With no fallback near, it is one alarm or request."""
 
     main: LoggedEvent  # the strongest fallback, or else that alarm or request
-    steps: list[Step]  # every fallback in turn, `main` among them
+    steps: list[FallbackChange]  # every fallback in turn, `main` among them
     standing: list[LoggedEvent]  # the alarms that stood at `main`, as they were raised, earliest first
     ended: LoggedEvent | None  # the return to normal control
     recovered: LoggedEvent | None  # the steady state after that
     events: list[LoggedEvent]  # from `from_s` to the recovery
 
     @property
-    def main_step(self) -> Step | None:
+    def main_step(self) -> FallbackChange | None:
         return next((step for step in self.steps if step.event == self.main), None)
 
     @property
@@ -66,14 +66,16 @@ def find_incident(reader: Reader, at_s: float | None) -> Incident:
     states = [event for event in events if event.kind == "state"]
     main = _main_event(states, events, at_s)
     fallbacks, ended, recovered = _course_of(main, states) if main.kind == "state" else ([], None, None)
-    steps = [Step(event, _was_advised(reader, event), _cause_of(event, events)) for event in fallbacks]
+    steps = [
+        FallbackChange(event, _was_advised(reader, event), _cause_of(event, events)) for event in fallbacks
+    ]
     until_s = recovered.time_s if recovered else (ended or main).time_s + _LONGEST_RECOVERY_S
     from_s = _beginning_s(main, steps)
     shown = [event for event in events if from_s <= event.time_s <= until_s]
     return Incident(main, steps, _standing_at(main, events), ended, recovered, shown)
 
 
-def _beginning_s(main: LoggedEvent, steps: list[Step]) -> float:
+def _beginning_s(main: LoggedEvent, steps: list[FallbackChange]) -> float:
     return min([main.time_s, *((step.cause or step.event).time_s for step in steps)]) - CONTEXT_S
 
 

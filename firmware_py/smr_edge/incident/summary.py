@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from smr_edge.core.frame import Quality
-from smr_edge.incident.finding import Incident, Step
+from smr_edge.incident.finding import FallbackChange, Incident
 from smr_edge.incident.frames import Frames
 from smr_edge.journal.reader import LoggedEvent, Reader
 from smr_edge.journal.times import utc
@@ -54,7 +54,7 @@ def _listed(items: list[str]) -> str:
     return ", ".join(items[:_MOST_LISTED]) + more
 
 
-def _action(step: Step) -> str:
+def _action(step: FallbackChange) -> str:
     return f"{step.event.subject} advised (nothing was written)" if step.advised else step.event.subject
 
 
@@ -69,7 +69,7 @@ def _later_alarms(incident: Incident) -> list[str]:
     return [f"{name} at {_offset(time_s, main)}" for name, time_s in first_raised_s.items()]
 
 
-def _rule_behind(step: Step, main: LoggedEvent) -> str:
+def _rule_behind(step: FallbackChange, main: LoggedEvent) -> str:
     state, cause = step.event, step.cause
     lead = f"{_action(step)} at {_offset(state.time_s, main)}"
     if cause is None:

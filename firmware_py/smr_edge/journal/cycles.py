@@ -21,7 +21,7 @@ Record = TypeVar("Record", bound=tuple[Any, ...])
 _TIME, _UNIX_TIME, _HANDSHAKE, _CONFIDENCE, _READBACKS = 0, 1, slice(2, 7), 7, 8
 
 # Every other field of a decision, also one that is added later, is stored whole whenever it changes.
-_STORED_OTHERWISE = ("cycle", "time_s", "readings", "recognition", "detection", "setpoints", "command")
+_STORED_OTHERWISE = ("cycle", "time_s", "findings", "setpoints", "command")
 _STORED_WHOLE = [field.name for field in dataclasses.fields(Decision) if field.name not in _STORED_OTHERWISE]
 
 
@@ -63,6 +63,7 @@ def outline_of(decision: Decision) -> dict[str, object]:
     """The parts of a decision that seldom change from one cycle to the next."""
     recognition, command = decision.recognition, decision.command
     outline = {name: getattr(decision, name) for name in _STORED_WHOLE}
+    outline["margins"], outline["set_aside"] = decision.margins, decision.set_aside
     outline["condition"] = recognition and (recognition.condition, recognition.unknown)
     outline["anomalies"] = decision.detection.anomalies
     outline["writes"] = command and (command.setpoints is not None, command.controller_id)

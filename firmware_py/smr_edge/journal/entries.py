@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from smr_edge.core.decision import Authority
-from smr_edge.core.findings import State
+from smr_edge.core.state import Snapshot
 from smr_edge.journal.cycles import Cycle
 from smr_edge.journal.setup import Setup
 
@@ -16,14 +16,14 @@ class Checkpoint(NamedTuple):
     setup: Setup
     authority: Authority
     controller_id: int
-    state: State
+    state: Snapshot
     continues: bool  # the same controller made the cycle before, and none is missing
 
 
 class Latest(NamedTuple):
     """The state that a restart takes up."""
 
-    state: State
+    state: Snapshot
 
 
 Entry = Cycle | Checkpoint | Latest

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from smr_edge.core.errors import OperationError
-from smr_edge.core.findings import State
+from smr_edge.core.state import Snapshot
 from smr_edge.journal import schema
 from smr_edge.journal.events import CONTROLLER, STOPPED, Moment, PreviousRun
 from smr_edge.journal.reader import Reader
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 class Found(NamedTuple):
     """What the controller that last used the folder has left."""
 
-    saved: State | None = None
+    saved: Snapshot | None = None
     doubt: str | None = None  # why the saved state may not be the last one
     last_time_s: float | None = None  # of the last recorded cycle
     previous_run: PreviousRun | None = None

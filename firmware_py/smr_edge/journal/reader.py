@@ -16,8 +16,8 @@ import numpy as np
 
 from smr_edge.core.decision import Authority, Consequence, Priority
 from smr_edge.core.errors import InputError
-from smr_edge.core.findings import State
 from smr_edge.core.frame import Codes, Floats
+from smr_edge.core.state import Snapshot
 from smr_edge.journal import schema
 from smr_edge.journal.cycles import Recorded, decode
 from smr_edge.journal.events import CONTROLLER, STARTED
@@ -153,11 +153,11 @@ class Reader:
             blocks[-1] = blocks[-1]._replace(end_s=tail[-1].end_s)
         return [block for block in blocks if block.end_s >= from_s]
 
-    def load(self, block: Block) -> tuple[State, Iterator[Recorded]] | None:
+    def load(self, block: Block) -> tuple[Snapshot, Iterator[Recorded]] | None:
         """A block's checkpoint and cycles; None if a running controller has just pruned it."""
         return self.despite_damage(lambda: self._load(block.id))
 
-    def _load(self, block: int) -> tuple[State, Iterator[Recorded]] | None:
+    def _load(self, block: int) -> tuple[Snapshot, Iterator[Recorded]] | None:
         # One query for the chunks and their end, so that a commit cannot come between them.
         query = "SELECT data, end_s FROM chunks JOIN blocks ON blocks.id = block WHERE block = ?"
         rows = self.database.execute(f"{query} ORDER BY chunks.id", [block]).fetchall()

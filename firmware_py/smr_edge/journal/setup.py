@@ -10,7 +10,7 @@ from typing import Any
 from smr_edge.bundles.bundle import bundle_files, is_bundle, load_bundle
 from smr_edge.config.controller import Config, with_paths
 from smr_edge.core.errors import InputError
-from smr_edge.core.findings import State
+from smr_edge.stages import registry
 
 # The keys of the controller file that affect a decision.
 _DECIDING = (
@@ -23,15 +23,8 @@ _DECIDING = (
     "period_s",
     "supervision",
     "guard",
+    "stages",
 )
-# For each stage, the key whose change makes the stage's memory invalid.
-_STAGE_SECTIONS = {
-    "validation": "diagnosis",
-    "detection": "diagnosis",
-    "symptoms": "diagnosis",
-    "recognition": "classifier",
-    "margins": "margins",
-}
 
 
 def _digest(content: object) -> str:
@@ -67,24 +60,29 @@ class Setup:
 
     @cached_property
     def stage_digests(self) -> dict[str, str]:
-        """A stage's memory is valid for as long as its digest stays the same."""
+        """A stage's state is valid for as long as its digest stays the same."""
         channels = [(channel["name"], channel["unit"]) for channel in self.document["plant"]["channels"]]
         return {
-            stage: _digest([channels, self.document.get("period_s"), self.document.get(section)])
-            for stage, section in _STAGE_SECTIONS.items()
+            stage.name: _digest([channels, self.document.get("period_s"), self.setting(section)])
+            for stage in registry.STAGES
+            if (section := stage.section())
         }
+
+    def setting(self, place: str) -> Any:
+        """What the configuration holds at a place such as `diagnosis.models`, or None."""
+        found: Any = self.document
+        for key in place.split("."):
+            found = found.get(key) if isinstance(found, dict) else None
+        return found
 
     def bundle_files(self, digest: str) -> dict[str, bytes]:
         """The files of one bundle, by their names within it."""
         folder = f"bundles/{digest}/"
         return {name.removeprefix(folder): self.files[name] for name in self.files if name.startswith(folder)}
 
-    def usable_part(self, state: State, made_with: dict[str, str]) -> State:
-        """A controller's state without the memory of the stages that have changed since."""
-        unchanged = [stage for stage, digest in self.stage_digests.items() if made_with.get(stage) == digest]
-        return state | {
-            "stages": {stage: memory for stage, memory in state["stages"].items() if stage in unchanged}
-        }
+    def changed_stages(self, earlier_digests: dict[str, str]) -> list[str]:
+        """The stages that are configured otherwise than when they had these digests."""
+        return [stage for stage, digest in self.stage_digests.items() if earlier_digests.get(stage) != digest]
 
     def unpack_into(self, folder: Path) -> Config:
         """Write the bundles under `folder`, and return the configuration that names them there."""

@@ -17,7 +17,8 @@ INLET_QUALITY = (-0.9, 0.0)
 DIAMETER_M = (0.008, 0.016)
 LENGTH_M = (1.0, 3.7)
 
-# The share of the correlation's value that the 2006 look-up table exceeds in 95 % of cases: `python -m benchmarks chf`.
+# The share of the correlation's value that the 2006 look-up table exceeds in 95 % of cases.
+# `python -m benchmarks chf` measures it.
 ERROR_PRESSURES_MPA = (2.0, 3.0, 5.0, 7.0, 10.0, 12.0, 14.0, 17.0)
 ERROR_MASS_FLUXES_KG_M2S = (136.0, 250.0, 400.0, 700.0, 1500.0, 5000.0)
 LOWER_SHARES = np.array(

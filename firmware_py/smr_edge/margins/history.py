@@ -2,11 +2,13 @@
 
 import math
 from bisect import bisect
+from typing import Annotated
 
 import numpy as np
 
 from smr_edge.config.margins import Core, SteadyStates
-from smr_edge.core.findings import State
+from smr_edge.core.frame import Floats
+from smr_edge.core.state import Saved, Stateful
 
 _PEAK_DELAY_S = 100.0  # about when the clad is hottest in a reflood
 _DRIFT_TIME_CONSTANT_S = 120.0
@@ -16,8 +18,11 @@ _ADVERSE_SIGN = {"flow": -1.0, "inlet": 1.0, "outlet": 1.0, "pressure": 0.0}
 _DEAD_BAND = {"flow": 0.02, "inlet": 1.0, "outlet": 1.0, "pressure": 0.1}
 
 
-class PowerHistory:
+class PowerHistory(Stateful):
     """Tracks decay heat and the fuel's thermal lag. The first reading is taken to have held for ever."""
+
+    _lagged: Annotated[Floats, Saved("lagged")]
+    _last: Annotated[tuple[float, float] | None, Saved("last")]  # the last reading's time and power
 
     def __init__(self, core: Core) -> None:
         groups = core.decay_heat
@@ -30,7 +35,7 @@ class PowerHistory:
         self._weights = np.array([[*fractions, 0], [*later / later.sum(), 0], [*0 * fractions, 1]])
         self._prompt_share = 1 - float(fractions.sum())
         self._lagged = np.zeros(len(self._rates_per_s))
-        self._last: tuple[float, float] | None = None
+        self._last = None
 
     def update(self, time_s: float, power_percent: float) -> tuple[float, float]:
         """Add a reading of the power, and return two values in percent of rated power.
@@ -51,16 +56,12 @@ class PowerHistory:
         fission = max(power_percent, fuel)
         return self._prompt_share * fission + decay, max(prior, fission)
 
-    def snapshot(self) -> State:
-        return {"lagged": self._lagged.tolist(), "last": self._last and list(self._last)}
 
-    def restore(self, state: State) -> None:
-        self._lagged = np.array(state["lagged"], dtype=float)
-        self._last = state["last"] and tuple(state["last"])
-
-
-class Outlook:
+class Outlook(Stateful):
     """Predicts the core's state at another power: the design's steady state plus the measured drift."""
+
+    _smooth: Annotated[dict[str, float], Saved("smooth")]  # the measured drift of each signal
+    _drift: Annotated[dict[str, float], Saved("drift")]  # the same, as last taken into the outlook
 
     def __init__(self, steady: SteadyStates) -> None:
         self._powers = steady.power_percent
@@ -104,9 +105,3 @@ class Outlook:
         if pressure_mpa is not None:
             core["pressure"] = pressure_mpa
         return {**core, "heat": power_percent, "prior_power": power_percent}
-
-    def snapshot(self) -> State:
-        return {"smooth": dict(self._smooth), "drift": dict(self._drift)}
-
-    def restore(self, state: State) -> None:
-        self._smooth, self._drift = dict(state["smooth"]), dict(state["drift"])

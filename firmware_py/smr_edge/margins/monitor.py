@@ -1,11 +1,13 @@
-"""The margins stage: each configured margin now, and at the operating points of the graph."""
+"""Each configured margin now, and at the operating points of the graph."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from smr_edge.config.graph import Node
 from smr_edge.config.margins import MarginsConfig, SteadyStates
 from smr_edge.config.plant import PlantConfig
-from smr_edge.core.findings import Margin, Readings, State
+from smr_edge.core.findings import Margin, Readings
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.core.timer import PeriodTimer
 from smr_edge.margins.fuel import FuelTemperature, HotRod
 from smr_edge.margins.heat_flux import HeatFlux
 from smr_edge.margins.history import Outlook, PowerHistory
@@ -47,13 +49,20 @@ def _why_not_water_cooled(steady: SteadyStates) -> str | None:
     return f"core.steady is not that of a water-cooled core: {why}"
 
 
-class MarginMonitor:
+class MarginMonitor(Stateful):
     """Bounds the configured margins from the readings, and predicts them at operating points."""
 
-    def __init__(self, plant: PlantConfig, config: MarginsConfig) -> None:
-        self._period_s = config.period_s
+    _timer: Annotated[PeriodTimer, Saved("timer")]
+    _margins: Annotated[tuple[Margin, ...], Saved("margins")]
+    _history: Annotated[PowerHistory | None, Saved("history")]
+    _outlook: Annotated[Outlook | None, Saved("outlook")]
+
+    def __init__(self, plant: PlantConfig, config: MarginsConfig, cycle_s: float = 0.1) -> None:
+        """`cycle_s` is the time between two calls of `step`."""
+        self._timer = PeriodTimer(config.period_s, cycle_s)
         self._watches: list[MarginWatch] = []
-        self._margins: tuple[Margin, ...] = ()
+        self._margins = ()
+        self._history = self._outlook = None
         self._objections: dict[_OperatingPoint, str | None] = {}
         if config.core is None:
             return
@@ -69,7 +78,7 @@ class MarginMonitor:
     def step(self, readings: Readings) -> tuple[Margin, ...]:
         """New margins once in each period, and the same tuple in between."""
         time_s, last = readings.time_s, self._margins
-        if not self._watches or (last and self._tick(time_s) == self._tick(last[0].time_s)):
+        if not (self._history and self._outlook and self._watches and self._timer.elapsed_s(time_s)):
             return last
         core = self._signals.read(readings)
         core.values["heat"], core.values["prior_power"] = self._history.update(time_s, core.values["power"])
@@ -83,7 +92,7 @@ class MarginMonitor:
     def predict(self, node: Node) -> tuple[Margin, ...]:
         """The margins once the plant has settled at the point. Empty if the point gives no power."""
         point = self._operating_point(node)
-        if point is None:
+        if point is None or self._outlook is None:
             return ()
         # No overshoot is added to a point at which the reactor is shut down.
         overshoot_percent = self._steady.overshoot_percent if point.power_percent > 0 else 0.0
@@ -106,20 +115,8 @@ class MarginMonitor:
             self._objections[point] = "; ".join(objections) if objections else None
         return self._objections[point]
 
-    def snapshot(self) -> State:
-        if not self._watches:
-            return {}
-        margins = [list(margin) for margin in self._margins]
-        return {"margins": margins, "history": self._history.snapshot(), "outlook": self._outlook.snapshot()}
-
-    def restore(self, state: State) -> None:
-        if self._watches and state:
-            stored = [Margin(*fields) for fields in state["margins"]]
-            # JSON has no tuples.
-            self._margins = tuple(m._replace(estimated_from=tuple(m.estimated_from)) for m in stored)
-            self._history.restore(state["history"])
-            self._outlook.restore(state["outlook"])
-            self._objections.clear()
+    def after_restore(self) -> None:
+        self._objections.clear()
 
     def _assess(self, core: CoreState, time_s: float, why_unknown: str | None) -> tuple[Margin, ...]:
         """Every margin in one state of the core. With `why_unknown`, none of those that apply is computed."""
@@ -145,11 +142,6 @@ class MarginMonitor:
             ratio if watch is self._heat_flux else watch.assess(core, time_s, doubt)
             for watch in self._watches
         )
-
-    def _tick(self, time_s: float) -> float:
-        """The number of the period that the time lies in."""
-        # A sum of tenths may fall just short of the whole second.
-        return (time_s + 1e-6) // self._period_s
 
     def _operating_point(self, node: Node) -> _OperatingPoint | None:
         if not self._watches:

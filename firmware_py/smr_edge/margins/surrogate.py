@@ -58,7 +58,7 @@ class Axis(Schema):
             return np.exp(values) if self.warp == "log" else np.sinh(values) * self.knee
 
 
-class Settings(Schema):
+class SurrogateSettings(Schema):
     """The `settings` in the manifest of a surrogate with one target."""
 
     # Release 0.2.0 wrote no version. Version 2 adds blends, categories and local errors, with trees in ONNX.
@@ -81,7 +81,7 @@ class Settings(Schema):
     origin: str = ""  # what the model was trained on
 
 
-class Prediction(NamedTuple):
+class SurrogatePrediction(NamedTuple):
     mean: Floats
     lower: Floats
     upper: Floats
@@ -101,7 +101,7 @@ class Surrogate:
         self.inputs = bundle.input_names
         parameters = Parameters(bundle.arrays, bundle.networks)
         try:
-            self.settings = settings = Settings.model_validate(bundle.manifest.settings)
+            self.settings = settings = SurrogateSettings.model_validate(bundle.manifest.settings)
             self.regressor = _load_regressor(settings, parameters)
             self._local_error = Trees(parameters.part(LOCAL_ERROR)) if settings.local_error else None
             self._landmarks = None if settings.reach is None else bundle.arrays[LANDMARKS]
@@ -120,7 +120,7 @@ class Surrogate:
         """The prediction alone. This is the quickest call: no interval and no check of the domain."""
         return self._in_units(x, by_chunk(self.regressor.mean, self.standardise(x)))
 
-    def predict(self, x: Floats, half_width: float | None = None) -> Prediction:
+    def predict(self, x: Floats, half_width: float | None = None) -> SurrogatePrediction:
         """The prediction with its 95 % interval, or with an interval of another `half_width` in spreads."""
         features = self.standardise(x)
         centre = by_chunk(self.regressor.mean, features)
@@ -129,7 +129,7 @@ class Surrogate:
             spread *= by_chunk(self._local_error.mean, np.column_stack([features, centre]))
         half = spread * (self.settings.half_width if half_width is None else half_width)
         mean, lower, upper = (self._in_units(x, centre + offset) for offset in (0.0, -half, half))
-        return Prediction(mean, lower, upper, self.outside(x))
+        return SurrogatePrediction(mean, lower, upper, self.outside(x))
 
     def outside(self, x: Floats) -> Flags:
         """Flag rows beyond the range of an input, and combinations that are far from all training rows."""
@@ -155,7 +155,7 @@ class Surrogate:
         return settings.target_axis.back(standard)
 
 
-def _load_regressor(settings: Settings, parameters: Parameters) -> Regressor:
+def _load_regressor(settings: SurrogateSettings, parameters: Parameters) -> Regressor:
     if settings.method == "blend":
         return Blend(parameters, settings.weights)
     if settings.method == "forest" and settings.version == 1:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from functools import cache
 
-from smr_edge.config.margins import Limit
+from smr_edge.config.margins import MarginLimit
 from smr_edge.core.findings import Margin, MarginStatus
 from smr_edge.margins.sampling import QUANTITIES, Lattice, MarginModel
 from smr_edge.margins.signals import CoreSignals, CoreState
@@ -17,7 +17,7 @@ class MarginWatch:
 
     unit = "K"
 
-    def __init__(self, name: str, limit: Limit, model: MarginModel, signals: CoreSignals) -> None:
+    def __init__(self, name: str, limit: MarginLimit, model: MarginModel, signals: CoreSignals) -> None:
         self.name = name
         self._limit = limit.limit
         self._applies_above_percent = limit.applies_above_percent

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from smr_edge.config.graph import MAX_WEIGHT, WEIGHT_OF_MODE, Edge, GraphConfig
 from smr_edge.core.decision import Mode
 from smr_edge.core.errors import InputError
-from smr_edge.core.findings import State
+from smr_edge.core.state import Snapshot, Stateful
 from smr_edge.planning import paper
 from smr_edge.planning.exact import Arc, QSolver
 from smr_edge.planning.lattice import LatticeCache, Names
@@ -37,7 +37,7 @@ class Route(NamedTuple):
     cost: float
 
 
-class Planner:
+class Planner(Stateful):
     """Finds the cheapest routes through a graph, around blocked edges and with learned weights.
 
     `hits` and `misses` count the requests that were answered from the cache, and those that were not.
@@ -132,8 +132,11 @@ class Planner:
                 self._set_weight(edge, mode, new, measurements)
                 self._forget_paths()
 
-    def snapshot(self) -> State:
-        """The blocks, the learned weights and the solved requests, in JSON types."""
+    def snapshot(self) -> Snapshot:
+        """The blocks, the learned weights and the solved requests, in JSON types.
+
+        The caches are not declared as state, because solving the same requests again rebuilds them.
+        """
         learned = [
             [edge, mode, self._configured(edge, mode), self._weights[mode][edge], measurements]
             for (edge, mode), measurements in self._measurements.items()
@@ -147,7 +150,7 @@ class Planner:
             "solved": solved,
         }
 
-    def restore(self, state: State) -> None:
+    def restore(self, state: Snapshot) -> None:
         """Continue from a snapshot. What was learned of an edge since removed or re-weighted is dropped."""
         if state.get("version") != SNAPSHOT_VERSION:
             raise InputError(f"planner state has version {state.get('version')}, not {SNAPSHOT_VERSION}")

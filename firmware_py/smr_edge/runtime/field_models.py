@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from typing import NamedTuple
 
 from smr_edge.bundles.bundle import MANIFEST, Manifest
@@ -12,14 +11,14 @@ from smr_edge.config.controller import Config
 from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Decision, Request
 from smr_edge.core.errors import InputError, OperationError
-from smr_edge.core.findings import Readings
+from smr_edge.core.findings import Findings
 from smr_edge.journal.setup import Setup
-from smr_edge.runtime.model_store import ModelStore, Promotion, digest_in, slots_of, with_bundle
+from smr_edge.runtime.model_store import ModelStore, Promotion, digest_in, with_bundle
 from smr_edge.runtime.scan import Runtime
 from smr_edge.runtime.shadow import Shadow
+from smr_edge.stages.pipeline import model_slots, owner_of
 
 _MOST_PROMOTIONS = 10  # of one slot, that can be rolled back one by one
-_KINDS = {"classifier": "classifier", "diagnosis": "anomaly", "margins": "surrogate"}
 
 
 class _Candidate(NamedTuple):
@@ -32,7 +31,9 @@ class _Candidate(NamedTuple):
 def _purpose(manifest: Manifest) -> str:
     if manifest.kind == "surrogate":
         return f"a surrogate of {manifest.settings.get('target')}"
-    return "an anomaly model" if manifest.kind == "anomaly" else "a classifier"
+    return {"anomaly": "an anomaly model", "classifier": "a classifier"}.get(
+        manifest.kind, f"a {manifest.kind} model"
+    )
 
 
 def _slot_for(manifest: Manifest, config: Config, setup: Setup, asked: str | None) -> str:
@@ -42,14 +43,14 @@ def _slot_for(manifest: Manifest, config: Config, setup: Setup, asked: str | Non
         in_service = Manifest.model_validate_json(setup.bundle_files(digest)[MANIFEST])
         return _purpose(in_service) == _purpose(manifest)
 
-    slots = slots_of(config)
+    slots = model_slots(config)
     if asked is not None and asked not in slots:
         raise InputError(f"there is no slot named {asked!r}; choose from {', '.join(slots)}")
     fitting = [
         slot
         for slot in slots
         if asked in (None, slot)
-        and _KINDS[slot.partition(".")[0]] == manifest.kind
+        and owner_of(slot, config).model_kind == manifest.kind
         # The margins check what a surrogate takes and gives; its target only helps to choose.
         and (asked or same_purpose(slot))
     ]
@@ -61,23 +62,14 @@ def _slot_for(manifest: Manifest, config: Config, setup: Setup, asked: str | Non
 
 
 def _inherit(running: Controller, successor: Controller, slot: str) -> None:
-    """Pass on all memory but the one model's. A slow leak or the power history must not be forgotten."""
-    memory = running.stages.snapshot()
-    if slot == "classifier":
-        memory.pop("recognition", None)
-    elif slot.startswith("diagnosis."):
-        index = list(running.config.diagnosis.models).index(slot.split(".")[2])
-        own = successor.stages.detector.snapshot()["_models"]["each"][index]
-        memory["detection"]["_models"]["each"][index] = own
-    successor.stages.restore(memory)
+    """Pass on the state of every stage, except for that of the one model that is being replaced."""
+    successor.pipeline.inherit(running.pipeline, slot, owner_of(slot, successor.config).name)
 
 
-def _warm_up(controller: Controller, readings: Readings) -> None:
-    """The margins sample their models on first use, which takes most of a cycle."""
-    config, stages = controller.config, controller.stages
-    stages.bound(replace(readings, time_s=readings.time_s + config.margins.period_s))
-    for node in config.graph.nodes.values() if config.graph else ():
-        stages.forbids(node)
+def _warm_up(controller: Controller, findings: Findings) -> None:
+    graph = controller.config.graph
+    for stage in controller.pipeline.stages.values():
+        stage.warm_up(findings, list(graph.nodes.values()) if graph else [])
 
 
 class FieldModels:
@@ -100,7 +92,7 @@ class FieldModels:
                     if slot in promoted
                     else None,
                 }
-                for slot in slots_of(session.controller.config)
+                for slot in model_slots(session.controller.config)
             ],
             "candidate": candidate and candidate.promotion.model_dump() | candidate.shadow.report(),
             "set_aside": self._store.set_aside,
@@ -111,7 +103,8 @@ class FieldModels:
             promotion, controller, setup = await asyncio.to_thread(self._verify, packed, slot, sender)
             await self._drop_candidate()
             _inherit(self._runtime.session.controller, controller, promotion.slot)
-            shadow = Shadow(controller.stages, promotion.slot, controller.config.period_s)
+            stage = controller.pipeline.stages[owner_of(promotion.slot, controller.config).name]
+            shadow = Shadow(stage, promotion.slot, controller.config.period_s)
             self._candidate = _Candidate(promotion, controller, setup, shadow)
             self._runtime.listeners.append(self._feed_shadow)
             return await self._noted("install", promotion, sender, "runs in shadow")
@@ -167,7 +160,7 @@ class FieldModels:
             try:
                 yield
             except (InputError, OperationError, OSError) as error:
-                await self._runtime.submit(Request("model", f"{name} refused: {error}"[:500], sender=sender))
+                await self._runtime.submit(Request("model", name, sender=sender, refusal=str(error)[:500]))
                 if isinstance(error, OSError):
                     raise OperationError(f"the state folder cannot be written: {error.strerror}") from None
                 raise
@@ -177,8 +170,8 @@ class FieldModels:
                 )
 
     def _feed_shadow(self, decision: Decision) -> None:
-        if self._candidate and self._runtime.frame:
-            self._candidate.shadow.watch(self._runtime.frame, decision)
+        if self._candidate:
+            self._candidate.shadow.watch(decision.findings)
 
     def _required_candidate(self) -> _Candidate:
         if self._candidate is None:
@@ -228,7 +221,7 @@ class FieldModels:
     ) -> None:
         if decision := self._runtime.decision:
             _inherit(self._runtime.session.controller, controller, slot)
-            await asyncio.to_thread(_warm_up, controller, decision.readings)
+            await asyncio.to_thread(_warm_up, controller, decision.findings)
         _inherit(self._runtime.session.controller, controller, slot)
         self._runtime.session.replace_controller(controller, setup)
         self._store.promotions = promotions

@@ -11,15 +11,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from smr_edge.bundles.bundle import MANIFEST, Bundle, load_bundle
 from smr_edge.config.controller import Config
 from smr_edge.config.schema import Schema
-from smr_edge.controller.stages import Stages
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
 from smr_edge.journal.setup import Setup
+from smr_edge.stages.pipeline import Pipeline, model_slots
 
 MOST_BUNDLE_BYTES = 16 * 2**20
 _MOST_FILES = 64
@@ -40,24 +40,9 @@ class _Record(Schema):
     promotions: tuple[Promotion, ...] = ()
 
 
-def _paths(value: object, place: str) -> Iterator[tuple[str, Path]]:
-    if isinstance(value, Path):
-        yield place, value
-    elif isinstance(value, BaseModel | dict):
-        for key, item in dict(value).items():
-            yield from _paths(item, f"{place}.{key}")
-
-
-def slots_of(config: Config) -> dict[str, Path | None]:
-    """Each place in the configuration that names a bundle. A first classifier may be added in the field."""
-    named = [*_paths(config.diagnosis, "diagnosis"), *_paths(config.margins, "margins")]
-    return {"classifier": config.classifier, **dict(named)}
-
-
 def digest_in(setup: Setup, slot: str) -> str | None:
-    named = setup.document
-    for key in slot.split("."):
-        named = named.get(key) or {}
+    """The digest of the bundle that a setup has in a slot, or None if the slot is empty."""
+    named = setup.setting(slot)
     return str(named).removeprefix("bundles/") if named else None
 
 
@@ -69,6 +54,7 @@ def _digest_at(folder: Path) -> str | None:
 
 
 def with_bundle(section: Any, slot: str, folder: Path | None) -> Any:
+    """A copy of the configuration, or of a section of it, with another bundle in a slot."""
     key, _, rest = slot.partition(".")
     item = with_bundle(dict(section)[key], rest, folder) if rest else folder
     return section | {key: item} if isinstance(section, dict) else section.model_copy(update={key: item})
@@ -117,6 +103,8 @@ def _sync(folder: Path) -> None:
 
 
 class ModelStore:
+    """The folder `models` in the state folder."""
+
     def __init__(self, state_dir: Path, configured: Config) -> None:
         self.folder = state_dir.absolute() / "models"
         self.configured = configured
@@ -147,7 +135,7 @@ class ModelStore:
 
     def _with_stand_ins(self) -> Config:
         """A damaged configured bundle must not count against the promotions of the other slots."""
-        config, configured = self.configured, slots_of(self.configured)
+        config, configured = self.configured, model_slots(self.configured)
         damaged = {slot for slot, folder in configured.items() if folder and _digest_at(folder) is None}
         for promotion in self.promotions:
             if promotion.slot in damaged and _digest_at(self.folder / promotion.digest) == promotion.digest:
@@ -170,19 +158,19 @@ class ModelStore:
 
     def _try_out(self, promotion: Promotion, config: Config) -> None:
         folder = self.folder / promotion.digest
-        if promotion.slot not in slots_of(config):
+        if promotion.slot not in model_slots(config):
             raise InputError("the configuration names no bundle there")
         if load_bundle(folder).digest != promotion.digest:  # no checksum covers the manifest itself
             raise InputError(f"{folder / MANIFEST}: has changed since it was installed")
-        Stages(with_bundle(config, promotion.slot, folder))
+        Pipeline(with_bundle(config, promotion.slot, folder))
 
     def folder_for(self, promotions: Sequence[Promotion], slot: str) -> Path | None:
         digests = [promotion.digest for promotion in promotions if promotion.slot == slot]
-        return self.folder / digests[-1] if digests else slots_of(self.configured)[slot]
+        return self.folder / digests[-1] if digests else model_slots(self.configured)[slot]
 
     def keeping_others(self, config: Config, setup: Setup, changing: str) -> Config:
         """The running configuration. Another slot's bundle that has changed on disk comes from memory."""
-        for slot, folder in slots_of(config).items():
+        for slot, folder in model_slots(config).items():
             digest = digest_in(setup, slot)
             if slot != changing and folder and digest and _digest_at(folder) != digest:
                 (self.folder / digest).mkdir(parents=True, exist_ok=True)
@@ -222,7 +210,7 @@ class ModelStore:
         if self.set_aside:
             return  # their owner may yet want them
         kept = {candidate, *(promotion.digest for promotion in self.promotions)}
-        configured = {path.resolve() for path in slots_of(self.configured).values() if path}
+        configured = {path.resolve() for path in model_slots(self.configured).values() if path}
         for path in self.folder.glob("[0-9a-f]" * 16):
             if path.name not in kept and path.resolve() not in configured:
                 shutil.rmtree(path, ignore_errors=True)

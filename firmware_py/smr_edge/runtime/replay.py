@@ -76,14 +76,15 @@ def _restored(
 ) -> Controller:
     """A controller at a block's checkpoint, with the recorded configuration unpacked into `folder`."""
     config = setup.unpack_into(folder)
+    changed_stages: list[str] = []
     if change:
         recorded, config = config.plant, change(config).model_copy(update={"controller_id": None})
         for points in ("channel_index", "setpoint_index"):
             if getattr(recorded, points) != getattr(config.plant, points):
                 raise InputError("the configuration's channels or set points are not the recorded ones")
-        state = Setup.of(config).usable_part(state, setup.stage_digests)
+        changed_stages = Setup.of(config).changed_stages(setup.stage_digests)
     controller = Controller(config, block.authority, block.controller_id)
-    controller.restore(state)
+    controller.restore(state, changed_stages)
     return controller
 
 

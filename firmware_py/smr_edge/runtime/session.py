@@ -8,8 +8,9 @@ from smr_edge.controller.controller import Controller
 from smr_edge.controller.migrations import STATE_VERSION
 from smr_edge.core.decision import Authority, Decision, Inputs
 from smr_edge.core.errors import InputError
-from smr_edge.core.findings import Fact, State
+from smr_edge.core.findings import Fact
 from smr_edge.core.frame import Frame
+from smr_edge.core.state import Snapshot
 from smr_edge.guard.handover import BEAT_WRAP
 from smr_edge.journal.cycles import Cycle
 from smr_edge.journal.entries import BLOCK_CYCLES, Checkpoint, Latest
@@ -48,7 +49,7 @@ class Session:
         self._continues = False
         self._save_slot: int | None = None
 
-    def _take_up(self, saved: State) -> None:
+    def _take_up(self, saved: Snapshot) -> None:
         """Restart from a saved state. An unreadable one leaves the controller fresh, and in doubt."""
         fresh = self.controller.snapshot()
         if saved.get("controller", {}).get("version", 0) > STATE_VERSION:
@@ -58,9 +59,9 @@ class Session:
                 f"{self.journal.folder}: belongs to plant {saved['identity']}; name another folder"
             )
         try:
-            state = self.setup.usable_part(saved["controller"], saved["stage_digests"])
-            self.controller.restart(state, unsaved_s=self._longest_unsaved_s)
-            self._saved_beat = saved["controller"]["handover"]["beat"]
+            changed_stages = self.setup.changed_stages(saved["stage_digests"])
+            self.controller.restart(saved["controller"], self._longest_unsaved_s, changed_stages)
+            self._saved_beat = self.controller.output.handover.state.beat
             self._schedule.requested_unix_s = saved["scheduled_unix_s"]
             self._stopped_unix_s = saved["unix_s"]
         except (InputError, LookupError, TypeError, ValueError) as error:
@@ -69,7 +70,7 @@ class Session:
 
     def replace_controller(self, controller: Controller, setup: Setup) -> None:
         """Between two cycles, carry on with other models. Only the stages that changed start afresh."""
-        controller.restore(setup.usable_part(self.controller.snapshot(), self.setup.stage_digests))
+        controller.restore(self.controller.snapshot(), setup.changed_stages(self.setup.stage_digests))
         self.controller, self.setup, self._continues = controller, setup, False
 
     def step(self, frame: Frame, inputs: Inputs, unix_s: float) -> Decision:
@@ -139,10 +140,9 @@ class Session:
 
     def save(self, unix_s: float) -> None:
         """Queue the state that the next start will take up."""
-        snapshot = self.controller.snapshot()
-        self.handed_over = snapshot["handover"]["handed_over"]
+        self.handed_over = self.controller.output.handover.state.handed_over
         state = {
-            "controller": snapshot,
+            "controller": self.controller.snapshot(),
             "controller_id": self.controller.controller_id,
             "identity": self.controller.config.plant.identity,
             "stage_digests": self.setup.stage_digests,

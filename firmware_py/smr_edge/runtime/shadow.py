@@ -3,14 +3,12 @@
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from smr_edge.controller.stages import Stages
-from smr_edge.core.decision import Decision
-from smr_edge.core.findings import Detection, Margin, condition_of
-from smr_edge.core.frame import Frame
+from smr_edge.core.findings import Findings
+from smr_edge.stages.stage import Stage
 
 LEAST_S = 60.0  # of plant time in shadow, before a promotion needs no force
 MOST_DISAGREEMENT = 0.05
@@ -19,19 +17,12 @@ _WAKE_S = 0.1
 _PAIRS_SHOWN = 10
 
 
-def _alarming(detection: Detection, source: str) -> str:
-    return "alarm" if any(anomaly.source == source for anomaly in detection.anomalies) else "quiet"
-
-
-def _statuses(margins: Sequence[Margin]) -> str:
-    doubts = [f"{m.name} {m.status}" for m in margins if m.status in ("exceeded", "unknown")]
-    return ", ".join(doubts) or "safe"
-
-
 class Shadow:
-    def __init__(self, stages: Stages, slot: str, period_s: float) -> None:
-        self._stages, self._slot, self._period_s = stages, slot, period_s
-        self._waiting: deque[tuple[Frame, Decision]] = deque()
+    """Runs the stage that holds a candidate model, and counts how often it agrees with the one in service."""
+
+    def __init__(self, stage: Stage, slot: str, period_s: float) -> None:
+        self._stage, self._slot, self._period_s = stage, slot, period_s
+        self._waiting: deque[Findings] = deque()
         self._stopping = threading.Event()
         self._pairs: Counter[tuple[str, str]] = Counter()  # what is in service, and the candidate
         self._latest: tuple[str, str] | None = None
@@ -42,15 +33,15 @@ class Shadow:
         self._thread = threading.Thread(target=self._work, name="shadow", daemon=True)
         self._thread.start()
 
-    def watch(self, frame: Frame, decision: Decision) -> None:
-        """All that the scan pays for."""
+    def watch(self, findings: Findings) -> None:
+        """Queue one cycle for the shadow's thread. This is all that the scan pays for."""
         if len(self._waiting) < _MOST_WAITING:
-            self._waiting.append((frame, decision))
+            self._waiting.append(findings)
         else:
             self._skipped += 1
 
     def stop(self) -> None:
-        """Blocks until the candidate's stages are no longer in use."""
+        """Blocks until the candidate's stage is no longer in use."""
         self._stopping.set()
         self._thread.join()
 
@@ -58,32 +49,27 @@ class Shadow:
         while not self._stopping.wait(_WAKE_S):
             while self._waiting and not self._stopping.is_set():
                 started_s = time.thread_time()
-                self._compare(*self._waiting.popleft())
+                self._compare(self._waiting.popleft())
                 self._cpu_s += time.thread_time() - started_s
                 self._stepped += 1
 
-    def _compare(self, frame: Frame, decision: Decision) -> None:
-        stages, readings = self._stages, decision.readings
-        blind = np.isnan(readings.values).all()
-        if self._slot == "classifier":
-            pair = condition_of(decision.recognition), condition_of(stages.recognise(readings))
-        elif self._slot.startswith("diagnosis."):
-            source = self._slot.split(".")[2]
-            # The decision's readings lack any sensor that the model in service blames.
-            detection, _ = stages.detect(readings if blind else stages.validate(frame))
-            pair = _alarming(decision.detection, source), _alarming(detection, source)
-        else:
-            margins = stages.bound(readings)
-            pair = _statuses(decision.margins), _statuses(margins)
-            for old, new in zip(decision.margins, margins, strict=False):
-                if abs(new.bound - old.bound) > abs(self._bound_shifts.get(old.name, 0.0)):
-                    self._bound_shifts[old.name] = new.bound - old.bound
-        if stages.failures:
-            self.failure = stages.failures[-1].message
-            stages.failures.clear()
-        if not blind:  # two blind models agree, which shows nothing
-            self._pairs[pair] += 1
-            self._latest = pair
+    def _compare(self, in_service: Findings) -> None:
+        stage = self._stage
+        # The candidate reads what the earlier stages found, and writes its results over a copy.
+        candidate = replace(in_service, facts=[], reports={})
+        try:
+            stage.step(candidate)
+        except Exception as error:
+            self.failure = f"{type(error).__name__}: {error}"
+            stage.recover(candidate)
+        new_bounds = stage.bounds(candidate)
+        for name, bound in stage.bounds(in_service).items():
+            shift = new_bounds.get(name, bound) - bound
+            if abs(shift) > abs(self._bound_shifts.get(name, 0.0)):
+                self._bound_shifts[name] = shift
+        if not np.isnan(in_service.readings.values).all():  # two blind models agree, which shows nothing
+            self._latest = stage.verdict(in_service, self._slot), stage.verdict(candidate, self._slot)
+            self._pairs[self._latest] += 1
 
     def _tally(self) -> tuple[int, Counter[tuple[str, str]]]:
         pairs = dict(self._pairs)

@@ -1,1 +1,1 @@
-"""States, alarms, and flying a planned path."""
+"""States, alarms, and following a planned route."""

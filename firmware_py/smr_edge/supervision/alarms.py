@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterable
 from functools import cache
-from typing import Literal
+from typing import Annotated, Literal
 
 from smr_edge.config.supervision import Level, Rule, SupervisionConfig
 from smr_edge.core.decision import Alarm, Event
 from smr_edge.core.findings import Fact
+from smr_edge.core.state import Saved, Stateful
 from smr_edge.supervision.alarm_list import SEVERAL, alarm_list, echoes
 from smr_edge.supervision.alarm_record import CHATTER_RAISES, CHATTER_WINDOW_S, AlarmRecord
 from smr_edge.supervision.corroboration import safe_side_note
@@ -16,13 +17,18 @@ _ECHO_LAG_S = 5.0  # an echo may fade a little after its cause
 _MEASURED_KINDS = ("anomaly", "sensor_anomaly", "symptom", "margin_exceeded")
 
 
-class Alarms:
+class Alarms(Stateful):
     """All alarm records, and what `summarise` derives from them."""
+
+    records: Annotated[dict[str, AlarmRecord], Saved("records")]  # by the alarm's name
 
     def __init__(self, config: SupervisionConfig) -> None:
         self._rule_of = cache(config.rule)
-        self.records: dict[str, AlarmRecord] = {}
+        self.records = {}
         self._time_s = 0.0
+        self.summarise()
+
+    def after_restore(self) -> None:
         self.summarise()
 
     def rule(self, record: AlarmRecord) -> Rule:

@@ -12,11 +12,13 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Annotated
 
 from smr_edge.config.controller import Config
 from smr_edge.config.supervision import Level
 from smr_edge.core.findings import Detection, Fact, Readings
-from smr_edge.supervision.facts import in_words
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.core.text import in_words
 
 
 @dataclass
@@ -42,7 +44,11 @@ def _shared_instruments(facts: Sequence[Fact]) -> tuple[str, ...]:
     return tuple(name for name in facts[0].rests_on if all(name in fact.rests_on for fact in facts))
 
 
-class Corroboration:
+class Corroboration(Stateful):
+    """Remembers how long each lone finding has lasted, and which instruments are distrusted."""
+
+    state: Annotated[CorroborationState, Saved("state")]
+
     def __init__(self, config: Config) -> None:
         supervision = config.supervision
         self._rule_of = cache(supervision.rule)

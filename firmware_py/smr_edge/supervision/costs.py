@@ -1,11 +1,11 @@
-"""What one flight of an edge cost, as the instruments saw it."""
+"""What one pass along an edge cost, as the instruments saw it."""
 
 import math
 from collections.abc import Sequence
 
 from smr_edge.config.plant import PlantConfig
 from smr_edge.config.supervision import Costs
-from smr_edge.core.findings import State
+from smr_edge.core.state import Snapshot
 
 _SMOOTHING_S = 5.0  # so that noise does not count as overshoot
 
@@ -17,11 +17,11 @@ class CostMeter:
         self._energy = [(plant.channel_index[name], weight) for name, weight in config.energy.items()]
         self._overshoot = [(plant.channel_index[name], weight) for name, weight in config.overshoot.items()]
 
-    def start(self, values: Sequence[float]) -> State:
+    def start(self, values: Sequence[float]) -> Snapshot:
         # For each channel: first, latest, least and greatest smoothed value.
         return {"time": 0.0, "energy": 0.0, "spans": [[values[index]] * 4 for index, _ in self._overshoot]}
 
-    def add(self, tally: State, values: Sequence[float], step_s: float) -> None:
+    def add(self, tally: Snapshot, values: Sequence[float], step_s: float) -> None:
         tally["time"] += step_s
         for index, weight in self._energy:
             tally["energy"] += weight * values[index] * step_s / 3600.0
@@ -33,7 +33,7 @@ class CostMeter:
             elif latest > span[3]:
                 span[3] = latest
 
-    def total(self, tally: State) -> dict[str, float]:
+    def total(self, tally: Snapshot) -> dict[str, float]:
         """The weights that were measured. A gap in a channel spoils the weight that uses it."""
         costs = {"time": tally["time"]}
         if self._energy and math.isfinite(tally["energy"]):

@@ -2,38 +2,41 @@
 
 from smr_edge.config.supervision import Level
 from smr_edge.core.decision import Event, Reply, Request
-from smr_edge.supervision.pilot import Pilot, Situation
+from smr_edge.supervision.sequencer import Sequencer
+from smr_edge.supervision.situation import Situation
 from smr_edge.supervision.supervisor import Supervisor
 
 
 def handle(supervisor: Supervisor, request: Request, now: Situation, events: list[Event]) -> Reply:
     """Carry out one request, or refuse it with the reason."""
-    memory = supervisor.memory
+    state = supervisor.state
     sender = request.sender or "an operator"
     match request.action:
-        case "target" if supervisor.alarms.level == Level.shutdown or memory.phase == "shutdown":
+        case "target" if supervisor.alarms.level == Level.shutdown or state.phase == "shutdown":
             ruling = supervisor.alarms.ruling
             return Reply(
                 False,
-                f"a shutdown is latched ({ruling.message if ruling else memory.reason}); reset it first",
+                f"a shutdown is latched ({ruling.message if ruling else state.reason}); reset it first",
             )
-        case "target" | "block" | "unblock" if supervisor.pilot is None:
+        case "target" | "block" | "unblock" if supervisor.sequencer is None:
             return Reply(False, "no graph is configured")
-        case "target" if supervisor.pilot:
-            return _set_target(supervisor, supervisor.pilot, request, now, events)
-        case "block" | "unblock" if supervisor.pilot:
-            return _block(supervisor.pilot, request, sender)
+        case "target" if supervisor.sequencer:
+            return _set_target(supervisor, supervisor.sequencer, request, now, events)
+        case "block" | "unblock" if supervisor.sequencer:
+            return _block(supervisor.sequencer, request, sender)
         case "hold":
-            memory.held_by = sender
+            state.held_by = sender
             return Reply(True, _hold_message(supervisor, now))
-        case "resume" if memory.held_by is None:
+        case "resume" if state.held_by is None:
             return Reply(False, "no hold was requested; one that an alarm caused ends with that alarm")
         case "resume":
-            memory.held_by = None
+            state.held_by = None
             return Reply(True, "the requested hold is lifted")
         case "shutdown":
-            memory.pending.append(["shutdown_requested", "plant", f"a shutdown was requested by {sender}"])
+            state.pending.append(["shutdown_requested", "plant", f"a shutdown was requested by {sender}"])
             return Reply(True, _shutdown_message(now))
+        case "model":
+            return Reply(request.refusal is None, request.refusal or "done")
         case "reset":
             return _reset(supervisor, events)
         case "acknowledge" | "shelve" | "bypass":
@@ -54,74 +57,74 @@ def _shutdown_message(now: Situation) -> str:
 def _hold_message(supervisor: Supervisor, now: Situation) -> str:
     if not now.in_control:
         return f"the hold is noted, but nothing is written, because {now.why_not_writing}"
-    if supervisor.memory.phase == "run_back":
+    if supervisor.state.phase == "run_back":
         return "the run-back goes on; the plant will be held after it, until resumed"
-    if supervisor.memory.phase == "shutdown":
+    if supervisor.state.phase == "shutdown":
         return "the shutdown goes on; the plant will be held after a reset, until resumed"
     return "holding until resumed"
 
 
 def _set_target(
-    supervisor: Supervisor, pilot: Pilot, request: Request, now: Situation, events: list[Event]
+    supervisor: Supervisor, sequencer: Sequencer, request: Request, now: Situation, events: list[Event]
 ) -> Reply:
-    point = pilot.atlas.points.get(request.subject)
+    point = sequencer.operating_map.points.get(request.subject)
     if point is None:
-        known = ", ".join(pilot.atlas.points)
+        known = ", ".join(sequencer.operating_map.points)
         return Reply(False, f"there is no operating point named {request.subject!r}; choose from {known}")
-    pilot.set_target(request.subject, request.mode)
-    is_descent = not pilot.atlas.is_above(request.subject, now.current)
-    supervisor.memory.descent_asked = is_descent and not request.automatic and supervisor.alarms.holding
+    sequencer.set_target(request.subject, request.mode)
+    is_descent = not sequencer.operating_map.is_above(request.subject, now.current)
+    supervisor.state.descent_asked = is_descent and not request.automatic and supervisor.alarms.holding
     if request.automatic:
         supervisor.permit.note_automatic_target()
     else:
         supervisor.permit.grant(point.setpoints)
     supervisor.apply_permit()
-    if supervisor.memory.phase not in ("starting", "run_back"):
-        pilot.plan_if_due(now, events)
-    message = f"the target is {request.subject}, in {pilot.memory.mode} mode"
-    obstacle = _obstacle(supervisor, pilot, now, is_descent)
+    if supervisor.state.phase not in ("starting", "run_back"):
+        sequencer.plan_if_due(now, events)
+    message = f"the target is {request.subject}, in {sequencer.state.mode} mode"
+    obstacle = _obstacle(supervisor, sequencer, now, is_descent)
     return Reply(True, f"{message}, but {obstacle}" if obstacle else message)
 
 
-def _obstacle(supervisor: Supervisor, pilot: Pilot, now: Situation, is_descent: bool) -> str | None:
+def _obstacle(supervisor: Supervisor, sequencer: Sequencer, now: Situation, is_descent: bool) -> str | None:
     """Why the plant will not set out for its new target at once, or None if it will."""
-    memory, ruling = supervisor.memory, supervisor.alarms.ruling
-    if pilot.memory.withheld:
-        return f"the plant is {supervisor.withheld_message(pilot.memory.target or '')}"
+    state, ruling = supervisor.state, supervisor.alarms.ruling
+    if sequencer.state.withheld:
+        return f"the plant is {supervisor.withheld_message(sequencer.state.target or '')}"
     if not now.in_control:
         return f"nothing is written, because {now.why_not_writing}"
-    if memory.phase == "run_back" or supervisor.alarms.level == Level.run_back:
+    if state.phase == "run_back" or supervisor.alarms.level == Level.run_back:
         return "the run-back comes first; only a shutdown acts before it has ended"
-    if memory.held_by is not None:
-        return f"the plant stays until the hold that {memory.held_by} requested is resumed"
+    if state.held_by is not None:
+        return f"the plant stays until the hold that {state.held_by} requested is resumed"
     if now.blocker:
         return f"no planned move is possible while {now.blocker}; a shutdown still acts"
     if ruling and not is_descent:
         return f"an increase is refused while the alarm {ruling.name} stands: {ruling.message}"
-    if ruling and supervisor.alarms.holding and not memory.descent_asked:
+    if ruling and supervisor.alarms.holding and not state.descent_asked:
         return f"the plant is held while the alarm {ruling.name} stands: {ruling.message}"
-    return pilot.memory.unlocated or pilot.memory.no_route
+    return sequencer.state.unlocated or sequencer.state.no_route
 
 
-def _block(pilot: Pilot, request: Request, sender: str) -> Reply:
+def _block(sequencer: Sequencer, request: Request, sender: str) -> Reply:
     edge = request.subject
-    if edge not in pilot.atlas.legs:
+    if edge not in sequencer.operating_map.transitions:
         return Reply(False, f"there is no edge named {edge!r}")
-    blocks = pilot.navigator.blocks
+    blocks = sequencer.router.blocks
     if request.action == "block":
-        pilot.set_blocks("operator", blocks["operator"] | {edge: f"blocked by {sender}"})
+        sequencer.set_blocks("operator", blocks["operator"] | {edge: f"blocked by {sender}"})
         return Reply(True, f"{edge} is blocked")
     if edge in blocks["margin"]:
         return Reply(False, f"a margin blocks {edge}: {blocks['margin'][edge]}")
     for origin in ("operator", "failure"):
-        pilot.set_blocks(origin, {name: why for name, why in blocks[origin].items() if name != edge})
+        sequencer.set_blocks(origin, {name: why for name, why in blocks[origin].items() if name != edge})
     return Reply(True, f"{edge} is open")
 
 
 def _reset(supervisor: Supervisor, events: list[Event]) -> Reply:
     if standing := supervisor.alarms.reset(events):
         return Reply(False, f"the cause is still present: {', '.join(standing)}")
-    supervisor.memory.run_backs_s = []
+    supervisor.state.run_backs_s = []
     return Reply(True, "the controller's latches are clear")
 
 

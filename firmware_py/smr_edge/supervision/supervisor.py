@@ -1,18 +1,22 @@
 """The state machine. The highest consequence among the active alarms picks the state."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, dataclass, field
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated
 
 from smr_edge.config.controller import Config
 from smr_edge.config.graph import Node
 from smr_edge.config.supervision import Level
 from smr_edge.core.decision import FALLBACKS, Authority, Event, Phase, Plan
-from smr_edge.core.findings import Fact, State
+from smr_edge.core.findings import Fact, Findings, PlannedTransition
+from smr_edge.core.frame import Frame, Quality
+from smr_edge.core.state import Saved, Stateful
 from smr_edge.guard.permit import StartPermit
-from smr_edge.supervision.alarm_record import AlarmRecord
 from smr_edge.supervision.alarms import Alarms
-from smr_edge.supervision.corroboration import safe_side_note
-from smr_edge.supervision.pilot import Pilot, Restriction, Situation
+from smr_edge.supervision.corroboration import Corroboration, safe_side_note
+from smr_edge.supervision.sequencer import Restriction, Sequencer
+from smr_edge.supervision.situation import Situation
 
 _ORDINARY: tuple[Phase, ...] = ("steady", "transition", "hold", "run_back", "shutdown")
 TRANSITIONS: dict[Phase, tuple[Phase, ...]] = {
@@ -27,7 +31,7 @@ _ADVICE_NOTE = "; this is advice only, because no set point is being written"
 
 
 @dataclass
-class SupervisorMemory:
+class SupervisorState:
     phase: Phase = "starting"
     reason: str = "waiting for the plant"
     advised: bool = False  # the state is a fallback that is not being written
@@ -42,22 +46,35 @@ class SupervisorMemory:
     run_backs_s: list[float] = field(default_factory=list)  # when the recent ones began
 
 
-class Supervisor:
-    """Owns the alarms and the pilot, and chooses between a planned move and a fallback in each cycle."""
+class Supervisor(Stateful):
+    """Owns the alarms and the sequencer, and chooses between a planned move and a fallback in each cycle."""
+
+    state: Annotated[SupervisorState, Saved("state")]
+    alarms: Annotated[Alarms, Saved("alarms")]
+    _corroboration: Annotated[Corroboration, Saved("corroboration")]
+    sequencer: Annotated[Sequencer | None, Saved("sequencer")]  # None without a graph
 
     def __init__(
         self, config: Config, authority: Authority, permit: StartPermit, forbids: Callable[[Node], str | None]
     ) -> None:
         self.config = config.supervision
         self.alarms = Alarms(self.config)
+        self._corroboration = Corroboration(config)
+        self._guard_config = config.guard
+        self._channels = list(config.plant.channel_index)
         self.permit = permit
-        self.pilot = Pilot(config, config.graph, forbids) if config.graph else None
-        self.memory = SupervisorMemory()
+        self.sequencer = Sequencer(config, config.graph, forbids) if config.graph else None
+        self.state = SupervisorState()
         self._may_write = authority == "autonomous"  # mere advice starts nothing, and waits for nothing
 
     @property
     def plan(self) -> Plan:
-        return self.pilot.plan if self.pilot else Plan()
+        return self.sequencer.plan if self.sequencer else Plan()
+
+    @property
+    def planned(self) -> tuple[PlannedTransition, ...]:
+        """The transitions that the plant is going through. There are none while a fallback rules."""
+        return self.sequencer.planned if self.sequencer and self.state.phase == "transition" else ()
 
     @property
     def may_increase(self) -> bool:
@@ -73,25 +90,40 @@ class Supervisor:
         ruling = self.alarms.ruling
         return Restriction(ruling.message, self.alarms.stops_start) if ruling else None
 
-    def weigh(
-        self, facts: list[Fact], unread: Collection[str], time_s: float, step_s: float, events: list[Event]
-    ) -> None:
+    def abandon_route(self) -> None:
+        """Something else has moved the plant, so it must be located afresh."""
+        if self.sequencer:
+            self.sequencer.abandon_route()
+
+    def weigh(self, facts: list[Fact], findings: Findings, now: Situation, events: list[Event]) -> None:
         """Turn this cycle's facts, and the supervisor's own, into alarms."""
-        memory = self.memory
-        if memory.pending:
-            facts += [Fact(kind, subject, message) for kind, subject, message in memory.pending]
-            memory.pending = []
-        if memory.held_s > self.config.hold.longest_s:
+        state = self.state
+        facts = self._corroboration.weigh(
+            facts, findings.readings, findings.detection, self.alarms.latched, now.step_s
+        )
+        if state.pending:
+            facts += [Fact(kind, subject, message) for kind, subject, message in state.pending]
+            state.pending = []
+        if state.held_s > self.config.hold.longest_s:
             message = f"the plant was held for over {self.config.hold.longest_s:g} s"
             facts.append(Fact("hold_expired", "plant", message))
-        if memory.run_back_s > self.config.run_back.longest_s and self.alarms.level == Level.run_back:
+        if state.run_back_s > self.config.run_back.longest_s and self.alarms.level == Level.run_back:
             facts += self._run_back_expired()
-        if self.pilot:
-            facts += self.pilot.facts()
+        if self.sequencer:
+            facts += self.sequencer.facts()
             if self._may_write:
-                facts += self._waiting_facts(self.pilot)
+                facts += self._waiting_facts(self.sequencer)
         if facts or self.alarms.records:
-            self.alarms.update(facts, unread, time_s, step_s, events)
+            unread = self._unread(findings.frame) if self.alarms.records else []
+            self.alarms.update(facts, unread, now.time_s, now.step_s, events)
+
+    def _unread(self, frame: Frame) -> list[str]:
+        """The channels whose device gave no fresh answer in this scan."""
+        codes = frame.quality.tobytes()
+        if Quality.MISSING not in codes and Quality.STALE not in codes:
+            return []
+        pairs = zip(self._channels, codes, strict=True)
+        return [name for name, code in pairs if code in (Quality.MISSING, Quality.STALE)]
 
     def _run_back_expired(self) -> list[Fact]:
         """A cause that the other instruments speak against leaves the plant run back, and no lower."""
@@ -105,19 +137,19 @@ class Supervisor:
         message += safe_side_note(instruments) if instruments else ""
         return [Fact("run_back_expired", "plant", message, instruments)]
 
-    def _waiting_facts(self, pilot: Pilot) -> list[Fact]:
+    def _waiting_facts(self, sequencer: Sequencer) -> list[Fact]:
         """Whatever keeps the plant from its target until a person acts."""
-        facts, target = [], pilot.memory.target
+        facts, target = [], sequencer.state.target
         if self.permit.state.lowered_from:
             message = (
                 f"something other than this controller lowered {', '.join(self.permit.lowered_setpoints())}; "
                 "the plant will not be raised until a person requests a target"
             )
             facts.append(Fact("lowered_elsewhere", "plant", message))
-        if target and pilot.memory.withheld:
+        if target and sequencer.state.withheld:
             facts.append(Fact("target_withheld", target, self.withheld_message(target)))
-        if target and self.memory.waiting_for:
-            message = f"the plant is kept from {target}: {self.memory.waiting_for}"
+        if target and self.state.waiting_for:
+            message = f"the plant is kept from {target}: {self.state.waiting_for}"
             facts.append(Fact("kept_from_target", target, message))
         return facts
 
@@ -126,122 +158,141 @@ class Supervisor:
 
     def apply_permit(self) -> None:
         """Withhold a target that lies above what a person has allowed."""
-        pilot = self.pilot
-        if pilot and self._may_write:
-            target = pilot.memory.target
-            pilot.withhold(
-                target is not None and not self.permit.allows(pilot.atlas.points[target].setpoints)
+        sequencer = self.sequencer
+        if sequencer and self._may_write:
+            target = sequencer.state.target
+            sequencer.withhold(
+                target is not None
+                and not self.permit.allows(sequencer.operating_map.points[target].setpoints)
             )
 
     def decide(self, now: Situation, events: list[Event]) -> Sequence[float] | None:
         """Take the next state. Returns the planned set points, or None where a fallback rules."""
-        memory, pilot = self.memory, self.pilot
+        state, sequencer = self.state, self.sequencer
         counted_s = now.step_s if now.in_control else 0.0
-        memory.held_s = memory.held_s + counted_s if self.alarms.holding else 0.0
-        memory.descent_asked &= self.alarms.holding
-        memory.waiting_for = None
+        state.held_s = state.held_s + counted_s if self.alarms.holding else 0.0
+        state.descent_asked &= self.alarms.holding
+        state.waiting_for = None
         self.apply_permit()
         if fallback := self._fallback(now, counted_s):
             self._fall_back(*fallback, now, events)
             return None
-        if memory.phase == "starting" and not any(value == value for value in now.values):
+        if state.phase == "starting" and all(map(math.isnan, now.values)):
             return now.current
-        if pilot is None:
+        if sequencer is None:
             self._enter("steady", "watching; no graph is configured", now, events)
             return now.current
-        proposal = pilot.fly(now, self.restriction, events)
-        reason, target = pilot.reason, pilot.memory.target
-        if target and pilot.memory.withheld:
+        proposal = sequencer.follow_route(now, self.restriction, events)
+        reason, target = sequencer.reason, sequencer.state.target
+        if target and sequencer.state.withheld:
             reason = f"{reason}; {self.withheld_message(target)}"
-        if pilot.plan.edges:
-            memory.waiting_for = pilot.waiting_for if now.in_control else "no set point is being written"
-        self._enter("transition" if pilot.plan.edges else "steady", reason, now, events)
+        if sequencer.plan.edges:
+            state.waiting_for = sequencer.waiting_for if now.in_control else "no set point is being written"
+        self._enter("transition" if sequencer.plan.edges else "steady", reason, now, events)
         return proposal
 
     def _fall_back(self, phase: Phase, reason: str, now: Situation, events: list[Event]) -> None:
-        memory, pilot = self.memory, self.pilot
-        if pilot and phase != "shutdown" and memory.phase not in FALLBACKS and now.in_control:
-            pilot.keep_place(now.current)
+        state, sequencer = self.state, self.sequencer
+        if sequencer and phase != "shutdown" and state.phase not in FALLBACKS and now.in_control:
+            sequencer.keep_place(now.current)
         self._enter(phase, reason, now, events)
-        if pilot is None:
+        if sequencer is None:
             return
         if phase == "hold":
-            pilot.pause(now, events)
-            if pilot.plan.edges and self.alarms.level < Level.hold:
-                memory.waiting_for = reason
+            sequencer.pause(now, events)
+            if sequencer.plan.edges and self.alarms.level < Level.hold:
+                state.waiting_for = reason
             return
-        pilot.leave_course()
-        if phase == "shutdown" and pilot.memory.target:
-            pilot.set_target(None, None)  # a reset must not start the plant
+        sequencer.abandon_route()
+        if phase == "shutdown" and sequencer.state.target:
+            sequencer.set_target(None, None)  # a reset must not start the plant
 
     def _fallback(self, now: Situation, counted_s: float) -> tuple[Phase, str] | None:
         """The fallback that rules now, with its reason, if any does."""
-        memory, alarms = self.memory, self.alarms
+        state, alarms = self.state, self.alarms
         reason = alarms.ruling.message if alarms.ruling else ""
         if alarms.level == Level.shutdown:
-            memory.run_back_s = 0.0
+            state.run_back_s = 0.0
             return "shutdown", reason
         if alarms.level == Level.run_back:
-            if memory.phase != "run_back":
+            if state.phase != "run_back":
                 self._begin_run_back(now)
-            memory.run_back_s += counted_s
-            memory.dwelt_s += now.step_s
+            state.run_back_s += counted_s
+            state.dwelt_s += now.step_s
             return "run_back", reason
-        if memory.phase == "run_back" and memory.dwelt_s < self.config.run_back.dwell_s:
-            memory.dwelt_s += now.step_s
+        if state.phase == "run_back" and state.dwelt_s < self.config.run_back.dwell_s:
+            state.dwelt_s += now.step_s
             dwell_s = self.config.run_back.dwell_s
             return "run_back", f"the cause has cleared; the plant rests at the run-back for {dwell_s:g} s"
-        if memory.held_by is not None and alarms.level < Level.hold:
-            return "hold", f"hold requested by {memory.held_by}"
+        if state.held_by is not None and alarms.level < Level.hold:
+            return "hold", f"hold requested by {state.held_by}"
         if alarms.level == Level.hold and not self._descends_through_hold():
             return "hold", reason
         return None
 
     def _descends_through_hold(self) -> bool:
         """An alarm's hold gives way to a person who, knowing of it, asks to come down."""
-        memory, pilot = self.memory, self.pilot
-        under_way = pilot is not None and bool(pilot.memory.edges)
-        return memory.descent_asked and memory.held_by is None and under_way
+        state, sequencer = self.state, self.sequencer
+        under_way = sequencer is not None and bool(sequencer.state.edges)
+        return state.descent_asked and state.held_by is None and under_way
 
     def _begin_run_back(self, now: Situation) -> None:
-        memory, config = self.memory, self.config.run_back
-        memory.run_back_s = memory.dwelt_s = 0.0
+        state, config = self.state, self.config.run_back
+        state.run_back_s = state.dwelt_s = 0.0
         if now.in_control:
-            recent_s = [at_s for at_s in memory.run_backs_s if now.time_s - at_s < config.window_s]
-            memory.run_backs_s = [*recent_s, now.time_s]
+            recent_s = [at_s for at_s in state.run_backs_s if now.time_s - at_s < config.window_s]
+            state.run_backs_s = [*recent_s, now.time_s]
             if len(recent_s) >= config.retries:
                 message = (
                     f"{len(recent_s) + 1} run-backs within {config.window_s:g} s; not returning until a reset"
                 )
-                memory.pending.append(["run_back_limit", "plant", message])
+                state.pending.append(["run_back_limit", "plant", message])
 
     def note_ramping(self) -> None:
         """The dwell of a run-back counts from when its set points stop moving."""
-        self.memory.dwelt_s = 0.0
+        self.state.dwelt_s = 0.0
 
     def _enter(self, phase: Phase, reason: str, now: Situation, events: list[Event]) -> None:
-        memory = self.memory
+        state = self.state
         advised = phase in FALLBACKS and not now.in_control
         if advised:
             reason += _ADVICE_NOTE
-        if phase != memory.phase or advised != memory.advised:
-            if phase not in TRANSITIONS[memory.phase]:
-                raise AssertionError(f"no transition from {memory.phase} to {phase}")
+        if phase != state.phase or advised != state.advised:
+            if phase not in TRANSITIONS[state.phase]:
+                raise AssertionError(f"no transition from {state.phase} to {phase}")
             by_alarm = phase in FALLBACKS and self.alarms.level >= Level.hold
             is_advice = not now.in_control and phase != "steady"
             events.append(Event("state", phase, reason, is_advice, cause=self.cause if by_alarm else None))
-        memory.phase, memory.reason, memory.advised = phase, reason, advised
+        state.phase, state.reason, state.advised = phase, reason, advised
 
-    def snapshot(self) -> State:
-        return {
-            "memory": asdict(self.memory),
-            "alarms": {name: asdict(record) for name, record in self.alarms.records.items()},
-            "pilot": self.pilot.snapshot() if self.pilot else None,
-        }
+    def restrain(
+        self, proposal: Sequence[float], share: float, reason: str, now: Situation
+    ) -> Sequence[float]:
+        """Cut this cycle's planned move down to a share of it, as a stage has asked, and say so."""
+        assert self.sequencer is not None  # nothing else proposes a move
+        proposal = self.sequencer.restrain(proposal, max(share, 0.0), reason, now)
+        self.state.reason = self.sequencer.reason
+        self.state.waiting_for = self.state.waiting_for or self.sequencer.waiting_for
+        return proposal
 
-    def restore(self, state: State) -> None:
-        self.memory = SupervisorMemory(**state["memory"])
-        self.alarms.records = {name: AlarmRecord(**record) for name, record in state["alarms"].items()}
-        self.alarms.summarise()
-        if self.pilot and state["pilot"]:
-            self.pilot.restore(state["pilot"])
+    def note_objection(self, objection: str) -> str:
+        """The guard has refused the planned move. Returns the state's reason, with the objection."""
+        if self.sequencer:
+            self.sequencer.disturb()
+            self.state.waiting_for = objection
+        return f"{self.state.reason}; the guard objects: {objection}"
+
+    def next_step(self) -> str:
+        """What the controller will do first if it is given control now, in one sentence."""
+        phase, plan = self.state.phase, self.plan
+        if phase in ("shutdown", "run_back"):
+            values = getattr(self._guard_config, phase)
+            written = ", ".join(f"{name} to {value:g}" for name, value in values.items())
+            if phase == "shutdown":
+                return f"A shutdown is latched, so it will at once set {written}."
+            return f"A run-back is due, so it will lower {written}."
+        if phase == "hold":
+            return "It will hold the plant."
+        if plan.edges:
+            return f"It will move the plant to {plan.path[-1]}, in {plan.mode} mode."
+        return "It will keep the set points where they are."

@@ -85,7 +85,7 @@ def check_not_long(table: Table) -> None:
             )
 
 
-class Samples(NamedTuple):
+class TagSamples(NamedTuple):
     """The rows of a long table, as arrays of equal length."""
 
     tags: Rows  # an index into the tags' names
@@ -108,7 +108,7 @@ def widen(table: Table, layout: Layout) -> Table:
     all_series = [series for series_of_run in series_of_runs for series in series_of_run]
     times_s = table.instants_s(time, dates_matter=False, series=all_series)
     bad = quality.bad_cells(table, [layout.quality])[0] if layout.quality else np.zeros(table.rows, bool)
-    samples = Samples(tags, times_s, table.plain_numbers(layout.value), bad)
+    samples = TagSamples(tags, times_s, table.plain_numbers(layout.value), bad)
 
     # For each row of the wide table, the last row of the long table that belongs to it.
     last_rows = [_last_of_each_scan(samples, rows) for rows in runs]
@@ -164,7 +164,7 @@ def _row_columns(table: Table, layout: Layout) -> dict[str, Column]:
     return {name: column for name, column in table.columns.items() if name in wanted and name not in layout}
 
 
-def _last_of_each_scan(samples: Samples, rows: Rows) -> Rows:
+def _last_of_each_scan(samples: TagSamples, rows: Rows) -> Rows:
     """Divide a run into scans, by the period of its busiest tag, and give the last sample of each."""
     rows = rows[np.argsort(samples.times_s[rows], kind="stable")]
     times_s, tags = samples.times_s[rows], samples.tags[rows]
@@ -207,7 +207,7 @@ def _latest_samples(times_s: Floats, series: Rows, row_times_s: Floats) -> tuple
     return rows, series[latest[rows]]
 
 
-def _check_one_value_at_a_time(table: Table, samples: Samples, series: Rows, tag: str) -> None:
+def _check_one_value_at_a_time(table: Table, samples: TagSamples, series: Rows, tag: str) -> None:
     """Overlapping exports repeat samples, which is harmless. Two different values are not."""
     values = np.where(samples.bad[series], np.nan, samples.values[series])
     clashes = np.flatnonzero((np.diff(samples.times_s[series]) == 0) & (np.abs(np.diff(values)) > 0))

@@ -16,13 +16,13 @@ _HEADINGS_SHOWN = 100
 _MISSPELT_ROLE_LIKENESS = 0.75
 
 
-class Columns(NamedTuple):
+class TagListColumns(NamedTuple):
     headings: dict[str, str]  # by meaning
     doubtful: dict[str, str]  # those among them that might also mean something else
     unused: list[str]
 
 
-def match_columns(table: Table, chosen: Sequence[str]) -> Columns:
+def match_columns(table: Table, chosen: Sequence[str]) -> TagListColumns:
     """Give the columns their meanings: first by the user's KEY=HEADING choices, then by their headings."""
     choices = _read_choices(table, chosen)
     free = {folded(name): name for name in reversed(table.names) if name not in choices.values()}
@@ -54,7 +54,7 @@ def match_columns(table: Table, chosen: Sequence[str]) -> Columns:
             f"{table.source}: no column is known as the {' or as the '.join(missing)}; "
             f"say which with {options}\n{unknown_headings_in_words(unused)}"
         )
-    return Columns(headings, doubtful, unused)
+    return TagListColumns(headings, doubtful, unused)
 
 
 def unknown_headings_in_words(unused: Sequence[str]) -> str:

@@ -3,7 +3,8 @@
 RBHT_8009_PEAK_K = 1117.6
 RBHT_8009_ELEVATION_M = 2.69
 
-# Model minus measurement, as `python -m benchmarks feba` prints them. Each FEBA test was left out of its own tuning.
+# Model minus measurement, as `python -m benchmarks feba` prints them.
+# Each FEBA test was left out of its own tuning.
 FEBA_PEAK_ERRORS_K = (-16.3, -12.9, -18.1, 11.0)
 RBHT_8009_PEAK_ERROR_K = 60.2
 

@@ -10,7 +10,7 @@ import numpy as np
 from smr_sim.pwr.physics.kinetics import HEAT_DECAY_PER_S, HEAT_SHARES
 from smr_sim.reflood import water
 from smr_sim.reflood.case import TUNED_FLOODING_RATE_M_S, TUNED_PRESSURE_KPA, Case, Profile, RodBundle
-from smr_sim.reflood.solver import CLAD_MELTS_K, WATER_J_KGK, Array, Channel, Tuned, march
+from smr_sim.reflood.solver import CLAD_MELTS_K, WATER_J_KGK, Array, FlowChannel, Tuned, march
 
 NODE_M = 0.025
 STEP_S = 0.25
@@ -69,11 +69,11 @@ def _power_history(after_shutdown_s: float | None, duration_s: float, step_s: fl
     return time_s, np.exp(-np.outer(time_s + step_s / 2, HEAT_DECAY_PER_S)) @ groups / groups.sum()
 
 
-def _channel(case: Case, node_m: float, step_s: float) -> Channel:
+def _channel(case: Case, node_m: float, step_s: float) -> FlowChannel:
     bundle, given, housing = case.bundle, case.conditions, case.bundle.housing
     boiling = water.saturation(given.pressure_kpa)
     rod_perimeter_m = math.pi * bundle.rod_diameter_m
-    return Channel(
+    return FlowChannel(
         node_m=node_m,
         step_s=step_s,
         wet_from_m=bundle.power_shape[0][0],
@@ -98,7 +98,7 @@ def _peak_flux_w_m2(case: Case, average_share: float) -> float:
     return 1e3 * peak_kw_m * given.prior_power_percent / 100 / (math.pi * case.bundle.rod_diameter_m)
 
 
-def _wet_k(channel: Channel, power: Array, flux_w_m2: Array, below_w_m2: Array) -> Array:
+def _wet_k(channel: FlowChannel, power: Array, flux_w_m2: Array, below_w_m2: Array) -> Array:
     """The clad under water, at each time and at each elevation that the fluxes are given for."""
     lacking_j_kg = channel.subcooling_j_kg - np.outer(power, below_w_m2) / channel.mass_flux_kg_m2s
     water_k = channel.saturation_k - np.maximum(lacking_j_kg, 0.0) / WATER_J_KGK

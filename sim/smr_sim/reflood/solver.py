@@ -40,7 +40,7 @@ _OXIDATION_J_KG = 18.4e6
 _OXIDATION_FROM_K = 800.0  # below it the heat is negligible
 
 
-class Channel(NamedTuple):
+class FlowChannel(NamedTuple):
     """The bundle as one channel. Flows are per flow area; a surface is wall area per fluid volume."""
 
     node_m: float
@@ -83,7 +83,7 @@ def steam_w_m2k(flux_kg_m2s: float, film_k: float, diameter_m: float) -> float:
 
 
 @cached_njit
-def _front_m_s(channel: Channel, superheat_k: float, rewet_k: float) -> float:
+def _front_m_s(channel: FlowChannel, superheat_k: float, rewet_k: float) -> float:
     """Yamanouchi's conduction-controlled rewetting, held below the speed of the water."""
     excess_k = _REWET_ROUNDING_K * math.log1p(math.exp((superheat_k - rewet_k) / _REWET_ROUNDING_K))
     conduction_s_m = (
@@ -94,7 +94,7 @@ def _front_m_s(channel: Channel, superheat_k: float, rewet_k: float) -> float:
 
 @cached_njit
 def _cool_dry_length(
-    channel: Channel,
+    channel: FlowChannel,
     tuned: Tuned,
     front_m: float,
     steam: float,
@@ -168,7 +168,7 @@ def _at(values: Array, position: float) -> float:
 
 @cached_njit
 def march(
-    channel: Channel,
+    channel: FlowChannel,
     tuned: Tuned,
     power: Array,
     flux_w_m2: Array,

@@ -14,7 +14,7 @@ from pymodbus.simulator.simcore import SimCore
 
 from smr_edge.config.fieldbus import Device, Table
 from smr_edge.fieldbus.modbus_messages import READ_FUNCTIONS
-from smr_edge.fieldbus.registers import Block, Point, encode, place
+from smr_edge.fieldbus.registers import ModbusPoint, RegisterBlock, encode, place
 from smr_sim.servers.image import Image
 
 _READS = {function: table for table, function in READ_FUNCTIONS.items()}
@@ -31,7 +31,7 @@ class Registers(SimCore):
         self._device = SimDevice(device.unit_id, [SimData(0, datatype=DataType.REGISTERS)])
         super().__init__(self._device)
         self._image, self._begin_scan = image, begin_scan
-        self._points: dict[tuple[Table, int], list[Point]] = {}
+        self._points: dict[tuple[Table, int], list[ModbusPoint]] = {}
         for slot, tag in enumerate(image.tags):
             point = place(slot, tag.address, device.order)
             for step in range(point.width) if tag.address.offset is not None else ():
@@ -80,7 +80,7 @@ class Registers(SimCore):
         points = self._covering(_WRITES[func_code], address, len(values), 0)
         if points is None or not all(self._image.writable[point.slot] for point in points):
             return ExcCodes.ILLEGAL_ADDRESS
-        block = Block(points)
+        block = RegisterBlock(points)
         if (block.offset, block.count) != (address, len(values)):
             return ExcCodes.ILLEGAL_ADDRESS
         raw = [math.nan] * len(self._image.tags)
@@ -93,9 +93,9 @@ class Registers(SimCore):
         self._image.write(accepted)
         return None
 
-    def _covering(self, table: Table, address: int, count: int, max_gap: int) -> list[Point] | None:
+    def _covering(self, table: Table, address: int, count: int, max_gap: int) -> list[ModbusPoint] | None:
         """The points that a request touches, in order, or None if it strays from the map."""
-        found: dict[int, Point] = {}
+        found: dict[int, ModbusPoint] = {}
         gap = 0
         for offset in range(address, address + count):
             points = self._points.get((table, offset), ())

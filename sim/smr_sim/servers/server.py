@@ -18,7 +18,7 @@ from smr_edge.core.errors import InputError
 from smr_sim.faults import LINK_FAULTS
 from smr_sim.servers.image import Image, ServedPlant
 from smr_sim.servers.pacing import Pacer
-from smr_sim.servers.timing import Timing
+from smr_sim.servers.timing import ScanTiming
 from smr_sim.servers.wire import Connection, Wire, accept, bind
 
 WAIT_S = 10.0  # the longest that a sped-up plant waits for a scan
@@ -50,7 +50,7 @@ class PlantServer:
         if not 0 < speed < math.inf:
             raise InputError(f"the speed must be a number above 0, not {speed:g}")
         self.urls: dict[str, str] = {}
-        self.timing = Timing()
+        self.timing = ScanTiming()
         self.writable = is_loopback(host) if writable is None else writable
         self.wire = Wire()
         self.clock_frozen = False  # the clock point stands still while all else goes on

@@ -7,7 +7,7 @@ _BINS_PER_DOUBLING = 32  # so that a quantile is within about 2 %, in bounded me
 _SHORTEST_S = 1e-6
 
 
-class Timing:
+class ScanTiming:
     """Counts scans and heartbeats, and keeps a histogram of the time from each scan to its heartbeat."""
 
     def __init__(self) -> None:

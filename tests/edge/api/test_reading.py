@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from smr_edge.api.history import History
+from smr_edge.api.history import HistoryQueries
 from smr_edge.api.logs import log_events, logging_to
 from smr_edge.config.console import load_console
 from smr_edge.config.loading import shipped
@@ -70,14 +70,14 @@ def test_metrics_parse_and_follow_the_controller(kiln):
 
 
 def test_a_preview_is_what_a_request_then_does_and_changes_nothing(kiln):
-    pilot = kiln.runtime.session.controller.supervisor.pilot
+    sequencer = kiln.runtime.session.controller.supervisor.sequencer
     kiln.status_once(lambda status: status["plan"]["path"])
-    planned = pilot.navigator.planner.snapshot()
+    planned = sequencer.router.planner.snapshot()
     modes = kiln.fetch("/api/preview?target=high")[1]["modes"]
     assert modes["economic"]["path"] == ["low", "mid", "high"]
     assert modes["economic"]["costs"] == {"time": 90, "energy": 2, "overshoot": 2}
     assert modes["maneuver"]["costs"] == {"time": 45, "energy": 9, "overshoot": 9}
-    assert (pilot.navigator.planner.snapshot(), pilot.plan.target) == (planned, None)
+    assert (sequencer.router.planner.snapshot(), sequencer.plan.target) == (planned, None)
 
     kiln.plant.draught = 0.8  # the permissive keeps the plant at the start of its edge
     kiln.client.request("target", "high", "maneuver")
@@ -98,7 +98,7 @@ async def test_history_keeps_peaks_and_gaps_however_it_is_thinned(tmp_path):
         for smoke, lost, duration_s in [(3, set(), 104), (41.5, set(), 2), (3, set(), 94), (3, {2}, 50)]:
             loop.kiln.smoke, loop.kiln.lost = smoke, lost
             loop.run(duration_s)
-    with closing(History(tmp_path / "state", config)) as history:
+    with closing(HistoryQueries(tmp_path / "state", config)) as history:
         hour = json.loads(await history.trends(["smoke", "demand"], 3600, 249.5))
         with pytest.raises(InputError, match="no point named 'soot'"):
             await history.trends(["soot"], 3600, 249.5)

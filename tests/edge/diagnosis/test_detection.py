@@ -5,7 +5,7 @@ import pytest
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.findings import Detection, Readings
-from smr_edge.diagnosis.detection import Detector
+from smr_edge.diagnosis.detection.detector import Detector
 from support.pipework import CONFIG, FLOW, OUTFLOW, PLANT, RUNNING, SETTINGS, VALVE, frames, healthy
 
 

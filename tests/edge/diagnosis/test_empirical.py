@@ -8,8 +8,8 @@ from smr_edge.bundles.bundle import save_bundle
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Readings
-from smr_edge.diagnosis.detection import Detector
-from smr_edge.diagnosis.empirical import predict_table
+from smr_edge.diagnosis.detection.detector import Detector
+from smr_edge.diagnosis.detection.empirical import predict_table
 from smr_edge.tables.table import Table
 from smr_training.anomaly.training import Options, train_anomaly
 from support.pipework import FLOW, HEAD, NAMES, OUTFLOW, PLANT, frames, healthy

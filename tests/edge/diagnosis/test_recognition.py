@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Readings
-from smr_edge.diagnosis.features import Smoother
-from smr_edge.diagnosis.recognition import Recogniser, predict_table
-from smr_edge.diagnosis.recognition_gate import Gate
+from smr_edge.diagnosis.recognition.familiarity import FamiliarityGate
+from smr_edge.diagnosis.recognition.features import Smoother
+from smr_edge.diagnosis.recognition.recogniser import Recogniser, predict_table
 from smr_edge.tables.table import Table
 from smr_sim.pwr.reference import reference_plant
 from support import pump_loop
@@ -51,7 +51,7 @@ def test_the_gate_measures_the_worst_prediction_from_the_other_features():
     rng = np.random.default_rng(0)
     factors, point = rng.normal(size=(2, 6)), rng.normal(size=6)
     covariance = factors.T @ factors + np.eye(6)
-    gate = Gate(np.zeros(1, int), np.zeros((1, 6)), factors[None], np.ones((1, 6)), np.ones(1))
+    gate = FamiliarityGate(np.zeros(1, int), np.zeros((1, 6)), factors[None], np.ones((1, 6)), np.ones(1))
     errors = []
     for one in range(6):
         rest = np.arange(6) != one

@@ -8,9 +8,9 @@ from scipy.signal import lfilter
 from smr_edge.bundles.bundle import save_bundle
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.findings import Readings
-from smr_edge.diagnosis.detection import Detector
-from smr_edge.diagnosis.empirical import EmpiricalModel, predict_table
-from smr_edge.diagnosis.regions import POINT_HELD_ROWS, RegionalPredictor
+from smr_edge.diagnosis.detection.detector import Detector
+from smr_edge.diagnosis.detection.empirical import EmpiricalModel, predict_table
+from smr_edge.diagnosis.detection.regions import POINT_HELD_ROWS, RegionalPredictor
 from smr_edge.tables.table import Table
 from smr_training.anomaly.regions import RegionalRows
 from smr_training.anomaly.report import smallest_offsets

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Quality
-from smr_edge.diagnosis.validation import Validator
+from smr_edge.diagnosis.validation.validator import Validator
 from support.pipework import CONFIG, FLOW, HEAD, PLANT, SPEED, VALVE, frames, healthy
 
 DEFAULT = DiagnosisConfig()

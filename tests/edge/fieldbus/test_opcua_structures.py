@@ -5,15 +5,15 @@ import struct
 import pytest
 from asyncua import ua
 
-from smr_edge.fieldbus.opcua_structures import Layout, Member, decode_structure
+from smr_edge.fieldbus.opcua_structures import Member, StructureLayout, decode_structure
 
 LEVEL = Member("Level", ua.VariantType.Float, array=False, optional=True)
 COUNT = Member("Count", ua.VariantType.Int16, array=False, optional=False)
 FLOW = Member("Flow", ua.VariantType.Double, array=False, optional=True)
-PLAIN = Layout(ua.StructureType.Structure, (COUNT,))
-OPTIONAL = Layout(ua.StructureType.StructureWithOptionalFields, (LEVEL, COUNT, FLOW))
-UNION = Layout(ua.StructureType.Union, (LEVEL, COUNT))
-NESTED = Layout(ua.StructureType.Structure, (Member("Parts", PLAIN, array=True, optional=False),))
+PLAIN = StructureLayout(ua.StructureType.Structure, (COUNT,))
+OPTIONAL = StructureLayout(ua.StructureType.StructureWithOptionalFields, (LEVEL, COUNT, FLOW))
+UNION = StructureLayout(ua.StructureType.Union, (LEVEL, COUNT))
+NESTED = StructureLayout(ua.StructureType.Structure, (Member("Parts", PLAIN, array=True, optional=False),))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from smr_edge.config.fieldbus import Address, Order
-from smr_edge.fieldbus.registers import Block, encode, place, plan_blocks
+from smr_edge.fieldbus.registers import RegisterBlock, encode, place, plan_blocks
 
 TYPES = {
     "int16": st.integers(-(2**15), 2**15 - 1),
@@ -23,7 +23,7 @@ TYPES = {
 
 def decode(point, data):
     values = [math.nan]
-    Block([point]).decode(data, values)
+    RegisterBlock([point]).decode(data, values)
     return values[0]
 
 
@@ -64,7 +64,7 @@ def test_a_value_that_does_not_fit_is_not_wrapped(kind, value):
 def test_bits_of_one_register_and_a_gap_decode_together():
     addresses = [Address(offset=0, bit=0), Address(offset=0, bit=9), Address(offset=2, type="int16")]
     values = [math.nan] * 3
-    Block([place(slot, a, "ABCD") for slot, a in enumerate(addresses)]).decode(
+    RegisterBlock([place(slot, a, "ABCD") for slot, a in enumerate(addresses)]).decode(
         bytes.fromhex("0200aaaaffff"), values
     )
     assert values == [0, 1, -1]

@@ -6,7 +6,7 @@ import pytest
 
 from smr_edge.config.diagnosis import Sensor
 from smr_edge.core.frame import Quality
-from smr_edge.diagnosis.sensor_checks import JumpChecks
+from smr_edge.diagnosis.validation.sensor_checks import JumpChecks
 from smr_edge.fieldbus import survey as survey_module
 from smr_edge.fieldbus.survey import survey
 from support.devices import IDENTITY, PATIENT_S, ModbusDevice, channel, small_plant

@@ -31,7 +31,7 @@ def guard_at(value, demand):
 
 def ramp(guard, goal, shown, seconds, lag_scans=0):
     """Every value written on the way to `goal`. The plant shows `shown(written)` some scans later."""
-    written = [guard.memory.current[0]] * (1 + lag_scans)
+    written = [guard.state.current[0]] * (1 + lag_scans)
     for scan in range(round(seconds / PERIOD_S)):
         guard.track((shown(written[-1 - lag_scans]), 0.0), scan * PERIOD_S, True)
         if goal == "run_back":

@@ -55,7 +55,7 @@ def test_both_sides_of_every_limit(guard, proposal, values, may_increase, passed
 def test_nothing_is_written_from_an_unknown_starting_point(config, readback):
     guard = Guard(config.plant, config.guard)
     guard.track((readback, 0.0), 0.0, False)
-    assert guard.check((50, 1), GOOD, 0.5, True) is guard.memory.current
+    assert guard.check((50, 1), GOOD, 0.5, True) is guard.state.current
     assert guard.commit(guard.fall_back("run_back", 0.5), 0.0, True) == pytest.approx(
         (math.nan, 0), nan_ok=True
     )
@@ -104,10 +104,10 @@ happenings = st.one_of(
 @given(st.lists(happenings, min_size=5, max_size=25))
 def test_no_sequence_gets_a_forbidden_set_point_past_the_guard(config, story):
     kiln, controller = Kiln(), Controller(config, "autonomous")
-    pilot = controller.supervisor.pilot
-    fly = pilot.fly
+    sequencer = controller.supervisor.sequencer
+    fly = sequencer.fly
     now = {"proposal": None, "seen": None, "fact": None, "request": Request("target", "high")}
-    pilot.fly = lambda *arguments: now["proposal"] or fly(*arguments)
+    sequencer.fly = lambda *arguments: now["proposal"] or fly(*arguments)
     controller.stages.recognise = lambda readings: now["seen"]
     written = kiln.setpoints
     for name, value in [("remote", True), *story]:

@@ -86,7 +86,7 @@ def test_a_restart_keeps_latch_target_timers_and_costs(config, state):
     with recording(config, state) as loop:
         loop.ask("target", "mid")
         loop.run(60)
-        learned_s = loop.controller.supervisor.pilot.navigator.planner.weight("low>mid", "maneuver")
+        learned_s = loop.controller.supervisor.sequencer.router.planner.weight("low>mid", "maneuver")
         loop.kiln.lost = {0}
         loop.run(50)
     loop.kiln.time_s = 0.0  # a plant without a clock
@@ -94,7 +94,7 @@ def test_a_restart_keeps_latch_target_timers_and_costs(config, state):
         assert loop.cycle().time_s > 110
         assert (loop.last.state, loop.last.plan.target) == ("hold", "mid")
         assert (
-            loop.controller.supervisor.pilot.navigator.planner.weight("low>mid", "maneuver")
+            loop.controller.supervisor.sequencer.router.planner.weight("low>mid", "maneuver")
             == learned_s
             != 45
         )

@@ -93,7 +93,7 @@ def test_a_lone_statistical_alarm_refuses_only_an_increase(loop):
 )
 def test_an_exception_in_a_stage_narrows_authority_and_the_scan_goes_on(tmp_path, part, method):
     loop = Loop(kiln_config(tmp_path))
-    planner = loop.controller.supervisor.pilot.navigator.planner
+    planner = loop.controller.supervisor.sequencer.router.planner
     setattr(getattr(loop.controller.stages, part, planner), method, lambda *_: 1 / 0)
     loop.ask("target", "high")
     loop.run(20)

@@ -20,7 +20,7 @@ from smr_sim.pwr.reference import reference_plant
 from smr_sim.servers.opcua_nodes import Variable
 from smr_sim.servers.pattern import PatternPlant
 from smr_sim.servers.server import PlantServer
-from smr_sim.servers.timing import Timing
+from smr_sim.servers.timing import ScanTiming
 from support.devices import PATIENT_S, all_good, scan_until
 from support.independent import mbpoll, node, serial_cable
 
@@ -105,7 +105,7 @@ async def test_missed_cycles_and_latency_are_seen_from_the_plant():
 
 
 def test_latency_quantiles():
-    timing = Timing()
+    timing = ScanTiming()
     assert math.isnan(timing.latency_s(0.5))
     for index in range(1, 1001):
         timing.scanned(index)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from smr_edge.config.controller import load_config
-from smr_edge.diagnosis.balances import Balances
+from smr_edge.diagnosis.detection.balances import Balances
 from smr_sim.pwr.missions import random_mission, record_mission
 from smr_training.anomaly import balance_history
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from smr_edge.diagnosis.empirical import EmpiricalModel, predict_table
-from smr_edge.diagnosis.predictors import LinearPredictor
+from smr_edge.diagnosis.detection.empirical import EmpiricalModel, predict_table
+from smr_edge.diagnosis.detection.predictors import LinearPredictor
 from smr_edge.tables.table import Table
 from smr_training.anomaly.linear import fit_linear, linear_residuals
 from smr_training.anomaly.report import smallest_offsets, summary_lines

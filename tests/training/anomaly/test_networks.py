@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from smr_edge.diagnosis.predictors import NetworkPredictor
+from smr_edge.diagnosis.detection.predictors import NetworkPredictor
 from smr_training.anomaly.networks import fit_network, free_run_errors, free_run_loss
 
 

@@ -6,7 +6,7 @@ import pytest
 from benchmarks import healthy
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.loading import shipped
-from smr_edge.diagnosis.recognition_model import Model
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.tables.reader import read_table
 from smr_sim.faults import ACCIDENTS
 from smr_sim.pwr.reference import reference_plant
@@ -17,7 +17,7 @@ from smr_training.shipped.classifier import plant_runs
 
 @pytest.fixture(scope="module")
 def model():
-    return Model.of(load_bundle(shipped("models", "classifier")))
+    return ConditionClassifier.of(load_bundle(shipped("models", "classifier")))
 
 
 def test_the_shipped_model_names_normal_operation_on_unseen_plants(model):

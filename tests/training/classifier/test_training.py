@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.neural_network import MLPClassifier
 
 from smr_edge.core.errors import OperationError
-from smr_edge.diagnosis.recognition import recognise
-from smr_edge.diagnosis.recognition_model import Answers, Model
+from smr_edge.diagnosis.recognition.classifier import Answers, ConditionClassifier
+from smr_edge.diagnosis.recognition.recogniser import recognise
 from smr_edge.tables.table import Table
 from smr_training.classifier import stored_examples
 from smr_training.classifier.augmentation import Examples, balanced_rows
@@ -51,7 +51,9 @@ def test_balancing_draws_by_the_square_root_of_class_size():
 
 
 def test_the_model_withstands_noise_and_failed_channels():
-    scores = evaluate(Model.of(pump_loop.bundle()), DATA.only(split_runs(DATA, 0).test)).scores()
+    scores = evaluate(
+        ConditionClassifier.of(pump_loop.bundle()), DATA.only(split_runs(DATA, 0).test)
+    ).scores()
     assert min(scores[f"accuracy{end}"] for end in ("", "_noisy", "_worst_stuck", "_worst_missing")) > 0.93
     assert scores["false_fault_share"] == 0
     assert scores["calibration_error"] < 0.05
@@ -76,7 +78,7 @@ def test_scores_match_a_count_by_hand():
 
 
 def test_kept_examples_lose_little_to_rounding():
-    features, rng = Model.of(pump_loop.bundle()).features, np.random.default_rng(0)
+    features, rng = ConditionClassifier.of(pump_loop.bundle()).features, np.random.default_rng(0)
     deviations = 50 * rng.normal(size=(20, 1, 8)) + rng.normal(size=(20, 4, 8))
     examples = Examples(
         deviations * features.scale + features.reference, np.zeros((20, 8), bool), np.arange(20)
@@ -88,7 +90,7 @@ def test_kept_examples_lose_little_to_rounding():
 def trained(values, labels):
     columns = {"label": labels, **dict(zip(pump_loop.CHANNELS, values.T, strict=True))}
     data = from_table(Table("short", columns), Columns())
-    return Model.of(train(data, split_runs(data, 0), Recipe(epochs=12, hidden=(24,)))), data
+    return ConditionClassifier.of(train(data, split_runs(data, 0), Recipe(epochs=12, hidden=(24,)))), data
 
 
 def test_a_fault_that_never_ended_in_a_short_table_still_ends_with_its_signs():
@@ -130,7 +132,7 @@ def test_without_a_fault_class_no_false_fault_rate_is_claimed():
     data = replace(DATA, healthy=DATA.classes)
     assert (
         "false_fault_share"
-        not in evaluate(Model.of(pump_loop.bundle()), data.of_runs(data.runs[:2])).scores()
+        not in evaluate(ConditionClassifier.of(pump_loop.bundle()), data.of_runs(data.runs[:2])).scores()
     )
 
 

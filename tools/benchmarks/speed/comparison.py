@@ -43,7 +43,7 @@ def table(rows: Iterable[Row]) -> str:
 
 
 def _reference(protocol: str, period_s: float = 0.1) -> Config:
-    """It is told to go to half power, so that the pilot and the guard have work to do."""
+    """It is told to go to half power, so that the sequencer and the guard have work to do."""
     changes = {
         "period_s": period_s,
         "plant": {"handshake": {"clock_tick_s": period_s}},

@@ -14,7 +14,7 @@ from smr_edge.core.decision import Authority
 from smr_edge.core.errors import OperationError
 from smr_sim.servers.image import ServedPlant
 from smr_sim.servers.server import PlantServer
-from smr_sim.servers.timing import Timing
+from smr_sim.servers.timing import ScanTiming
 from smr_tools.board.console_page import keep_page_open
 from smr_tools.board.process import cpu_s, resident_mib
 from smr_tools.board.stand_in import StandIn, served
@@ -56,7 +56,7 @@ class Paced:
     async def measure(self, duration_s: float, console: bool) -> Run:
         pid = self._box.pid
         for server in self._servers:
-            server.timing = Timing()
+            server.timing = ScanTiming()
         before, began_s, cpu_before_s = await self._metrics(), time.monotonic(), cpu_s(pid)
         await (self._watch(duration_s) if console else asyncio.sleep(duration_s))
         spent_s, wall_s, after = cpu_s(pid) - cpu_before_s, time.monotonic() - began_s, await self._metrics()

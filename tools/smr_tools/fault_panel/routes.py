@@ -9,13 +9,13 @@ from pathlib import Path
 from aiohttp import web
 from pydantic import JsonValue, RootModel
 
-from smr_edge.api.access import Route, answer, body_of
+from smr_edge.api.access import ApiRoute, answer, body_of
 from smr_edge.api.watching import file_route
 from smr_edge.core.errors import OperationError
 from smr_tools.fault_panel.injector import SOCKET_NAME
 
 
-def panel_routes(state_dir: Path) -> list[Route]:
+def panel_routes(state_dir: Path) -> list[ApiRoute]:
     """The routes that `smr demo` adds to its controller's HTTP server."""
 
     async def ask(order: object) -> web.Response:
@@ -37,6 +37,6 @@ def panel_routes(state_dir: Path) -> list[Route]:
     script = files(__package__).joinpath("faults.js").read_bytes()
     return [
         file_route("/console/faults.js", "faults.js", script),
-        Route("GET", "/api/faults", "reading", look),
-        Route("POST", "/api/faults", "operator", order),
+        ApiRoute("GET", "/api/faults", "reading", look),
+        ApiRoute("POST", "/api/faults", "operator", order),
     ]

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from smr_edge.config.controller import Config
-from smr_edge.config.margins import Limit
+from smr_edge.config.margins import MarginLimit
 from smr_edge.config.schema import Band
 from smr_edge.config.supervision import DEFAULT_RULES
 from smr_edge.core.errors import InputError
@@ -95,7 +95,7 @@ def _one_of(what: str, allowed: Collection[object], read: Callable[[View], objec
 
 
 def _margin_names(config: Config) -> list[str]:
-    return [name for name, section in config.margins if isinstance(section, Limit)]
+    return [name for name, section in config.margins if isinstance(section, MarginLimit)]
 
 
 def _alarm_subjects(config: Config) -> dict[str, list[str]]:

@@ -44,10 +44,10 @@ def measure_edge(name: str, config: Config, graph: GraphConfig) -> EdgeMeasureme
             or any(alarm.consequence != "warn" or alarm.priority != "low" for alarm in decision.alarms)
         )
     )
-    pilot = run.controller.supervisor.pilot
-    if pilot and pilot.last_flight and not outcome.problems:
+    sequencer = run.controller.supervisor.sequencer
+    if sequencer and sequencer.last_measured and not outcome.problems:
         return EdgeMeasurement(
-            name, {key: float(f"{value:.4g}") for key, value in pilot.last_flight[1].items()}
+            name, {key: float(f"{value:.4g}") for key, value in sequencer.last_measured[1].items()}
         )
     trouble = [*outcome.problems, *(line for _, line in outcome.log if line.startswith("alarm"))]
     return EdgeMeasurement(

@@ -15,7 +15,7 @@ from smr_edge.core.errors import InputError, OperationError
 from smr_sim.pwr.reference import reference_plant
 from smr_sim.scenario import ActionName, Scenario
 from smr_sim.servers.server import PlantServer
-from smr_sim.servers.timing import Timing
+from smr_sim.servers.timing import ScanTiming
 from smr_tools.rig.boxes import POLL_S, START_S, Box, OwnBox, own_box, wait_until
 from smr_tools.rig.judge import Outcome
 from smr_tools.rig.player import ScenarioPlayer
@@ -147,7 +147,7 @@ class SocketRun:
             await prepare()
             player.begin()
             player.sample(box.view)
-            server.timing, began_s = Timing(), time.monotonic()
+            server.timing, began_s = ScanTiming(), time.monotonic()
             while not serving.done():
                 await self._converse()
             await serving

@@ -11,8 +11,8 @@ from scipy.signal import lfilter
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.balances import PARTS, Balances
-from smr_edge.diagnosis.sequential import Settling
+from smr_edge.diagnosis.detection.balances import PARTS, Balances
+from smr_edge.diagnosis.detection.latches import Settling
 
 _CHUNK_SAMPLES = 8192  # the formulas keep each of their intermediate results for a whole chunk
 

@@ -13,7 +13,7 @@ from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.editing import EditableYaml
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.balances import Balances
+from smr_edge.diagnosis.detection.balances import Balances
 from smr_edge.tables.table import Table
 from smr_training.anomaly.balance_history import BalanceHistory
 from smr_training.anomaly.held_out import fitted_rows

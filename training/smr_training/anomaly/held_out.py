@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.empirical import Predictions, predict_rows
+from smr_edge.diagnosis.detection.empirical import Predictions, predict_rows
 from smr_edge.tables.table import Table
 from smr_training.anomaly.preparation import Prepared, stretches
 

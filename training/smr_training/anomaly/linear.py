@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.predictors import Arrays
+from smr_edge.diagnosis.detection.predictors import Arrays
 from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, persistence, whitening
 
 LAGS = 2

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.empirical import PERIOD_TOLERANCE
-from smr_edge.diagnosis.predictors import LONGEST_STEP
+from smr_edge.diagnosis.detection.empirical import PERIOD_TOLERANCE
+from smr_edge.diagnosis.detection.predictors import LONGEST_STEP
 from smr_edge.tables.table import Table
 
 BRIEF_ROWS = 12  # the longest stretch that counts as outliers, and the longest gap that is filled

@@ -1,4 +1,4 @@
-"""Fits the model of `smr_edge.diagnosis.regions`: finds the regions, and a linear model for each."""
+"""Fits the box's `RegionalPredictor`: finds the regions, and a linear model for each."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist
 from scipy.stats import median_abs_deviation
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.predictors import Arrays
-from smr_edge.diagnosis.regions import OUTSIDE, STRAY_ROWS, apart, locate
+from smr_edge.diagnosis.detection.predictors import Arrays
+from smr_edge.diagnosis.detection.regions import OUTSIDE, STRAY_ROWS, apart, locate
 from smr_training.anomaly.linear import LAGS, UNEXPLAINED, windows_of_every_row
 from smr_training.anomaly.residuals import LEAST_VARIANCE, moving_average, spread_of_average, whitening
 

@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.empirical import Settings
+from smr_edge.diagnosis.detection.empirical import AnomalySettings
 from smr_training.anomaly.measurement import Basis
 from smr_training.anomaly.thresholds import RATE_TOLERANCE
 from smr_training.anomaly.training import LONG_ROWS
@@ -30,7 +30,7 @@ def _scores(bundle: Bundle) -> dict[str, Any]:
 
 def summary_lines(bundle: Bundle) -> list[str]:
     """What the model is, its false alarms on raw rows, and any reason not to trust it."""
-    settings, scores = Settings.model_validate(bundle.manifest.settings), _scores(bundle)
+    settings, scores = AnomalySettings.model_validate(bundle.manifest.settings), _scores(bundle)
     judged = [name for name in bundle.input_names if name not in settings.operating_point]
     lines = [
         f"{settings.method.capitalize()} model of {', '.join(judged)}.",
@@ -74,7 +74,7 @@ def _cautions(scores: dict[str, Any]) -> list[str]:
 
 def write_anomaly_report(path: Path, bundle: Bundle, notes: Sequence[str] = ()) -> None:
     """Write the report of a bundle that `train_anomaly` has made. `notes` say how its table was read."""
-    settings = Settings.model_validate(bundle.manifest.settings)
+    settings = AnomalySettings.model_validate(bundle.manifest.settings)
     sections = [
         Section("Summary", summary_lines(bundle)),
         Section("False alarms", _false_alarm_blocks(_scores(bundle))),
@@ -134,7 +134,7 @@ def smallest_offsets(bundle: Bundle) -> Floats:
         return arrays["scale"] / score_per_deviation
 
 
-def _channel_blocks(bundle: Bundle, settings: Settings) -> list[str | Grid]:
+def _channel_blocks(bundle: Bundle, settings: AnomalySettings) -> list[str | Grid]:
     arrays, offsets = bundle.arrays, np.median(smallest_offsets(bundle), axis=0)
     alarm_rows = _scores(bundle)["alarm_rows_by_channel"]
     rows = []
@@ -150,7 +150,7 @@ def _channel_blocks(bundle: Bundle, settings: Settings) -> list[str | Grid]:
     return [note, Grid(["Channel", "Role", "Mean", "Deviation", "Smallest offset", "False alarm rows"], rows)]
 
 
-def _region_blocks(bundle: Bundle, settings: Settings) -> list[str | Grid | Plot]:
+def _region_blocks(bundle: Bundle, settings: AnomalySettings) -> list[str | Grid | Plot]:
     arrays, names = bundle.arrays, settings.operating_point
     centre, scale = (arrays[name][arrays["point_columns"]] for name in ("centre", "scale"))
     lows, highs = (centre + scale * arrays[name] for name in ("region_lows", "region_highs"))

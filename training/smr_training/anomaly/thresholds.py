@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.predictors import Arrays
-from smr_edge.diagnosis.watching import Latch, Tests, Tuning
+from smr_edge.diagnosis.detection.predictors import Arrays
+from smr_edge.diagnosis.detection.residual_tests import Latch, ResidualTests, Tuning
 from smr_training.anomaly.preparation import stretches
 from smr_training.anomaly.residuals import (
     LEAST_VARIANCE,
@@ -39,7 +39,7 @@ SHORT_PATTERN_FLOOR = 0.5
 
 
 class Thresholds(NamedTuple):
-    """The arrays that `Tests` needs, and the upper bound of the false alarm rate with them."""
+    """The arrays that `ResidualTests` needs, and the upper bound of the false alarm rate with them."""
 
     arrays: dict[str, Floats]
     upper_bound: float
@@ -121,7 +121,9 @@ def _from_lanes(lanes: NDArray[Any], rows: int) -> NDArray[Any]:
 def _test_scores(arrays: Arrays, residuals: Floats, tuning: Tuning) -> Floats:
     """For each row, the worst shift score and the pattern score, from the box's own code without its caps."""
     lanes = _in_lanes(residuals)
-    tests = Tests(arrays, tuning.model_copy(update={"cap": np.inf, "related_cap": np.inf}), lanes.shape[2:])
+    tests = ResidualTests(
+        arrays, tuning.model_copy(update={"cap": np.inf, "related_cap": np.inf}), lanes.shape[2:]
+    )
     scores = np.empty((len(lanes), 2, lanes.shape[2]))
     for row, result in zip(lanes, scores, strict=True):
         each = tests.step(row)

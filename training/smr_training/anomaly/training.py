@@ -13,8 +13,8 @@ from smr_edge.bundles.bundle import Bundle, Input, Manifest, digest_of
 from smr_edge.config.schema import Schema
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.empirical import PERIOD_TOLERANCE, Method, Settings
-from smr_edge.diagnosis.watching import Tuning
+from smr_edge.diagnosis.detection.empirical import PERIOD_TOLERANCE, AnomalySettings, Method
+from smr_edge.diagnosis.detection.residual_tests import Tuning
 from smr_edge.tables.table import Table
 from smr_training.anomaly.held_out import FOLDS, Flags, RawRows, fitted_rows, regional_folds
 from smr_training.anomaly.linear import LAGS, fit_linear, linear_residuals, with_frozen_tests
@@ -101,7 +101,7 @@ def train_anomaly(table: Table, options: Options, calibration: Table | None = No
         limits, upper_bound = set_wide_thresholds(candidate.model, tuning, rate), None
     else:
         limits, upper_bound = set_thresholds(candidate.model, candidate.runs, tuning, rate)
-    settings = Settings(method=options.method, tuning=tuning, operating_point=tuple(point))
+    settings = AnomalySettings(method=options.method, tuning=tuning, operating_point=tuple(point))
     manifest = Manifest(
         kind="anomaly",
         inputs=tuple(Input(name=name) for name in names),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import FeatureMap, Mask, Rows, Smoother, side_by_side, steps_of
-from smr_edge.diagnosis.recognition_model import MOST_MISSING_SHARE
+from smr_edge.diagnosis.recognition.classifier import MOST_MISSING_SHARE
+from smr_edge.diagnosis.recognition.features import FeatureMap, Mask, Rows, Smoother, side_by_side, steps_of
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns
 

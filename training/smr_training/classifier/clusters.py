@@ -9,8 +9,8 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import FeatureMap, Mask
-from smr_edge.diagnosis.recognition_gate import Gate
+from smr_edge.diagnosis.recognition.familiarity import FamiliarityGate
+from smr_edge.diagnosis.recognition.features import FeatureMap, Mask
 from smr_training.classifier.augmentation import Examples
 from smr_training.classifier.recipe import Recipe
 
@@ -22,7 +22,7 @@ _LEAST_CLUSTER_ROWS = 30
 _RADIUS_QUANTILE = 0.99
 
 
-def fit_gate(features: FeatureMap, examples: Examples, recipe: Recipe) -> Gate:
+def fit_gate(features: FeatureMap, examples: Examples, recipe: Recipe) -> FamiliarityGate:
     """Cluster each class's examples with k-means, and fit a Gaussian to each cluster."""
     points = features.for_gate(features.deviations(examples.means))
     clusters = []
@@ -41,18 +41,20 @@ def fit_gate(features: FeatureMap, examples: Examples, recipe: Recipe) -> Gate:
     return merged(clusters)
 
 
-def merged(gates: Sequence[Gate]) -> Gate:
+def merged(gates: Sequence[FamiliarityGate]) -> FamiliarityGate:
     """One gate with the clusters of all."""
-    return Gate(*(np.concatenate([getattr(gate, field.name) for gate in gates]) for field in fields(Gate)))
+    return FamiliarityGate(
+        *(np.concatenate([getattr(gate, field.name) for gate in gates]) for field in fields(FamiliarityGate))
+    )
 
 
-def pruned(gate: Gate, oldest: int, newest: int) -> Gate:
+def pruned(gate: FamiliarityGate, oldest: int, newest: int) -> FamiliarityGate:
     """Keep the first and the last clusters of each class, so that retraining cannot grow it for ever."""
     kept = np.zeros(len(gate.owners), dtype=bool)
     for owner in np.unique(gate.owners):
         clusters = np.flatnonzero(gate.owners == owner)
         kept[clusters[:oldest]] = kept[clusters[-newest:]] = True
-    return Gate(*(getattr(gate, field.name)[kept] for field in fields(Gate)))
+    return FamiliarityGate(*(getattr(gate, field.name)[kept] for field in fields(FamiliarityGate)))
 
 
 def _filled(points: Floats, missing: Mask) -> Floats:
@@ -61,7 +63,7 @@ def _filled(points: Floats, missing: Mask) -> Floats:
     return np.where(missing, means, points)
 
 
-def _cluster(label: int, points: Floats, missing: Mask, least_spread: float) -> Gate:
+def _cluster(label: int, points: Floats, missing: Mask, least_spread: float) -> FamiliarityGate:
     """A gate of one cluster: a Gaussian with a few principal factors and a spread for each feature."""
     centre = points.mean(axis=0)
     covariance = (points - centre).T @ (points - centre) / len(points)
@@ -71,6 +73,8 @@ def _cluster(label: int, points: Floats, missing: Mask, least_spread: float) -> 
     spreads = np.sqrt((covariance.diagonal() - (factors**2).sum(axis=0)).clip(0) + least_spread**2)
     spreads[np.tile(missing.mean(axis=0) > 0.5, 2)] = _UNSEEN_SPREAD
     factors, spreads = factors.astype(np.float16), spreads.astype(np.float16)  # to keep the bundle small
-    gate = Gate(np.array([label]), centre.astype(np.float32)[None], factors[None], spreads[None], np.ones(1))
+    gate = FamiliarityGate(
+        np.array([label]), centre.astype(np.float32)[None], factors[None], spreads[None], np.ones(1)
+    )
     radius = np.quantile(gate.distances(points, missing, label), _RADIUS_QUANTILE)
     return replace(gate, radii=np.array([max(radius, 1.0)]))

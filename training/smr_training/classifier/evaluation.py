@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import Mask, Rows
-from smr_edge.diagnosis.recognition import recognise
-from smr_edge.diagnosis.recognition_model import Answers, Model
+from smr_edge.diagnosis.recognition.classifier import Answers, ConditionClassifier
+from smr_edge.diagnosis.recognition.features import Mask, Rows
+from smr_edge.diagnosis.recognition.recogniser import recognise
 from smr_training.classifier.augmentation import with_noise
 from smr_training.classifier.runs import UNLABELLED, LabelledRuns
 
@@ -85,7 +85,7 @@ def share(flags: Mask) -> float:
     return float(flags.mean()) if len(flags) else np.nan
 
 
-def try_out(model: Model, data: LabelledRuns) -> Trial:
+def try_out(model: ConditionClassifier, data: LabelledRuns) -> Trial:
     """Stream the runs through the model as the box would."""
     return Trial(data, recognise(model, data.values, data.times_s, data.runs))
 
@@ -150,7 +150,7 @@ class Evaluation:
         return {name: round(score, 5) for name, score in scores.items() if not np.isnan(score)}
 
 
-def evaluate(model: Model, test: LabelledRuns) -> Evaluation:
+def evaluate(model: ConditionClassifier, test: LabelledRuns) -> Evaluation:
     """Try the model on the test runs as recorded, and under each disturbance."""
     variants = {
         "As recorded": test,
@@ -163,7 +163,7 @@ def evaluate(model: Model, test: LabelledRuns) -> Evaluation:
     return Evaluation({name: try_out(model, data) for name, data in variants.items()}, stuck, missing)
 
 
-def _sweep(model: Model, data: LabelledRuns, stuck: bool) -> dict[str, float]:
+def _sweep(model: ConditionClassifier, data: LabelledRuns, stuck: bool) -> dict[str, float]:
     """Accuracy with each channel failed in turn. With few runs, several channels step side by side."""
     accuracies: list[float] = []
     at_once = int(np.clip(200 / len(data.runs), 1, 1 + 500_000 / len(data.labels)))

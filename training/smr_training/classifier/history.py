@@ -8,9 +8,9 @@ import numpy as np
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import Mask, Rows
-from smr_edge.diagnosis.recognition import check_period, due_rows
-from smr_edge.diagnosis.recognition_model import MOST_MISSING_SHARE, Model
+from smr_edge.diagnosis.recognition.classifier import MOST_MISSING_SHARE, ConditionClassifier
+from smr_edge.diagnosis.recognition.features import Mask, Rows
+from smr_edge.diagnosis.recognition.recogniser import check_period, due_rows
 from smr_edge.tables.cells import TEXT, Column
 from smr_edge.tables.table import Table
 from smr_training.classifier.runs import Columns, LabelledRuns, encode_labels, input_names, readings_of
@@ -39,7 +39,7 @@ def read_history(
 
     The sensors in `columns.ignore` are left out throughout.
     """
-    model, names = Model.of(current), current.input_names
+    model, names = ConditionClassifier.of(current), current.input_names
     check_period(current, table.period_s(columns.time, columns.group), table.source)
     times_s = table.times_s(columns.time, columns.group, model.period_s)
     values, cells, left_out = _readings_and_labels(table, intervals, columns, names, times_s, lead_days)

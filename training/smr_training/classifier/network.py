@@ -17,7 +17,7 @@ from sklearn.neural_network import MLPClassifier
 from smr_edge.bundles.network import Network
 from smr_edge.core.errors import OperationError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import Rows, Singles
+from smr_edge.diagnosis.recognition.features import Rows, Singles
 from smr_training.classifier.recipe import Recipe
 
 _FIRST_RATE, _FIRST_RATE_TUNING, _LAST_RATE = 4e-3, 5e-4, 5e-5

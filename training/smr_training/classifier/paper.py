@@ -13,9 +13,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
 from smr_edge.bundles.bundle import Bundle
-from smr_edge.diagnosis.features import FeatureMap, Mask
-from smr_edge.diagnosis.recognition_gate import Gate
-from smr_edge.diagnosis.recognition_model import Model
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
+from smr_edge.diagnosis.recognition.familiarity import FamiliarityGate
+from smr_edge.diagnosis.recognition.features import FeatureMap, Mask
 from smr_training.classifier.network import export_network
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns
@@ -63,12 +63,12 @@ def train_paper(data: LabelledRuns, chosen: Mask, recipe: Recipe) -> Bundle:
             )
 
     outputs, unused = network.predict(standard[test]), np.zeros(0)
-    model = Model(
+    model = ConditionClassifier(
         recipe.settings_for(data).model_copy(update={"recipe": "paper"}),
         data.period_s,
         export_network(network, standard[test], outputs),
         FeatureMap(mean, spread, unused, unused),
-        Gate(np.zeros(0, np.intp), unused, unused, unused, unused),
+        FamiliarityGate(np.zeros(0, np.intp), unused, unused, unused, unused),
         transitions=unused,
         calibration=unused,
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from smr_edge.diagnosis.recognition_model import Settings
+from smr_edge.diagnosis.recognition.classifier import ClassifierSettings
 from smr_training.classifier.runs import LabelledRuns
 
 _DEBOUNCED_SHARE = 0.25  # of the mean spell of a class, at most; a longer wait would miss much of it
@@ -28,7 +28,7 @@ class Recipe:
     debounce_s: float | None = None
     fault_certainty: float = 0.0
 
-    def settings_for(self, data: LabelledRuns) -> Settings:
+    def settings_for(self, data: LabelledRuns) -> ClassifierSettings:
         """The box's settings for this data.
 
         Time constants grow with the sample period. Debounce times do not: at long periods one row is enough.
@@ -38,7 +38,7 @@ class Recipe:
         if debounce_s is None:
             labelled_s = (data.labels >= 0).sum() * data.period_s
             debounce_s = min(3 * quick_s, _DEBOUNCED_SHARE * labelled_s / data.episodes().sum())
-        return Settings(
+        return ClassifierSettings(
             classes=data.classes,
             healthy=data.healthy,
             excuses_one_channel=self.false_readings,

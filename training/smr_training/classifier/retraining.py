@@ -8,8 +8,8 @@ from sklearn.metrics import pairwise_distances_argmin
 
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.errors import InputError
-from smr_edge.diagnosis.features import Mask, Rows, Singles
-from smr_edge.diagnosis.recognition_model import Model, Settings
+from smr_edge.diagnosis.recognition.classifier import ClassifierSettings, ConditionClassifier
+from smr_edge.diagnosis.recognition.features import Mask, Rows, Singles
 from smr_training.classifier.augmentation import Examples, balanced_rows, joined, smoothed_examples
 from smr_training.classifier.clusters import fit_gate, merged, pruned
 from smr_training.classifier.evaluation import Trial, share, try_out
@@ -82,7 +82,7 @@ class Retraining(NamedTuple):
 
 def retrain(current: Bundle, history: LabelledRuns, seed: int = 0) -> Retraining:
     """Adapt the model to the history's early rows. Check it on the later ones and on its stored examples."""
-    old = Model.of(current)
+    old = ConditionClassifier.of(current)
     trained_on, held_out = (
         unpack(name, current.arrays, old.features, current.source) for name in (TRAINING_SET, VALIDATION_SET)
     )
@@ -138,8 +138,8 @@ def _later_rows(history: LabelledRuns, known: int) -> Mask:
 
 
 def _tuned(
-    old: Model,
-    settings: Settings,
+    old: ConditionClassifier,
+    settings: ClassifierSettings,
     recent: Examples,
     trained_on: Examples,
     recipe: Recipe,
@@ -168,7 +168,9 @@ def _tuned(
     return fit_network(draw, replace(recipe, epochs=_EPOCHS), start=old.onnx)
 
 
-def _with_new_clusters(old: Model, early: LabelledRuns, recent: Examples, recipe: Recipe) -> Model:
+def _with_new_clusters(
+    old: ConditionClassifier, early: LabelledRuns, recent: Examples, recipe: Recipe
+) -> ConditionClassifier:
     """The model with a gate that also takes the recent rows as familiar, and with any new classes."""
     known = len(old.settings.classes)
     gate = fit_gate(old.features, recent, recipe)
@@ -186,7 +188,7 @@ def _with_new_clusters(old: Model, early: LabelledRuns, recent: Examples, recipe
 
 
 def _faults_with_drift(
-    old: Model, trained_on: Examples, recent: Examples, count: int, rng: np.random.Generator
+    old: ConditionClassifier, trained_on: Examples, recent: Examples, count: int, rng: np.random.Generator
 ) -> Examples:
     """Earlier faults with the plant's drift added. Without them, drift would come to mean healthy."""
     healthy = np.flatnonzero(old.healthy)
@@ -205,12 +207,12 @@ def _faults_with_drift(
     return faults._replace(means=faults.means + drifts[:, None])
 
 
-def _probabilities(model: Model, examples: Examples) -> Singles:
+def _probabilities(model: ConditionClassifier, examples: Examples) -> Singles:
     features = model.features.for_network(model.features.deviations(examples.means), examples.missing)
     return model.network(features)
 
 
-def _likeliest_classes(model: Model, examples: Examples) -> Rows:
+def _likeliest_classes(model: ConditionClassifier, examples: Examples) -> Rows:
     return _probabilities(model, examples).argmax(axis=1)
 
 
@@ -230,7 +232,9 @@ def _on_later_rows(*trials: Trial) -> list[Check]:
     ]
 
 
-def _on_earlier_examples(old: Model, new: Model, trained_on: Examples, held_out: Examples) -> list[Check]:
+def _on_earlier_examples(
+    old: ConditionClassifier, new: ConditionClassifier, trained_on: Examples, held_out: Examples
+) -> list[Check]:
     """Check that the candidate still names the examples that the current model stores."""
 
     def check(name: str, examples: Examples, tolerance: float) -> Check:
@@ -253,7 +257,7 @@ def _on_earlier_examples(old: Model, new: Model, trained_on: Examples, held_out:
     ]
 
 
-def _kept(earlier: Examples, added: Examples, model: Model) -> Examples:
+def _kept(earlier: Examples, added: Examples, model: ConditionClassifier) -> Examples:
     """Every fault example stays. Of each healthy class, the oldest and the newest do."""
     every = joined([earlier, added])
     kept = ~model.healthy[every.labels]

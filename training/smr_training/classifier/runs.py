@@ -10,7 +10,7 @@ import numpy as np
 from smr_edge.bundles.bundle import Input, digest_of
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import LARGEST_READING, Mask, Rows
+from smr_edge.diagnosis.recognition.features import LARGEST_READING, Mask, Rows
 from smr_edge.tables.cells import Column
 from smr_edge.tables.table import Table
 from smr_training.columns import sensor_columns

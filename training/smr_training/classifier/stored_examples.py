@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from smr_edge.core.errors import InputError
-from smr_edge.diagnosis.features import FeatureMap, Rows
+from smr_edge.diagnosis.recognition.features import FeatureMap, Rows
 from smr_training.classifier.augmentation import Examples
 
 # Rounded in compressed units: a level to 0.2 %, a rate to 6 %. Whole numbers compress well.

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from smr_edge.bundles.bundle import Bundle
-from smr_edge.diagnosis.recognition_model import Model
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_training.classifier.evaluation import Evaluation, evaluate
 from smr_training.classifier.paper import train_paper
 from smr_training.classifier.recipe import Recipe
@@ -66,7 +66,7 @@ def run_study(data: LabelledRuns, recipe: Recipe, methods: Sequence[str] = METHO
             bundle = train_paper(data, study.split.training | study.split.validation, recipe)
         else:
             bundle = train(data, study.split, recipe)
-        evaluation = evaluate(Model.of(bundle), data.only(study.split.test))
+        evaluation = evaluate(ConditionClassifier.of(bundle), data.only(study.split.test))
         study.evaluations[method] = evaluation
         study.bundles[method] = with_scores(bundle, bundle.manifest.scores | evaluation.scores())
     return study

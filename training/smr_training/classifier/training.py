@@ -11,9 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from smr_edge.bundles.bundle import Bundle, Manifest
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import FeatureMap, Mask, Rows, Singles
-from smr_edge.diagnosis.recognition import recognise
-from smr_edge.diagnosis.recognition_model import Answers, Model, Settings
+from smr_edge.diagnosis.recognition.classifier import Answers, ClassifierSettings, ConditionClassifier
+from smr_edge.diagnosis.recognition.features import FeatureMap, Mask, Rows, Singles
+from smr_edge.diagnosis.recognition.recogniser import recognise
 from smr_training.classifier.augmentation import (
     Examples,
     balanced_rows,
@@ -74,7 +74,7 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
         return network_rows(features, settings, drawn, recipe, rng)
 
     familiar = joined([balanced() for _ in range(_GATE_COPIES)])
-    model = Model(
+    model = ConditionClassifier(
         settings,
         data.period_s,
         fit_network(draw, recipe),
@@ -90,7 +90,9 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
     return make_bundle(model, data, recipe, kept)
 
 
-def make_bundle(model: Model, data: LabelledRuns, recipe: Recipe, kept: Mapping[str, NDArray[Any]]) -> Bundle:
+def make_bundle(
+    model: ConditionClassifier, data: LabelledRuns, recipe: Recipe, kept: Mapping[str, NDArray[Any]]
+) -> Bundle:
     """The model as a bundle. `kept` holds further arrays to store: the examples for retraining."""
     manifest = Manifest(
         kind="classifier",
@@ -112,7 +114,11 @@ def epoch_rows(data: LabelledRuns, recipe: Recipe) -> int:
 
 
 def network_rows(
-    features: FeatureMap, settings: Settings, examples: Examples, recipe: Recipe, rng: np.random.Generator
+    features: FeatureMap,
+    settings: ClassifierSettings,
+    examples: Examples,
+    recipe: Recipe,
+    rng: np.random.Generator,
 ) -> tuple[Singles, Rows]:
     """Augment the examples as the recipe asks, and give the network's inputs and their labels."""
     if recipe.severity_spread:
@@ -168,7 +174,9 @@ def fit_transitions(data: LabelledRuns) -> Floats:
     return np.maximum(counts / counts.sum(axis=1, keepdims=True), floors)
 
 
-def _calibrated(model: Model, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe) -> Model:
+def _calibrated(
+    model: ConditionClassifier, training: LabelledRuns, validation: LabelledRuns, recipe: Recipe
+) -> ConditionClassifier:
     """Set the gate's threshold, and fit the confidence to how often validation rows were right."""
     rng = np.random.default_rng(recipe.seed)
 

@@ -14,7 +14,7 @@ from smr_edge.core.frame import Floats
 from smr_edge.margins.fuel import CONDUCTIVITY, TEMPERATURE
 from smr_edge.margins.gaussian import Kernel, Posterior, Shape
 from smr_edge.margins.regressors import Process
-from smr_edge.margins.surrogate import Z_95, Axis, Settings
+from smr_edge.margins.surrogate import Z_95, Axis, SurrogateSettings
 from smr_training.fuel.sources import Source
 from smr_training.surrogate.axes import standard_axis
 from smr_training.surrogate.process import Search, condition, fit_kernel
@@ -124,7 +124,7 @@ def fuse(
         posterior = condition(kernel, points.x, points.y, points.errors(lengths, shape, inflation, scatter))
         inflation = _disagreement(points, posterior, scatter)
     posterior = condition(kernel, points.x, points.y, points.errors(lengths, shape, inflation, scatter))
-    settings = Settings(
+    settings = SurrogateSettings(
         version=2,
         target=CONDUCTIVITY,
         unit="W/mK",

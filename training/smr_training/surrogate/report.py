@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from smr_edge.bundles.bundle import Bundle
-from smr_edge.margins.surrogate import Settings, Surrogate
+from smr_edge.margins.surrogate import Surrogate, SurrogateSettings
 from smr_edge.margins.surrogate_tables import split_targets
 from smr_training.report import Grid, Plot, Section, new_figure, write_report
 from smr_training.surrogate.training import Validation
@@ -15,14 +15,14 @@ _WEAK_R2 = 0.1
 _SHUFFLED_ROWS = 200
 
 
-def _method_name(settings: Settings) -> str:
+def _method_name(settings: SurrogateSettings) -> str:
     if settings.method != "blend":
         return settings.method
     members = (f"{100 * weight:.0f} % {method}" for method, weight in settings.weights.items())
     return f"a blend of {', '.join(members)}"
 
 
-def _methods_grid(settings: Settings, scores: dict[str, Any]) -> Grid:
+def _methods_grid(settings: SurrogateSettings, scores: dict[str, Any]) -> Grid:
     rows: list[tuple[object, ...]] = []
     if baseline := scores.get("baseline"):
         rows.append(("baseline", baseline["rmse"], f"{baseline['r2']:.4f}", "", ""))
@@ -35,7 +35,7 @@ def _methods_grid(settings: Settings, scores: dict[str, Any]) -> Grid:
     return Grid(("method", "RMSE", "R²", "loss", ""), rows)
 
 
-def _result_lines(settings: Settings, scores: dict[str, Any]) -> list[str]:
+def _result_lines(settings: SurrogateSettings, scores: dict[str, Any]) -> list[str]:
     lines = [
         f"{settings.target}: {_method_name(settings)} on a {settings.target_axis.warp} scale, from "
         f"{scores['rows']:,} rows in {scores['groups']:,} groups; "
@@ -60,7 +60,7 @@ def summary_lines(bundle: Bundle) -> list[str]:
     """For each target: the columns used, each method's error, and the model that was chosen."""
     lines: list[str] = []
     for target, own in split_targets(bundle).items():
-        settings = Settings.model_validate(own.manifest.settings)
+        settings = SurrogateSettings.model_validate(own.manifest.settings)
         scores: dict[str, Any] = own.manifest.scores
         lines += [*([""] if lines else []), f"{target} from {', '.join(own.input_names)}"]
         if "methods" in scores:  # a fuel model is not cross-validated
@@ -69,7 +69,7 @@ def summary_lines(bundle: Bundle) -> list[str]:
     return lines
 
 
-def _errors_plot(settings: Settings, validation: Validation) -> Plot:
+def _errors_plot(settings: SurrogateSettings, validation: Validation) -> Plot:
     figure = new_figure(height_in=3.8)
     parity, errors = figure.subplots(1, 2)
     truth, mean, covered = validation.truth, validation.mean, validation.covered

@@ -8,7 +8,7 @@ import numpy as np
 from smr_edge.bundles.bundle import Bundle, Input, Manifest, digest_of
 from smr_edge.core.frame import Floats
 from smr_edge.margins.regressors import Blend, Parameters
-from smr_edge.margins.surrogate import GROUP_ERRORS, LANDMARKS, LOCAL_ERROR, Flags, Settings
+from smr_edge.margins.surrogate import GROUP_ERRORS, LANDMARKS, LOCAL_ERROR, Flags, SurrogateSettings
 from smr_edge.margins.surrogate_tables import accuracy
 from smr_training.surrogate.domain import domain_of
 from smr_training.surrogate.intervals import Calibration, calibrate, fifths
@@ -68,7 +68,7 @@ def train_surrogate(samples: Samples, options: Options | None = None, origin: st
         parts[LOCAL_ERROR] = calibration.local_error.export()
     beside = Parameters.joined(parts)
     arrays = {LANDMARKS: domain.landmarks, GROUP_ERRORS: calibration.group_errors}
-    settings = Settings(
+    settings = SurrogateSettings(
         version=2,
         target=samples.target,
         unit=samples.units.get(samples.target),

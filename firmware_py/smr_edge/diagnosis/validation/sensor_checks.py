@@ -1,17 +1,15 @@
 """The checks that judge a channel by its own history. Arrays are (channels,) or (channels, runs)."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
-from numpy.typing import NDArray
 
 from smr_edge.config.diagnosis import Sensor
 from smr_edge.config.plant import Channel
-from smr_edge.core.frame import Codes, Floats, Quality
+from smr_edge.core.frame import Codes, Flags, Floats, Quality
+from smr_edge.core.state import Saved, Stateful
 from smr_edge.diagnosis.formulas import per_variable
-from smr_edge.diagnosis.memory import Remembering
-
-Flags = NDArray[np.bool_]
 
 NOISE_SIGMAS = 9.0  # of a difference between two samples: 6.4 of its own deviations
 OVER_RANGE = 0.005  # of the span; a transmitter reads a little past its ends
@@ -37,22 +35,20 @@ def _spike_size(channel: Channel, sensor: Sensor) -> float:
     return max(DEFAULT_SPIKE * (channel.high - channel.low), 2 * NOISE_SIGMAS * channel.noise)
 
 
-class JumpChecks(Remembering):
+class JumpChecks(Stateful):
     """Range, rate and spike, in every cycle.
 
     A lone jump is withheld until the next fresh value shows whether it was a spike or a real step.
     """
 
-    _remembered = (
-        "_last",
-        "_unseen_s",
-        "_doubted",
-        "_believe_until_s",
-        "_spikes",
-        "_erratic",
-        "_time_s",
-        "_calm",
-    )
+    _last: Annotated[Floats, Saved("last")]
+    _unseen_s: Annotated[Floats, Saved("unseen_s")]
+    _doubted: Annotated[Floats, Saved("doubted")]
+    _believe_until_s: Annotated[Floats, Saved("believe_until_s")]
+    _spikes: Annotated[Floats, Saved("spikes")]
+    _erratic: Annotated[Flags, Saved("erratic")]
+    _time_s: Annotated[float, Saved("time_s")]
+    _calm: Annotated[bool, Saved("calm")]
 
     def __init__(
         self, channels: Sequence[Channel], sensors: Sequence[Sensor], update_s: float, batch: tuple[int, ...]
@@ -123,10 +119,13 @@ class JumpChecks(Remembering):
         return quality, erratic | ~brief
 
 
-class NoiseCheck(Remembering):
+class NoiseCheck(Stateful):
     """One channel alone that keeps jumping back and forth, far beyond its noise, is erratic."""
 
-    _remembered = ("_last", "_last_step", "_share", "_noisy")
+    _last: Annotated[Floats, Saved("last")]
+    _last_step: Annotated[Floats, Saved("last_step")]
+    _share: Annotated[Floats, Saved("share")]
+    _noisy: Annotated[Flags, Saved("noisy")]
 
     def __init__(
         self, channels: Sequence[Channel], sensors: Sequence[Sensor], batch: tuple[int, ...]
@@ -147,13 +146,15 @@ class NoiseCheck(Remembering):
         return self._noisy
 
 
-class FrozenCheck(Remembering):
+class FrozenCheck(Stateful):
     """A value that stands exactly still, where its noise should show, is frozen.
 
     A channel without noise, at zero, at an end of its range or too coarse to show its noise may stand still.
     """
 
-    _remembered = ("_last", "_still_s", "_finest_step")
+    _last: Annotated[Floats, Saved("last")]
+    _still_s: Annotated[Floats, Saved("still_s")]
+    _finest_step: Annotated[Floats, Saved("finest_step")]
 
     def __init__(
         self, channels: Sequence[Channel], sensors: Sequence[Sensor], update_s: float, batch: tuple[int, ...]

@@ -1,20 +1,22 @@
 """Where on the graph the plant is, from its measurements and its recognised condition."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from smr_edge.config.checks import Checks
 from smr_edge.config.graph import Edge, GraphConfig, Node
 from smr_edge.config.plant import PlantConfig
 from smr_edge.config.schema import Band
-from smr_edge.core.findings import Recognition
+from smr_edge.core.findings import PlannedTransition, Ramp, Recognition
 
 _SAME_SHARE = 2e-3  # of a set point's range
 
 
 @dataclass(frozen=True)
-class Point:
+class OperatingPoint:
+    """A node of the graph, with its set points and channels looked up by number."""
+
     node: Node
     setpoints: dict[int, float]
     arrive: Checks
@@ -22,15 +24,22 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Leg:
+class Transition:
+    """An edge of the graph, with the ramps that it takes."""
+
     edge: Edge
-    moves: tuple[tuple[int, float, float], ...]  # set point, its final value, its rate per second
-    unchanged: tuple[bool, ...]  # for each move: both ends have the same value, so rounding is no move
+    ramps: tuple[Ramp, ...]
+    unchanged: tuple[bool, ...]  # for each ramp: both ends have the same value, so rounding is no move
     corridor: Checks  # the span between both ends' arrival bands
     permissives: Checks
     conditions: frozenset[str]
     increases: bool
     time_limit_s: float
+    settle_s: float  # at its end
+
+    @property
+    def planned(self) -> PlannedTransition:
+        return PlannedTransition(self.ramps, self.settle_s)
 
 
 def _agrees(recognition: Recognition | None, conditions: frozenset[str]) -> bool:
@@ -39,7 +48,9 @@ def _agrees(recognition: Recognition | None, conditions: frozenset[str]) -> bool
     return not recognition.unknown and recognition.condition in conditions
 
 
-class Atlas:
+class OperatingMap:
+    """The graph's operating points and transitions, and where given readings lie among them."""
+
     def __init__(self, plant: PlantConfig, graph: GraphConfig, edges: Mapping[str, Edge]) -> None:
         self._plant = plant
         self._same = [_SAME_SHARE * (point.high - point.low) for point in plant.setpoints]
@@ -48,7 +59,7 @@ class Atlas:
         for edge in edges.values():
             nearby[edge.target].update(edge.conditions)
         self.points = {
-            name: Point(
+            name: OperatingPoint(
                 node,
                 {plant.setpoint_index[point]: value for point, value in node.setpoints.items()},
                 Checks(plant, node.arrive),
@@ -56,33 +67,47 @@ class Atlas:
             )
             for name, node in graph.nodes.items()
         }
-        self.legs = {name: self._leg(edge) for name, edge in edges.items()}
+        self.transitions = {name: self._transition(edge, edges.values()) for name, edge in edges.items()}
 
-    def _leg(self, edge: Edge) -> Leg:
+    def _transition(self, edge: Edge, all_edges: Iterable[Edge]) -> Transition:
         source, target = self.points[edge.source], self.points[edge.target]
-        setpoints = self._plant.setpoints
+        parallel = [
+            other for other in all_edges if (other.source, other.target) == (edge.source, edge.target)
+        ]
+        ramps = tuple(
+            Ramp(
+                index,
+                goal,
+                self._rate_per_s(edge, index),
+                min(self._rate_per_s(each, index) for each in parallel),
+            )
+            for index, goal in target.setpoints.items()
+        )
+        changes = [goal - source.setpoints.get(index, goal) for index, goal in target.setpoints.items()]
         corridor = {
             name: Band.model_construct(min=min(band.min, other.min), max=max(band.max, other.max))
             for name, band in source.node.arrive.items()
             if (other := target.node.arrive.get(name))
         }
         ends = [source.node.condition, target.node.condition]
-        return Leg(
-            edge,
-            tuple(
-                (index, value, edge.ramps.get(setpoints[index].name, setpoints[index].rate_per_s or math.inf))
-                for index, value in target.setpoints.items()
+        return Transition(
+            edge=edge,
+            ramps=ramps,
+            unchanged=tuple(source.setpoints.get(index) == goal for index, goal in target.setpoints.items()),
+            corridor=Checks(self._plant, corridor),
+            permissives=Checks(self._plant, edge.permissives),
+            conditions=frozenset(name for name in (*ends, *edge.conditions) if name and all(ends)),
+            increases=any(
+                change * self._signs[index] > 0
+                for index, change in zip(target.setpoints, changes, strict=True)
             ),
-            tuple(source.setpoints.get(index) == value for index, value in target.setpoints.items()),
-            Checks(self._plant, corridor),
-            Checks(self._plant, edge.permissives),
-            frozenset(name for name in (*ends, *edge.conditions) if name and all(ends)),
-            any(
-                (value - source.setpoints.get(index, value)) * self._signs[index] > 0
-                for index, value in target.setpoints.items()
-            ),
-            edge.time_limit_s or 2 * edge.time + 300.0,
+            time_limit_s=edge.time_limit_s or 2 * edge.time + 300.0,
+            settle_s=target.node.settle_s,
         )
+
+    def _rate_per_s(self, edge: Edge, index: int) -> float:
+        setpoint = self._plant.setpoints[index]
+        return edge.ramps.get(setpoint.name, setpoint.rate_per_s or math.inf)
 
     def is_same(self, index: int, current: float, value: float) -> bool:
         """Whether a set point that reads `current` is at `value`, allowing for the plant's rounding."""
@@ -121,6 +146,13 @@ class Atlas:
                 lowered[index] = value
         return lowered
 
+    def partway(self, current: Sequence[float], proposal: Sequence[float], share: float) -> list[float]:
+        """The set points after a share of a move. A discrete one cannot move in part, so it moves whole."""
+        return [
+            wanted if point.discrete else present + share * (wanted - present)
+            for point, present, wanted in zip(self._plant.setpoints, current, proposal, strict=True)
+        ]
+
     def edges_leaving(self, shutdown: Mapping[str, float]) -> set[str]:
         """The edges that start the plant: from a point at the shutdown's set points to one above them."""
         limits = {self._plant.setpoint_index[name]: value for name, value in shutdown.items()}
@@ -133,47 +165,50 @@ class Atlas:
         }
         return {
             name
-            for name, leg in self.legs.items()
-            if leg.edge.source in stopped and leg.edge.target not in stopped
+            for name, transition in self.transitions.items()
+            if transition.edge.source in stopped and transition.edge.target not in stopped
         }
 
     def point_at(
         self, values: Sequence[float], current: Sequence[float], recognition: Recognition | None
     ) -> str | None:
+        """The operating point whose arrival bands, set points and condition the plant meets, if any."""
         for name, point in self.points.items():
             here = not point.arrive.unmet(values) and self.is_set_to(name, current)
             if here and _agrees(recognition, point.conditions):
                 return name
         return None
 
-    def legs_through(
+    def transitions_through(
         self,
         values: Sequence[float],
         current: Sequence[float],
         recognition: Recognition | None,
-        flying: str | None,
+        under_way: str | None,
     ) -> dict[str, float]:
-        """The edges that pass through the plant's present state, each with the share still to fly."""
+        """The edges that pass through the plant's present state, each with the share still to go."""
         shares = {}
-        for name, leg in self.legs.items():
-            on_it = name == flying or (not leg.corridor.unmet(values) and self._switches_fit(leg, current))
-            if on_it and _agrees(recognition, leg.conditions):
-                shares[name] = self._share_left(leg, current)
+        for name, transition in self.transitions.items():
+            on_it = name == under_way or (
+                not transition.corridor.unmet(values) and self._switches_fit(transition, current)
+            )
+            if on_it and _agrees(recognition, transition.conditions):
+                shares[name] = self._share_left(transition, current)
         return shares
 
-    def _switches_fit(self, leg: Leg, current: Sequence[float]) -> bool:
-        start = self.points[leg.edge.source].setpoints
+    def _switches_fit(self, transition: Transition, current: Sequence[float]) -> bool:
+        start = self.points[transition.edge.source].setpoints
         return all(
             current[index] in (value, start.get(index, current[index]))
-            for index, value, rate_per_s in leg.moves
+            for index, value, rate_per_s, _ in transition.ramps
             if rate_per_s == math.inf
         )
 
-    def _share_left(self, leg: Leg, current: Sequence[float]) -> float:
-        start = self.points[leg.edge.source].setpoints
+    def _share_left(self, transition: Transition, current: Sequence[float]) -> float:
+        start = self.points[transition.edge.source].setpoints
         shares = [
             abs((value - current[index]) / (value - start[index]))
-            for index, value, _ in leg.moves
+            for index, value, *_ in transition.ramps
             if start.get(index, value) != value
         ]
         return min(1.0, max(shares, default=1.0))

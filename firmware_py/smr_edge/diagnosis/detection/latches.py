@@ -1,22 +1,21 @@
 """What balances and models share: when a residual may be judged, and when an alarm begins and ends."""
 
+from typing import Annotated
+
 import numpy as np
-from numpy.typing import NDArray
 
-from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.memory import Remembering
-
-Flags = NDArray[np.bool_]
+from smr_edge.core.frame import Flags, Floats
+from smr_edge.core.state import Saved, Stateful
 
 CLEAR = 0.6  # of the threshold
 BLIND_S = 3.0  # a gap this short does not make a residual settle again
 BLIND_COST = 10.0  # seconds of settling that each second of a gap undoes
 
 
-class Settling(Remembering):
+class Settling(Stateful):
     """A residual is judged once its condition has held, with good inputs, for its settling time."""
 
-    _remembered = ("_held_s",)
+    _held_s: Annotated[Floats, Saved("held_s")]
 
     def __init__(self, settle_s: Floats, shape: tuple[int, ...], period_s: float) -> None:
         self._settle_s = settle_s
@@ -31,10 +30,11 @@ class Settling(Remembering):
         return holds & known & (self._held_s >= self._settle_s)
 
 
-class Alarms(Remembering):
+class AnomalyLatches(Stateful):
     """On above a score of 1 and off below `CLEAR`. An event dates from when its score last passed that."""
 
-    _remembered = ("active", "since_s")
+    active: Annotated[Flags, Saved("active")]
+    since_s: Annotated[Floats, Saved("since_s")]
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.active = np.zeros(shape, bool)

@@ -1,27 +1,42 @@
 """The detection stage: balances and empirical models in, anomaly events out."""
 
+from typing import Annotated
+
 import numpy as np
+from pydantic import BeforeValidator, PlainSerializer
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.plant import PlantConfig
-from smr_edge.core.findings import Anomaly, Detection, Readings, Residual, State
+from smr_edge.core.findings import Anomaly, Detection, Readings, Residual
 from smr_edge.core.frame import Codes, Floats, Quality
-from smr_edge.diagnosis.balances import Balances
-from smr_edge.diagnosis.blame import Verdict, blame, sensitivities
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.core.timer import PeriodTimer
+from smr_edge.diagnosis.detection.balances import Balances
+from smr_edge.diagnosis.detection.blame import Verdict, blame, sensitivities
+from smr_edge.diagnosis.detection.empirical_models import EmpiricalModels
+from smr_edge.diagnosis.detection.latches import AnomalyLatches
 from smr_edge.diagnosis.formulas import in_run
-from smr_edge.diagnosis.memory import Remembering, Ticker
-from smr_edge.diagnosis.models import Models
-from smr_edge.diagnosis.sequential import Alarms
 
 REVIEW_TICKS = 10  # how often the blame for a standing alarm is reconsidered
 TOGETHER_S = 60.0
 _VIRTUAL = int(Quality.VIRTUAL)
+# A key in JSON cannot be a tuple, so the verdicts are stored as a list of pairs.
+_SAVED_AS_PAIRS = PlainSerializer(lambda verdicts: list(verdicts.items()))
+_READ_FROM_PAIRS = BeforeValidator(lambda pairs: {tuple(place): verdict for place, verdict in pairs})
 
 
-class Detector(Remembering):
+class Detector(Stateful):
     """With `runs`, `advance` takes arrays of shape (channels, runs) and watches the runs side by side."""
 
-    _remembered = ("_ticker", "_balances", "_models", "alarms", "scores", "_ticks", "_time_s")
+    _timer: Annotated[PeriodTimer, Saved("timer")]
+    _balances: Annotated[Balances, Saved("balances")]
+    _models: Annotated[EmpiricalModels, Saved("models")]
+    alarms: Annotated[AnomalyLatches, Saved("latches")]
+    scores: Annotated[Floats, Saved("scores")]
+    _ticks: Annotated[int, Saved("ticks")]
+    _time_s: Annotated[float, Saved("time_s")]
+    # By source and run.
+    _verdicts: Annotated[dict[tuple[int, ...], Verdict], _SAVED_AS_PAIRS, _READ_FROM_PAIRS, Saved("verdicts")]
 
     def __init__(
         self, plant: PlantConfig, config: DiagnosisConfig, period_s: float, runs: int | None = None
@@ -29,16 +44,16 @@ class Detector(Remembering):
         batch = () if runs is None else (runs,)
         self._channels = list(plant.channel_index)
         self._spans = np.array([channel.high - channel.low for channel in plant.channels])
-        self._ticker = Ticker(config.period_s, period_s)
+        self._timer = PeriodTimer(config.period_s, period_s)
         own_period_s = max(config.period_s, period_s)
         self._balances = Balances(self._channels, config, own_period_s, batch)
-        self._models = Models(plant, config, own_period_s, batch)
+        self._models = EmpiricalModels(plant, config, own_period_s, batch)
         self.sources = [*config.balances, *config.models]
         self._units = [balance.unit for balance in config.balances.values()]
         self._units += ["" for _ in config.models]
         self.scores = np.zeros((len(self.sources), *batch))
-        self.alarms = Alarms(self.scores.shape)
-        self._verdicts: dict[tuple[int, ...], Verdict] = {}  # by source and run
+        self.alarms = AnomalyLatches(self.scores.shape)
+        self._verdicts = {}
         self._ticks = 0
         self._time_s = np.nan
         self._latest = Detection()
@@ -50,7 +65,7 @@ class Detector(Remembering):
 
     def advance(self, time_s: float, values: Floats, quality: Codes) -> bool:
         """Take in one cycle, and say whether the detectors ran in it."""
-        elapsed_s = self._ticker.elapsed_s(time_s)
+        elapsed_s = self._timer.elapsed_s(time_s)
         if not elapsed_s or not self.sources:
             return False
         is_virtual = quality == _VIRTUAL
@@ -83,20 +98,15 @@ class Detector(Remembering):
             if place[1:] == run
         )
 
-    def snapshot(self) -> State:
-        verdicts = [
-            [list(place), list(each.channels), each.sensor, list(each.suspects), each.process_possible]
-            for place, each in self._verdicts.items()
-        ]
-        return super().snapshot() | {"verdicts": verdicts}
-
-    def restore(self, state: State) -> None:
-        super().restore(state)
-        self._verdicts = {
-            tuple(place): Verdict(tuple(rows), sensor, tuple(suspects), process_possible)
-            for place, rows, sensor, suspects, process_possible in state["verdicts"]
-        }
+    def after_restore(self) -> None:
         self._latest = self._detection() if self._ticks else Detection()
+
+    def inherit(self, predecessor: "Detector", new_model: str) -> None:
+        """Take over the state of a detector that differs in one model. That model keeps its own state."""
+        index = self.sources.index(new_model) - len(self._balances.names)
+        snapshot = predecessor.snapshot()
+        snapshot["models"]["each"][index] = self._models.each[index].snapshot()
+        self.restore(snapshot)
 
     def _review(self, values: Floats) -> None:
         earlier = self._verdicts

@@ -1,6 +1,6 @@
 """The first stage of a cycle: which readings can be trusted, and what stands in for the others."""
 
-from collections.abc import Iterable
+from typing import Annotated
 
 import numpy as np
 
@@ -9,9 +9,10 @@ from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact, Readings
 from smr_edge.core.frame import Codes, Floats, Frame, Quality
-from smr_edge.diagnosis.estimates import Estimates
-from smr_edge.diagnosis.memory import Remembering, Ticker
-from smr_edge.diagnosis.sensor_checks import FrozenCheck, JumpChecks, NoiseCheck
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.core.timer import PeriodTimer
+from smr_edge.diagnosis.validation.estimates import Estimates
+from smr_edge.diagnosis.validation.sensor_checks import FrozenCheck, JumpChecks, NoiseCheck
 
 FAILURES = {
     Quality.BAD: "is reported bad by its device",
@@ -23,10 +24,16 @@ FAILURES = {
 }
 
 
-class Validator(Remembering):
+class Validator(Stateful):
     """With `runs`, `check` takes arrays of shape (channels, runs) and judges the runs side by side."""
 
-    _remembered = ("_jumps", "_frozen", "_noise", "_estimates", "_ticker", "_standing", "_any_standing")
+    _jumps: Annotated[JumpChecks, Saved("jumps")]
+    _frozen: Annotated[FrozenCheck, Saved("frozen")]
+    _noise: Annotated[NoiseCheck, Saved("noise")]
+    _estimates: Annotated[Estimates, Saved("estimates")]
+    _timer: Annotated[PeriodTimer, Saved("timer")]
+    _standing: Annotated[Codes, Saved("standing")]
+    _any_standing: Annotated[bool, Saved("any_standing")]
 
     def __init__(
         self, plant: PlantConfig, config: DiagnosisConfig, period_s: float, runs: int | None = None
@@ -45,7 +52,7 @@ class Validator(Remembering):
         self._estimated_flags = [
             row for row, channel in enumerate(plant.channels) if channel.discrete and sensors[row].estimates
         ]
-        self._ticker = Ticker(config.period_s, period_s)
+        self._timer = PeriodTimer(config.period_s, period_s)
         self._standing = np.zeros((len(sensors), *batch), np.uint8)  # the verdicts of the slow checks
         self._any_standing = False
 
@@ -64,14 +71,10 @@ class Validator(Remembering):
             [self._names[row] for row in self._estimated_flags if abs(values[row] - virtual[row]) > 0.5]
         )
 
-    def set_aside(self, readings: Readings, names: Iterable[str]) -> Readings:
-        """The readings without the sensors that a detector blames, and with virtual values for them."""
-        values, quality = readings.values.copy(), readings.quality.copy()
-        for row in map(self._names.index, names):
-            if quality[row] == Quality.GOOD:
-                values[row] = self._estimates.virtual[row]
-                quality[row] = Quality.DISAGREES if np.isnan(values[row]) else Quality.VIRTUAL
-        return Readings(readings.time_s, values, quality, readings.facts, readings.disputed)
+    @property
+    def virtual_values(self) -> Floats:
+        """Each channel as estimated from the others, or NaN where it has no estimate."""
+        return self._estimates.virtual
 
     def check(self, time_s: float, values: Floats, quality: Codes) -> tuple[Floats, Codes, Codes | None]:
         """Validated values, their qualities, and why each sensor has failed (0 or None if it has not)."""
@@ -83,7 +86,7 @@ class Validator(Remembering):
             verdicts, lasting = self._jumps.judge(time_s, values)
             quality = np.where(quality == 0, verdicts, quality)
             values = np.where(quality == 0, values, np.nan)
-        if elapsed_s := self._ticker.elapsed_s(time_s):
+        if elapsed_s := self._timer.elapsed_s(time_s):
             self._check_slowly(elapsed_s, values)
         if lasting is None and not self._any_standing:
             return values, quality, None

@@ -5,33 +5,34 @@ Arrays are (variables,) for one run and (variables, runs) for many. A missing re
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from smr_edge.core.frame import Floats
+from smr_edge.core.frame import Flags, Floats
+from smr_edge.core.state import Saved, Stateful
 from smr_edge.diagnosis.formulas import per_variable
-from smr_edge.diagnosis.memory import Remembering
 
 Arrays = Mapping[str, NDArray[Any]]
 
 LONGEST_STEP = 2.5  # in periods; after a longer gap the earlier rows say nothing of the present one
 
 
-def likeliest_values(precision: Floats, centred: Floats, lost: NDArray[np.bool_]) -> Floats:
+def likeliest_values(precision: Floats, centred: Floats, lost: Flags) -> Floats:
     """The mean of the `lost` channels given the others, under a Gaussian of mean zero."""
     pull = precision[np.ix_(lost, ~lost)] @ centred[~lost]
     return -np.linalg.solve(precision[np.ix_(lost, lost)], pull).astype(float)
 
 
-class LinearPredictor(Remembering):
+class LinearPredictor(Stateful):
     """Residuals of three kinds: each channel by itself, given the others, and given the recent past.
 
     After them comes one for each channel in `frozen_tested`, which is 1 if its reading repeats exactly.
     """
 
-    _remembered = ("_window", "_rows")
+    _window: Annotated[Floats, Saved("window")]
+    _rows: Annotated[Floats, Saved("rows")]
 
     def __init__(self, arrays: Arrays, batch: tuple[int, ...]) -> None:
         self._weights, self._precision = arrays["weights"], arrays["precision"]
@@ -60,20 +61,22 @@ class LinearPredictor(Remembering):
         repeated = (self._window[:count] == self._window[count : 2 * count]) & ~missing
         return np.concatenate([residuals, repeated[self._frozen_tested]])
 
-    def _impute(self, columns: Floats, missing: NDArray[np.bool_]) -> None:
+    def _impute(self, columns: Floats, missing: Flags) -> None:
         """Give a missing channel its likeliest value, so that it is evidence of nothing."""
         for run in np.flatnonzero(missing.any(axis=0)):
             lost = missing[:, run]
             columns[lost, run] = likeliest_values(self._precision, columns[:, run], lost)
 
 
-class NetworkPredictor(Remembering):
+class NetworkPredictor(Stateful):
     """A network predicts the targets from low-passed inputs and, if autoregressive, its own last output.
 
     It never sees a measured target, so it cannot follow a fault.
     """
 
-    _remembered = ("inputs", "prediction", "_guessed")
+    inputs: Annotated[Floats, Saved("inputs")]
+    prediction: Annotated[Floats, Saved("prediction")]
+    _guessed: Annotated[float, Saved("guessed")]
 
     def __init__(self, arrays: Arrays, batch: tuple[int, ...]) -> None:
         self._hidden, self._output, self._feedback = arrays["hidden"], arrays["output"], arrays["feedback"]

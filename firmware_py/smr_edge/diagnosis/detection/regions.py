@@ -6,12 +6,14 @@ a box of such points in which the training rows dwelt. Outside every box the mod
 Arrays are (variables,) for one run and (variables, runs) for many. A missing reading is NaN.
 """
 
+from typing import Annotated
+
 import numpy as np
 from numpy.typing import NDArray
 
-from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.memory import Remembering
-from smr_edge.diagnosis.predictors import LONGEST_STEP, Arrays, likeliest_values
+from smr_edge.core.frame import Flags, Floats
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.diagnosis.detection.predictors import LONGEST_STEP, Arrays, likeliest_values
 
 OUTSIDE = -1  # in place of a region's number
 POINT_HELD_ROWS = 12  # a lost reading of the operating point is taken as unchanged for this long
@@ -30,20 +32,26 @@ def locate(lows: Floats, highs: Floats, points: Floats) -> NDArray[np.intp]:
     return np.where(inside.any(axis=-1), nearest, OUTSIDE)
 
 
-def apart(lows: Floats, highs: Floats) -> NDArray[np.bool_]:
+def apart(lows: Floats, highs: Floats) -> Flags:
     """(regions, regions): whether two boxes do not overlap, so that going between them is a jump."""
     above = (lows[:, None] > highs).any(axis=-1)
     return np.asarray(above | above.T)
 
 
-class RegionalPredictor(Remembering):
+class RegionalPredictor(Stateful):
     """Gives the residuals of the present region, each in units of its healthy spread in that region.
 
     As in `LinearPredictor`, they are each channel by itself, given the others, and given the recent past.
     The channels of the operating point have no residuals of their own.
     """
 
-    _remembered = ("_window", "_rows", "_point", "_point_age_rows", "_away_rows", "_unsettled_rows", "region")
+    _window: Annotated[Floats, Saved("window")]
+    _rows: Annotated[Floats, Saved("rows")]
+    _point: Annotated[Floats, Saved("point")]
+    _point_age_rows: Annotated[Floats, Saved("point_age_rows")]
+    _away_rows: Annotated[Floats, Saved("away_rows")]
+    _unsettled_rows: Annotated[Floats, Saved("unsettled_rows")]
+    region: Annotated[NDArray[np.intp], Saved("region")]
 
     def __init__(self, arrays: Arrays, batch: tuple[int, ...]) -> None:
         self._point_columns = arrays["point_columns"]
@@ -62,7 +70,7 @@ class RegionalPredictor(Remembering):
         self.region = np.full(batch, OUTSIDE, np.intp)
 
     @property
-    def outside(self) -> NDArray[np.bool_]:
+    def outside(self) -> Flags:
         """Whether the point is in no region, or the plant is still settling after a move."""
         return (self.region == OUTSIDE) | (self._unsettled_rows > 0)
 
@@ -100,7 +108,7 @@ class RegionalPredictor(Remembering):
             moved, self._settle_rows, np.maximum(self._unsettled_rows - steps, 0.0)
         )
 
-    def _impute(self, columns: Floats, missing: NDArray[np.bool_]) -> None:
+    def _impute(self, columns: Floats, missing: Flags) -> None:
         for run in np.flatnonzero(missing.any(axis=0)):
             region, lost = self.region.flat[run], missing[:, run]
             mean = self._means[region]

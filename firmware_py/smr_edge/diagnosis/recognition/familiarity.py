@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import Mask, Rows, patterns_of
+from smr_edge.diagnosis.recognition.features import Mask, Rows, patterns_of
 
 
 @dataclass(frozen=True)
-class Gate:
+class FamiliarityGate:
     """Each class is a few Gaussian clusters, with covariance `factors' factors + diag(spreads²)`.
 
     A row's distance from a cluster is the largest error made in predicting one of its features from all

@@ -115,19 +115,19 @@ def test_a_margin_stops_the_plant_at_the_highest_safe_point(loop):
 
 
 def test_only_an_undisturbed_flight_teaches_its_cost(loop):
-    pilot = loop.controller.supervisor.pilot
+    sequencer = loop.controller.supervisor.sequencer
     loop.ask("target", "mid")
     loop.run(60)
-    edge, costs = pilot.last_flight
+    edge, costs = sequencer.last_measured
     assert edge == "low>mid"
     assert costs["time"] == pytest.approx(42, abs=1.5)
     assert costs["energy"] == pytest.approx((40 * 40 + 2 * 60) / 3600, rel=0.05)
-    assert pilot.navigator.planner.weight("low>mid", "maneuver") < 45
+    assert sequencer.router.planner.weight("low>mid", "maneuver") < 45
     loop.ask("target", "high")
     loop.ask("hold")
     loop.ask("resume")
     assert loop.run(60).plan.path == ("high",)
-    assert pilot.navigator.planner.weight("mid>high", "maneuver") == 45
+    assert sequencer.router.planner.weight("mid>high", "maneuver") == 45
 
 
 @pytest.mark.parametrize("action", ["target", "block", "acknowledge", "resume", "dance"])

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 
 from smr_edge.core.frame import Floats
+from smr_edge.core.state import Saved, Stateful
 
 Singles = NDArray[np.float32]
 Mask = NDArray[np.bool_]
@@ -18,12 +20,16 @@ LARGEST_READING = 1e30  # historians write 3.4e38 for "no value"
 _LINEAR_SCALES = 5.0  # the gate sees deviations undistorted up to about this many scales
 
 
-class Smoother:
+class Smoother(Stateful):
     """Exponential means of every channel at several time constants.
 
     Each mean is divided by the weight it has gathered. So it needs no starting value, skips missing
     readings, and after a long gap is the same as after a fresh start.
     """
+
+    means: Annotated[Floats, Saved("means")]
+    weights: Annotated[Floats, Saved("weights")]
+    ages_s: Annotated[Floats, Saved("ages_s")]  # since each channel was last read
 
     def __init__(self, time_constants_s: Sequence[float], period_s: float, runs: int, channels: int) -> None:
         self._rates_per_s = -1 / np.array(time_constants_s)[:, None]

@@ -1,7 +1,7 @@
 """Streams readings through a bundle from `smr train anomaly`, on the box and for `smr predict`."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +10,13 @@ from pydantic import ValidationError
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.config.schema import Schema
 from smr_edge.core.errors import InputError
-from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.blame import CHANNELS_NAMED, Verdict
+from smr_edge.core.frame import Flags, Floats
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.diagnosis.detection.blame import CHANNELS_NAMED, Verdict
+from smr_edge.diagnosis.detection.predictors import Arrays, LinearPredictor, NetworkPredictor
+from smr_edge.diagnosis.detection.regions import RegionalPredictor
+from smr_edge.diagnosis.detection.residual_tests import Latch, ResidualTests, Tuning
 from smr_edge.diagnosis.formulas import per_variable
-from smr_edge.diagnosis.memory import Remembering
-from smr_edge.diagnosis.predictors import Arrays, LinearPredictor, NetworkPredictor
-from smr_edge.diagnosis.regions import RegionalPredictor
-from smr_edge.diagnosis.watching import Latch, Tests, Tuning
 from smr_edge.tables.table import Table
 
 Method = Literal["linear", "feedforward", "autoregressive"]
@@ -27,30 +27,32 @@ PERIOD_TOLERANCE = 1.5  # a table's rows may be this many of the model's periods
 FEWEST_PERIODS = 10  # that a table of faster rows must span: the shortest average needs about as many
 
 
-class Settings(Schema):
+class AnomalySettings(Schema):
     method: Method
     tuning: Tuning
     operating_point: tuple[str, ...] = ()  # the inputs that choose the region; see `regions`
 
 
 def _predictor_for(
-    settings: Settings, arrays: Arrays, batch: tuple[int, ...]
+    settings: AnomalySettings, arrays: Arrays, batch: tuple[int, ...]
 ) -> LinearPredictor | NetworkPredictor | RegionalPredictor:
     if settings.operating_point:
         return RegionalPredictor(arrays, batch)
     return LinearPredictor(arrays, batch) if settings.method == "linear" else NetworkPredictor(arrays, batch)
 
 
-class EmpiricalModel(Remembering):
-    _remembered = ("_predictor", "_tests", "latch")
+class EmpiricalModel(Stateful):
+    _predictor: Annotated[LinearPredictor | NetworkPredictor | RegionalPredictor, Saved("predictor")]
+    _tests: Annotated[ResidualTests, Saved("tests")]
+    latch: Annotated[Latch, Saved("latch")]
 
     def __init__(self, bundle: Bundle, batch: tuple[int, ...] = ()) -> None:
         self._arrays = arrays = bundle.arrays
         try:
-            settings = Settings.model_validate(bundle.manifest.settings)
+            settings = AnomalySettings.model_validate(bundle.manifest.settings)
             self._centre, self._scale = (per_variable(arrays[name], batch) for name in ("centre", "scale"))
             self._predictor = _predictor_for(settings, arrays, batch)
-            self._tests = Tests(arrays, settings.tuning, batch)
+            self._tests = ResidualTests(arrays, settings.tuning, batch)
         except (ValidationError, KeyError):
             raise InputError(
                 f"{bundle.source}: not an anomaly model of this version; train it again"
@@ -59,14 +61,14 @@ class EmpiricalModel(Remembering):
         self._never_outside = np.zeros(batch, bool)
 
     @property
-    def outside(self) -> NDArray[np.bool_]:
+    def outside(self) -> Flags:
         """Whether the last row was at an operating point that the model never saw, or at an unknown one."""
         if isinstance(self._predictor, RegionalPredictor):
             return self._predictor.outside
         return self._never_outside
 
     @property
-    def alarm(self) -> NDArray[np.bool_]:
+    def alarm(self) -> Flags:
         """Whether the model is in alarm. It never is while it is outside."""
         if isinstance(self._predictor, RegionalPredictor):
             return self.latch.active & ~self.outside

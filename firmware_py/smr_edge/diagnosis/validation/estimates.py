@@ -1,22 +1,26 @@
 """Channels estimated from related ones: the check for disagreement, and the virtual values."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.errors import InputError
-from smr_edge.core.frame import Floats
+from smr_edge.core.frame import Flags, Floats
+from smr_edge.core.state import Saved, Stateful
 from smr_edge.diagnosis.formulas import Filters, Formulas, per_variable
-from smr_edge.diagnosis.memory import Remembering
 
 DISAGREE_S = 10.0  # how long a disagreement must last, and how long agreement takes to undo it
 
 
-class Estimates(Remembering):
+class Estimates(Stateful):
     """A sensor is outvoted only by estimates that agree with each other."""
 
-    _remembered = ("_filters", "_against_s", "virtual", "disagrees")
+    _filters: Annotated[Filters, Saved("filters")]
+    _against_s: Annotated[Floats, Saved("against_s")]
+    virtual: Annotated[Floats, Saved("virtual")]
+    disagrees: Annotated[Flags, Saved("disagrees")]
 
     def __init__(self, channels: Sequence[str], config: DiagnosisConfig, batch: tuple[int, ...]) -> None:
         sensors = {name: sensor for name, sensor in config.sensors.items() if sensor.estimates}

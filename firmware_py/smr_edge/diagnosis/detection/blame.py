@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.balances import Balances
+from smr_edge.diagnosis.detection.balances import Balances
 from smr_edge.diagnosis.formulas import in_run, steady
 
 NUDGE = 1e-4  # of a channel's span

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,16 +14,25 @@ from smr_edge.bundles.network import Network
 from smr_edge.config.schema import Schema, first_problem
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import BRIDGED_PERIODS, LARGEST_READING, FeatureMap, Mask, Rows, Smoother
-from smr_edge.diagnosis.recognition_gate import Gate
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.diagnosis.recognition.familiarity import FamiliarityGate
+from smr_edge.diagnosis.recognition.features import (
+    BRIDGED_PERIODS,
+    LARGEST_READING,
+    FeatureMap,
+    Mask,
+    Rows,
+    Smoother,
+)
 
 MOST_MISSING_SHARE = 0.25  # with more channels gone the condition is held, and flagged unknown
-_TYPICAL_SCORE = 0.7
+_TYPICAL_SCORE = 0.7  # up to this distance from a class's training rows, a row is typical of that class
+_TYPICALITY_POWER = 4  # a row that is twice as far counts for a sixteenth
 _SETTLED_CHANCE, _SETTLED_AFTER_S = 1e-9, 30.0
 _LEAST_PROBABILITY = 1e-3  # bounds the evidence of a single row, since rows are not independent
 
 
-class Settings(Schema):
+class ClassifierSettings(Schema):
     version: Literal[1] = 1
     recipe: Literal["default", "paper"] = "default"
     classes: tuple[str, ...] = Field(min_length=2)
@@ -45,12 +54,12 @@ class Answers(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Model:
-    settings: Settings
+class ConditionClassifier:
+    settings: ClassifierSettings
     period_s: float
     onnx: bytes
     features: FeatureMap
-    gate: Gate
+    gate: FamiliarityGate
     transitions: Floats  # the chance, in one period, of going from the row's class to the column's
     calibration: Floats  # logistic weights of the cues, then the intercept
 
@@ -61,11 +70,11 @@ class Model:
             raise InputError(f"{bundle.source}: its kind is {manifest.kind}, where classifier is needed")
         try:
             return cls(
-                Settings.model_validate(manifest.settings),
+                ClassifierSettings.model_validate(manifest.settings),
                 manifest.sample_period_s or 1.0,
                 bundle.networks["network"],
                 FeatureMap(*(arrays[field.name] for field in fields(FeatureMap))),
-                Gate(*(arrays[field.name] for field in fields(Gate))),
+                FamiliarityGate(*(arrays[field.name] for field in fields(FamiliarityGate))),
                 arrays["transitions"],
                 arrays["calibration"],
             )
@@ -88,10 +97,18 @@ class Model:
         return np.isin(self.settings.classes, self.settings.healthy)
 
 
-class Streams:
+class Streams(Stateful):
     """Recognition of several runs side by side, about one sample period at a step."""
 
-    def __init__(self, model: Model, runs: int) -> None:
+    _smoother: Annotated[Smoother, Saved("smoother")]
+    _belief: Annotated[Floats, Saved("belief")]  # the chance of each class, given all rows so far
+    _shown: Annotated[Rows, Saved("shown")]  # the class that is named, or -1 before the first
+    _leader: Annotated[Rows, Saved("leader")]  # the class with the highest belief
+    _leading_s: Annotated[Floats, Saved("leading_s")]  # how long it has led
+    _unknown: Annotated[Mask, Saved("unknown")]
+    _disputed_s: Annotated[Floats, Saved("disputed_s")]  # how long the rows have said otherwise than that
+
+    def __init__(self, model: ConditionClassifier, runs: int) -> None:
         settings, classes, channels = model.settings, len(model.settings.classes), len(model.features.scale)
         self._most_missing = max(MOST_MISSING_SHARE * channels, min(1, channels - 1))
         self._model = model
@@ -104,12 +121,6 @@ class Streams:
         self._leading_s = np.zeros(runs)
         self._unknown = np.zeros(runs, dtype=bool)
         self._disputed_s = np.zeros(runs)
-
-    def memory(self) -> dict[str, NDArray[Any]]:
-        """The arrays themselves, for saving and restoring in place."""
-        smoother = {name: getattr(self._smoother, name) for name in ("means", "weights", "ages_s")}
-        names = ("belief", "shown", "leader", "leading_s", "unknown", "disputed_s")
-        return smoother | {name: getattr(self, f"_{name}") for name in names}
 
     def step(self, values: Floats, steps_s: Floats, turns: Sequence[slice] = (slice(None),)) -> Answers:
         """Advance the first `len(values)` runs. With `turns`, each of those slices is such a step.
@@ -190,8 +201,10 @@ class Streams:
         scores = model.gate.scores(points[rows], missing[rows], rival)
         unlikely = np.maximum(self._belief[rows, rival], model.transitions[named, rival]) < _SETTLED_CHANCE
         settled = unlikely & (self._leading_s[rows] >= _SETTLED_AFTER_S) & ~self._unknown[rows]
+        typicality = _TYPICAL_SCORE / np.maximum(scores, _TYPICAL_SCORE)  # 1 for a typical row, then falling
+        weights = np.where(settled, 0.0, typicality**_TYPICALITY_POWER)
         discounted = odds.copy()
-        discounted[rows] **= (~settled * (_TYPICAL_SCORE / np.maximum(scores, _TYPICAL_SCORE)) ** 4)[:, None]
+        discounted[rows] **= weights[:, None]  # to the power of 0, every class is as likely as any other
         return discounted
 
     def _weigh(self, odds: Floats, thin: Mask) -> Floats:

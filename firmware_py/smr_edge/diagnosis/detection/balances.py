@@ -1,14 +1,15 @@
 """Hybrid residuals, each watched by exponentially weighted averages over one or more windows."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 import numpy as np
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.frame import Floats
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.diagnosis.detection.latches import Settling
 from smr_edge.diagnosis.formulas import Filters, Formulas, in_run, per_variable
-from smr_edge.diagnosis.memory import Remembering
-from smr_edge.diagnosis.sequential import Settling
 
 # A sample counts for this many limits at most, so a glitch raises nothing and an alarm clears in two windows.
 CAP = 4.0
@@ -16,10 +17,14 @@ WILD = 1e6  # blame and calibration need true sizes, but a formula far outside i
 PARTS = ("residual", "scale", "when", "process")
 
 
-class Balances(Remembering):
+class Balances(Stateful):
     """Nothing here adapts, so a fault cannot be learned as normal however slowly it grows."""
 
-    _remembered = ("filters", "_settling", "averages", "uncapped", "residuals")
+    filters: Annotated[Filters, Saved("filters")]
+    _settling: Annotated[Settling, Saved("settling")]
+    averages: Annotated[Floats, Saved("averages")]
+    uncapped: Annotated[Floats, Saved("uncapped")]
+    residuals: Annotated[Floats, Saved("residuals")]
 
     def __init__(
         self, channels: Sequence[str], config: DiagnosisConfig, period_s: float, batch: tuple[int, ...] = ()

@@ -4,15 +4,17 @@ The shift test averages each residual over a short and a long window, and finds 
 The pattern test averages the Mahalanobis distance of all of them, and finds noise and broken relations.
 """
 
+from typing import Annotated
+
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from smr_edge.config.schema import Schema
-from smr_edge.core.frame import Floats
+from smr_edge.core.frame import Flags, Floats
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.diagnosis.detection.predictors import Arrays
 from smr_edge.diagnosis.formulas import in_run, per_variable
-from smr_edge.diagnosis.memory import Remembering
-from smr_edge.diagnosis.predictors import Arrays
 
 PEAK_FADE = 0.001  # a row
 
@@ -33,10 +35,12 @@ class Tuning(Schema):
     drift_slack: float = 1.0  # its limits widen by this for each deviation of drift past the first
 
 
-class Latch(Remembering):
+class Latch(Stateful):
     """Turns the scores of several tests into one alarm, with hysteresis and an off-delay."""
 
-    _remembered = ("_quiet_rows", "_peaks", "active")
+    _quiet_rows: Annotated[Floats, Saved("quiet_rows")]
+    _peaks: Annotated[Floats, Saved("peaks")]
+    active: Annotated[Flags, Saved("active")]
 
     def __init__(self, tuning: Tuning, tests: int, batch: tuple[int, ...]) -> None:
         self._tuning = tuning
@@ -55,16 +59,16 @@ class Latch(Remembering):
         self.active = np.asarray(self._quiet_rows.min(axis=0) <= tuning.hold_rows)
 
 
-class Drift(Remembering):
+class Drift(Stateful):
     """A baseline that follows residuals slowly. One that has drifted far is a wanderer, and counts less."""
 
-    _remembered = ("_baseline",)
+    _baseline: Annotated[Floats, Saved("baseline")]
 
     def __init__(self, tuning: Tuning, deviations: Floats, shape: tuple[int, ...]) -> None:
         self._tuning, self._deviations = tuning, deviations
         self._baseline = np.zeros(shape)
 
-    def removed(self, residuals: Floats, in_alarm: NDArray[np.bool_]) -> Floats:
+    def removed(self, residuals: Floats, in_alarm: Flags) -> Floats:
         tuning, departures = self._tuning, residuals - self._baseline
         widening = 1 + tuning.drift_slack * np.maximum(abs(self._baseline) / self._deviations - 1, 0.0)
         most = tuning.drift_step * self._deviations * widening
@@ -73,8 +77,13 @@ class Drift(Remembering):
         return departures / widening
 
 
-class Tests(Remembering):
-    _remembered = ("_drift", "_whitened_drift", "_shifts", "_pattern", "_uncapped", "_energy")
+class ResidualTests(Stateful):
+    _drift: Annotated[Drift, Saved("drift")]
+    _whitened_drift: Annotated[Drift, Saved("whitened_drift")]
+    _shifts: Annotated[Floats, Saved("shifts")]
+    _pattern: Annotated[Floats, Saved("pattern")]
+    _uncapped: Annotated[Floats, Saved("uncapped")]
+    _energy: Annotated[Floats, Saved("energy")]
 
     def __init__(self, arrays: Arrays, tuning: Tuning, batch: tuple[int, ...]) -> None:
         self._tuning = tuning

@@ -1,20 +1,30 @@
 """The configured empirical models, each run at the period that it was trained at."""
 
+from typing import Annotated
+
 import numpy as np
 
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.plant import PlantConfig
-from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.blame import Verdict
-from smr_edge.diagnosis.empirical import EmpiricalModel
+from smr_edge.core.frame import Flags, Floats
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.core.timer import PeriodTimer
+from smr_edge.diagnosis.detection.blame import Verdict
+from smr_edge.diagnosis.detection.empirical import EmpiricalModel
+from smr_edge.diagnosis.detection.latches import CLEAR, Settling
 from smr_edge.diagnosis.formulas import Filters, Formulas, per_variable
-from smr_edge.diagnosis.memory import Remembering, Ticker
-from smr_edge.diagnosis.sequential import CLEAR, Flags, Settling
 
 
-class Models(Remembering):
-    _remembered = ("each", "_tickers", "_filters", "_settling", "_ticker", "_judged", "scores", "latched")
+class EmpiricalModels(Stateful):
+    each: Annotated[list[EmpiricalModel], Saved("each")]
+    _timers: Annotated[list[PeriodTimer], Saved("timers")]
+    _filters: Annotated[Filters, Saved("filters")]
+    _settling: Annotated[Settling, Saved("settling")]
+    _timer: Annotated[PeriodTimer, Saved("timer")]
+    _judged: Annotated[Flags, Saved("judged")]
+    scores: Annotated[Floats, Saved("scores")]
+    latched: Annotated[Floats, Saved("latched")]
 
     def __init__(
         self, plant: PlantConfig, config: DiagnosisConfig, period_s: float, batch: tuple[int, ...]
@@ -25,8 +35,8 @@ class Models(Remembering):
         self.each = [EmpiricalModel(bundle, batch) for bundle in bundles]
         # Conditions are looked at as often as the fastest model runs.
         fastest_s = max(period_s, min(self._periods_s, default=period_s))
-        self._ticker = Ticker(fastest_s, period_s)
-        self._tickers = [Ticker(each_s, fastest_s) for each_s in self._periods_s]
+        self._timer = PeriodTimer(fastest_s, period_s)
+        self._timers = [PeriodTimer(each_s, fastest_s) for each_s in self._periods_s]
         conditions = {f"models.{name}.when": model.when for name, model in config.models.items()}
         self._conditions = Formulas(conditions, list(plant.channel_index), config)
         self._filters = Filters(self._conditions, batch)
@@ -39,13 +49,13 @@ class Models(Remembering):
         self._settling = Settling(settle_s, self.scores.shape, fastest_s)
 
     def step(self, time_s: float, values: Floats) -> None:
-        if not (elapsed_s := self._ticker.elapsed_s(time_s)):
+        if not (elapsed_s := self._timer.elapsed_s(time_s)):
             return
         with np.errstate(all="ignore"):
             holds = abs(self._conditions.evaluate(values, self._filters.after(elapsed_s))) > 0
         self._judged = self._settling.ready(elapsed_s, holds, self._conditions.uses @ np.isnan(values) == 0)
         for index, model in enumerate(self.each):
-            if waited_s := self._tickers[index].elapsed_s(time_s):
+            if waited_s := self._timers[index].elapsed_s(time_s):
                 score = model.step(
                     values[self._rows[index]], waited_s / self._periods_s[index], self._judged[index]
                 )

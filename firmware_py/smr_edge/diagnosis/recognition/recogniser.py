@@ -1,9 +1,8 @@
 """Naming the plant's condition, on the box or along a table."""
 
-import math
 from collections.abc import Sequence
 from itertools import accumulate, compress, islice, pairwise
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +10,16 @@ from numpy.typing import NDArray
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError
-from smr_edge.core.findings import Readings, Recognition, State
+from smr_edge.core.findings import Readings, Recognition
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.features import Rows, side_by_side, steps_of
-from smr_edge.diagnosis.recognition_model import Answers, Model, Streams
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.core.timer import PeriodTimer
+from smr_edge.diagnosis.recognition.classifier import Answers, ConditionClassifier, Streams
+from smr_edge.diagnosis.recognition.features import Rows, side_by_side, steps_of
 from smr_edge.tables.table import Table
 
 SLOWEST_SCAN_PERIODS = 1.5
 _ROWS_AT_ONCE = 128
-_EARLY_PERIODS = 0.05  # rounding and jitter must not make a scan miss its turn
 
 
 def check_period(bundle: Bundle, period_s: float | None, source: str) -> None:
@@ -33,42 +33,35 @@ def check_period(bundle: Bundle, period_s: float | None, source: str) -> None:
         )
 
 
-def _next_due_s(due_s: float, time_s: float, period_s: float) -> float:
-    late = time_s - due_s > period_s / 2
-    return time_s + (1 - _EARLY_PERIODS) * period_s if late else due_s + period_s
-
-
 def due_rows(times_s: Floats, rows: Rows, period_s: float) -> Rows:
-    """The rows of one run that the box would evaluate."""
-    due_s, chosen = -math.inf, []
-    for row, time_s in zip(rows.tolist(), times_s[rows].tolist(), strict=True):
-        if time_s >= due_s:
-            due_s = _next_due_s(due_s, time_s, period_s)
-            chosen.append(row)
-    return np.array(chosen)
+    """The rows of one run that the box would evaluate, if its scans came as these rows do."""
+    run_times_s = times_s[rows]
+    scan_period_s = float(np.median(np.diff(run_times_s))) if len(rows) > 1 else period_s
+    timer = PeriodTimer(period_s, scan_period_s)
+    return rows[[bool(timer.elapsed_s(time_s)) for time_s in run_times_s.tolist()]]
 
 
-class Recogniser:
+class Recogniser(Stateful):
     """Evaluates one scan in each of the model's sample periods, and repeats its answer in between."""
 
+    _timer: Annotated[PeriodTimer, Saved("timer")]
+    _streams: Annotated[Streams, Saved("streams")]
+    _answer: Annotated[Recognition, Saved("answer")]
+
     def __init__(self, bundle: Bundle, plant: PlantConfig, period_s: float) -> None:
-        self._model = Model.of(bundle)
+        self._model = ConditionClassifier.of(bundle)
         check_period(bundle, period_s, "the controller")
         self.classes = self._model.settings.classes
         self._columns = bundle.columns_in(plant)[None]
         self._channels = bundle.input_names
         self._streams = Streams(self._model, 1)
-        self._due_s = -math.inf
-        self._last_s: float | None = None
+        self._timer = PeriodTimer(self._model.period_s, period_s)
         self._answer = Recognition(self._model.settings.healthy[0], 0.0, True)
         # Load the network and invert the gate now, not in the first cycle.
         Streams(self._model, 1).step(self._model.features.reference[None], np.ones(1))
 
     def step(self, readings: Readings) -> Recognition:
-        time_s, period_s = readings.time_s, self._model.period_s
-        if time_s >= self._due_s:
-            step_s = period_s if self._last_s is None else time_s - self._last_s
-            self._due_s, self._last_s = _next_due_s(self._due_s, time_s, period_s), time_s
+        if step_s := self._timer.elapsed_s(readings.time_s):
             values = readings.values[self._columns]
             classes, confidence, unknown, _ = self._streams.step(values, np.array([step_s]))
             condition = self.classes[classes[0]]
@@ -82,19 +75,8 @@ class Recogniser:
         decisive = self._streams.decisive_channels(values) if earlier else None
         return earlier if decisive is None else tuple(compress(self._channels, decisive))
 
-    def snapshot(self) -> State:
-        memory = {name: array.tolist() for name, array in self._streams.memory().items()}
-        return {"due_s": self._due_s, "last_s": self._last_s, "answer": list(self._answer), "memory": memory}
 
-    def restore(self, state: State) -> None:
-        self._due_s, self._last_s = state["due_s"], state["last_s"]
-        condition, confidence, unknown, rests_on = state["answer"]
-        self._answer = Recognition(condition, confidence, unknown, tuple(rests_on))
-        for name, array in self._streams.memory().items():
-            array[...] = state["memory"][name]
-
-
-def recognise(model: Model, values: Floats, times_s: Floats, runs: Sequence[Rows]) -> Answers:
+def recognise(model: ConditionClassifier, values: Floats, times_s: Floats, runs: Sequence[Rows]) -> Answers:
     """What a `Recogniser` started on each run's first row would answer on every row."""
     due = [due_rows(times_s, rows, model.period_s) for rows in runs]
     steps_s = steps_of(times_s, due, model.period_s)
@@ -116,7 +98,7 @@ def recognise(model: Model, values: Floats, times_s: Floats, runs: Sequence[Rows
 def predict_table(
     bundle: Bundle, table: Table, time_column: str | None, group_column: str | None
 ) -> dict[str, NDArray[Any]]:
-    model = Model.of(bundle)
+    model = ConditionClassifier.of(bundle)
     values = table.matrix(bundle.input_names)
     check_period(bundle, table.period_s(time_column, group_column), table.source)
     times_s = table.times_s(time_column, group_column, model.period_s)

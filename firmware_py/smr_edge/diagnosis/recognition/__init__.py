@@ -1,0 +1,1 @@
+"""Recognition: naming the plant's condition with a neural network."""

@@ -1,0 +1,1 @@
+"""Sensor validation: which readings can be trusted, and what stands in for the others."""

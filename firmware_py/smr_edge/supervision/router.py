@@ -1,0 +1,82 @@
+"""Which way to go: blocked edges, and the cheapest route from wherever the plant is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated
+
+from smr_edge.config.graph import GraphConfig, Node
+from smr_edge.config.plant import PlantConfig
+from smr_edge.config.supervision import SupervisionConfig
+from smr_edge.core.decision import Mode
+from smr_edge.core.state import Saved, Stateful
+from smr_edge.planning.planner import Planner, Route
+from smr_edge.supervision.operating_map import OperatingMap
+
+
+class Router(Stateful):
+    """Keeps the blocked edges, and asks the planner for routes around them."""
+
+    planner: Annotated[Planner, Saved("planner")]
+    blocks: Annotated[dict[str, dict[str, str]], Saved("blocks")]  # by origin: each edge with its reason
+
+    def __init__(self, plant: PlantConfig, graph: GraphConfig, config: SupervisionConfig) -> None:
+        self.planner = Planner(graph, config.planner)
+        self._unblocked = Planner(graph)  # tells whether a stopping point leads on to the target
+        self.operating_map = OperatingMap(plant, graph, self.planner.edges)
+        self.blocks = {"operator": {}, "failure": {}, "margin": {}}
+        self.blocked: dict[str, str] = {}
+
+    def after_restore(self) -> None:
+        self.blocked = {}  # the planner has restored its own blocks, so none is to be lifted
+        for origin, reasons in self.blocks.items():
+            self.set_blocks(origin, reasons)
+
+    def set_blocks(self, origin: str, reasons: Mapping[str, str]) -> bool:
+        """Replace the blocks of one origin. True if that opened or closed an edge."""
+        self.blocks[origin] = {
+            edge: why for edge, why in reasons.items() if edge in self.operating_map.transitions
+        }
+        before = self.blocked
+        self.blocked = {edge: why for group in self.blocks.values() for edge, why in group.items()}
+        for edge in before.keys() - self.blocked.keys():
+            self.planner.unblock(edge)
+        for edge in self.blocked.keys() - before.keys():
+            self.planner.block(edge)
+        return before.keys() != self.blocked.keys()
+
+    def margin_blocks(self, forbids: Callable[[Node], str | None]) -> dict[str, str]:
+        """Only increases are blocked: the way down stays open whatever the margins say."""
+        reasons = {name: forbids(point.node) for name, point in self.operating_map.points.items()}
+        return {
+            name: reason
+            for name, transition in self.operating_map.transitions.items()
+            if transition.increases and (reason := reasons[transition.edge.target])
+        }
+
+    def route(self, start: str | Mapping[str, float], goal: str, mode: Mode) -> Route | None:
+        """From an operating point, or from partway along any of the given edges."""
+        if isinstance(start, str):
+            return self.planner.route(start, goal, mode)
+        routes = []
+        for name, share_left in start.items():
+            edge = self.operating_map.transitions[name].edge
+            onward = None if name in self.blocked else self.route(edge.target, goal, mode)
+            if onward:
+                cost = share_left * self.planner.weight(name, mode) + onward.cost
+                routes.append(Route((edge.source, *onward.nodes), (name, *onward.edges), cost))
+        return min(routes, key=lambda route: (route.cost, len(route.edges)), default=None)
+
+    def nearest_route(
+        self, start: str | Mapping[str, float], current: Sequence[float], target: str, mode: Mode
+    ) -> Route | None:
+        """To the reachable point whose set points are nearest the target's without going past them."""
+        stops = [
+            name
+            for name in self.operating_map.points
+            if name == start
+            or (
+                self.operating_map.lies_between(name, current, target)
+                and self._unblocked.route(name, target, mode)
+            )
+        ]
+        stops.sort(key=lambda name: self.operating_map.separation(name, target))
+        return next(filter(None, (self.route(start, name, mode) for name in stops)), None)

@@ -1,0 +1,343 @@
+"""Takes the plant along a route to its target, one edge at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Annotated, NamedTuple
+
+from smr_edge.config.controller import Config
+from smr_edge.config.graph import GraphConfig, Node
+from smr_edge.core.decision import Event, Mode, Plan
+from smr_edge.core.findings import Fact, PlannedTransition
+from smr_edge.core.state import Saved, Snapshot, Stateful
+from smr_edge.guard.setpoints import approach
+from smr_edge.planning.planner import Route
+from smr_edge.supervision.costs import CostMeter
+from smr_edge.supervision.operating_map import Transition
+from smr_edge.supervision.router import Router
+from smr_edge.supervision.situation import Situation
+
+_LOCATE_PERIOD_S = 1.0
+_BLOCK_PERIOD_S = 10.0
+
+
+class Restriction(NamedTuple):
+    """An alarm that refuses increases."""
+
+    message: str
+    stops_start: bool  # a start-up that is under way must be taken back
+
+
+@dataclass
+class SequencerState:
+    target: str | None
+    mode: Mode
+    withheld: bool = False  # the target lies above what a person has allowed
+    location: str | None = None  # the operating point that the plant is at, or last left
+    path: list[str] = field(default_factory=list)  # the operating points of the route
+    edges: list[str] = field(default_factory=list)  # and its edges; the first one is under way
+    cost: float = 0.0
+    unlocated: str | None = None  # why the plant cannot be placed on the graph
+    no_route: str | None = None  # why the route does not reach the target
+    locate_due_s: float = float("-inf")
+    blocks_due_s: float = float("-inf")
+    replan: bool = True
+    under_way_s: float = 0.0  # the time spent on the present edge
+    settled_s: float = 0.0  # the time spent within the arrival bands at its end
+    tally: Snapshot | None = None  # what the present edge has cost; None once something has disturbed it
+    failed_s: dict[str, list[float]] = field(default_factory=dict)  # by edge, since it was last completed
+
+
+class Sequencer(Stateful):
+    """Locates the plant, keeps a route to the target, and proposes each cycle's part of the ramps."""
+
+    router: Annotated[Router, Saved("router")]
+    state: Annotated[SequencerState, Saved("state")]
+
+    def __init__(self, config: Config, graph: GraphConfig, forbids: Callable[[Node], str | None]) -> None:
+        plant = config.plant
+        self._config = config.supervision
+        self._forbids = forbids
+        self._meter = CostMeter(plant, self._config.costs)
+        self.router = Router(plant, graph, self._config)
+        self.operating_map = self.router.operating_map
+        self._start_edges = self.operating_map.edges_leaving(config.guard.shutdown)
+        self.state = SequencerState(self._config.target, self._config.mode)
+        self.waiting_for: str | None = None  # what kept the ramp from moving in the last cycle
+        self.last_measured: tuple[str, dict[str, float]] | None = None
+        self.plan = Plan()
+        self.planned: tuple[PlannedTransition, ...] = ()  # one for each edge of the plan
+        self.reason = ""
+        self._publish()
+
+    def set_target(self, target: str | None, mode: Mode | None) -> None:
+        self.state.target, self.state.mode = target, mode or self.state.mode
+        self._ask_replan()
+
+    def withhold(self, withheld: bool) -> None:
+        """While the target is withheld, the plant stays where it is."""
+        if withheld != self.state.withheld:
+            self.state.withheld = withheld
+            self._ask_replan()
+
+    def keep_place(self, current: Sequence[float]) -> None:
+        """With no target, make the present place the target, so that the plant returns after a fallback."""
+        if self.state.target is None and (place := self.operating_map.nearest_not_above(current)):
+            self.set_target(place, None)
+
+    def pause(self, now: Situation, events: list[Event]) -> None:
+        """A cycle in hold: nothing moves, but the plan follows the target."""
+        self.disturb()
+        if self.state.replan:
+            self.plan_if_due(now, events)
+
+    def plan_if_due(self, now: Situation, events: list[Event]) -> None:
+        state = self.state
+        if now.time_s >= state.blocks_due_s:
+            self._review_blocks(now.time_s)
+        searching = state.replan or not state.edges or not now.in_control
+        if searching and now.time_s >= state.locate_due_s:
+            self._replan(now, events)
+
+    def set_blocks(self, origin: str, reasons: dict[str, str]) -> None:
+        if self.router.set_blocks(origin, reasons):
+            self._ask_replan()
+        self._publish()
+
+    def _ask_replan(self) -> None:
+        self.state.replan, self.state.locate_due_s = True, float("-inf")
+        self._publish()
+
+    def disturb(self) -> None:
+        """Stop measuring the present edge: this pass no longer shows what it costs."""
+        self.state.tally = None
+
+    def abandon_route(self) -> None:
+        """Something else has moved the plant, so it must be located afresh."""
+        state = self.state
+        if state.path or state.unlocated or not state.replan:
+            state.unlocated = state.no_route = None
+            self._adopt(None)
+            self._ask_replan()
+
+    def facts(self) -> list[Fact]:
+        facts = [Fact("step_failed", edge, why) for edge, why in self.router.blocks["failure"].items()]
+        if self.state.unlocated:
+            facts.append(Fact("unlocated", "plant", self.state.unlocated))
+        if self.state.no_route and self.state.target:
+            facts.append(Fact("no_route", self.state.target, self.state.no_route))
+        return facts
+
+    def follow_route(
+        self, now: Situation, restriction: Restriction | None, events: list[Event]
+    ) -> Sequence[float]:
+        """The set points that this cycle's part of the route asks for."""
+        state = self.state
+        self.waiting_for = None
+        self.plan_if_due(now, events)
+        if not state.edges or state.replan:
+            self.disturb()
+            self.reason = (state.replan and state.unlocated) or state.no_route or self._resting_place()
+            return now.current
+        transition = self.operating_map.transitions[state.edges[0]]
+        verb = "following" if now.in_control else "would follow"
+        self.reason = f"{verb} {state.edges[0]} toward {state.path[-1]} in {state.mode} mode"
+        if restriction and restriction.stops_start and state.edges[0] in self._start_edges:
+            return self._take_back_start(transition, now, restriction)
+        proposal = self._ramp(transition, now, restriction)
+        if now.in_control:
+            self._follow_progress(transition, now, restriction is None, events)
+        else:
+            self.disturb()
+        return proposal
+
+    def restrain(
+        self, proposal: Sequence[float], share: float, reason: str, now: Situation
+    ) -> Sequence[float]:
+        """Only a share of this cycle's move. The time that is lost does not count against the edge."""
+        self.disturb()
+        if now.in_control:
+            self.state.under_way_s -= (1 - share) * now.step_s
+        if share <= 0:
+            self._wait(reason)
+            return now.current
+        self.reason += f", slowed: {reason}"
+        return self.operating_map.partway(now.current, proposal, share)
+
+    def _resting_place(self) -> str:
+        if self.state.path:
+            return f"at {self.state.location}"
+        return "between operating points" + ("" if self.state.target else ", with no target")
+
+    def _wait(self, waiting_for: str) -> None:
+        self.disturb()
+        self.waiting_for = waiting_for
+        self.reason = f"waiting on {self.state.edges[0]}: {waiting_for}"
+
+    def _take_back_start(
+        self, transition: Transition, now: Situation, restriction: Restriction
+    ) -> Sequence[float]:
+        """Once switched on, a plant goes on starting by itself, so refusing increases would not stop it."""
+        self._wait(f"the start-up is taken back while this alarm stands: {restriction.message}")
+        self.state.under_way_s = self.state.settled_s = 0.0
+        return self.operating_map.lowered_to(transition.edge.source, now.current)
+
+    def _ramp(
+        self, transition: Transition, now: Situation, restriction: Restriction | None
+    ) -> Sequence[float]:
+        proposal = list(now.current)
+        for (index, value, rate_per_s, _), unchanged in zip(
+            transition.ramps, transition.unchanged, strict=True
+        ):
+            if not (unchanged and self.operating_map.is_same(index, proposal[index], value)):
+                proposal[index] = approach(proposal[index], value, rate_per_s * now.step_s)
+        if proposal == now.current:
+            return now.current
+        if transition.increases and restriction:
+            self._wait(f"an increase is refused while this alarm stands: {restriction.message}")
+        elif unmet := transition.permissives.unmet(now.trusted):
+            self._wait(unmet)
+        else:
+            self.waiting_for = now.blocker
+            return proposal
+        return now.current
+
+    def _follow_progress(
+        self, transition: Transition, now: Situation, may_increase: bool, events: list[Event]
+    ) -> None:
+        state = self.state
+        if may_increase or not transition.increases:
+            state.under_way_s += now.step_s
+        if state.tally is not None:
+            self._meter.add(state.tally, now.values, now.step_s)
+        point = self.operating_map.points[transition.edge.target]
+        outside = point.arrive.unmet(now.values)
+        there = not outside and self.operating_map.is_set_to(transition.edge.target, now.current)
+        state.settled_s = state.settled_s + now.step_s if there else 0.0
+        if there and state.settled_s >= point.node.settle_s and not self._still_ramping(transition, now):
+            self._arrive(transition, now, events)
+        elif state.under_way_s > transition.time_limit_s:
+            name = state.edges[0]
+            cause = outside or "the set points did not get there"
+            why = f"not done within {transition.time_limit_s:.0f} s: {cause}"
+            state.failed_s.setdefault(name, []).append(now.time_s)
+            self.set_blocks("failure", self.router.blocks["failure"] | {name: why})
+
+    def _still_ramping(self, transition: Transition, now: Situation) -> bool:
+        """A set point that the edge changes must be taken all the way to its value."""
+        return any(
+            not unchanged and now.current[index] != value
+            for (index, value, *_), unchanged in zip(transition.ramps, transition.unchanged, strict=True)
+        )
+
+    def _arrive(self, transition: Transition, now: Situation, events: list[Event]) -> None:
+        state = self.state
+        if state.tally is not None:
+            self.last_measured = (state.edges[0], self._meter.total(state.tally))
+            if self._config.costs.learn:
+                self.router.planner.learn(state.edges[0], **self.last_measured[1])
+        state.failed_s.pop(state.edges[0], None)
+        events.append(Event("arrival", transition.edge.target, f"arrived at {transition.edge.target}"))
+        state.location, self.reason = transition.edge.target, f"at {transition.edge.target}"
+        self._adopt(None)
+        self._replan(now, events)
+
+    def _review_blocks(self, time_s: float) -> None:
+        state = self.state
+        state.blocks_due_s = time_s + _BLOCK_PERIOD_S
+        retries, retry_s = self._config.failed_edge_retries, self._config.failed_edge_retry_s
+        failures = {
+            edge: why
+            for edge, why in self.router.blocks["failure"].items()
+            if len(state.failed_s[edge]) > retries or time_s - state.failed_s[edge][-1] < retry_s
+        }
+        self.set_blocks("failure", failures)
+        self.set_blocks("margin", self.router.margin_blocks(self._forbids))
+
+    def _replan(self, now: Situation, events: list[Event]) -> None:
+        state = self.state
+        state.locate_due_s = now.time_s + _LOCATE_PERIOD_S
+        under_way = state.edges[0] if state.edges and now.in_control else None
+        point = self.operating_map.point_at(now.values, now.current, now.recognition)
+        if under_way and point and point == state.target and self._is_passing(point, now):
+            point = None
+        # With its set points in place there is nowhere to go, even if the plant has strayed from them.
+        resting = not state.replan and self._has_arrived(now)
+        start = point or (
+            not resting
+            and self.operating_map.transitions_through(now.values, now.current, now.recognition, under_way)
+        )
+        if not start:
+            seen = now.recognition and ("an unknown one" if now.recognition.unknown else now.recognition[0])
+            message = "the measurements fit no operating point or transition"
+            message += f" together with the recognised condition, {seen}" if seen else ""
+            state.unlocated, state.replan = message, not resting
+            return
+        state.unlocated, state.no_route, state.replan = None, None, False
+        route = self._route_from(start, now)
+        before = state.edges
+        self._adopt(route)
+        if route and route.edges and under_way != route.edges[0] and point:
+            state.tally = self._meter.start(now.values)
+        if state.edges and state.edges != before:
+            events.append(
+                Event("plan", state.path[-1], f"{state.mode}: {', '.join(state.edges)}", not now.in_control)
+            )
+
+    def _is_passing(self, point: str, now: Situation) -> bool:
+        """A ramp that is near a point's set points must still be taken all the way to them."""
+        return any(
+            now.current[index] != value for index, value in self.operating_map.points[point].setpoints.items()
+        )
+
+    def _has_arrived(self, now: Situation) -> bool:
+        state = self.state
+        resting = bool(state.path) and not state.edges
+        return resting and self.operating_map.is_set_to(state.path[0], now.current)
+
+    def _route_from(self, start: str | dict[str, float], now: Situation) -> Route | None:
+        state = self.state
+        if state.target is None or state.withheld:
+            return Route((start,), (), 0.0) if isinstance(start, str) else None
+        route = self.router.route(start, state.target, state.mode)
+        if route is None:
+            route = self.router.nearest_route(start, now.current, state.target, state.mode)
+            reasons = sorted(set(self.router.blocked.values()))
+            stop = f"stopping at {route.nodes[-1]}" if route else "staying here"
+            message = f"no open route to {state.target}, {stop}"
+            state.no_route = "; ".join([message, *reasons[:1]])
+        return route
+
+    def _adopt(self, route: Route | None) -> None:
+        state = self.state
+        path, edges, state.cost = route or ((), (), 0.0)
+        if state.edges[:1] != list(edges[:1]):
+            state.under_way_s, state.settled_s, state.tally = 0.0, 0.0, None
+        state.path, state.edges = list(path), list(edges)
+        state.location = path[0] if path else state.location
+        self._publish()
+
+    def _publish(self) -> None:
+        state, transitions = self.state, self.operating_map.transitions
+        self.planned = tuple(transitions[name].planned for name in state.edges)
+        self.plan = Plan(
+            state.target,
+            state.mode,
+            state.location,
+            tuple(state.path),
+            tuple(state.edges),
+            state.cost,
+            tuple(self.router.blocked.items()),
+            state.withheld,
+        )
+
+    def after_restore(self) -> None:
+        state = self.state
+        # The graph may have been edited since.
+        if not (
+            set(state.edges) <= self.operating_map.transitions.keys()
+            and set(state.path) <= self.operating_map.points.keys()
+        ):
+            self.abandon_route()
+        if state.target is not None and state.target not in self.operating_map.points:
+            self.set_target(None, None)
+        self._publish()

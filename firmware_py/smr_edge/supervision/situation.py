@@ -1,0 +1,18 @@
+"""One cycle as the supervisor and the sequencer see it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from smr_edge.core.findings import Recognition
+
+
+class Situation(NamedTuple):
+    time_s: float
+    step_s: float  # the time that this cycle counts for
+    values: Sequence[float]  # of the channels
+    trusted: Sequence[float]  # the same, without the virtual values that may not satisfy a permissive
+    current: Sequence[float]  # the set points that the plant follows
+    recognition: Recognition | None
+    in_control: bool
+    why_not_writing: str | None = None  # while not in control
+    blocker: str | None = None  # the missing reading for which the guard refuses every planned move
