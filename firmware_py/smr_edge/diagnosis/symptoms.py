@@ -12,7 +12,7 @@ from smr_edge.core.findings import Fact, Readings
 from smr_edge.core.frame import Flags, Floats
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.core.timer import PeriodTimer
-from smr_edge.diagnosis.formulas import Filters, Formulas, per_variable
+from smr_edge.formulas import Filters, Formulas, per_variable
 
 
 class Symptoms(Stateful):

@@ -6,7 +6,7 @@ import pytest
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.loading import load_yaml
 from smr_edge.core.errors import InputError
-from smr_edge.diagnosis.formulas import Filters, Formulas, steady
+from smr_edge.formulas import Filters, Formulas, steady
 
 
 def compiled(text, **settings):

@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.formulas import Filters, Formulas
+from smr_edge.formulas import Filters, Formulas
 from smr_edge.tables.table import Table
 from smr_training.anomaly.entropy import Rank, rank_causes
 from smr_training.anomaly.networks import fit_network, low_passed

@@ -9,7 +9,7 @@ from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.frame import Floats
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.diagnosis.detection.latches import Settling
-from smr_edge.diagnosis.formulas import Filters, Formulas, in_run, per_variable
+from smr_edge.formulas import Filters, Formulas, in_run, per_variable
 
 # A sample counts for this many limits at most, so a glitch raises nothing and an alarm clears in two windows.
 CAP = 4.0

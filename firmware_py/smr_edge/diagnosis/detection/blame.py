@@ -10,7 +10,7 @@ import numpy as np
 
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.detection.balances import Balances
-from smr_edge.diagnosis.formulas import in_run, steady
+from smr_edge.formulas import in_run, steady
 
 NUDGE = 1e-4  # of a channel's span
 DOUBT = 0.15  # in squared limits: how much more a sensor must explain, so that doubt falls on the process

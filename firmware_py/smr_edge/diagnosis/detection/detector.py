@@ -15,7 +15,7 @@ from smr_edge.diagnosis.detection.balances import Balances
 from smr_edge.diagnosis.detection.blame import Verdict, blame, sensitivities
 from smr_edge.diagnosis.detection.empirical_models import EmpiricalModels
 from smr_edge.diagnosis.detection.latches import AnomalyLatches
-from smr_edge.diagnosis.formulas import in_run
+from smr_edge.formulas import in_run
 
 REVIEW_TICKS = 10  # how often the blame for a standing alarm is reconsidered
 TOGETHER_S = 60.0

@@ -16,7 +16,7 @@ from smr_edge.diagnosis.detection.blame import CHANNELS_NAMED, Verdict
 from smr_edge.diagnosis.detection.predictors import Arrays, LinearPredictor, NetworkPredictor
 from smr_edge.diagnosis.detection.regions import RegionalPredictor
 from smr_edge.diagnosis.detection.residual_tests import Latch, ResidualTests, Tuning
-from smr_edge.diagnosis.formulas import per_variable
+from smr_edge.formulas import per_variable
 from smr_edge.tables.table import Table
 
 Method = Literal["linear", "feedforward", "autoregressive"]

@@ -13,7 +13,7 @@ from smr_edge.core.timer import PeriodTimer
 from smr_edge.diagnosis.detection.blame import Verdict
 from smr_edge.diagnosis.detection.empirical import EmpiricalModel
 from smr_edge.diagnosis.detection.latches import CLEAR, Settling
-from smr_edge.diagnosis.formulas import Filters, Formulas, per_variable
+from smr_edge.formulas import Filters, Formulas, per_variable
 
 
 class EmpiricalModels(Stateful):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from smr_edge.core.frame import Flags, Floats
 from smr_edge.core.state import Saved, Stateful
-from smr_edge.diagnosis.formulas import per_variable
+from smr_edge.formulas import per_variable
 
 Arrays = Mapping[str, NDArray[Any]]
 

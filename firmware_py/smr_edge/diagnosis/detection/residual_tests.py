@@ -14,7 +14,7 @@ from smr_edge.config.schema import Schema
 from smr_edge.core.frame import Flags, Floats
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.diagnosis.detection.predictors import Arrays
-from smr_edge.diagnosis.formulas import in_run, per_variable
+from smr_edge.formulas import in_run, per_variable
 
 PEAK_FADE = 0.001  # a row
 

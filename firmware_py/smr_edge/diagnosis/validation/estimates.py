@@ -9,7 +9,7 @@ from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Flags, Floats
 from smr_edge.core.state import Saved, Stateful
-from smr_edge.diagnosis.formulas import Filters, Formulas, per_variable
+from smr_edge.formulas import Filters, Formulas, per_variable
 
 DISAGREE_S = 10.0  # how long a disagreement must last, and how long agreement takes to undo it
 

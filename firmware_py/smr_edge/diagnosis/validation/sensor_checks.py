@@ -9,7 +9,7 @@ from smr_edge.config.diagnosis import Sensor
 from smr_edge.config.plant import Channel
 from smr_edge.core.frame import Codes, Flags, Floats, Quality
 from smr_edge.core.state import Saved, Stateful
-from smr_edge.diagnosis.formulas import per_variable
+from smr_edge.formulas import per_variable
 
 NOISE_SIGMAS = 9.0  # of a difference between two samples: 6.4 of its own deviations
 OVER_RANGE = 0.005  # of the span; a transmitter reads a little past its ends
