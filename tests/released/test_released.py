@@ -41,7 +41,7 @@ def first_cycle(config, state, unix_s):
     with closing(Journal(state, config.journal)) as journal:
         session = Session(config, "autonomous", journal)
         decision = session.step(Plant("half_power", 4).frame(), Inputs(), unix_s)
-    return decision, session.controller.snapshot()["supervisor"]["sequencer"]["planner"]
+    return decision, session.controller.snapshot()["supervisor"]["sequencer"]["router"]["planner"]
 
 
 @pytest.mark.parametrize("release", CYCLES)

@@ -10,6 +10,7 @@ from smr_edge.config.controller import load_config
 from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Inputs, Request
 from smr_edge.core.frame import Frame, Handshake, Quality
+from smr_edge.stages.stage import Stage
 
 
 def _node(heat, burner=1):
@@ -84,6 +85,18 @@ def kiln_config(folder: Path, overrides=None):
     path = folder / "controller.yaml"
     path.write_text(yaml.safe_dump(KILN))
     return load_config(path, overrides)
+
+
+def recognise_with(controller, recognition):
+    """Add a stage that reports whatever the function `recognition` gives, as a classifier would."""
+
+    class Told(Stage):
+        name = "recognition"
+
+        def step(self, findings):
+            findings.recognition = recognition()
+
+    controller.pipeline.stages[Told.name] = Told(controller.config)
 
 
 class Kiln:

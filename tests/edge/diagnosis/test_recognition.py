@@ -140,7 +140,7 @@ def test_a_restored_recogniser_continues_exactly(cut):
     first, second = recogniser(0.5), recogniser(0.5)
     stream(values[:cut], times_s[:cut], first)
     second.restore(json.loads(json.dumps(first.snapshot())))
-    assert stream(values[cut:], times_s[cut:], second) == stream(values, times_s)[cut:]
+    assert stream(values[cut:], times_s[cut:], second) == stream(values, times_s, recogniser(0.5))[cut:]
 
 
 def test_a_table_gets_the_box_answers_and_no_row_depends_on_a_later_one():

@@ -9,7 +9,7 @@ from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Inputs, Request
 from smr_edge.core.findings import Fact, Recognition
 from smr_edge.guard.setpoints import Guard
-from support.kiln import Kiln, kiln_config
+from support.kiln import Kiln, kiln_config, recognise_with
 
 GOOD = [50.0, 5.0, 0.0]
 
@@ -105,10 +105,10 @@ happenings = st.one_of(
 def test_no_sequence_gets_a_forbidden_set_point_past_the_guard(config, story):
     kiln, controller = Kiln(), Controller(config, "autonomous")
     sequencer = controller.supervisor.sequencer
-    fly = sequencer.fly
+    follow_route = sequencer.follow_route
     now = {"proposal": None, "seen": None, "fact": None, "request": Request("target", "high")}
-    sequencer.fly = lambda *arguments: now["proposal"] or fly(*arguments)
-    controller.stages.recognise = lambda readings: now["seen"]
+    sequencer.follow_route = lambda *arguments: now["proposal"] or follow_route(*arguments)
+    recognise_with(controller, lambda: now["seen"])
     written = kiln.setpoints
     for name, value in [("remote", True), *story]:
         if name in now:

@@ -76,7 +76,10 @@ def test_a_flood_of_one_kind_is_one_alarm(loop):
 
 
 def test_a_row_for_one_subject_changes_only_what_it_names(tmp_path):
-    rows = {"supervision": {"consequences": {"link_lost:weather": {"consequence": "warn"}}}}
+    rows = {
+        "plant": {"devices": {"weather": {"url": "modbus://127.0.0.1:1503"}}},
+        "supervision": {"consequences": {"link_lost:weather": {"consequence": "warn"}}},
+    }
     loop = Loop(kiln_config(tmp_path, rows))
     loop.facts = (Fact("link_lost", "weather", "no answer"),)
     assert loop.run(5).state == "steady"

@@ -20,7 +20,8 @@ def detecting(loop, *anomalies, unjudged=()):
     residuals = [
         Residual(name, "", float("nan") if name in unjudged else 0.0, 0, 0) for name in ("smell", "meter")
     ]
-    loop.controller.stages.detector.step = lambda readings: Detection(tuple(residuals), anomalies)
+    detector = loop.controller.pipeline.stages["detection"].detector
+    detector.step = lambda readings: Detection(tuple(residuals), anomalies)
 
 
 def anomaly(source, channel, blame="process", score=1.5):

@@ -84,17 +84,17 @@ def test_a_lone_statistical_alarm_refuses_only_an_increase(loop):
 @pytest.mark.parametrize(
     ("part", "method"),
     [
-        ("validator", "step"),
-        ("detector", "step"),
-        ("monitor", "step"),
-        ("monitor", "forbids"),
+        ("validation", "step"),
+        ("detection", "step"),
+        ("margins", "step"),
+        ("margins", "forbids"),
         ("planner", "route"),
     ],
 )
 def test_an_exception_in_a_stage_narrows_authority_and_the_scan_goes_on(tmp_path, part, method):
     loop = Loop(kiln_config(tmp_path))
     planner = loop.controller.supervisor.sequencer.router.planner
-    setattr(getattr(loop.controller.stages, part, planner), method, lambda *_: 1 / 0)
+    setattr(loop.controller.pipeline.stages.get(part, planner), method, lambda *_: 1 / 0)
     loop.ask("target", "high")
     loop.run(20)
     assert any(name.startswith("stage_failed") for name in loop.active)
@@ -164,6 +164,6 @@ def test_time_switched_off_does_not_clear_an_alarm(loop):
 
 def test_blaming_a_sensor_cannot_hide_a_limit(loop):
     blame = Detection(anomalies=(Anomaly("model", ("smoke",), 0.0, "sensor", 9.0),))
-    loop.controller.stages.detector.step = lambda readings: blame
+    loop.controller.pipeline.stages["detection"].detector.step = lambda readings: blame
     loop.kiln.smoke = 70
     assert loop.run(5).state == "run_back"

@@ -6,7 +6,7 @@ import pytest
 from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Request
 from smr_edge.core.findings import Fact, Recognition
-from support.kiln import KILN, Kiln, Loop, kiln_config
+from support.kiln import KILN, Kiln, Loop, kiln_config, recognise_with
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_a_controller_that_starts_in_mid_ramp_takes_over_without_a_bump(tmp_path
 @pytest.mark.parametrize("seen", [Recognition("cold", 1.0, False), Recognition("lit", 0.3, True)])
 def test_no_transition_starts_while_condition_and_measurements_disagree(tmp_path, seen):
     loop = Loop(kiln_config(tmp_path), Kiln(heat=60))
-    loop.controller.stages.recognise = lambda readings: seen
+    recognise_with(loop.controller, lambda: seen)
     loop.ask("target", "low")
     loop.run(70)
     assert loop.kiln.setpoints == (60, 1)
@@ -107,7 +107,9 @@ def test_a_blocked_edge_is_routed_around(loop):
 
 
 def test_a_margin_stops_the_plant_at_the_highest_safe_point(loop):
-    loop.controller.stages.monitor.forbids = lambda node: "too hot" if node.setpoints["demand"] > 70 else None
+    loop.controller.pipeline.stages["margins"].monitor.forbids = lambda node: (
+        "too hot" if node.setpoints["demand"] > 70 else None
+    )
     loop.ask("target", "high", "maneuver")
     assert loop.run(80).plan.path == ("mid",)
     assert dict(loop.last.plan.blocked) == {"mid>high": "too hot", "low>high:fast": "too hot"}
