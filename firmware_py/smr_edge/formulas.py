@@ -29,6 +29,14 @@ _FUNCTIONS: dict[str, Any] = {"abs": abs, "min": np.minimum, "max": np.maximum, 
 _OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
+class Terms(NamedTuple):
+    """What expressions outside the diagnosis file may name besides their variables."""
+
+    terms: Mapping[str, str]
+    coefficients: Mapping[str, float] = {}
+    version: int = 2  # as in the diagnosis file
+
+
 class _Value(NamedTuple):
     variable: str
     level: int = 0  # how many filters lie in series before it
@@ -39,7 +47,7 @@ class _Value(NamedTuple):
 class _Compiler:
     """Emits one assignment for each distinct operation. No text of the user's reaches the source."""
 
-    def __init__(self, channels: Sequence[str], config: DiagnosisConfig) -> None:
+    def __init__(self, channels: Sequence[str], config: DiagnosisConfig | Terms) -> None:
         for name in channels:
             if name in config.terms or name in config.coefficients:
                 raise InputError(
@@ -175,7 +183,7 @@ class Formulas:
     """`expressions` maps a place in the configuration, for messages, to its text."""
 
     def __init__(
-        self, expressions: Mapping[str, str], channels: Sequence[str], config: DiagnosisConfig
+        self, expressions: Mapping[str, str], channels: Sequence[str], config: DiagnosisConfig | Terms
     ) -> None:
         compiler = _Compiler(channels, config)
         outputs = []

@@ -7,7 +7,6 @@ from smr_edge.config.supervision import DEFAULT_RULES
 
 Place = tuple[str | int, ...]  # the keys that lead to a setting, from the top of the controller file
 
-_MARGINS = ("fuel_temperature", "critical_heat_flux_ratio", "reflood_temperature")
 _ABOUT_THE_PLANT = (
     "clock_stalled",
     "hold_expired",
@@ -37,7 +36,7 @@ def alarm_subjects(config: Config) -> dict[str, set[str]]:
         ("symptom_unknown",): diagnosis.symptoms,
         ("sensor_failed",): plant.channel_index,
         ("stale_input",): [*config.guard.fresh, *plant.setpoint_index],
-        ("margin_exceeded", "margin_unknown"): [name for name in _MARGINS if getattr(config.margins, name)],
+        ("margin_exceeded", "margin_unknown"): config.margins.names,
         ("link_lost", "write_failed", "certificate_expiring"): plant.devices,
         ("no_route", "target_withheld", "kept_from_target"): config.graph.nodes if config.graph else [],
         ("step_failed",): config.graph.edges_by_id if config.graph else [],

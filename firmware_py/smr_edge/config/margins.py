@@ -1,12 +1,24 @@
-"""The margins file: how the readings describe the core, and the limits that it must keep."""
+"""The margins file: the margins of a water-cooled core, and those that the user defines."""
 
 from itertools import pairwise
 from operator import attrgetter
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    TypeAdapter,
+    model_validator,
+)
 
+from smr_edge.config.expression import Expression
 from smr_edge.config.schema import Name, RelativePath, Schema
+from smr_edge.core.findings import Direction
+
+WATER_CORE_MARGINS = ("fuel_temperature", "critical_heat_flux_ratio", "reflood_temperature")
 
 
 class Signal(Schema):
@@ -128,6 +140,67 @@ class RefloodLimit(MarginLimit):
     model_error_k: NonNegativeFloat  # for the physics behind the surrogate; added to the bound
 
 
+def _figure_or_expression(value: object) -> object:
+    """Choose by the value's type, so that a mistake gets one message and not one for each alternative."""
+    if isinstance(value, dict | Uncertain):
+        return Uncertain.model_validate(value)
+    return TypeAdapter(Expression).validate_python(value)
+
+
+MarginInput = Annotated[Uncertain | str, BeforeValidator(_figure_or_expression)]
+
+
+class MarginChannel(Schema):
+    """What a user's margin knows of one channel, beyond the plant file. Figures are in the channel's unit."""
+
+    uncertainty: NonNegativeFloat = 0.0  # one standard deviation, on top of the channel's own
+    virtual_uncertainty: PositiveFloat | None = None  # virtual values count only if this is given
+    steady: Expression | None = None  # where it settles, from the set points
+
+
+class CustomMarginConfig(Schema):
+    """A margin that the user defines: a quantity, what is uncertain in it, and its limit."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)  # a category may be a number
+
+    unit: str = Field("", max_length=20)
+    expression: Expression | None = None
+    model: RelativePath | None = None  # a bundle from `smr train surrogate`
+    target: str | None = None  # which of the model's, if it has several
+    categories: dict[str, str] = {}  # the value of each of the model's categorical inputs
+    inputs: dict[str, MarginInput] = Field({}, max_length=100)
+    channels: dict[Name, MarginChannel] = {}
+    at_most: float | None = None
+    at_least: float | None = None
+    model_error: NonNegativeFloat = 0.0  # moves the bound towards the limit
+    when: Expression | None = None  # it does not apply while this is false
+    blocks_edges: bool = True
+    settle_s: NonNegativeFloat = 600.0  # how long the plant takes to reach `steady` after a move
+
+    @model_validator(mode="after")
+    def _one_of_each(self) -> Self:
+        if (self.expression is None) == (self.model is None):
+            raise ValueError("give either expression or model")
+        if (self.at_most is None) == (self.at_least is None):
+            raise ValueError("give either at_most or at_least; a quantity with two limits is two margins")
+        if self.model is None and (self.target is not None or self.categories):
+            raise ValueError("target and categories need a model")
+        has_steady = any(channel.steady for channel in self.channels.values())
+        if has_steady and not self.blocks_edges:
+            raise ValueError("with blocks_edges: false, nothing uses a channel's steady")
+        if not has_steady and self.settle_s != type(self).model_fields["settle_s"].default:
+            raise ValueError("settle_s needs a channel with steady")
+        return self
+
+    @property
+    def direction(self) -> Direction:
+        return "at_least" if self.at_most is None else "at_most"
+
+    @property
+    def limit(self) -> float:
+        return float(getattr(self, self.direction))
+
+
 class MarginsConfig(Schema):
     """The margins file. A margin that is left out is not computed."""
 
@@ -140,9 +213,18 @@ class MarginsConfig(Schema):
     fuel_temperature: MarginLimit | None = None  # K, at most
     critical_heat_flux_ratio: HeatFluxLimit | None = None  # at least
     reflood_temperature: RefloodLimit | None = None  # K, at most
+    custom: dict[Name, CustomMarginConfig] = Field({}, max_length=100)
+
+    @property
+    def names(self) -> list[str]:
+        """The configured margins, in the order in which they are reported."""
+        return [*(name for name in WATER_CORE_MARGINS if getattr(self, name)), *self.custom]
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
+        for name in WATER_CORE_MARGINS:
+            if name in self.custom and getattr(self, name):
+                raise ValueError(f"the margin {name} is given twice")
         needs = {
             "fuel_temperature": ("core", "rod", "core.outlet", "core.steady.outlet_k"),
             "reflood_temperature": ("core", "rod", "core.outlet", "core.steady.outlet_k"),

@@ -81,9 +81,13 @@ def _recognition_from_1(old: Snapshot) -> Snapshot:
 
 
 def _margins_from_1(old: Snapshot) -> Snapshot:
-    time_field = 6  # of a stored margin
+    unit_field, time_field = 1, 6  # of a stored margin
     last_s = old["margins"][0][time_field] if old["margins"] else math.nan
-    return {"monitor": old | {"timer": {"last_s": last_s}}}
+    # A margin without a unit was the heat flux ratio. None named the estimates that it rested on.
+    margins = [[*margin, (), "at_most" if margin[unit_field] else "at_least"] for margin in old["margins"]]
+    water_core = {"history": old["history"], "outlook": old["outlook"]} if old["history"] else None
+    monitor = {"timer": {"last_s": last_s}, "margins": margins, "water_core": water_core, "custom": {}}
+    return {"monitor": monitor}
 
 
 def _symptoms_from_1(old: Snapshot) -> Snapshot:

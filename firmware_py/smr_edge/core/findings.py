@@ -1,11 +1,13 @@
 """What the stages of a cycle report. They state facts; the supervisor draws the consequences."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from smr_edge.core.frame import Codes, Floats, Frame, Quality
 
 MarginStatus = Literal["safe", "exceeded", "unknown", "not_applicable"]
+Direction = Literal["at_most", "at_least"]  # on which side of its limit a margin is safe
 
 
 class Fact(NamedTuple):
@@ -93,6 +95,7 @@ class Margin(NamedTuple):
     time_s: float
     note: str = ""  # why it is unknown or does not apply
     estimated_from: tuple[str, ...] = ()  # the inputs that are virtual values and not readings
+    direction: Direction = "at_most"
 
 
 class Ramp(NamedTuple):
@@ -127,3 +130,7 @@ class Findings:
     set_aside: tuple[str, ...] = ()  # the sensors that a detector blames, whatever their quality says
     recognition: Recognition | None = None  # None when no classifier is configured
     margins: tuple[Margin, ...] = ()
+    # Gives the margins for predicted readings and the half width of each one's band: `MarginMonitor.assess`.
+    margins_for: Callable[[Readings, Floats | None], tuple[Margin, ...]] | None = field(
+        default=None, compare=False, repr=False
+    )

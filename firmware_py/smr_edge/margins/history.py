@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect
+from collections.abc import Mapping
 from typing import Annotated
 
 import numpy as np
@@ -12,8 +13,8 @@ from smr_edge.core.state import Saved, Stateful
 
 _PEAK_DELAY_S = 100.0  # about when the clad is hottest in a reflood
 _DRIFT_TIME_CONSTANT_S = 120.0
-# The sign of a drift that brings the core nearer to its limits; 0 if either sign may.
-_ADVERSE_SIGN = {"flow": -1.0, "inlet": 1.0, "outlet": 1.0, "pressure": 0.0}
+# The sign of a change that brings the core nearer to its limits; 0 if either sign may.
+ADVERSE_SIGN = {"power": 1.0, "flow": -1.0, "inlet": 1.0, "outlet": 1.0, "pressure": 0.0}
 # The change in drift that is worth new margins: a share of the flow, K, K and MPa.
 _DEAD_BAND = {"flow": 0.02, "inlet": 1.0, "outlet": 1.0, "pressure": 0.1}
 
@@ -42,34 +43,65 @@ class PowerHistory(Stateful):
 
         They are the heat that the rods give off, and the steady power that would leave as much decay heat.
         """
+        if not math.isnan(power_percent):
+            self._lagged = self._lagged_at(time_s, power_percent)
+            self._last = time_s, power_percent
+        return self._heat_and_prior(self._lagged, power_percent)
+
+    def peek(self, time_s: float, power_percent: float) -> tuple[float, float]:
+        """What `update` would return for this reading, without adding it."""
+        return self._heat_and_prior(self._lagged_at(time_s, power_percent), power_percent)
+
+    def _lagged_at(self, time_s: float, power_percent: float) -> Floats:
+        if self._last is None:
+            return np.full_like(self._lagged, power_percent)
+        last_s, last_percent = self._last
+        # Across a gap, assume the higher of its two ends.
+        held = max(power_percent, last_percent)
+        return held + (self._lagged - held) * np.exp(self._rates_per_s * min(last_s - time_s, 0))
+
+    def _heat_and_prior(self, lagged: Floats, power_percent: float) -> tuple[float, float]:
         if math.isnan(power_percent):
             return math.nan, math.nan
-        if self._last is None:
-            self._lagged[:] = power_percent
-        else:
-            last_s, last_percent = self._last
-            # Across a gap, assume the higher of its two ends.
-            held = max(power_percent, last_percent)
-            self._lagged = held + (self._lagged - held) * np.exp(self._rates_per_s * min(last_s - time_s, 0))
-        self._last = time_s, power_percent
-        decay, prior, fuel = (self._weights @ self._lagged).tolist()
+        decay, prior, fuel = (self._weights @ lagged).tolist()
         fission = max(power_percent, fuel)
         return self._prompt_share * fission + decay, max(prior, fission)
 
 
-class Outlook(Stateful):
-    """Predicts the core's state at another power: the design's steady state plus the measured drift."""
+class Drift(Stateful):
+    """How far some signals have moved from their design values: smoothed, and then passed by a dead band."""
 
     _smooth: Annotated[dict[str, float], Saved("smooth")]  # the measured drift of each signal
-    _drift: Annotated[dict[str, float], Saved("drift")]  # the same, as last taken into the outlook
+    _drift: Annotated[dict[str, float], Saved("drift")]  # the same, as last taken into predictions
+
+    def __init__(self, dead_bands: Mapping[str, float]) -> None:
+        self._dead_bands = dead_bands
+        self._smooth = dict.fromkeys(dead_bands, 0.0)
+        self._drift = dict.fromkeys(dead_bands, 0.0)
+
+    def follow(self, measured: Mapping[str, float], step_s: float) -> bool:
+        """Take in the present drift of each signal, or NaN. True if the predictions have changed."""
+        gain = -math.expm1(-step_s / _DRIFT_TIME_CONSTANT_S)
+        changed = False
+        for name, drift in measured.items():
+            if not math.isfinite(drift):
+                continue
+            self._smooth[name] = smooth = self._smooth[name] + gain * (drift - self._smooth[name])
+            # The dead band keeps noise from blocking and freeing an edge by turns.
+            if abs(smooth - self._drift[name]) > self._dead_bands[name]:
+                self._drift[name], changed = smooth, True
+        return changed
+
+
+class Outlook(Drift):
+    """Predicts the core's state at another power: the design's steady state plus the measured drift."""
 
     def __init__(self, steady: SteadyStates) -> None:
         self._powers = steady.power_percent
         columns = {"flow": steady.flow_kg_s, "inlet": steady.inlet_k, "outlet": steady.outlet_k}
         self._columns = {name: column for name, column in columns.items() if column}
         self._columns["pressure"] = (steady.pressure_mpa,) * len(self._powers)
-        self._smooth = dict.fromkeys(self._columns, 0.0)
-        self._drift = dict.fromkeys(self._columns, 0.0)
+        super().__init__({name: _DEAD_BAND[name] for name in self._columns})
 
     def design(self, power_percent: float) -> dict[str, float]:
         """Interpolate the design's steady states. Above the table, extrapolate; below, use its first row."""
@@ -81,26 +113,19 @@ class Outlook(Stateful):
         """Follow the plant's drift from its design. True if the outlook has changed."""
         if math.isnan(core["heat"]):
             return False
-        gain = -math.expm1(-step_s / _DRIFT_TIME_CONSTANT_S)
         # Below the table the plant says nothing about power operation, so the drift fades.
         comparable = core["heat"] >= self._powers[0]
-        changed = False
+        drifts = {}
         for name, expected in self.design(core["heat"]).items():
             seen = core.get(name, math.nan) if comparable else expected
-            if math.isnan(seen):
-                continue
-            drift = seen / expected - 1 if name == "flow" else seen - expected
-            self._smooth[name] = smooth = self._smooth[name] + gain * (drift - self._smooth[name])
-            # The dead band keeps noise from blocking and freeing an edge by turns.
-            if abs(smooth - self._drift[name]) > _DEAD_BAND[name]:
-                self._drift[name], changed = smooth, True
-        return changed
+            drifts[name] = seen / expected - 1 if name == "flow" else seen - expected
+        return self.follow(drifts, step_s)
 
     def at(self, power_percent: float, pressure_mpa: float | None) -> dict[str, float]:
         """The core's expected state at this power, and at this pressure if one is given."""
         core = self.design(power_percent)
         for name, drift in self._drift.items():
-            if drift * _ADVERSE_SIGN[name] >= 0:  # no credit for being better than the design
+            if drift * ADVERSE_SIGN[name] >= 0:  # no credit for being better than the design
                 core[name] += core[name] * drift if name == "flow" else drift
         if pressure_mpa is not None:
             core["pressure"] = pressure_mpa

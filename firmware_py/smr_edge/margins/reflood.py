@@ -9,8 +9,8 @@ from smr_edge.config.margins import RefloodLimit
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.margins.fuel import HotRod
-from smr_edge.margins.sampling import Draws, Sampled
-from smr_edge.margins.surrogate import Z_95, Surrogate
+from smr_edge.margins.sampling import Draws, Sampled, SurrogateSampler
+from smr_edge.margins.surrogate import Surrogate
 
 
 class RefloodTemperature:
@@ -21,7 +21,7 @@ class RefloodTemperature:
     def __init__(self, config: RefloodLimit, rod: HotRod, draws: Draws) -> None:
         self.allowance = config.model_error_k
         self._rod = rod
-        self._model = model = Surrogate(load_bundle(config.model, "surrogate"))
+        model = Surrogate(load_bundle(config.model, "surrogate"))
         if sorted(model.inputs) != sorted(config.inputs):
             raise InputError(
                 f"reflood_temperature.inputs: {config.model} needs exactly: {', '.join(model.inputs)}"
@@ -36,7 +36,7 @@ class RefloodTemperature:
                     f"reflood_temperature.inputs.{name}: the model holds from {low:.4g} to {high:.4g}"
                 )
             self._sources.append(source if isinstance(source, str) else draws.of(source))
-        self._surrogate_error = draws.standard()
+        self._sampler = SurrogateSampler(model, draws, "at_most")
 
     def __call__(self, core: Mapping[str, Floats]) -> Sampled:
         surface_k, mean_k, centre_k = self._rod.temperatures(core)
@@ -47,14 +47,8 @@ class RefloodTemperature:
         rows = np.column_stack(
             [live[source] if isinstance(source, str) else source for source in self._sources]
         )
-        nominal = self._model.predict(rows[:1])
-        sigma_k = (nominal.upper - nominal.mean) / Z_95
-        peaks_k = self._model.mean(rows) + self._surrogate_error * sigma_k
-        outside = self._model.outside(rows)
-        peaks_k[outside] = np.nan
-        if why is None and outside.any():
-            why = self._model.why_outside(rows[outside][0])
-        return Sampled(peaks_k, why)
+        peaks_k, why_outside = self._sampler.sample(rows)
+        return Sampled(peaks_k, why or why_outside)
 
     def why_too_hopeful(self, core: Mapping[str, float]) -> str | None:
         return self._rod.why_boiling_is_unknown(core)

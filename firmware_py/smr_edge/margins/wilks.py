@@ -1,8 +1,10 @@
 """Tolerance bounds from order statistics (Wilks)."""
 
 import math
+from functools import lru_cache
 
 
+@lru_cache
 def wilks_rank(samples: int, coverage: float = 0.95, confidence: float = 0.95) -> int:
     """The largest k for which the k-th largest sample is such a bound. Zero if the samples are too few."""
     # This sums the binomial distribution by hand, because the box has no scipy.

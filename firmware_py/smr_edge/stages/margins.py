@@ -23,6 +23,7 @@ class MarginsStage(Stage):
 
     def __init__(self, config: Config) -> None:
         self.monitor = MarginMonitor(config.plant, config.margins, config.period_s)
+        self.monitor.check_points(config.graph.nodes if config.graph else {})
         self._period_s = config.margins.period_s
         self._latest: tuple[Margin, ...] = ()
 
@@ -35,7 +36,8 @@ class MarginsStage(Stage):
         return True
 
     def step(self, findings: Findings) -> None:
-        findings.margins = self._latest = self.monitor.step(findings.readings)
+        findings.margins = self._latest = self.monitor.step(findings.readings, findings.frame.readbacks)
+        findings.margins_for = self.monitor.assess
         findings.facts += _facts_of(findings.margins)
 
     def recover(self, findings: Findings) -> None:
@@ -66,7 +68,9 @@ class MarginsStage(Stage):
     def warm_up(self, findings: Findings, nodes: Sequence[Node]) -> None:
         """The margins sample their models on first use, which takes most of a cycle."""
         readings = findings.readings
-        self.monitor.step(replace(readings, time_s=readings.time_s + self._period_s))
+        self.monitor.step(
+            replace(readings, time_s=readings.time_s + self._period_s), findings.frame.readbacks
+        )
         for node in nodes:
             self.monitor.forbids(node)
 

@@ -1,3 +1,4 @@
+import itertools
 import json
 import math
 
@@ -193,7 +194,8 @@ def test_any_readings_give_ordered_figures_and_a_restored_monitor_continues(step
         assert repr(copy.predict(at_power(100))) == repr(original.predict(at_power(100)))
         for margin in margins:
             if margin.status in ("safe", "exceeded"):
-                assert margin.bound >= margin.estimate if margin.unit else margin.bound <= margin.estimate
+                towards_limit = 1 if margin.direction == "at_most" else -1
+                assert towards_limit * (margin.bound - margin.estimate) >= 0
             else:
                 assert margin.note
                 assert math.isnan(margin.bound)
@@ -243,3 +245,38 @@ def test_the_reflood_allowance_follows_from_the_errors_of_the_shipped_model():
     reflood = shipped_margins().reflood_temperature
     errors_k = load_bundle(reflood.model).manifest.scores["model_error"]["errors"]
     assert 0 <= reflood.model_error_k - allowance(errors_k, Wilks()) < 5
+
+
+def test_predicted_readings_give_the_margins_of_a_real_step_and_change_no_state():
+    watcher = monitor()
+    watcher.step(readings())
+    before, later = watcher.snapshot(), readings(20.0, neutron_power_pct=60)
+    predicted = watcher.assess(later)
+    assert watcher.snapshot() == before
+    assert predicted == watcher.step(later)
+
+
+def test_a_predicted_band_gives_the_worst_bounds_of_its_corners():
+    watcher, half_widths = monitor(), np.zeros(len(reference_plant().channels))
+    for name, value in FULL_POWER.items():
+        half_widths[reference_plant().channel_index[name]] = 0.02 * value
+    corners = [
+        watcher.assess(
+            readings(
+                **{
+                    name: value * share
+                    for (name, value), share in zip(FULL_POWER.items(), shares, strict=True)
+                }
+            )
+        )
+        for shares in itertools.product([0.98, 1.02], repeat=len(FULL_POWER))
+    ]
+    fuel, flux, reflood = np.array([[margin.bound for margin in margins] for margins in corners]).T
+    bounds = [margin.bound for margin in watcher.assess(readings(), half_widths)]
+    assert bounds == pytest.approx([fuel.max(), flux.min(), reflood.max()], rel=1e-4)
+
+
+def test_a_custom_margin_changes_none_of_the_others():
+    exit_temperature = {"expression": "core_exit_temp_c", "at_most": 330, "blocks_edges": False}
+    *others, own = monitor(custom={"exit_temperature": exit_temperature}).step(readings())
+    assert (tuple(others), own.estimate) == (monitor().step(readings()), 313.5)

@@ -10,7 +10,8 @@ from smr_edge.config.margins import Positive
 from smr_edge.margins import water
 from smr_edge.margins.fuel import HotRod
 from smr_edge.margins.heat_flux import bowring
-from smr_edge.margins.sampling import Draws, Lattice, Sampled
+from smr_edge.margins.lattice import Lattice
+from smr_edge.margins.sampling import Draws, Sampled
 from smr_edge.margins.wilks import wilks_rank
 from support.margins import shipped_margins
 

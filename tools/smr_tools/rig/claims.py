@@ -6,7 +6,6 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from smr_edge.config.controller import Config
-from smr_edge.config.margins import MarginLimit
 from smr_edge.config.schema import Band
 from smr_edge.config.supervision import DEFAULT_RULES
 from smr_edge.core.errors import InputError
@@ -94,17 +93,13 @@ def _one_of(what: str, allowed: Collection[object], read: Callable[[View], objec
     )
 
 
-def _margin_names(config: Config) -> list[str]:
-    return [name for name, section in config.margins if isinstance(section, MarginLimit)]
-
-
 def _alarm_subjects(config: Config) -> dict[str, list[str]]:
     """By kind, for the kinds whose subjects are names from the configuration."""
     plant, graph, sources = config.plant, config.graph, [*config.diagnosis.balances, *config.diagnosis.models]
     named: dict[tuple[str, ...], Collection[str]] = {
         ("accident",): [*config.supervision.accidents, *config.supervision.hazards],
         ("anomaly", "sensor_anomaly"): sources,
-        ("margin_exceeded", "margin_unknown"): _margin_names(config),
+        ("margin_exceeded", "margin_unknown"): config.margins.names,
         ("sensor_failed",): plant.channel_index,
         ("stale_input",): [*config.guard.fresh, *plant.setpoint_index],
         ("link_lost", "write_failed", "certificate_expiring"): plant.devices,
@@ -219,7 +214,7 @@ def _parts(claim: Claim, config: Config) -> Iterator[Part]:
     if claim.alarm:
         yield _alarm(claim.alarm, config)
     if claim.margin:
-        require_exactly(claim.margin.name, _margin_names(config), "margin")
+        require_exactly(claim.margin.name, config.margins.names, "margin")
         yield _margin(claim.margin)
     yield from _plan_parts(claim, config)
 

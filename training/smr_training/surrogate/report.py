@@ -7,7 +7,7 @@ import numpy as np
 
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.margins.surrogate import Surrogate, SurrogateSettings
-from smr_edge.margins.surrogate_tables import split_targets
+from smr_edge.margins.surrogate_targets import split_targets
 from smr_training.report import Grid, Plot, Section, new_figure, write_report
 from smr_training.surrogate.training import Validation
 

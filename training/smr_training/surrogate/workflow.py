@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from smr_edge.bundles.bundle import Bundle
-from smr_edge.margins.surrogate_tables import join_targets
+from smr_edge.margins.surrogate_targets import join_targets
 from smr_edge.tables.table import Table
 from smr_training.surrogate import methods
 from smr_training.surrogate.samples import samples_of

@@ -7,7 +7,7 @@ from typing import Any
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.loading import shipped
 from smr_edge.core.errors import InputError
-from smr_edge.margins.surrogate_tables import split_targets
+from smr_edge.margins.surrogate_targets import split_targets
 from smr_edge.tables.reader import PathName
 from smr_edge.tables.writer import write_table
 from smr_sim.reflood.case import load_case

@@ -1,27 +1,35 @@
 // Each margin as a band from its best estimate to its bound, on a scale that shows the limit.
 
 import { byId, html, stretch } from "./dom.js";
-import { figures, prose, words } from "./format.js";
+import { figures, prose, spaced, unitOf, words } from "./format.js";
 
 const FLAGS = { exceeded: ["high", "EXCEEDED"], unknown: ["bad", "UNKNOWN"] };
 
-function band({ estimate, bound, limit, unit }) {
-  // A ratio must stay above its limit. It is drawn inverted, so that danger is always to the right.
-  const place = (value) => (unit ? value / limit : limit / value) * 0.85;
+const LIMIT_AT = 0.85; // of the scale
+
+/** How far a value is from the limit, on its safe side. */
+const room = ({ limit, direction }, value) => (direction === "at_most" ? limit - value : value - limit);
+
+function band(margin) {
+  const { estimate, bound, limit } = margin;
+  // Danger is always to the right. The scale reaches as far as the limit's own size, or else past the estimate.
+  const reach = Math.max(Math.abs(limit), bound == null ? 0 : 1.1 * room(margin, estimate)) || 1;
+  const place = (value) => LIMIT_AT * (1 - room(margin, value) / reach);
   const part = (name, from, to = from) => stretch(html("i", { class: name }), from, to);
   const marks =
     bound == null ? [] : [part("doubt", place(estimate), place(bound)), part("estimate", place(estimate))];
   return html("div", { class: "band" }, part("beyond", place(limit), 1), marks, part("limit", place(limit)));
 }
 
+/** Whole numbers from ten upwards, and two figures below. */
+const rounded = (value) => (value >= 10 ? Math.round(value) : figures(value, 2));
+
 function row(plant, margin) {
-  const { name, unit, status, estimate, bound, limit, note } = margin;
+  const { name, status, estimate, bound, limit, note } = margin;
+  const unit = unitOf(margin);
   const [mark, flag] = FLAGS[status] ?? [];
   const amount = (value) => `${figures(value, unit ? 4 : 3)} ${unit}`.trim();
-  const spare =
-    bound == null
-      ? "does not apply"
-      : `${unit ? Math.round(limit - bound) : figures(bound - limit, 2)} ${unit} to spare`;
+  const spare = bound == null ? "does not apply" : `${rounded(room(margin, bound))} ${unit} to spare`;
   const detail = bound == null ? prose(plant, note) : `${amount(estimate)}, bound ${amount(bound)}`;
   const virtual = bound == null ? "" : margin.estimated_from.map((input) => prose(plant, input)).join(", ");
   return html(
@@ -38,7 +46,7 @@ function row(plant, margin) {
       "p",
       {},
       html("small", {}, detail),
-      html("small", {}, `${unit ? "at most" : "at least"} ${amount(limit)}`),
+      html("small", {}, `${spaced(margin.direction)} ${amount(limit)}`),
     ),
     virtual ? html("p", { class: "estimated" }, `From an estimate of ${virtual}, not a reading`) : null,
   );
