@@ -4,13 +4,13 @@ import copy
 import json
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 from scipy import stats
 
+from smr_edge.bundles.bundle import save_bundle
 from smr_edge.config.graph import Node
 from smr_edge.config.margins import MarginsConfig
 from smr_edge.config.plant import PlantConfig
@@ -19,9 +19,11 @@ from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Readings
 from smr_edge.core.frame import Quality
 from smr_edge.margins.monitor import VERDICTS_KEPT, MarginMonitor
+from smr_edge.margins.surrogate_targets import join_targets
 from smr_edge.runtime.model_store import with_bundle
 from smr_edge.stages.pipeline import model_slots
-from smr_training import api
+from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.training import Options, train_surrogate
 from support.kiln import KILN, Loop, kiln_config
 
 HEAT_SIGMA = 0.5
@@ -173,7 +175,7 @@ def test_it_blocks_the_way_up_and_runs_the_plant_back(tmp_path):
 
 def test_a_graph_point_that_says_too_little_is_refused_unless_edges_are_not_to_be_blocked(tmp_path):
     draught = {"expression": "draught", "at_least": 1}
-    with pytest.raises(InputError, match="nothing says where draught settles at the point off"):
+    with pytest.raises(InputError, match="nothing says where draught settles at the point"):
         Controller(kiln_config(tmp_path, {"margins": {"custom": {"pull": draught}}}))
     loop = Loop(kiln_config(tmp_path, {"margins": {"custom": {"pull": draught | {"blocks_edges": False}}}}))
     decision = loop.run(5)
@@ -208,19 +210,17 @@ def test_a_mistake_is_refused(changes, message):
 def lining(tmp_path_factory):
     """A margin on a surrogate of two targets, with a category and an input that no expression can name."""
     random = np.random.default_rng(0)
-    heat, thickness = random.uniform(0, 100, 300), random.uniform(1, 3, 300)
-    brick = random.choice(["fire-clay", "silica"], 300)
-    wall = 8 * heat + 10 * thickness + 50 * (brick == "silica") + random.normal(0, 4, 300)
-    columns = {
-        "heat [%]": heat,
-        "wall thickness": thickness,
-        "brick": brick,
-        "wall [degC]": wall,
-        "roof": heat,
-    }
+    x = np.column_stack([random.uniform(0, 100, 300), random.uniform(1, 3, 300), random.integers(0, 2, 300)])
+    wall = x @ [8, 10, 50] + random.normal(0, 4, 300)
+    known = {"units": {"heat": "%", "wall": "degC"}, "categories": {"brick": ("fire-clay", "silica")}}
+    bundles = [
+        train_surrogate(
+            Samples(["heat", "wall thickness", "brick"], x, wall, target, **known), Options(model="linear")
+        )
+        for target in ("wall", "roof")
+    ]
     folder = tmp_path_factory.mktemp("lining") / "model"
-    inputs = ["heat", "wall thickness", "brick"]
-    api.train_surrogate(pd.DataFrame(columns), "wall,roof", folder, inputs=inputs, method="polynomial")
+    save_bundle(join_targets(bundles), folder)
     return {
         "unit": "degC",
         "model": folder,
