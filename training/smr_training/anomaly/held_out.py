@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.detection.empirical import Predictions, predict_rows
+from smr_edge.diagnosis.detection.regions import STRAY_ROWS
 from smr_edge.tables.table import Table
 from smr_training.anomaly.preparation import Prepared, stretches
 
@@ -61,7 +62,15 @@ class RawRows(NamedTuple):
         return matched
 
     def predict(self, bundle: Bundle, chosen: Flags) -> Predictions:
-        """What `smr predict` gives on a file of the chosen rows alone. The other rows get zeros."""
+        """What `smr predict` gives on a file of the chosen rows alone. The other rows get zeros.
+
+        A model that waits for the plant to settle also gets the rows just before, to see that it moved.
+        """
+        if settle_rows := int(bundle.arrays.get("settle_rows", 0)):
+            lead_rows = (settle_rows + STRAY_ROWS + 1) * -(-len(self.values) // self.prepared.rows)
+            chosen = chosen.copy()
+            for start, _ in stretches(chosen):
+                chosen[max(start - lead_rows, 0) : start] = True
         runs = [rows[chosen[rows]] for rows in self.runs.values() if chosen[rows].any()]
         return predict_rows(bundle, self.values, self.times_s, runs)
 

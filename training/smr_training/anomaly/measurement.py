@@ -33,7 +33,7 @@ def measure(raw: RawRows, basis: Basis, trials: Sequence[tuple[Bundle, Flags]]) 
         result = raw.predict(bundle, rows)
         scores[rows], alarms[rows] = result["score"][rows], result["alarm"][rows]
         outside[rows] = result["outside"][rows]
-        channels.update(result["channel"][result["alarm"] > 0].tolist())
+        channels.update(result["channel"][alarms & rows].tolist())
         tried |= rows
     episodes = np.concatenate([stretches(alarms[rows]) for rows in raw.runs.values()])
     blocks = np.array_split(np.flatnonzero(tried), min(PROFILE_BLOCKS, int(tried.sum())))

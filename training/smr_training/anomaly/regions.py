@@ -1,6 +1,7 @@
 """Fits the box's `RegionalPredictor`: finds the regions, and a linear model for each."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,9 +30,9 @@ LEAST_MARGIN = 0.005  # in standard deviations, for a set point without noise
 POOLED_ROWS = 100.0  # the covariance of all regions counts for this many rows in that of each
 RIDGE, PAST_RIDGE = 1e-3, 0.03  # as shares of each variance
 FOLDS = 4
-MOST_SETTLE_ROWS = 60
+SETTLE_ROWS = (0, 15, 30, 60, 120, 240)  # the waits after a move to choose from
 MOST_SETTLING_SHARE = 0.2  # of the training rows
-UNSETTLED_ENERGY = 1.5  # the plant needs time to settle if a move raises the squared residuals this much
+UNSETTLED_SIZE = 3.0  # the plant is still settling while a residual is this many times its usual size
 SPREAD_WINDOW_ROWS = 20.0
 
 
@@ -103,14 +104,27 @@ class RegionalRows:
         """The arrays of a `RegionalPredictor`, from the rows that are flagged in `fitted`."""
         points = self._windows[:, self._point_columns]
         boxes = find_regions(points[fitted], max(FEWEST_REGION_ROWS, 3 * self._channels))
+        since_move = self._rows_since_move(boxes, self._regions(boxes)[0])
+        # A fit that took in the rows after a move would learn their transients as normal, and see no lag.
+        waits = [rows for rows in SETTLE_ROWS if np.mean(since_move[fitted] < rows) <= MOST_SETTLING_SHARE]
+        arrays = self._fit_regions(boxes, fitted, since_move >= waits[-1])
+        residuals, inside = self.residuals(arrays, fitted)
+        wait = _settle_rows(residuals[inside], since_move[fitted][inside], waits)
+        if wait < waits[-1]:
+            arrays = self._fit_regions(boxes, fitted, since_move >= wait)
+        return arrays | {"settle_rows": np.array(wait)}
+
+    def _fit_regions(self, boxes: Boxes, fitted: Flags, settled: Flags) -> dict[str, NDArray[Any]]:
+        """Fit each region on its settled rows, or on all its rows if too few of them are settled."""
         regions, has_past = self._regions(boxes)
         members = [fitted & (regions == region) for region in range(len(boxes.lows))]
+        members = [rows & settled if (rows & settled).sum() >= FEWEST_REGION_ROWS else rows for rows in members]
         samples = [self._without_unknown_past(self._windows[rows], has_past[rows]) for rows in members]
         covariances = [np.cov(sample.T, bias=True) for sample in samples]
         pooled = np.average(covariances, axis=0, weights=[len(sample) for sample in samples])
         models = [self._fit_region(sample, pooled) for sample in samples]
         arrays = {name: np.array([model[name] for model in models]) for name in models[0]}
-        arrays |= {
+        return arrays | {
             "point_columns": self._point_columns,
             "settle_rows": np.array(0),
             "region_lows": boxes.lows,
@@ -119,9 +133,6 @@ class RegionalRows:
             "owners": np.tile(self._judged, 3),
             "witnesses": self._witnesses(pooled),
         }
-        residuals, inside = self.residuals(arrays, fitted)
-        since_move = self._rows_since_move(boxes, regions)[fitted]
-        return arrays | {"settle_rows": np.array(_settle_rows(residuals[inside], since_move[inside]))}
 
     def residuals(self, arrays: Arrays, rows: Flags) -> tuple[Floats, Flags]:
         """What the box's `RegionalPredictor` gives on the flagged rows, and which of them are inside."""
@@ -203,13 +214,13 @@ class RegionalRows:
         return witnesses
 
 
-def _settle_rows(residuals: Floats, since_move: Floats) -> int:
-    """How long to wait after the point has moved: not at all if the plant follows it at once."""
-    longest = np.quantile(np.minimum(since_move, MOST_SETTLE_ROWS), MOST_SETTLING_SHARE)
-    settling = since_move < int(longest)
-    energy = (residuals**2).mean(axis=1)
-    if settling.any() and energy[settling].mean() > UNSETTLED_ENERGY * energy[~settling].mean():
-        return int(longest)
+def _settle_rows(residuals: Floats, since_move: Floats, waits: Sequence[int]) -> int:
+    """The shortest of `waits` after which every residual is of its usual size. It is 0 without a lag."""
+    usual = np.sqrt((residuals[since_move >= waits[-1]] ** 2).mean(axis=0) + LEAST_VARIANCE)
+    for shorter, longer in reversed(list(pairwise(waits))):
+        between = residuals[(since_move >= shorter) & (since_move < longer)]
+        if len(between) and (np.sqrt((between**2).mean(axis=0)) > UNSETTLED_SIZE * usual).any():
+            return longer
     return 0
 
 

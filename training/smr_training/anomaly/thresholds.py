@@ -29,6 +29,7 @@ PATTERN_FLOOR = 1.0  # in deviations of one row's distance, which is over four o
 FOLDS = 4
 BLOCKS = 20
 CANDIDATES = 96
+FEWEST_PEAKS = 4  # fewer groups than this show no tail
 CONFIDENCE_SIGMAS = 1.645  # a one-sided bound of 95 %
 RATE_TOLERANCE = 1.5  # the upper bound may be this many times the rate that was asked for
 LANE_ROWS = 4000  # long series are cut into lanes of at least this length, which run side by side
@@ -132,12 +133,18 @@ def _test_scores(arrays: Arrays, residuals: Floats, tuning: Tuning) -> Floats:
 
 
 def _alarms(scores: Floats, candidates: Floats, tuning: Tuning) -> NDArray[np.bool_]:
-    """(rows, candidates): whether the box's alarm would be on, were that candidate the threshold."""
+    """(rows, candidates): whether the box's alarm would be on, were that candidate the threshold.
+
+    The box caps its averages, which shortens an episode. What the cap cut off fades as the average does.
+    """
     lanes = _in_lanes(scores)
     latch = Latch(tuning, scores.shape[1], (len(candidates), lanes.shape[2]))
     alarms = np.empty((len(lanes), *latch.active.shape), bool)
+    cut_off, kept_share = np.zeros(()), 1 - 1 / tuning.windows[0]
     for row, result in zip(lanes, alarms, strict=True):
-        latch.update(row[:, None] / candidates[:, None])
+        uncapped = row[:, None] / candidates[:, None]
+        cut_off = np.maximum(cut_off * kept_share, uncapped - tuning.cap)
+        latch.update(uncapped - cut_off)
         result[:] = latch.active
     return _from_lanes(alarms, len(scores))
 
@@ -169,16 +176,26 @@ def _lowest_factors(
     episode_share = episode_rows / len(scores)
     bounds = shares + CONFIDENCE_SIGMAS * np.hypot(error, episode_share)
     kept = (shares <= rate) & (bounds <= RATE_TOLERANCE * rate)
-    if kept.any():
-        chosen = int(kept.argmax())
-        return np.full(2, candidates[chosen]), float(bounds[chosen])
     if rate == 0:
         return np.full(2, candidates[-1]), float(bounds[-1])
 
-    # The rows are too few to show so low a rate. Go past the highest score, along an exponential tail
-    # that is fitted, for each test, to the upper half of the blocks' peaks.
-    peaks = np.array([part.max(axis=0) for part in np.array_split(scores, min(BLOCKS, len(scores)))])
+    # Past the highest score, alarms are taken to thin out along an exponential tail.
+    tail_scales = np.maximum(_tail_scales(scores, blocks), _tail_scales(scores, runs))
+    shortfall = max(bounds[-1] / (RATE_TOLERANCE * rate), 1.0)
+    if kept.any():
+        common, upper_bound = candidates[kept.argmax()], float(bounds[kept.argmax()])
+    else:  # the rows are too few to show so low a rate
+        common, upper_bound = candidates[-1] + tail_scales * np.log(shortfall), RATE_TOLERANCE * rate
+    # Spikes in one test must not deafen the other, which need go only so far past its own highest score
+    # as leaves it half the rate.
+    own = scores.max(axis=0) + tail_scales * np.log(2 * shortfall)
+    return np.minimum(common, own), upper_bound
+
+
+def _tail_scales(scores: Floats, groups: NDArray[np.intp]) -> Floats:
+    """For each test, the scale of an exponential tail, fitted to the upper half of the groups' peaks."""
+    peaks = np.maximum.reduceat(scores, np.flatnonzero(np.diff(groups, prepend=-1)))
+    if len(peaks) < FEWEST_PEAKS:
+        return np.zeros(scores.shape[1])
     peaks = np.sort(peaks, axis=0)[len(peaks) // 2 - 1 :]
-    tail_scales = np.mean(peaks[1:] - peaks[0], axis=0)
-    excess = tail_scales * np.log(bounds[-1] / (RATE_TOLERANCE * rate))
-    return candidates[-1] + excess, RATE_TOLERANCE * rate
+    return np.mean(peaks[1:] - peaks[0], axis=0)
