@@ -7,7 +7,7 @@ import numpy as np
 from smr_edge.config.plant import PlantConfig
 from smr_edge.tables.table import Table
 from smr_training.classifier.recipe import Recipe
-from smr_training.classifier.runs import Columns, from_table, split_runs
+from smr_training.classifier.runs import ColumnRoles, from_table, split_runs
 from smr_training.classifier.training import train
 
 CHANNELS = ("flow", "head", "current", "level", "sump", "bearing", "motor", "ambient")
@@ -38,7 +38,7 @@ def columns(kinds=("normal", "leak", "clog"), runs=10, rows=100):
 
 
 def labelled(**options):
-    return from_table(Table("loop", columns(**options)), Columns())
+    return from_table(Table("loop", columns(**options)), ColumnRoles())
 
 
 @cache

@@ -6,7 +6,7 @@ from smr_edge.tables.reader import read_table
 from smr_edge.tables.table import Table
 from smr_edge.tables.writer import write_table
 from smr_training.classifier.history import read_history
-from smr_training.classifier.runs import Columns
+from smr_training.classifier.runs import ColumnRoles
 from support import pump_loop
 from support.pump_loop import CHANNELS, EFFECTS, run
 
@@ -134,7 +134,11 @@ def test_suspect_sensors_are_left_out_from_before_they_failed():
     values[500:600, 0] = values[200, 1] = values[800:900] = np.nan
     spans = {"start": [0, 950], "end": [1000, 960], "label": ["normal", "exclude"], "channel": ["", "sump"]}
     data, left_out = read_history(
-        pump_loop.bundle(), Table("h", history(values)), Table("s", spans), Columns(), lead_days=100 / 86_400
+        pump_loop.bundle(),
+        Table("h", history(values)),
+        Table("s", spans),
+        ColumnRoles(),
+        lead_days=100 / 86_400,
     )
     assert left_out == {"flow": 0.2, "sump": 0.01}
     assert np.flatnonzero(np.isnan(data.values[:800, 0])).tolist() == list(range(400, 600))

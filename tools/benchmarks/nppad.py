@@ -13,7 +13,7 @@ from smr_edge.tables.table import Table
 from smr_training.classifier.evaluation import Evaluation, noisy, share, try_out
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.report import percent
-from smr_training.classifier.runs import Columns, LabelledRuns, Split, from_table, split_runs
+from smr_training.classifier.runs import ColumnRoles, LabelledRuns, Split, from_table, split_runs
 from smr_training.classifier.study import run_study
 from smr_training.classifier.training import train
 from smr_training.report import Grid
@@ -34,7 +34,7 @@ def load(folder: Path) -> LabelledRuns:
     extract = folder / "nppad.parquet"
     published = folder / _PUBLISHED if (folder / _PUBLISHED).is_dir() else folder
     table = read_table(extract) if extract.exists() else _gathered(published)
-    return from_table(table, Columns(inputs=_CHANNELS))
+    return from_table(table, ColumnRoles(inputs=_CHANNELS))
 
 
 def _gathered(folder: Path) -> Table:

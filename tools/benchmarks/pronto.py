@@ -14,7 +14,7 @@ from smr_edge.diagnosis.detection.empirical import predict_table
 from smr_edge.tables.reader import read_table
 from smr_edge.tables.table import Table
 from smr_training.anomaly.scoring import score_lines, score_predictions
-from smr_training.anomaly.training import Options, train_anomaly
+from smr_training.anomaly.training import AnomalyOptions, train_anomaly
 from smr_training.columns import sensor_columns
 
 Flags = NDArray[np.bool_]
@@ -50,7 +50,7 @@ def measure(path: Path) -> Iterator[str]:
             raise InputError(f"{table.source}: lacks the rows for {title}")
         tested = _unlabelled(table, test)
         for point in (OPERATING_POINT, ()):
-            bundle = train_anomaly(_unlabelled(table, training), Options(operating_point=point))
+            bundle = train_anomaly(_unlabelled(table, training), AnomalyOptions(operating_point=point))
             scores = score_predictions(
                 predict_table(bundle, tested), table.text("label")[test], tested.runs()
             )

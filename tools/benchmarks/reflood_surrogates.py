@@ -16,7 +16,7 @@ from smr_sim.reflood.case import load_case
 from smr_training.reflood_runs import PLANT, RBHT, Box, Runs, run_physics
 from smr_training.shipped.reflood import SEED
 from smr_training.surrogate.samples import Samples
-from smr_training.surrogate.training import Options, train_surrogate
+from smr_training.surrogate.training import FitOptions, train_surrogate
 from smr_training.uq.study import Study, find_study, load_study
 
 _UNSEEN_SEED = SEED + 1
@@ -122,5 +122,5 @@ def measure(models: Path, count: int, rivals: bool) -> Iterator[str]:
     if rivals:
         samples = run_physics(RBHT, RBHT.spread(_RIVAL_RUNS, SEED)).peaks()
         for method in _RIVALS:
-            model = Surrogate(train_surrogate(samples, Options(model=method)))
+            model = Surrogate(train_surrogate(samples, FitOptions(model=method)))
             yield from comparison.peak(f"{method} on {_RIVAL_RUNS} runs", model)

@@ -30,7 +30,7 @@ from smr_edge.margins.surrogate_tables import accuracy
 from smr_edge.tables.reader import read_table
 from smr_training.surrogate.intervals import fifths
 from smr_training.surrogate.samples import Samples, samples_of
-from smr_training.surrogate.training import Options, train_surrogate
+from smr_training.surrogate.training import FitOptions, train_surrogate
 
 _BISON_OUTPUTS = ("fis_gas_produced", "max_fuel_centerline_temp", "max_fuel_surface_temp", "radial_clad_dia")
 _SVR_MOST_ROWS = 6000  # its cost grows with the square of the rows
@@ -91,7 +91,7 @@ def compare(case: Case, seed: int) -> Comparison:
         kept_groups = None if samples.groups is None else samples.groups[kept]
         training = replace(samples, x=samples.x[kept], y=samples.y[kept], groups=kept_groups)
         started_s = time.process_time()
-        model = Surrogate(train_surrogate(training, Options(seed=seed)))
+        model = Surrogate(train_surrogate(training, FitOptions(seed=seed)))
         cpu_s += (time.process_time() - started_s) / case.folds_scored
         ours[:, held_out] = model.predict(samples.x[held_out])[:3]
         for name, rival in _rivals(len(training.y), seed).items():

@@ -8,7 +8,7 @@ import numpy as np
 
 from smr_edge.tables.table import Table
 from smr_sim.pwr.room import room_history
-from smr_training.anomaly.review import Options, review
+from smr_training.anomaly.review import ReviewOptions, review
 from smr_training.anomaly.review_report import agreement_text, sections
 from smr_training.anomaly.room import INPUTS, TARGET, power_history
 from smr_training.report import write_report
@@ -48,7 +48,7 @@ def planted_history(seed: int, hours: int = HOURS) -> tuple[Table, list[Planted]
 
 def measure(seed: int, report: Path | None, hours: int = HOURS) -> Iterator[str]:
     table, planted = planted_history(seed, hours)
-    result = review(table, Options(TARGET, INPUTS))
+    result = review(table, ReviewOptions(TARGET, INPUTS))
     if report:
         write_report(report, "The room study, simulated", sections(result))
     hour_of = np.round(result.times_s / 3600).astype(int) - 1

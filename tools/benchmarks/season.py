@@ -14,7 +14,7 @@ from smr_training.classifier.evaluation import try_out
 from smr_training.classifier.history import read_history, suspect_notes
 from smr_training.classifier.report import percent
 from smr_training.classifier.retraining import LATER_SHARE, retrain
-from smr_training.classifier.runs import Columns, LabelledRuns
+from smr_training.classifier.runs import ColumnRoles, LabelledRuns
 from smr_training.dataset import SEEDS_PER_SET, delayed, simulate
 from smr_training.report import Grid
 from smr_training.shipped.classifier import plant_runs
@@ -77,7 +77,7 @@ def _on_the_last_day(planned: Sequence[Mission], plant: int, model: Bundle) -> L
 
 def measure(current: Bundle, seed: int) -> Iterator[str]:
     plant = SEEDS_PER_SET * seed + 1
-    data, left_out = read_history(current, *_season(plant), Columns())
+    data, left_out = read_history(current, *_season(plant), ColumnRoles())
     yield from suspect_notes(left_out)
     result = retrain(current, data)
     yield result.grid().as_text()

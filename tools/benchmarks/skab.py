@@ -10,7 +10,7 @@ from smr_edge.core.errors import InputError
 from smr_edge.diagnosis.detection.empirical import predict_table
 from smr_edge.tables.reader import read_table
 from smr_edge.tables.table import Table
-from smr_training.anomaly.training import Options, train_anomaly
+from smr_training.anomaly.training import AnomalyOptions, train_anomaly
 from smr_training.columns import sensor_columns
 
 TRAINING_ROWS = 400
@@ -25,7 +25,7 @@ def alarms(table: Table, track_drift: bool) -> NDArray[np.bool_]:
         Table(table.source, {name: column[rows] for name, column in columns.items()})
         for rows in (slice(TRAINING_ROWS), slice(TRAINING_ROWS, None))
     )
-    return predict_table(train_anomaly(first, Options(track_drift=track_drift)), rest)["alarm"] > 0
+    return predict_table(train_anomaly(first, AnomalyOptions(track_drift=track_drift)), rest)["alarm"] > 0
 
 
 def _anomalous(table: Table) -> NDArray[np.bool_]:

@@ -11,7 +11,7 @@ from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.detection.empirical import predict_table
 from smr_edge.tables.table import Table
-from smr_training.anomaly.training import Options, train_anomaly
+from smr_training.anomaly.training import AnomalyOptions, train_anomaly
 
 VARIABLES = 52
 NORMAL_ROWS = 160  # before each fault
@@ -48,7 +48,7 @@ def _clears(rows: float) -> str:
 def measure(folder: Path) -> Iterator[str]:
     """Train once, score every fault file in the folder, and yield the lines to print."""
     normal = _read(folder, "d00_te")
-    bundle = train_anomaly(_table(_read(folder, "d00")), Options(), _table(normal))
+    bundle = train_anomaly(_table(_read(folder, "d00")), AnomalyOptions(), _table(normal))
     faults = sorted({path.name[:3] for path in folder.glob("d??_te.dat*")} - {"d00"})
     if not faults:
         raise InputError(f"{folder}: holds no fault file, such as d01_te.dat")

@@ -46,7 +46,7 @@ __all__ = [
 Data: TypeAlias = "DataFrame | Paths | Table"
 Names: TypeAlias = str | Sequence[str]  # a list, or "A,B" as on the command line
 
-Options = TypeVar("Options", bound=Schema)
+Checked = TypeVar("Checked", bound=Schema)
 
 REPORT = "report.html"
 
@@ -136,14 +136,14 @@ def train_classifier(
     """
     from smr_training.classifier.history import labelled_by, suspect_notes
     from smr_training.classifier.recipe import Recipe
-    from smr_training.classifier.runs import HEALTH_COLUMN, Columns, from_table, input_names
+    from smr_training.classifier.runs import HEALTH_COLUMN, ColumnRoles, from_table, input_names
     from smr_training.classifier.study import METHODS, data_lines, run_study
 
     if recipe not in METHODS:
         raise InputError(f"recipe: {recipe!r} is none of {', '.join(METHODS)}")
     folder = output_folder(out)
     table = as_table(data, reading, [label, *listed(inputs)])
-    columns = Columns(label, inputs=listed(inputs), ignore=listed(ignore))
+    columns = ColumnRoles(label, inputs=listed(inputs), ignore=listed(ignore))
     labelled, suspect_shares = table, dict[str, float]()
     if intervals is not None:
         labelled, suspect_shares = labelled_by(table, as_intervals(intervals, reading), columns, period_s)
@@ -190,7 +190,7 @@ def train_anomaly(
 
     folder = output_folder(out)
     settings = _checked(
-        training.Options,
+        training.AnomalyOptions,
         inputs=listed(inputs),
         targets=listed(target),
         operating_point=listed(operating_point),
@@ -211,7 +211,7 @@ def train_anomaly(
     return TrainedModel(bundle, [*summary, *results])
 
 
-def _checked(schema: type[Options], **options: Any) -> Options:
+def _checked(schema: type[Checked], **options: Any) -> Checked:
     try:
         return schema(**options)
     except ValidationError as error:
@@ -235,7 +235,7 @@ def train_surrogate(
 
     folder = output_folder(out)
     settings = _checked(
-        workflow.Options,
+        workflow.SurrogateOptions,
         targets=listed(target),
         inputs=listed(inputs),
         categorical=listed(categorical),
@@ -266,7 +266,7 @@ def train_fuel(
     from smr_training.fuel import workflow
 
     folder = output_folder(out)
-    settings = _checked(workflow.Options, inputs=None if inputs is None else listed(inputs), **options)
+    settings = _checked(workflow.FuelOptions, inputs=None if inputs is None else listed(inputs), **options)
     named = [*workflow.OWN_COLUMNS, *listed(inputs)]
     measured = as_table(data, reading, named)
     rough = None if low_fidelity is None else as_table(low_fidelity, reading, named)

@@ -11,7 +11,7 @@ from smr_edge.core.findings import Readings
 from smr_edge.diagnosis.detection.detector import Detector
 from smr_edge.diagnosis.detection.empirical import predict_table
 from smr_edge.tables.table import Table
-from smr_training.anomaly.training import Options, train_anomaly
+from smr_training.anomaly.training import AnomalyOptions, train_anomaly
 from support.pipework import FLOW, HEAD, NAMES, OUTFLOW, PLANT, frames, healthy
 
 
@@ -25,7 +25,7 @@ def table_of(values, **others):
 
 @cache
 def model(rows=2400, **options):
-    return train_anomaly(table_of(running(rows, 1), time_s=np.arange(rows)), Options(**options))
+    return train_anomaly(table_of(running(rows, 1), time_s=np.arange(rows)), AnomalyOptions(**options))
 
 
 def predict(values, bundle=None, **others):
@@ -155,6 +155,6 @@ def test_a_gap_in_a_smooth_channel_is_no_jump():
         smooth[lost] = np.nan
         return Table("test", {"smooth": smooth, "other": np.random.default_rng(rows).standard_normal(rows)})
 
-    bundle = train_anomaly(table(2400, []), Options())
+    bundle = train_anomaly(table(2400, []), AnomalyOptions())
     gappy, whole = (predict_table(bundle, table(300, lost))["alarm"] for lost in ([60, *range(180, 200)], []))
     assert gappy.sum() <= whole.sum() < 30

@@ -14,7 +14,7 @@ from smr_edge.diagnosis.detection.regions import POINT_HELD_ROWS, RegionalPredic
 from smr_edge.tables.table import Table
 from smr_training.anomaly.regions import RegionalRows
 from smr_training.anomaly.report import smallest_offsets
-from smr_training.anomaly.training import Options, train_anomaly
+from smr_training.anomaly.training import AnomalyOptions, train_anomaly
 from support.pipework import FLOW, HEAD, NAMES, PLANT, frames, healthy
 
 SPEED = list(NAMES).index("speed")
@@ -31,7 +31,7 @@ def table_of(values):
 @cache
 def model():
     values = at_speeds(30, 60, 90, rows=700, seed=1)
-    return train_anomaly(table_of(values), Options(operating_point=["speed"]))
+    return train_anomaly(table_of(values), AnomalyOptions(operating_point=["speed"]))
 
 
 def predict(values):
@@ -59,7 +59,7 @@ def test_a_range_that_was_swept_is_known_throughout():
     def sweep(rows, seed):
         return healthy(rows, 60 + 30 * np.sin(np.arange(rows) / 50 + seed), seed)
 
-    bundle = train_anomaly(table_of(sweep(2000, 1)), Options(operating_point=["speed"]))
+    bundle = train_anomaly(table_of(sweep(2000, 1)), AnomalyOptions(operating_point=["speed"]))
     values = sweep(640, 2)
     values[320:, HEAD] += 0.6
     result = predict_table(bundle, table_of(values))
@@ -73,7 +73,7 @@ def test_a_plant_that_lags_is_outside_until_it_has_settled():
         values[:, HEAD] = lfilter([0.1], [1, -0.9], values[:, HEAD] - values[0, HEAD]) + values[0, HEAD]
         return values
 
-    bundle = train_anomaly(table_of(lagging([30, 60, 90] * 3, 1)), Options(operating_point=["speed"]))
+    bundle = train_anomaly(table_of(lagging([30, 60, 90] * 3, 1)), AnomalyOptions(operating_point=["speed"]))
     values = lagging([30, 90], 2)
     result = predict_table(bundle, table_of(values))
     assert np.flatnonzero(result["outside"]).tolist() == list(range(400, 460))

@@ -16,9 +16,9 @@ from smr_edge.runtime.model_store import pack
 from smr_edge.runtime.replay import Comparer, replay
 from smr_edge.tables.table import Table
 from smr_sim.plant import Plant
-from smr_training.anomaly.training import Options, train_anomaly
+from smr_training.anomaly.training import AnomalyOptions, train_anomaly
 from smr_training.classifier.recipe import Recipe
-from smr_training.classifier.runs import Columns, from_table, split_runs
+from smr_training.classifier.runs import ColumnRoles, from_table, split_runs
 from smr_training.classifier.training import train
 from support.station import kiln_station, station, until
 
@@ -33,7 +33,7 @@ def _classifier():
     heats = np.repeat([0, 20] * 8, 40)
     runs = {"run": np.arange(640) // 40, "time_s": np.arange(640) % 40 / 2}
     table = Table("kiln", runs | {"label": np.where(heats, "lit", "cold")} | _kiln_rows(heats))
-    data = from_table(table, Columns())
+    data = from_table(table, ColumnRoles())
     return train(data, split_runs(data, 0), Recipe(epochs=12, hidden=(8,)))
 
 
@@ -165,7 +165,7 @@ def test_a_promoted_bundle_that_rots_on_disk_gives_way_to_the_one_before(kiln, m
 def test_an_anomaly_model_is_compared_by_its_alarms_and_swapped_without_forgetting_the_rest(model, tmp_path):
     for name, heat, inputs in (("old", 20, ()), ("new", 60, ("heat", "smoke"))):
         table = Table("kiln", _kiln_rows(np.full(1500, heat)))
-        save_bundle(train_anomaly(table, Options(inputs=inputs, period_s=1)), tmp_path / name)
+        save_bundle(train_anomaly(table, AnomalyOptions(inputs=inputs, period_s=1)), tmp_path / name)
     balances = {"pull": {"residual": "draught - 4", "limits": {5: 0.5}}}
     diagnosis = {"models": {"flue": {"bundle": "old"}}, "balances": balances}
     with kiln_station(tmp_path, {"diagnosis": diagnosis}, speed=100) as kiln:
@@ -210,7 +210,7 @@ def test_a_candidate_still_sees_a_sensor_that_the_model_in_service_has_set_aside
     for name, seed in (("old", 0), ("new", 1)):
         swing = np.random.default_rng(seed).normal(0, 3, 1500)  # the channels must vouch for each other
         table = Table("kiln", {key: row + swing for key, row in _kiln_rows(np.full(1500, 20), seed).items()})
-        save_bundle(train_anomaly(table, Options(period_s=1)), tmp_path / name)
+        save_bundle(train_anomaly(table, AnomalyOptions(period_s=1)), tmp_path / name)
     diagnosis = {"models": {"flue": {"bundle": "old"}}, "sensors": {"draught": {"estimates": [5]}}}
     with kiln_station(tmp_path, {"diagnosis": diagnosis}, speed=100) as kiln:
         model("install", tmp_path / "new")
@@ -257,7 +257,7 @@ def test_with_nothing_sound_to_return_to_the_model_stays_and_a_copy_can_be_insta
 
 def _saved_anomaly_model(folder, seed):
     table = Table("kiln", _kiln_rows(np.full(1500, 20), seed))
-    save_bundle(train_anomaly(table, Options(period_s=1)), folder)
+    save_bundle(train_anomaly(table, AnomalyOptions(period_s=1)), folder)
     return load_bundle(folder).digest
 
 

@@ -8,7 +8,7 @@ from smr_edge.tables.table import Table
 from smr_training.anomaly.linear import fit_linear, linear_residuals
 from smr_training.anomaly.report import smallest_offsets, summary_lines
 from smr_training.anomaly.scoring import score_lines, score_predictions
-from smr_training.anomaly.training import Options, train_anomaly
+from smr_training.anomaly.training import AnomalyOptions, train_anomaly
 
 
 def slow_process(rows, runs, seed):
@@ -32,7 +32,9 @@ def alarm_share_on_new_runs(bundle):
 
 def trained_on_runs(runs, rate, seed=0):
     values = slow_process(400, runs, seed).transpose(2, 0, 1).reshape(-1, 4)
-    return train_anomaly(table_of(values, run=np.arange(len(values)) // 400), Options(false_alarm_rate=rate))
+    return train_anomaly(
+        table_of(values, run=np.arange(len(values)) // 400), AnomalyOptions(false_alarm_rate=rate)
+    )
 
 
 def test_the_rate_asked_for_holds_on_new_runs():
@@ -47,7 +49,7 @@ def test_the_printed_rate_is_that_of_predict_on_the_raw_held_out_rows_and_glitch
     values = slow_process(2400, 1, 1)[..., 0]
     values[[450, 700, 1430, 2300], 0] = 1e5
     values[1500:1530, 1] = np.nan
-    bundle = train_anomaly(table_of(values, time_s=np.arange(2400)), Options())
+    bundle = train_anomaly(table_of(values, time_s=np.arange(2400)), AnomalyOptions())
     scores = bundle.manifest.scores
     rows = np.concatenate([np.arange(first - 1, last) for first, last in scores["held_out_ranges"]])
     predicted = predict_table(bundle, table_of(values[rows], time_s=rows))["alarm"]
@@ -61,7 +63,7 @@ def test_the_printed_rate_is_that_of_predict_on_the_raw_held_out_rows_and_glitch
 def test_short_regular_pulses_are_learned_and_leave_the_other_channels_watched():
     values = np.random.default_rng(2).normal(size=(2400, 4))
     values[np.arange(2400) % 200 < 8, :2] += [100, 120]
-    bundle = train_anomaly(table_of(values), Options())
+    bundle = train_anomaly(table_of(values), AnomalyOptions())
     assert predict_table(bundle, table_of(values))["alarm"].mean() <= 0.01
     values[:, 3] += 1.5
     assert predict_table(bundle, table_of(values[:300]))["alarm"][100:].mean() > 0.9

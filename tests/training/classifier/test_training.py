@@ -15,7 +15,7 @@ from smr_training.classifier.augmentation import Examples, balanced_rows
 from smr_training.classifier.evaluation import Trial, evaluate
 from smr_training.classifier.network import export_network
 from smr_training.classifier.recipe import Recipe
-from smr_training.classifier.runs import Columns, from_table, split_runs
+from smr_training.classifier.runs import ColumnRoles, from_table, split_runs
 from smr_training.classifier.training import train
 from support import pump_loop
 
@@ -89,7 +89,7 @@ def test_kept_examples_lose_little_to_rounding():
 
 def trained(values, labels):
     columns = {"label": labels, **dict(zip(pump_loop.CHANNELS, values.T, strict=True))}
-    data = from_table(Table("short", columns), Columns())
+    data = from_table(Table("short", columns), ColumnRoles())
     return ConditionClassifier.of(train(data, split_runs(data, 0), Recipe(epochs=12, hidden=(24,)))), data
 
 
@@ -112,16 +112,16 @@ def test_the_default_debounce_does_not_outlast_the_spells_of_a_table():
 def test_other_labels_and_the_row_counters_of_runs_are_no_inputs():
     columns = pump_loop.columns(runs=2)
     columns |= {"sample": columns["time_s"] + 1, "Fault": (columns["label"] != "normal") * 1}
-    inputs = from_table(Table("loop", columns), Columns()).inputs
+    inputs = from_table(Table("loop", columns), ColumnRoles()).inputs
     assert tuple(item.name for item in inputs) == pump_loop.CHANNELS
 
 
 def test_healthy_classes_come_from_the_table_and_not_from_the_reference_plant():
     labels = np.repeat(["low_power", "power_transition", "shutdown", "rod_drop"], 10)
     columns = {"label": labels, "power": np.ones(40)}
-    assert from_table(Table("runs", columns), Columns()).healthy == ("low_power",)
+    assert from_table(Table("runs", columns), ColumnRoles()).healthy == ("low_power",)
     columns["health"] = np.where(labels == "rod_drop", "fault", "healthy")
-    assert from_table(Table("runs", columns), Columns()).healthy == (
+    assert from_table(Table("runs", columns), ColumnRoles()).healthy == (
         "low_power",
         "power_transition",
         "shutdown",

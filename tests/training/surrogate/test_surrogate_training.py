@@ -14,12 +14,12 @@ from smr_training.surrogate.intervals import fifths
 from smr_training.surrogate.methods import fit
 from smr_training.surrogate.process import Search, condition, fit_kernel
 from smr_training.surrogate.samples import Samples, samples_of
-from smr_training.surrogate.training import Options, train_surrogate
+from smr_training.surrogate.training import FitOptions, train_surrogate
 
 
 def trained(x, y, groups=None, baseline=None, **options):
     names = [f"x{index}" for index in range(x.shape[1])]
-    return Surrogate(train_surrogate(Samples(names, x, y, "y", groups, baseline), Options(**options)))
+    return Surrogate(train_surrogate(Samples(names, x, y, "y", groups, baseline), FitOptions(**options)))
 
 
 def coverage(model, x, y):
@@ -75,7 +75,7 @@ def test_the_likelihood_finds_the_noise_and_an_idle_input(shape):
 def test_trees_in_onnx_predict_as_scikit_learn_does(method, rows):
     random = np.random.default_rng(0)
     (x, y), (new, _) = wave(random, rows, noise=0.5), wave(random, 200)
-    fitted = fit(method, x, y, np.arange(rows), Options())
+    fitted = fit(method, x, y, np.arange(rows), FitOptions())
     both = np.vstack([x, new])
     assert Trees(fitted.export()).mean(both) == pytest.approx(fitted.mean(both), abs=1e-5)
 
@@ -84,7 +84,7 @@ def test_trees_in_onnx_predict_as_scikit_learn_does(method, rows):
 def test_small_and_large_tables_are_learned(method, rows):
     random = np.random.default_rng(0)
     (x, y), (new, truth) = wave(random, rows), wave(random, 300, noise=0)
-    fitted = fit(method, x, y, np.arange(rows), Options(steps=1000))
+    fitted = fit(method, x, y, np.arange(rows), FitOptions(steps=1000))
     assert accuracy(truth, fitted.mean(new))["r2"] > 0.99
 
 
@@ -152,7 +152,7 @@ def test_calibration_on_groups_covers_new_experiments_where_rows_do_not():
 @pytest.mark.parametrize("rows", [12, 250])
 def test_the_process_takes_the_offsets_of_experiments_for_noise(rows):
     x, y, labels = experiments(np.random.default_rng(0), 20, rows)
-    process = fit("gp", x, y, labels, Options())
+    process = fit("gp", x, y, labels, FitOptions())
     # With equal groups, least squares on the true terms is the best that can be done.
     design = np.column_stack([x, np.ones(len(x))])
     assert process.mean(x) == pytest.approx(design @ np.linalg.lstsq(design, y)[0], abs=0.08)

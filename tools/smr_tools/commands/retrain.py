@@ -37,7 +37,7 @@ def command(
     from smr_training.api import REPORT, as_intervals, as_table
     from smr_training.classifier.history import read_history, suspect_notes
     from smr_training.classifier.retraining import retrain
-    from smr_training.classifier.runs import Columns
+    from smr_training.classifier.runs import ColumnRoles
     from smr_training.report import Section, write_report
 
     model = model or shipped("models", "classifier")
@@ -48,7 +48,7 @@ def command(
     table = as_table(tables, reading, [label, *current.input_names])
     if intervals is None and table.find(label) is None:
         raise InputError(f"{table.source}: no column {label!r}; give the labels with --intervals")
-    columns = Columns(label, ignore=suspect or ())
+    columns = ColumnRoles(label, ignore=suspect or ())
     spans = as_intervals(intervals, reading) if intervals else None
     data, left_out = read_history(current, table, spans, columns, new_fault or (), suspect_lead_days)
     notes = table.notes([label, *current.input_names])

@@ -30,7 +30,7 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Find the events in a history with an empirical and a hybrid model, and rank causes."""
-    from smr_training.anomaly.review import Options, review
+    from smr_training.anomaly.review import ReviewOptions, review
     from smr_training.anomaly.review_report import agreement_text, moment, sections
     from smr_training.api import as_table
     from smr_training.columns import listed
@@ -38,7 +38,7 @@ def command(
 
     refuse_input_as_output(out, tables)
     table = as_table(tables, reading, [target, *listed(inputs)])
-    result = review(table, Options(target, listed(inputs), network, low_pass_s, when, every_cluster))
+    result = review(table, ReviewOptions(target, listed(inputs), network, low_pass_s, when, every_cluster))
     write_report(out, f"Review of {result.history.names[0]} in {Path(table.source).name}", sections(result))
     for note in table.notes(result.history.names):
         print(note)

@@ -17,7 +17,7 @@ class Method(NamedTuple):
     next: str
 
 
-class Step(NamedTuple):
+class AdviceStep(NamedTuple):
     name: str
     answer: bool | None  # None for a method
 
@@ -106,25 +106,25 @@ EXAMPLES = {
 }
 
 
-def walk(answer: Callable[[str], bool]) -> list[Step]:
+def walk(answer: Callable[[str], bool]) -> list[AdviceStep]:
     """The questions asked and the methods passed, in order. `answer` is given a question's name."""
     steps, name = [], START
     while name != END:
         if name in METHODS:
-            steps.append(Step(name, None))
+            steps.append(AdviceStep(name, None))
             name = METHODS[name].next
         else:
-            steps.append(Step(name, answer(name)))
+            steps.append(AdviceStep(name, answer(name)))
             name = QUESTIONS[name].yes if steps[-1].answer else QUESTIONS[name].no
     return steps
 
 
-def recommendation(steps: list[Step]) -> tuple[str, list[str]]:
+def recommendation(steps: list[AdviceStep]) -> tuple[str, list[str]]:
     """The kind of approach, and the methods that it is made of."""
     methods = [step.name for step in steps if step.answer is None]
     if methods[-1] == "install_sensors":
         return "more sensors", methods[-1:]
     for method, verdict in (("statistical", "statistics_suffice"), ("rules", "rules_suffice")):
-        if Step(verdict, False) in steps:
+        if AdviceStep(verdict, False) in steps:
             methods.remove(method)
     return "hybrid" if _PHYSICS_MODELS.intersection(methods) else "empirical", methods

@@ -1,6 +1,6 @@
 """The default model: one Gaussian over the channels and their last two rows.
 
-A channel that wanders, and that the others do not explain, will go further than the training rows show.
+A channel that drifts slowly, and that the others do not explain, will go further than the training rows show.
 Its level gets extra variance, so that neither it nor anything predicted from it alarms when it does.
 """
 
@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.detection.predictors import Arrays
-from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, persistence, whitening
+from smr_training.anomaly.residuals import LEAST_VARIANCE, ResidualModel, persistence, whitening
 
 LAGS = 2
 FOLDS = 5
@@ -22,8 +22,8 @@ RIDGE = 1e-4
 PAST_RIDGE, SHORT_PAST_RIDGE = 0.01, 0.03
 # The other channels, or the past, explain a channel if they leave less than this share of its variance.
 UNEXPLAINED, SHORT_UNEXPLAINED = 0.5, 0.3
-WANDER = 0.06
-STEADY = 0.3  # of the variance of a channel's change: the most wander that leaves it a shift test
+DRIFT_GAIN = 0.06  # scales the extra variance of a slowly drifting channel
+STEADY = 0.3  # of the variance of a channel's change: the most drift variance that leaves it a shift test
 FROZEN_REPEATS = 4  # a channel that ever repeats its reading this many times running gets no frozen test
 FROZEN_LIMIT = 0.7  # of the share of recent readings that repeat: 12 in a row reach it
 
@@ -56,17 +56,18 @@ def _renewed(rows: Floats) -> NDArray[np.bool_]:
     return (changes > 0) & (~held | held.all())
 
 
-def _wander(rows: Floats) -> Floats:
+def _drift_variance(rows: Floats) -> Floats:
+    """Each channel's extra variance, which grows with the memory of what the others leave unexplained."""
     precision = np.linalg.inv(np.atleast_2d(np.cov(rows.T)) + RIDGE * np.eye(rows.shape[1]))
     unexplained = rows @ precision / np.diag(precision)
     memory = persistence(unexplained)
-    return WANDER * unexplained.var(axis=0) * (memory / (1 - memory)) ** 2
+    return DRIFT_GAIN * unexplained.var(axis=0) * (memory / (1 - memory)) ** 2
 
 
-def _solve(windows: Floats, wander: Floats, past_ridge: float) -> tuple[Floats, Floats, Floats]:
+def _solve(windows: Floats, drift: Floats, past_ridge: float) -> tuple[Floats, Floats, Floats]:
     """Weights and offsets of the residuals given the others and given the past, and the precision."""
-    count = len(wander)
-    covariance = np.cov(windows.T) + np.kron(np.ones((LAGS + 1, LAGS + 1)), np.diag(wander))
+    count = len(drift)
+    covariance = np.cov(windows.T) + np.kron(np.ones((LAGS + 1, LAGS + 1)), np.diag(drift))
     precision = np.linalg.inv(covariance[:count, :count] + RIDGE * np.eye(count))
     past = np.linalg.solve(
         covariance[count:, count:] + past_ridge * np.eye(LAGS * count), covariance[count:, :count]
@@ -75,7 +76,7 @@ def _solve(windows: Floats, wander: Floats, past_ridge: float) -> tuple[Floats, 
     return weights, weights @ windows.mean(axis=0), precision.astype(float)
 
 
-def fit_linear(stretches: Sequence[Floats], short: bool) -> Fitted:
+def fit_linear(stretches: Sequence[Floats], short: bool) -> ResidualModel:
     """`stretches` are standardised. The residuals are every channel, then two for each renewed one.
 
     A `short` table shows the spread of a residual poorly, so only the well explained ones get a shift test.
@@ -87,26 +88,26 @@ def fit_linear(stretches: Sequence[Floats], short: bool) -> Fitted:
     count = len(renewed)
     whole = np.vstack([_windows(stretch) for stretch in stretches if len(stretch) > LAGS])
     columns = (renewed + channels * np.arange(LAGS + 1)[:, None]).ravel()
-    windows, wander = whole[:, columns], _wander(rows[:, renewed])
+    windows, drift = whole[:, columns], _drift_variance(rows[:, renewed])
 
     held_out = np.empty((len(windows), 2 * count))
     for block in np.array_split(np.arange(len(windows)), FOLDS):
-        weights, offsets, _ = _solve(np.delete(windows, block, axis=0), wander, past_ridge)
+        weights, offsets, _ = _solve(np.delete(windows, block, axis=0), drift, past_ridge)
         held_out[block] = windows[block] @ weights.T - offsets
-    related, offsets, related_precision = _solve(windows, wander, past_ridge)
+    related, offsets, related_precision = _solve(windows, drift, past_ridge)
 
     weights = np.eye(channels + 2 * count, whole.shape[1])
     weights[channels:] = 0.0
     weights[channels:, columns] = related
     gains = weights.reshape(len(weights), LAGS + 1, channels).sum(axis=1)  # of a steady error in each channel
     held_out = np.hstack([whole[:, :channels], held_out])
-    covariance = held_out.T @ held_out / len(held_out) + (gains[:, renewed] * wander) @ gains[:, renewed].T
+    covariance = held_out.T @ held_out / len(held_out) + (gains[:, renewed] * drift) @ gains[:, renewed].T
     blocks = [slice(start, start + count) for start in (channels, channels + count)]
     precision = np.eye(channels)
     precision[np.ix_(renewed, renewed)] = related_precision
     explained = (held_out**2).mean(axis=0)[channels:] < unexplained
-    # The change of a wandering channel is as poorly known as its level.
-    explained[count:] &= wander < STEADY * (held_out**2).mean(axis=0)[channels + count :]
+    # The change of a drifting channel is as poorly known as its level.
+    explained[count:] &= drift < STEADY * (held_out**2).mean(axis=0)[channels + count :]
     witnesses = np.full(channels, -1)
     witnesses[renewed] = np.where(explained[:count], channels + np.arange(count), -1)
     arrays = {
@@ -119,7 +120,7 @@ def fit_linear(stretches: Sequence[Floats], short: bool) -> Fitted:
         "deviations": np.sqrt(np.diag(covariance) + LEAST_VARIANCE),
         "whitening": block_diag(np.zeros((0, channels)), *(whitening(covariance[b, b]) for b in blocks)),
     }
-    return Fitted(arrays, np.concatenate([np.ones(channels, bool), explained | (not short)]), held_out)
+    return ResidualModel(arrays, np.concatenate([np.ones(channels, bool), explained | (not short)]), held_out)
 
 
 def with_frozen_tests(arrays: dict[str, NDArray[Any]], healthy: Floats) -> dict[str, NDArray[Any]]:

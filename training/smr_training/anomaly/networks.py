@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
 from smr_edge.core.frame import Floats
-from smr_training.anomaly.residuals import LEAST_VARIANCE, Fitted, whitening
+from smr_training.anomaly.residuals import LEAST_VARIANCE, ResidualModel, whitening
 
 Weights = dict[str, NDArray[Any]]
 
@@ -120,7 +120,7 @@ def fit_network(
     recurrent: bool,
     low_pass_rows: float,
     seed: int,
-) -> Fitted:
+) -> ResidualModel:
     """`stretches` are standardised, with the targets first. Only the rows flagged in `fitted` teach it."""
     measured, raw_inputs = np.hsplit(np.vstack(stretches), [targets])
     inputs = np.vstack([low_passed(stretch[:, targets:], low_pass_rows) for stretch in stretches])
@@ -139,4 +139,4 @@ def fit_network(
         "deviations": np.sqrt(np.diag(covariance) + LEAST_VARIANCE),
         "whitening": whitening(covariance),
     }
-    return Fitted(arrays, np.ones(targets, bool), residuals)
+    return ResidualModel(arrays, np.ones(targets, bool), residuals)

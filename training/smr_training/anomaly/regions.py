@@ -118,7 +118,9 @@ class RegionalRows:
         """Fit each region on its settled rows, or on all its rows if too few of them are settled."""
         regions, has_past = self._regions(boxes)
         members = [fitted & (regions == region) for region in range(len(boxes.lows))]
-        members = [rows & settled if (rows & settled).sum() >= FEWEST_REGION_ROWS else rows for rows in members]
+        members = [
+            rows & settled if (rows & settled).sum() >= FEWEST_REGION_ROWS else rows for rows in members
+        ]
         samples = [self._without_unknown_past(self._windows[rows], has_past[rows]) for rows in members]
         covariances = [np.cov(sample.T, bias=True) for sample in samples]
         pooled = np.average(covariances, axis=0, weights=[len(sample) for sample in samples])

@@ -11,7 +11,7 @@ from smr_edge.core.frame import Floats
 LEAST_VARIANCE = 1e-6
 
 
-class Fitted(NamedTuple):
+class ResidualModel(NamedTuple):
     arrays: dict[str, NDArray[Any]]
     shift_tested: NDArray[np.bool_]  # for each residual
     residuals: Floats  # a network's of every row; the linear model's of the fitted rows, cross-validated

@@ -36,7 +36,7 @@ SEARCHED_ROWS = 20_000  # that the search for the time constant looks at
 
 
 @dataclass(frozen=True)
-class Options:
+class ReviewOptions:
     target: str
     inputs: Sequence[str] = ()
     network: Network = "autoregressive"
@@ -57,7 +57,7 @@ class Judged(NamedTuple):
     flagged: Flags
 
 
-class Event(NamedTuple):
+class ReviewEvent(NamedTuple):
     start: int
     stop: int
     peak_error: float
@@ -78,7 +78,7 @@ class Review:
     coefficients: Floats  # of the hybrid model: one for each input, then the offset
     empirical: Judged
     hybrid: Judged
-    events: list[Event]
+    events: list[ReviewEvent]
     causes: list[Rank]
 
     def agreement(self) -> tuple[float, float]:
@@ -88,7 +88,7 @@ class Review:
         return float(np.mean(one == other)), np.count_nonzero(one & other) / either if either else np.nan
 
 
-def review(table: Table, options: Options) -> Review:
+def review(table: Table, options: ReviewOptions) -> Review:
     inputs = table.require(*options.inputs) or sensor_columns(table, options.group, options.time)
     names = list(dict.fromkeys([*table.require(options.target), *inputs]))
     if not 1 < len(names) <= MOST_CHANNELS:
@@ -168,7 +168,9 @@ def _best_low_pass(runs: list[Floats], judged: Flags) -> float:
     return float(np.exp(minimize_scalar(error, bounds=bounds, method="bounded").x))
 
 
-def _network_errors(runs: list[Floats], fitted: Flags, low_pass_rows: float, options: Options) -> Floats:
+def _network_errors(
+    runs: list[Floats], fitted: Flags, low_pass_rows: float, options: ReviewOptions
+) -> Floats:
     values = np.vstack(runs)
     scale = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1.0)
     standard = [(run - values.mean(axis=0)) / scale for run in runs]
@@ -198,7 +200,7 @@ def _cluster(
     starts: NDArray[np.intp],
     rounding: float,
     least_error: float,
-    options: Options,
+    options: ReviewOptions,
 ) -> Judged:
     steps = np.diff(errors, prepend=errors[0])
     steps[starts] = 0.0
@@ -219,7 +221,7 @@ def _cluster(
     return Judged(errors, features, clusters, flagged)
 
 
-def _events(empirical: Judged, hybrid: Judged, starts: NDArray[np.intp]) -> list[Event]:
+def _events(empirical: Judged, hybrid: Judged, starts: NDArray[np.intp]) -> list[ReviewEvent]:
     spans: list[list[int]] = []
     for start, stop in stretches(empirical.flagged | hybrid.flagged).tolist():
         near = spans and start - spans[-1][1] <= JOIN_ROWS
@@ -230,8 +232,10 @@ def _events(empirical: Judged, hybrid: Judged, starts: NDArray[np.intp]) -> list
     return [_event(start, stop, empirical, hybrid) for start, stop in spans]
 
 
-def _event(start: int, stop: int, empirical: Judged, hybrid: Judged) -> Event:
+def _event(start: int, stop: int, empirical: Judged, hybrid: Judged) -> ReviewEvent:
     """Its size is the peak of the flagged errors: the smaller one, if both models flag it."""
     flagged_errors = [model.errors[start:stop][model.flagged[start:stop]] for model in (empirical, hybrid)]
     peaks = [max(errors, key=abs) for errors in flagged_errors if len(errors)]
-    return Event(start, stop, float(min(peaks, key=abs)), *(len(errors) > 0 for errors in flagged_errors))
+    return ReviewEvent(
+        start, stop, float(min(peaks, key=abs)), *(len(errors) > 0 for errors in flagged_errors)
+    )

@@ -16,7 +16,7 @@ from smr_edge.diagnosis.detection.residual_tests import Latch, ResidualTests, Tu
 from smr_training.anomaly.preparation import stretches
 from smr_training.anomaly.residuals import (
     LEAST_VARIANCE,
-    Fitted,
+    ResidualModel,
     moving_average,
     persistence,
     spread_of_average,
@@ -34,8 +34,8 @@ CONFIDENCE_SIGMAS = 1.645  # a one-sided bound of 95 %
 RATE_TOLERANCE = 1.5  # the upper bound may be this many times the rate that was asked for
 LANE_ROWS = 4000  # long series are cut into lanes of at least this length, which run side by side
 # A short table shows only part of what is normal, so fixed factors stand in for the uncertainty.
-SHORT_SHIFT_DOUBT = 12.0  # limits widen by this times the share of the table that one window spans
-SHORT_PATTERN_DOUBT = 30.0
+SHORT_SHIFT_WIDENING = 12.0  # limits widen by this times the share of the table that one window spans
+SHORT_PATTERN_WIDENING = 30.0
 SHORT_PATTERN_FLOOR = 0.5
 
 
@@ -46,7 +46,7 @@ class Thresholds(NamedTuple):
     upper_bound: float
 
 
-def set_thresholds(model: Fitted, runs: NDArray[np.intp], tuning: Tuning, rate: float) -> Thresholds:
+def set_thresholds(model: ResidualModel, runs: NDArray[np.intp], tuning: Tuning, rate: float) -> Thresholds:
     """`model.residuals` are of rows that were left out of its fit, and `runs` numbers their runs."""
     residuals = model.residuals
     # Limits fit the rows that they came from too well, so each fold is scored by the limits of the others.
@@ -65,10 +65,12 @@ def set_thresholds(model: Fitted, runs: NDArray[np.intp], tuning: Tuning, rate: 
     return Thresholds(_scaled(limits, *(factors * gains)), upper_bound)
 
 
-def set_wide_thresholds(model: Fitted, tuning: Tuning, rate: float) -> dict[str, Floats]:
+def set_wide_thresholds(model: ResidualModel, tuning: Tuning, rate: float) -> dict[str, Floats]:
     """The limits for a short table: the lowest that keep to the rate, widened by fixed factors."""
     limits = _base_limits(model, model.residuals, tuning)
-    limits["shift_limits"] *= 1 + SHORT_SHIFT_DOUBT * np.array(tuning.windows)[:, None] / len(model.residuals)
+    limits["shift_limits"] *= 1 + SHORT_SHIFT_WIDENING * np.array(tuning.windows)[:, None] / len(
+        model.residuals
+    )
     gains = []
     scores = _test_scores(model.arrays | limits, model.residuals, tuning)
     for series, floor in zip(scores.T, (1.0, SHORT_PATTERN_FLOOR), strict=True):
@@ -76,7 +78,7 @@ def set_wide_thresholds(model: Fitted, tuning: Tuning, rate: float) -> dict[str,
         candidates = np.geomspace(lowest, max(lowest, 1.001 * series.max()), CANDIDATES)
         shares = _alarms(series[:, None], candidates, tuning).mean(axis=0)
         gains.append(candidates[np.argmax(shares <= rate / 2)])
-    return _scaled(limits, gains[0], gains[1] * SHORT_PATTERN_DOUBT)
+    return _scaled(limits, gains[0], gains[1] * SHORT_PATTERN_WIDENING)
 
 
 def _scaled(limits: dict[str, Floats], shift_gain: float, pattern_gain: float) -> dict[str, Floats]:
@@ -86,7 +88,7 @@ def _scaled(limits: dict[str, Floats], shift_gain: float, pattern_gain: float) -
     }
 
 
-def _base_limits(model: Fitted, residuals: Floats, tuning: Tuning) -> dict[str, Floats]:
+def _base_limits(model: ResidualModel, residuals: Floats, tuning: Tuning) -> dict[str, Floats]:
     """Limits that weigh the residuals against each other, before any rate is aimed at."""
     distances = ((residuals @ model.arrays["whitening"].T) ** 2).sum(axis=1)
     shift_limits = np.array([_shift_limits(residuals, window) for window in tuning.windows])
@@ -186,8 +188,8 @@ def _lowest_factors(
         common, upper_bound = candidates[kept.argmax()], float(bounds[kept.argmax()])
     else:  # the rows are too few to show so low a rate
         common, upper_bound = candidates[-1] + tail_scales * np.log(shortfall), RATE_TOLERANCE * rate
-    # Spikes in one test must not deafen the other, which need go only so far past its own highest score
-    # as leaves it half the rate.
+    # Spikes in one test must not make the other insensitive. So each threshold goes no further past
+    # that test's own highest score than is needed for half the rate.
     own = scores.max(axis=0) + tail_scales * np.log(2 * shortfall)
     return np.minimum(common, own), upper_bound
 

@@ -21,7 +21,7 @@ from smr_training.anomaly.linear import LAGS, fit_linear, linear_residuals, with
 from smr_training.anomaly.measurement import Basis, measure
 from smr_training.anomaly.preparation import Prepared, prepare
 from smr_training.anomaly.regions import RegionalRows, residual_statistics
-from smr_training.anomaly.residuals import Fitted
+from smr_training.anomaly.residuals import ResidualModel
 from smr_training.anomaly.thresholds import set_thresholds, set_wide_thresholds
 from smr_training.columns import sensor_columns, varying_labels
 
@@ -36,7 +36,7 @@ DRIFT_ROWS = 300.0
 SHORT_TUNING = Tuning(windows=(8.0,), cap=100.0, clear=0.6, hold_rows=23, recovery=0.7)
 
 
-class Options(Schema):
+class AnomalyOptions(Schema):
     """The options of `smr train anomaly`."""
 
     method: Method = "linear"
@@ -63,13 +63,13 @@ class _Rows(NamedTuple):
 class _Candidate(NamedTuple):
     """A model that has no thresholds yet."""
 
-    model: Fitted  # with the residuals that will set them
+    model: ResidualModel  # with the residuals that will set them
     runs: NDArray[np.intp]  # of those residuals
     # With operating points: the arrays of each fold's model, and the training rows that it did not see.
     folds: Sequence[tuple[dict[str, NDArray[Any]], Flags]] = ()
 
 
-def train_anomaly(table: Table, options: Options, calibration: Table | None = None) -> Bundle:
+def train_anomaly(table: Table, options: AnomalyOptions, calibration: Table | None = None) -> Bundle:
     """Learn every row of `table` as healthy. The manifest's scores hold what `measurement` found."""
     names = columns_of(table, options)
     point = list(dict.fromkeys(table.require(*options.operating_point)))
@@ -132,7 +132,7 @@ def train_anomaly(table: Table, options: Options, calibration: Table | None = No
     return replace(bundle, manifest=manifest.model_copy(update={"scores": scores}))
 
 
-def columns_of(table: Table, options: Options) -> list[str]:
+def columns_of(table: Table, options: AnomalyOptions) -> list[str]:
     """The model's channels: the targets, if any, then the inputs and the operating point."""
     if (options.method == "linear") == bool(options.targets):
         raise InputError("--target goes with --method feedforward or autoregressive; each needs the other")
@@ -150,7 +150,7 @@ def columns_of(table: Table, options: Options) -> list[str]:
 
 
 def _prepared(
-    table: Table, names: list[str], options: Options, period_s: float | None, fewest: int
+    table: Table, names: list[str], options: AnomalyOptions, period_s: float | None, fewest: int
 ) -> Prepared:
     row_period_s = table.period_s(options.time, options.group)
     if period_s and row_period_s and row_period_s > PERIOD_TOLERANCE * period_s:
@@ -175,7 +175,7 @@ def _centre_and_scale(table: Table, values: Floats) -> tuple[Floats, Floats]:
     return centre, np.where(constant, np.maximum(abs(centre), 1.0), values.std(axis=0))
 
 
-def _tuning(options: Options, short: bool) -> Tuning:
+def _tuning(options: AnomalyOptions, short: bool) -> Tuning:
     tuning = SHORT_TUNING if short else Tuning()
     if options.track_drift:
         # The baseline trails a drift, and a long window would alarm on that gap.
@@ -198,7 +198,7 @@ def _fit_linear(rows: _Rows, short: bool) -> _Candidate:
     return _Candidate(model, np.concatenate(runs))
 
 
-def _fit_network(rows: _Rows, options: Options, period_s: float) -> _Candidate:
+def _fit_network(rows: _Rows, options: AnomalyOptions, period_s: float) -> _Candidate:
     from smr_training.anomaly.networks import fit_network  # scikit-learn is slow to import
 
     recurrent, targets = options.method == "autoregressive", len(set(options.targets))
@@ -227,7 +227,9 @@ def _fit_regional(table: Table, rows: _Rows, healthy: Prepared, point_columns: l
             "record each point for longer, or name fewer channels in --operating-point"
         )
     residuals = residuals[inside]
-    model = Fitted(arrays | residual_statistics(residuals), np.ones(residuals.shape[1], bool), residuals)
+    model = ResidualModel(
+        arrays | residual_statistics(residuals), np.ones(residuals.shape[1], bool), residuals
+    )
     return _Candidate(model, rows.runs[inside], folds)
 
 

@@ -13,14 +13,14 @@ from smr_edge.diagnosis.recognition.features import Mask, Rows
 from smr_edge.diagnosis.recognition.recogniser import check_period, due_rows
 from smr_edge.tables.cells import TEXT, Column
 from smr_edge.tables.table import Table
-from smr_training.classifier.runs import Columns, LabelledRuns, encode_labels, input_names, readings_of
+from smr_training.classifier.runs import ColumnRoles, LabelledRuns, encode_labels, input_names, readings_of
 
 EXCLUDE = "exclude"
 SUSPECT_AFTER_S = 60.0
 SUSPECT_LEAD_DAYS = 7.0  # a sensor has often been wrong for a while when it is caught
 
 
-class History(NamedTuple):
+class LabelledHistory(NamedTuple):
     """A recorded history as runs for retraining."""
 
     data: LabelledRuns
@@ -31,10 +31,10 @@ def read_history(
     current: Bundle,
     table: Table,
     intervals: Table | None,
-    columns: Columns,
+    columns: ColumnRoles,
     new_classes: Sequence[str] = (),
     lead_days: float = SUSPECT_LEAD_DAYS,
-) -> History:
+) -> LabelledHistory:
     """The history in the current model's inputs, classes and sample period.
 
     The sensors in `columns.ignore` are left out throughout.
@@ -62,11 +62,11 @@ def read_history(
         [],
     )
     runs = [due_rows(times_s, rows, model.period_s) for rows in table.runs(columns.group).values()]
-    return History(data.of_runs(runs), left_out)
+    return LabelledHistory(data.of_runs(runs), left_out)
 
 
 def labelled_by(
-    table: Table, intervals: Table, columns: Columns, period_s: float | None
+    table: Table, intervals: Table, columns: ColumnRoles, period_s: float | None
 ) -> tuple[Table, dict[str, float]]:
     """The table with a label column from the intervals, for a first model. Also the suspect sensors."""
     names = input_names(table, columns)
@@ -83,7 +83,7 @@ def labelled_by(
 def _readings_and_labels(
     table: Table,
     intervals: Table | None,
-    columns: Columns,
+    columns: ColumnRoles,
     names: Sequence[str],
     times_s: Floats,
     lead_days: float,
@@ -138,7 +138,7 @@ def _suspect(values: Floats, times_s: Floats, runs: Sequence[Rows], lead_s: floa
     return suspect
 
 
-def _clock_s(table: Table, intervals: Table, times_s: Floats, columns: Columns) -> Floats:
+def _clock_s(table: Table, intervals: Table, times_s: Floats, columns: ColumnRoles) -> Floats:
     """The rows' times as the intervals give them. An export has both seconds and timestamps."""
     if intervals.require("start", "end", "label")[0] in intervals.numeric_names():
         return times_s

@@ -127,7 +127,7 @@ def readings_of(table: Table, names: Sequence[str]) -> Floats:
     return values
 
 
-class Columns(NamedTuple):
+class ColumnRoles(NamedTuple):
     """Which column is which. None takes the usual name, if the table has it."""
 
     label: str = "label"
@@ -137,7 +137,7 @@ class Columns(NamedTuple):
     ignore: Sequence[str] = ()
 
 
-def input_names(table: Table, columns: Columns) -> list[str]:
+def input_names(table: Table, columns: ColumnRoles) -> list[str]:
     """The columns that the classifier reads: those named, or every sensor that is not ignored."""
     not_inputs = [columns.label, columns.time, *table.require(*columns.ignore)]
     named = list(dict.fromkeys(table.require(*columns.inputs)))
@@ -152,7 +152,7 @@ def input_names(table: Table, columns: Columns) -> list[str]:
 
 
 def from_table(
-    table: Table, columns: Columns, healthy: Sequence[str] = (), period_s: float | None = None
+    table: Table, columns: ColumnRoles, healthy: Sequence[str] = (), period_s: float | None = None
 ) -> LabelledRuns:
     """Check a table, and take its runs, labels and readings. `period_s` is for one without a time column."""
     classes, labels = encode_labels(table.text(columns.label))

@@ -21,7 +21,7 @@ _MOST_FALSE_FAULT_SHARE = 0.005
 _MOST_ACCURACY_BEHIND = 0.02
 
 
-class Study(NamedTuple):
+class ClassifierStudy(NamedTuple):
     """The models and their test results, by method. The first method is the one that the user asked for."""
 
     data: LabelledRuns
@@ -58,9 +58,9 @@ class Study(NamedTuple):
         )
 
 
-def run_study(data: LabelledRuns, recipe: Recipe, methods: Sequence[str] = METHODS) -> Study:
+def run_study(data: LabelledRuns, recipe: Recipe, methods: Sequence[str] = METHODS) -> ClassifierStudy:
     """Split the runs, then train and test by each method."""
-    study = Study(data, split_runs(data, recipe.seed), {}, {})
+    study = ClassifierStudy(data, split_runs(data, recipe.seed), {}, {})
     for method in methods:
         if method == "paper":
             bundle = train_paper(data, study.split.training | study.split.validation, recipe)

@@ -22,7 +22,7 @@ from smr_training.fuel.sources import (
 OWN_COLUMNS = (CONDUCTIVITY, NOISE_COLUMN, UNCERTAINTY_COLUMN, SOURCE_COLUMN)  # those that are not inputs
 
 
-class Options(Schema):
+class FuelOptions(Schema):
     """Each field is an option of `smr train fuel`. Percentages are halves of 95 % intervals."""
 
     inputs: tuple[str, ...] | None = None  # besides the temperature; every other numeric column if None
@@ -34,7 +34,7 @@ class Options(Schema):
     kernel: Shape = "matern"
 
 
-def train(measured: Table, low_fidelity: Table | None, options: Options) -> Bundle:
+def train(measured: Table, low_fidelity: Table | None, options: FuelOptions) -> Bundle:
     """Fuse the measurements with any table of rougher values and any published correlation."""
     inputs = None if options.inputs is None else measured.require(*options.inputs)
     sources = sources_of(measured, inputs, options.uncertainty_percent, options.noise_percent)

@@ -10,14 +10,14 @@ from smr_sim.pwr.reference import reference_plant
 from smr_training.anomaly.balances import Fit, fit_balances, healthy_rows, with_fit
 from smr_training.anomaly.preparation import Prepared
 from smr_training.anomaly.room import FILTER_S, INPUTS, TARGET, healthy_rooms
-from smr_training.anomaly.training import Options, train_anomaly
+from smr_training.anomaly.training import AnomalyOptions, train_anomaly
 
 FITTED, CALIBRATING = range(1, 25), range(25, 75)  # seeds of plants
 HOURS = 2000
 
 
 def build(models_dir: Path) -> None:
-    options = Options(
+    options = AnomalyOptions(
         method="autoregressive", inputs=INPUTS, targets=(TARGET,), low_pass_s=FILTER_S, false_alarm_rate=0.0
     )
     bundle = train_anomaly(healthy_rooms(FITTED, HOURS), options, healthy_rooms(CALIBRATING, HOURS))

@@ -6,7 +6,7 @@ from pathlib import Path
 from smr_edge.bundles.bundle import Bundle, save_bundle
 from smr_training.reflood_runs import PLANT, RBHT, Box, run_physics
 from smr_training.surrogate.samples import Samples
-from smr_training.surrogate.training import Options, train_surrogate
+from smr_training.surrogate.training import FitOptions, train_surrogate
 from smr_training.uq.models import REFLOOD_ERROR
 
 SEED = 0
@@ -20,7 +20,7 @@ _ADAM_STEPS = 35_000
 def _train(samples: Samples, box: Box) -> Bundle:
     """Train a network. A Gaussian process is as accurate, but takes ten times as long to predict."""
     origin = f"simulator-labelled: runs of {box.physics().description}"
-    bundle = train_surrogate(samples, Options(model="network", seed=SEED, steps=_ADAM_STEPS), origin)
+    bundle = train_surrogate(samples, FitOptions(model="network", seed=SEED, steps=_ADAM_STEPS), origin)
     # The interval is only the surrogate's distance from the physics. A study adds the physics' own error.
     scores = bundle.manifest.scores | {
         "model_error": REFLOOD_ERROR.model_dump(mode="json", exclude_none=True)

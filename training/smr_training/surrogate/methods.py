@@ -38,7 +38,7 @@ _FEWEST_TREES, _MOST_TREES = 40, 120
 _ROWS_PER_TREE = 25_000
 
 
-class Options(Schema):
+class FitOptions(Schema):
     """How to fit. Each field is an option of `smr train surrogate`."""
 
     model: Literal["auto", Method] = "auto"
@@ -90,7 +90,7 @@ class FittedTrees(Fitted):
         return Parameters(networks={TREES: graph.SerializeToString()})
 
 
-def fit(method: Method, x: Floats, y: Floats, groups: Labels, options: Options) -> Fitted:
+def fit(method: Method, x: Floats, y: Floats, groups: Labels, options: FitOptions) -> Fitted:
     """Fit one method. `groups` numbers the experiment that each row belongs to."""
     match method:
         case "constant":

@@ -10,7 +10,7 @@ from smr_edge.core.frame import Floats
 from smr_edge.margins.regressors import Method
 from smr_edge.margins.surrogate import LARGEST_VALUE, Axis, features_of
 from smr_training.surrogate.axes import choose_axis, standard_axis
-from smr_training.surrogate.methods import Fitted, Options, fit
+from smr_training.surrogate.methods import FitOptions, Fitted, fit
 from smr_training.surrogate.samples import Samples
 
 Rows = NDArray[np.intp]
@@ -40,7 +40,7 @@ class Scale:
 class Problem:
     """Checked samples with their features, the scales to try for the target, and a fold for each group."""
 
-    def __init__(self, samples: Samples, options: Options) -> None:
+    def __init__(self, samples: Samples, options: FitOptions) -> None:
         self.samples, self.options = samples, options
         self.groups = _group_numbers(samples)
         self.group_count = int(self.groups.max(initial=-1)) + 1
@@ -61,7 +61,7 @@ class Problem:
         most_rows = _COMPARED_ROWS if many_groups else _COMPARED_ROWS_IN_FEW_GROUPS
         self.compared = _rows_from_every_group(self.groups, most_rows, random)
 
-    def fit(self, method: Method, scale: Scale, rows: Rows, options: Options) -> Fitted:
+    def fit(self, method: Method, scale: Scale, rows: Rows, options: FitOptions) -> Fitted:
         return fit(method, self.x[rows], scale.y[rows], self.groups[rows], options)
 
     def splits(self) -> list[tuple[Rows, Rows]]:

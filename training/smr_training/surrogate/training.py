@@ -12,12 +12,12 @@ from smr_edge.margins.surrogate import GROUP_ERRORS, LANDMARKS, LOCAL_ERROR, Fla
 from smr_edge.margins.surrogate_tables import accuracy
 from smr_training.surrogate.domain import domain_of
 from smr_training.surrogate.intervals import Calibration, calibrate, fifths
-from smr_training.surrogate.methods import Options
+from smr_training.surrogate.methods import FitOptions
 from smr_training.surrogate.problem import MANY_GROUPS, Problem
 from smr_training.surrogate.samples import Samples
 from smr_training.surrogate.selection import Candidate, Choice, LeftOut, Loss, choose, cross_validate
 
-__all__ = ["Options", "Validation", "train_surrogate"]
+__all__ = ["FitOptions", "Validation", "train_surrogate"]
 
 _TRUSTED_GROUPS = 20  # an interval from fewer is called approximate
 _MOST_CALIBRATION_ROWS = 20_000
@@ -49,9 +49,9 @@ class Validation(NamedTuple):
         return cls(**arrays) if arrays else None
 
 
-def train_surrogate(samples: Samples, options: Options | None = None, origin: str = "") -> Bundle:
+def train_surrogate(samples: Samples, options: FitOptions | None = None, origin: str = "") -> Bundle:
     """Train a surrogate, scored on groups that were left out. `origin` says what the samples are."""
-    options = options or Options()
+    options = options or FitOptions()
     problem = Problem(samples, options)
     candidates = cross_validate(problem)
     choice = choose(problem, candidates)

@@ -10,7 +10,7 @@ from smr_training.surrogate.samples import samples_of
 from smr_training.surrogate.training import train_surrogate
 
 
-class Options(methods.Options):
+class SurrogateOptions(methods.FitOptions):
     """Which columns to learn from, beside how to fit."""
 
     targets: tuple[str, ...]
@@ -21,7 +21,7 @@ class Options(methods.Options):
     independent_rows: bool = False
 
 
-def train(table: Table, options: Options) -> Bundle:
+def train(table: Table, options: SurrogateOptions) -> Bundle:
     """Train a surrogate of each target, with its own method and interval, and put them in one bundle."""
     samples = samples_of(
         table,

@@ -13,7 +13,9 @@ from smr_edge.diagnosis.detection.balances import Balances
 from smr_edge.formulas import in_run, steady
 
 NUDGE = 1e-4  # of a channel's span
-DOUBT = 0.15  # in squared limits: how much more a sensor must explain, so that doubt falls on the process
+SENSOR_LEAD = (
+    0.15  # in squared limits: a blamed sensor must explain this much more than the process
+)
 ROUGHNESS = 0.2  # the relative error of a sensitivity
 SHARES = np.linspace(0.4, 1.6, 13)  # the rest of an alarming average is its healthy offset
 UNRELATED_ALARMS = 2
@@ -54,7 +56,7 @@ def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats
     costs = np.fmin(misses, 1.0).sum(axis=1).min(axis=0)
     by_process = np.fmin(averages[judged] ** 2, 1.0).sum() - min(averages[balance] ** 2, 1.0)
     order = np.lexsort((-abs(patterns[balance]), costs.round(3)))
-    sensor = len(used) > 0 and (not process or costs.min() < by_process - DOUBT)
+    sensor = len(used) > 0 and (not process or costs.min() < by_process - SENSOR_LEAD)
     if sensor:
         # When balances break that the suspect has no part in, the plant itself is upset.
         unrelated = (abs(averages) > 1) & judged & ~balances.formulas.uses[: len(judged), used[order[0]]]

@@ -16,7 +16,7 @@ from smr_edge.core.state import Saved, Stateful
 from smr_edge.diagnosis.detection.predictors import Arrays
 from smr_edge.formulas import in_run, per_variable
 
-PEAK_FADE = 0.001  # a row
+PEAK_FADE = 0.001  # the share of a remembered peak that is lost with each row
 
 
 class Tuning(Schema):
@@ -60,7 +60,7 @@ class Latch(Stateful):
 
 
 class Drift(Stateful):
-    """A baseline that follows residuals slowly. One that has drifted far is a wanderer, and counts less."""
+    """Follows each residual with a slow baseline. The further that has moved, the wider the limits."""
 
     _baseline: Annotated[Floats, Saved("baseline")]
 
@@ -78,6 +78,8 @@ class Drift(Stateful):
 
 
 class ResidualTests(Stateful):
+    """Keeps the averages of both tests, and scores each row against their limits."""
+
     _drift: Annotated[Drift, Saved("drift")]
     _whitened_drift: Annotated[Drift, Saved("whitened_drift")]
     _shifts: Annotated[Floats, Saved("shifts")]
@@ -90,7 +92,7 @@ class ResidualTests(Stateful):
         self._shift_limits = arrays["shift_limits"].reshape(len(tuning.windows), -1, *(1 for _ in batch))
         self._deviations = per_variable(arrays["deviations"], batch)
         self._shares = per_variable(1 / np.array(tuning.windows), (0, *batch))
-        # One fault reaches the residuals of every related channel, and must not leave them all deaf.
+        # One fault reaches the residuals of every related channel, so those may get a lower cap.
         first = np.unique(arrays["owners"], return_index=True)[1]
         own = np.isin(np.arange(len(self._deviations)), first)
         self._caps = per_variable(np.where(own, tuning.cap, min(tuning.cap, tuning.related_cap)), batch)
@@ -101,7 +103,7 @@ class ResidualTests(Stateful):
         self._whitened_drift = Drift(tuning, np.ones(()), (len(self._whitening), *batch))
         self._shifts = np.zeros((len(tuning.windows), *shape))
         self._pattern = np.zeros((1, *batch))
-        # Capped averages tie, so blame has its own.
+        # Several capped averages can be equal, so the channels are ranked by averages without a cap.
         self._uncapped, self._energy = np.zeros_like(self._shifts), np.zeros(shape)
 
     def step(self, residuals: Floats) -> Floats:
