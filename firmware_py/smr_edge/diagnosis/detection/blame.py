@@ -13,9 +13,7 @@ from smr_edge.diagnosis.detection.balances import Balances
 from smr_edge.formulas import in_run, steady
 
 NUDGE = 1e-4  # of a channel's span
-SENSOR_LEAD = (
-    0.15  # in squared limits: a blamed sensor must explain this much more than the process
-)
+SENSOR_LEAD = 0.15  # in squared limits: a blamed sensor must explain this much more than the process
 ROUGHNESS = 0.2  # the relative error of a sensitivity
 SHARES = np.linspace(0.4, 1.6, 13)  # the rest of an alarming average is its healthy offset
 UNRELATED_ALARMS = 2
