@@ -1,1 +1,1 @@
-"""The reference plant: physics, instruments, protection and fieldbus servers."""
+"""Simulated plants: a model behind instruments, a PLC and fieldbus servers. The reference PWR is in `pwr`."""

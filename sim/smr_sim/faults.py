@@ -1,23 +1,14 @@
-"""What can go wrong with the plant, its instruments and its links."""
+"""What can go wrong. The lab has faults of sensors and links for any plant; a model declares its own."""
 
 import math
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
+import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
 from smr_edge.config.schema import Schema
 
-ACCIDENTS = (
-    "coolant_leak",
-    "loss_of_flow",
-    "loss_of_feedwater",
-    "steam_line_break",
-    "tube_rupture",
-    "rod_withdrawal",
-    "rod_drop",
-    "turbine_trip",
-)
-SLOW_FAULTS = ("fouling", "room_steam_leak")
 SENSOR_FAULTS = (
     "sensor_bias",
     "sensor_drift",
@@ -26,56 +17,51 @@ SENSOR_FAULTS = (
     "sensor_spike",
     "sensor_dropout",
 )
-ACTUATOR_FAULTS = ("actuator_stuck", "actuator_slow")
+SIGNED_SENSOR_FAULTS = ("sensor_bias", "sensor_drift", "sensor_spike")
 LINK_FAULTS = ("link_delay", "link_loss", "link_disconnect", "link_frozen")
-KINDS = ACCIDENTS + SLOW_FAULTS + SENSOR_FAULTS + ACTUATOR_FAULTS + LINK_FAULTS
-
-ACTUATORS = (
-    "control_bank",
-    "feedwater_valve",
-    "turbine_valve",
-    "bypass_valve",
-    "pressurizer_heater",
-    "spray_valve",
-    "charging_pump",
-    "letdown_valve",
-)
-
-_SIGNED = ("sensor_bias", "sensor_drift", "sensor_spike")
 _UNBOUNDED = (*SENSOR_FAULTS, "link_delay")
+
+# A fault as compiled code takes it, with its kind and its target as numbers.
+FAULT_RECORD = np.dtype(
+    [("kind", "i8"), ("target", "i8"), *((name, "f8") for name in ("onset_s", "end_s", "ramp_s", "severity"))]
+)
 
 
 class Fault(Schema):
     """One fault. It grows from nothing at `onset_s` to its severity over `ramp_s`.
 
     Severity runs from 0 to 1, except for a sensor, where it is in the channel's unit (per hour for
-    a drift), and for a link delay, where it is in seconds.
+    a drift), and for a link delay, where it is in seconds. `PlantDefinition.check_fault` says whether
+    a given plant has this kind and this target.
     """
 
     kind: str
     onset_s: float = Field(0.0, ge=0)
     severity: float = 1.0
     ramp_s: float = Field(0.0, ge=0)
-    target: str | None = None  # the channel or the actuator
+    target: str | None = None  # a channel, or one of the targets that the model gives this kind
     duration_s: PositiveFloat | None = None  # for good when not given
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        if self.kind not in KINDS:
-            raise ValueError(f"no fault is named {self.kind!r}; choose from {', '.join(KINDS)}")
-        if self.severity <= 0 and self.kind not in _SIGNED:
+        if self.severity <= 0 and self.kind not in SIGNED_SENSOR_FAULTS:
             raise ValueError(f"{self.kind}: severity must be above 0")
         if self.severity > 1 and self.kind not in _UNBOUNDED:
             raise ValueError(f"{self.kind}: severity must be at most 1")
-        if self.kind in SENSOR_FAULTS:
-            if self.target is None:
-                raise ValueError(f"{self.kind}: target must name a channel")
-        elif self.kind in ACTUATOR_FAULTS:
-            if self.target not in ACTUATORS:
-                raise ValueError(f"{self.kind}: target must be one of {', '.join(ACTUATORS)}")
-        elif self.target is not None:
+        if self.kind in SENSOR_FAULTS and self.target is None:
+            raise ValueError(f"{self.kind}: target must name a channel")
+        if self.kind in LINK_FAULTS and self.target is not None:
             raise ValueError(f"{self.kind} takes no target")
         return self
+
+    @property
+    def key(self) -> str:
+        """`kind`, or `kind:target`: the name of the model input or the tag that takes its severity."""
+        return f"{self.kind}:{self.target}" if self.target else self.kind
+
+    @property
+    def in_words(self) -> str:
+        return f"{self.kind} of {self.target}" if self.target else self.kind
 
     @property
     def end_s(self) -> float:
@@ -88,10 +74,24 @@ class Fault(Schema):
         """The severity reached at this time; 0 before the onset and after the end."""
         return strength(self, time_s)
 
+    def delayed(self, by_s: float) -> Self:
+        return self.model_copy(update={"onset_s": self.onset_s + by_s})
+
 
 def strength(fault: Any, time_s: float) -> float:
-    """For a `Fault`, and compiled for the record that the physics gets."""
+    """The severity that a `Fault` has reached. It is also compiled, for a `FAULT_RECORD`."""
     if not fault.onset_s <= time_s < fault.end_s:
         return 0.0
     grown = min((time_s - fault.onset_s) / fault.ramp_s, 1.0) if fault.ramp_s else 1.0
     return fault.severity * grown
+
+
+def fault_records(faults: Iterable[Fault], kinds: Sequence[str], targets: Sequence[str]) -> np.ndarray:
+    """The faults of these kinds as `FAULT_RECORD`s, with each kind and target numbered by its position."""
+    rows = []
+    for fault in faults:
+        if fault.kind in kinds:
+            target = targets.index(fault.target) if fault.target else 0
+            timing = fault.onset_s, fault.end_s, fault.ramp_s
+            rows.append((kinds.index(fault.kind), target, *timing, fault.severity))
+    return np.array(rows, FAULT_RECORD)

@@ -5,19 +5,19 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from smr_edge.config.graph import GraphConfig
 from smr_edge.config.loading import load_yaml, shipped
 from smr_edge.config.schema import Band, Schema
 from smr_edge.core.decision import Action, Authority, Mode, Phase, Request
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import MarginStatus
+from smr_sim.building import build_plant, plant_class
+from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.faults import Fault
-from smr_sim.plant import Plant
-from smr_sim.pwr.fuel import Fuel
+from smr_sim.model import Bands
+from smr_sim.model_plant import ModelPlant
+from smr_sim.simulated import SimulatedPlant
 
 MAX_DURATION_S = 400 * 86400.0
-_DESIGN_PRESSURE_MPA = 14.48
-_MELTING_K = {"uo2": 3000.0, "u3si2": 1938.0, "un": 3000.0}  # rounded down for the oxide and the nitride
 
 ActionName = Literal[
     "local",
@@ -31,11 +31,6 @@ ActionName = Literal[
     "start_controller",
 ]
 _one_or_more = BeforeValidator(lambda value: (value,) if isinstance(value, str) else value)
-# A bare number is a band of that value alone.
-Bands = dict[
-    str,
-    Annotated[Band, BeforeValidator(lambda v: {"min": v, "max": v} if isinstance(v, int | float) else v)],
-]
 
 
 class TimedRequest(Schema):
@@ -141,9 +136,10 @@ class Scenario(Schema):
     version: Literal[1] = 1
     name: str = ""  # the file's when not given
     description: str = ""
-    initial: str = "full_power"
+    initial: str | None = None  # the model's `starts_at` when not given
     seed: int = Field(0, ge=0)  # 0 is the nominal plant
-    fuel: Fuel = "uo2"
+    parameters: dict[str, float | str] = {}  # of the model, in place of those that the seed draws
+    fuel: str | None = None  # short for the parameter `fuel`
     duration_s: float = Field(600.0, ge=1, le=MAX_DURATION_S)
     authority: Authority = "autonomous"
     controller: dict[str, Any] = {}  # merged over the controller's configuration
@@ -172,20 +168,29 @@ class Scenario(Schema):
         return self
 
     @property
-    def plant_limits(self) -> dict[str, Band]:
-        """What the simulated plant's true state must keep to in every scenario."""
-        return {
-            "fuel_centre_temp_k": Band(max=_MELTING_K[self.fuel]),
-            "primary_pressure_mpa": Band(max=_DESIGN_PRESSURE_MPA),
-            "mass_error_kg": Band(min=-1, max=1),
-            "energy_error_mj": Band(min=-10, max=10),
-        }
+    def given_parameters(self) -> dict[str, float | str]:
+        return self.parameters | ({"fuel": self.fuel} if self.fuel else {})
 
-    def build_plant(self, step_s: float = 0.1, graph: GraphConfig | None = None) -> Plant:
+    def check_against(self, definition: PlantDefinition) -> None:
+        """Raise an InputError if the plant lacks a point, a parameter or a fault that is named here."""
         try:
-            return Plant(self.initial, self.seed, step_s, self.faults, fuel=self.fuel, graph=graph)
+            definition.setpoints_at(self.initial or definition.model.starts_at)
+            definition.parameters_for(self.seed, self.given_parameters)
+            for fault in self.faults:
+                definition.check_fault(fault)
+            resets = any(action.do == "reset_trip" for action in self.actions)
+            if resets and not definition.model.reset and plant_class(definition) is ModelPlant:
+                raise InputError(f"for the action reset_trip, {definition.path} must name a `reset` input")
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
+
+    def build_plant(
+        self, definition: PlantDefinition | None = None, step_s: float | None = None
+    ) -> SimulatedPlant:
+        """The plant at time 0 with this scenario's faults to come. The default is the reference plant."""
+        definition = definition or load_definition()
+        self.check_against(definition)
+        return build_plant(definition, self.initial, self.seed, self.faults, self.given_parameters, step_s)
 
 
 def shipped_scenarios() -> dict[str, Path]:

@@ -2,7 +2,6 @@ import pytest
 
 from smr_edge.config.controller import load_config
 from smr_edge.config.graph import GraphConfig
-from smr_edge.core.errors import InputError
 from smr_sim.plant import Plant
 from smr_sim.pwr.reference import reference_graph
 from smr_sim.scenario import Scenario
@@ -22,7 +21,6 @@ def test_the_rig_starts_at_a_point_that_the_users_graph_adds_or_moves(name):
     assert Lockstep(scenario, config).run().problems == []
 
 
-def test_a_new_point_must_give_every_set_point():
+def test_a_new_point_takes_the_set_points_that_it_lacks_from_where_the_model_starts():
     graph = GraphConfig(nodes={"new": {"setpoints": {"power_demand_pct": 68}}}, edges=())
-    with pytest.raises(InputError, match="need temp_demand_c"):
-        Plant("new", graph=graph)
+    assert Plant("new", graph=graph).frame().readbacks == (68, 284.1, 12.755, 1, 2)

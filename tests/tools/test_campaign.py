@@ -2,7 +2,7 @@ import pytest
 import yaml
 
 from smr_edge.config.controller import load_config, write_config
-from smr_sim.faults import ACCIDENTS
+from smr_sim.pwr.faults import ACCIDENTS
 from smr_tools.campaign.draw import draw_scenario
 
 

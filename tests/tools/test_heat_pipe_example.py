@@ -31,6 +31,7 @@ def test_it_shares_no_code_with_the_project():
     assert [path.name for path in sorted(FOLDER.glob("*.py")) if "smr_" not in path.read_text()] == [
         "panel.py",
         "plant.py",
+        "reactor.py",
     ]
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from smr_sim.faults import ACCIDENTS, ACTUATORS, SLOW_FAULTS, Fault
+from smr_sim.faults import Fault
+from smr_sim.pwr.faults import ACCIDENTS, ACTUATORS, SLOW_FAULTS
 from smr_sim.pwr.missions import Mission, Recording, accident_mission, random_mission, record_mission
 from smr_sim.pwr.reference import reference_graph, reference_plant
 from smr_training.parallel import parallel_map

@@ -8,6 +8,7 @@ import numpy as np
 
 Fuel = Literal["uo2", "u3si2", "un"]
 
+MELTING_K = {"uo2": 3000.0, "u3si2": 1938.0, "un": 3000.0}  # rounded down for the oxide and the nitride
 PEAK_KW_M = 21.3  # at rated power
 # Film, cladding and gap, then the pellet's mean rise, for the whole core.
 MEAN_K_PER_MW = {"uo2": 1.05, "u3si2": 0.73, "un": 0.68}

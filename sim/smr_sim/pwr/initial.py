@@ -7,7 +7,11 @@ import numpy as np
 from scipy.optimize import brentq
 
 from smr_edge.config.plant import PlantConfig
-from smr_sim.pwr.fuel import MEAN_K_PER_MW, Fuel
+from smr_edge.core.errors import InputError
+from smr_edge.core.frame import Floats
+from smr_sim import instruments
+from smr_sim.model import ParameterValues
+from smr_sim.pwr.fuel import MEAN_K_PER_MW
 from smr_sim.pwr.physics import controls, core, drum, kinetics, primary, room, secondary, water
 from smr_sim.pwr.physics.state import (
     CORE,
@@ -31,10 +35,23 @@ _SHUT_DOWN_FOR_S = 3 * 86400.0  # a plant that starts below full power came down
 _GAIN_ERROR = ("neutron_power_pct", "_kg_s", "_mw", "_kw")
 _RATED = {"neutron_power_pct": 100.0, "primary_flow_kg_s": 587.0, "electric_power_mw": 50.0}
 _LAG_S = {"_temp_c": 2.0, "boron_ppm": 20.0, "_usv_h": 1.0, "_level_pct": 1.0, "_kg_s": 0.5}
+# Each figure's nominal value, and how far either way a seed moves it at a `design_spread` of 1.
+_DESIGN = {
+    "rod_worth_scale": (1.0, 0.15),
+    "rod_shape": (1.0, -0.3),
+    "rod_skew": (0.0, 0.2),
+    "heat_transfer_exponent": (0.0, 0.3),
+    "feed_heating_k": (98.7, 10.0),
+    "feed_heating_exponent": (0.5, 0.15),
+    "feed_lag_s": (40.0, 20.0),
+    "lag_scale": (1.0, 0.5),
+}
+_ONE_SIDED = ("rod_shape", "heat_transfer_exponent")  # the nominal value is an end of what can be
+_ALSO_SETTABLE = ("moderator_pcm_k", "doppler_pcm_k", "flow_scale", "generator_kw_k")
 
 
-def _draw_parameters(s: Record, seed: int, fuel: Fuel) -> None:
-    """Seed 0 is the nominal plant."""
+def _draw_parameters(s: Record, seed: int, given: ParameterValues) -> None:
+    """Set the figures that are given, and draw the others. Seed 0 is the nominal plant."""
     draw = np.random.default_rng([seed, 1]).uniform(-1, 1, 12) * bool(seed)
     burnup = draw[0]  # -1 at the start of the cycle
     s.beta_scale = (0.0059 - 0.0005 * burnup) / kinetics.BETA
@@ -43,24 +60,37 @@ def _draw_parameters(s: Record, seed: int, fuel: Fuel) -> None:
     s.excess_pcm = 11_000.0 - 4000.0 * burnup
     s.xenon_flux_cm2_s = 2.2e13 + 0.2e13 * draw[3]
     s.conductivity_scale, s.peaking = 1 + 0.03 * draw[4], 1 + 0.02 * draw[5]
-    s.fuel_k_per_mw = MEAN_K_PER_MW[fuel] / s.conductivity_scale
+    s.fuel_k_per_mw = MEAN_K_PER_MW[str(given.get("fuel", "uo2"))] / s.conductivity_scale
     s.generator_kw_k = 5700.0 * (1 + 0.06 * draw[6])
     s.flow_scale = 1 + 0.03 * draw[7]
     s.identified_leak_kg_s = 0.001 * (1 + draw[8])
     s.season_s, s.weather_phase = room.YEAR_S * (0.3 + 0.5 * draw[9]), math.pi * draw[10]
-    s.seed = np.random.default_rng([seed, 2]).integers(2**63)
+    spread = float(given.get("design_spread", 0.0)) * bool(seed)
+    shares = np.random.default_rng([seed, 7]).uniform(-spread, spread, len(_DESIGN))
+    for share, (name, (nominal, reach)) in zip(shares, _DESIGN.items(), strict=True):
+        s[name] = nominal + reach * (abs(share) if name in _ONE_SIDED else share)
+    for name in given.keys() - {"fuel", "design_spread"}:
+        if name not in (*_DESIGN, *_ALSO_SETTABLE):
+            raise InputError(f"parameters: the reference plant has no {name!r}")
+        s[name] = given[name]
 
 
-def _calibrate(s: Record, seed: int, config: PlantConfig) -> None:
-    errors = np.random.default_rng([seed, 3]).normal(size=len(config.channels)).clip(-2, 2) * bool(seed)
-    for index, (channel, error) in enumerate(zip(config.channels, errors, strict=True)):
-        proportional = channel.name.endswith(_GAIN_ERROR)
-        rated = _RATED.get(channel.name, 0.67 * channel.high)
-        s.gain[index] = 1 + error * channel.uncertainty / rated * proportional
-        s.offset[index] = error * channel.uncertainty * (not proportional)
-        s.noise[index], s.low[index], s.high[index] = channel.noise, channel.low, channel.high
-        s.lag_s[index] = next((lag_s for end, lag_s in _LAG_S.items() if channel.name.endswith(end)), 0.0)
-    s.stuck_at[:] = math.nan
+def calibrated_instruments(config: PlantConfig, seed: int) -> Floats:
+    """The lab's instruments, except that those of power and flow err in proportion to their reading."""
+    table = instruments.calibrated_table(config, seed)
+    for index, channel in enumerate(config.channels):
+        if channel.name.endswith(_GAIN_ERROR):
+            rated = _RATED.get(channel.name, 0.67 * channel.high)
+            table[instruments.GAIN, index] += table[instruments.OFFSET, index] / rated
+            table[instruments.OFFSET, index] = 0.0
+    return table
+
+
+def _fit_instruments(s: Record, seed: int, config: PlantConfig) -> None:
+    s.instruments[:], s.noise_key = calibrated_instruments(config, seed), instruments.noise_key(seed)
+    for index, channel in enumerate(config.channels):
+        lags_s = [lag_s for ending, lag_s in _LAG_S.items() if channel.name.endswith(ending)]
+        s.lag_s[index] = s.lag_scale * lags_s[0] if lags_s else 0.0
 
 
 def _start_primary(s: Record) -> None:
@@ -94,7 +124,7 @@ def _start_secondary(s: Record) -> None:
     house_kg_s = secondary.NO_LOAD_KG_S + HOUSE_LOAD_MW / secondary.MW_PER_KG_S
     turbine_kg_s = (0.0, house_kg_s, s.steam_kg_s)[int(s.demand[TURBINE])]
     s.turbine_valve = turbine_kg_s / secondary.TURBINE_KG_S
-    s.feed_c = 50.0 + 98.7 * math.sqrt(turbine_kg_s / RATED_STEAM_KG_S)
+    s.feed_c = secondary.heated_feed_c.py_func(s, turbine_kg_s)
     recent_c = np.mean([room.outdoor_temp_c.py_func(s, -3600.0 * hour) for hour in range(192)])
     s.wall_c = s.room_c = room.wall_goal_c.py_func(recent_c, s.neutrons)
 
@@ -105,20 +135,21 @@ def _start_rods(s: Record) -> None:
     if s.demand[REACTOR]:
         needed_pcm = core.ZERO_POWER_BANK_PCM - s.doppler_pcm_k * (s.fuel_c - HOT_C)
         s.shutdown_bank = 1.0
-        s.control_bank = brentq(
-            lambda x: core.CONTROL_BANK_PCM * core.bank_share.py_func(x) - needed_pcm, 0, 1
-        )
+        needed_share = min(needed_pcm / (s.rod_worth_scale * core.CONTROL_BANK_PCM), 1 - 1e-9)
+        s.control_bank = brentq(lambda x: core.bank_share.py_func(s, x) - needed_share, 0, 1)
     s.precursors[:] = s.neutrons
     s.lagged_power_pct = s.trend_pct = 100 * s.neutrons
 
 
-def initial_state(config: PlantConfig, setpoints: Sequence[float], seed: int, fuel: Fuel) -> np.ndarray:
-    """Close to steady. The plant then settles it with its own equations."""
+def initial_state(
+    config: PlantConfig, setpoints: Sequence[float], seed: int, parameters: ParameterValues
+) -> np.ndarray:
+    """A state that is close to steady. The plant then settles it with its own equations."""
     state = np.zeros(1, STATE)
     s = state.view(np.recarray)[0]
-    _draw_parameters(s, seed, fuel)
-    _calibrate(s, seed, config)
-    s.demand[:], s.remote = setpoints, 1.0
+    _draw_parameters(s, seed, parameters)
+    _fit_instruments(s, seed, config)
+    s.demand[:] = setpoints
     s.neutrons = 0.01 * max(s.demand[POWER], 1.0) if s.demand[REACTOR] else 1e-8
     s.iodine, s.xenon = kinetics.equilibrium_xenon(s.xenon_flux_cm2_s * s.neutrons)
     s.xenon_pcm = kinetics.xenon_worth_pcm.py_func(s.xenon)

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from smr_edge.config.graph import Edge
 from smr_edge.core.frame import Floats
-from smr_sim.faults import ACCIDENTS, Fault
-from smr_sim.plant import Plant
+from smr_sim.faults import Fault
+from smr_sim.pwr.faults import ACCIDENTS
 from smr_sim.pwr.physics.labels import LABELS
 from smr_sim.pwr.physics.state import CHANNELS, POWER, PRESSURE, REACTOR, TEMP, TURBINE
+from smr_sim.pwr.plant import Plant
 from smr_sim.pwr.reference import reference_graph, reference_plant
 
 _RUN_BACK_POINT, _SHUTDOWN_POINT = "low_power", "hot_shutdown"

@@ -42,7 +42,7 @@ def room_history(
     """`leak` is the severity of a room_steam_leak in each hour. A surveillance test is a short one."""
     config = reference_plant()
     setpoints = list(reference_graph().nodes["full_power"].setpoints.values())
-    state = initial_state(config, setpoints, seed, "uo2")
+    state = initial_state(config, setpoints, seed, {})
     shown = _follow(state, np.asarray(power_pct, float), np.asarray(leak, float))
     noise = [[config.channels[config.channel_index[name]].noise] for name in RoomHistory._fields[1:]]
     shown += np.random.default_rng([seed, 6]).normal(0, noise, shown.shape)

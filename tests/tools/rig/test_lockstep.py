@@ -4,7 +4,8 @@ import pytest
 
 from smr_edge.config.controller import load_config
 from smr_edge.controller.controller import Controller
-from smr_sim.faults import KINDS
+from smr_sim.faults import LINK_FAULTS, SENSOR_FAULTS
+from smr_sim.pwr.faults import KINDS
 from smr_sim.scenario import Scenario, load_scenario
 from smr_tools.rig.lockstep import Lockstep
 from smr_tools.rig.suite import find_scenarios
@@ -47,7 +48,11 @@ def test_the_shipped_scenarios_are_sound_and_cover_each_fault():
     for scenario in scenarios:
         assert scenario.description and scenario.expect, scenario.name
         Lockstep(scenario, load_config(None, scenario.controller) if scenario.controller else plain)
-    assert {fault.kind for scenario in scenarios for fault in scenario.faults} == set(KINDS)
+    assert {fault.kind for scenario in scenarios for fault in scenario.faults} == {
+        *KINDS,
+        *SENSOR_FAULTS,
+        *LINK_FAULTS,
+    }
 
 
 def test_a_seed_gives_the_same_run_and_half_the_step_the_same_verdicts():
@@ -119,9 +124,9 @@ def test_an_alarm_that_is_shown_as_one_of_several_does_not_pass_for_absent():
 
 def test_a_symptom_of_the_users_own_can_be_expected():
     symptoms = {"hot": {"when": "hot_leg_temp_c > 100", "kind": "accident"}}
-    scenario = Scenario(
-        duration_s=5, controller={"diagnosis": {"symptoms": symptoms}}, expect=[{"alarm": "accident:hot"}]
-    )
+    # It rests on one instrument, so it is unconfirmed until it has lasted for 10 s.
+    expect = [{"alarm": "unconfirmed:hot", "by_s": 5}, {"alarm": "accident:hot", "after_s": 9, "by_s": 15}]
+    scenario = Scenario(duration_s=15, controller={"diagnosis": {"symptoms": symptoms}}, expect=expect)
     assert run(scenario).problems == []
 
 

@@ -8,7 +8,7 @@ from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.loading import shipped
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.tables.reader import read_table
-from smr_sim.faults import ACCIDENTS
+from smr_sim.pwr.faults import ACCIDENTS
 from smr_sim.pwr.reference import reference_plant
 from smr_training.classifier.evaluation import started_midway, try_out
 from smr_training.dataset import missions, restless_missions

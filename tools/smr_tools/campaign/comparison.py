@@ -7,8 +7,8 @@ from typing import Any
 
 from smr_edge.config.controller import Config, load_config
 from smr_edge.core.frame import Command
-from smr_sim.faults import ACCIDENTS
 from smr_sim.plant import OutOfRange
+from smr_sim.pwr.faults import ACCIDENTS
 from smr_sim.scenario import Scenario
 from smr_tools.campaign.draw import draw_scenario
 from smr_tools.rig.judge import Outcome

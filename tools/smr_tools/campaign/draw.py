@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 from smr_edge.core.decision import Mode
 from smr_edge.planning.planner import Planner
 from smr_sim import faults
+from smr_sim.pwr import faults as own
 from smr_sim.pwr.reference import reference_graph, reference_plant
 from smr_sim.scenario import Scenario
 
@@ -82,17 +83,17 @@ def _sensor_fault(draw: random.Random) -> dict[str, Any]:
 def _accident(draw: random.Random) -> dict[str, Any]:
     ramp_s = draw.choice((0, round(draw.uniform(0, 120))))
     return {
-        "kind": draw.choice(faults.ACCIDENTS),
+        "kind": draw.choice(own.ACCIDENTS),
         "severity": round(draw.uniform(0.1, 1), 2),
         "ramp_s": ramp_s,
     }
 
 
 def _other_fault(draw: random.Random) -> dict[str, Any]:
-    kind = draw.choice(draw.choice((faults.ACTUATOR_FAULTS, faults.LINK_FAULTS, faults.SLOW_FAULTS)))
+    kind = draw.choice(draw.choice((own.ACTUATOR_FAULTS, faults.LINK_FAULTS, own.SLOW_FAULTS)))
     fault: dict[str, Any] = {"kind": kind, "severity": round(draw.uniform(0.2, 1), 2)}
-    if kind in faults.ACTUATOR_FAULTS:
-        return fault | {"target": draw.choice(faults.ACTUATORS)}
+    if kind in own.ACTUATOR_FAULTS:
+        return fault | {"target": draw.choice(own.ACTUATORS)}
     if kind in faults.LINK_FAULTS:
         return fault | {"duration_s": round(draw.uniform(5, 300))}
     return fault | {"ramp_s": 1800}
@@ -123,7 +124,7 @@ def draw_scenario(seed: int) -> tuple[Kind, Scenario]:
     }
     scenario |= {"duration_s": duration_s, "requests": requests, "faults": drawn}
     if accident:
-        onset_s = next(fault["onset_s"] for fault in drawn if fault["kind"] in faults.ACCIDENTS)
+        onset_s = next(fault["onset_s"] for fault in drawn if fault["kind"] in own.ACCIDENTS)
         first = requests[0] | {"at_s": min(requests[0]["at_s"], onset_s - 30)}
         kept = [first, *(request for request in requests[1:] if request["at_s"] < onset_s)]
         scenario |= {"requests": kept, "may_trip": True, "expect": [{"truth": SAFE_STATE}]}

@@ -24,7 +24,9 @@ def command(
         "hil-results"
     ),
     seed: Annotated[int | None, typer.Option(min=0, help="Run on this plant, not the scenario's.")] = None,
-    step_s: Annotated[float, typer.Option(min=0.001, max=0.1, help="The simulator's time step.")] = 0.1,
+    step_s: Annotated[
+        float | None, typer.Option(min=0.001, help="A shorter time step than the model file's.")
+    ] = None,
     jobs: Annotated[
         int | None, typer.Option(min=1, help="Lock-step runs at once; one a core if none.")
     ] = None,

@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -8,7 +9,11 @@ if TYPE_CHECKING:
 
 def command(
     scenario: Annotated[
-        str | None, typer.Argument(help="A scenario's file or name; steady at full power by default.")
+        str | None,
+        typer.Argument(help="A scenario's file or name; a steady plant by default."),
+    ] = None,
+    config: Annotated[
+        Path | None, typer.Option(help="A configuration with a model.yaml; the reference plant if none.")
     ] = None,
     opcua_port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 4840,
     modbus_port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 5020,
@@ -32,11 +37,12 @@ def command(
     import asyncio
     import math
 
+    from smr_sim.definition import load_definition
     from smr_sim.scenario import Scenario, load_scenario
     from smr_sim.servers.server import PlantServer
 
     chosen = load_scenario(scenario) if scenario else Scenario()
-    plant = chosen.build_plant()
+    plant = chosen.build_plant(load_definition(config))
     if chosen.requests or chosen.actions:
         print("Only the scenario's plant and faults are served; `smr hil` plays its requests and actions.")
     server = PlantServer(

@@ -15,47 +15,44 @@ from smr_sim import faults
 from smr_sim.faults import Fault
 
 if TYPE_CHECKING:
-    from smr_sim.plant import Plant
+    from smr_sim.simulated import SimulatedPlant
 
 SOCKET_NAME = "faults.sock"
 
-_GROUPS = {
-    "Accident": faults.ACCIDENTS,
-    "Slow fault": faults.SLOW_FAULTS,
-    "Sensor": faults.SENSOR_FAULTS,
-    "Actuator": faults.ACTUATOR_FAULTS,
-    "Link": faults.LINK_FAULTS,
-}
 
-
-def _name(fault: Fault) -> str:
-    return f"{fault.kind} of {fault.target}" if fault.target else fault.kind
-
-
-def _carry_out(plant: "Plant", order: dict[str, Any]) -> str:
+def _carry_out(plant: "SimulatedPlant", order: dict[str, Any]) -> str:
     """Change the plant as ordered, and say in words what was done."""
     match order:
         case {"inject": dict(fields)}:
             fault = Fault.model_validate(fields | {"onset_s": plant.time_s})
             plant.inject(fault)
-            return f"injected {_name(fault)} with severity {fault.severity:g}"
+            return f"injected {fault.in_words} with severity {fault.severity:g}"
         case {"clear": dict(fields)}:
             fault = Fault.model_validate(fields)
             if fault not in plant.faults:
-                raise InputError(f"{_name(fault)} has been cleared already")
+                raise InputError(f"{fault.in_words} has been cleared already")
             plant.remove(fault)
-            return f"{'cancelled' if fault.onset_s > plant.time_s else 'cleared'} {_name(fault)}"
+            return f"{'cancelled' if fault.onset_s > plant.time_s else 'cleared'} {fault.in_words}"
         case {"reset_trip": True}:
             plant.reset_trip()
             return "reset the plant's trip"
     raise InputError("expected inject or clear with a fault, or reset_trip")
 
 
-def _describe(plant: "Plant") -> dict[str, object]:
+def _describe(plant: "SimulatedPlant") -> dict[str, object]:
     """What the panel offers, the faults that act now and those that are still to come."""
+    model = plant.definition.model
+    groups = {
+        "Accident": model.accidents,
+        "Slow fault": model.slow_faults,
+        "Sensor": faults.SENSOR_FAULTS,
+        "Actuator": model.equipment_faults,
+        "Link": faults.LINK_FAULTS,
+    }
+    actuators = [target for kind in model.equipment_faults for target in model.faults[kind].targets]
     return {
-        "groups": _GROUPS,
-        "actuators": faults.ACTUATORS,
+        "groups": groups,
+        "actuators": list(dict.fromkeys(actuators)),
         "time_s": plant.time_s,
         "active": [fault.model_dump() for fault in plant.faults if fault.active(plant.time_s)],
         "planned": [fault.model_dump() for fault in plant.faults if fault.onset_s > plant.time_s],
@@ -65,7 +62,7 @@ def _describe(plant: "Plant") -> dict[str, object]:
 
 @asynccontextmanager
 async def serve_injector(
-    plant: "Plant", state_dir: Path, on_change: Callable[[str], None]
+    plant: "SimulatedPlant", state_dir: Path, on_change: Callable[[str], None]
 ) -> AsyncIterator[None]:
     """Answer one order on each connection. An empty order only asks. `on_change` hears what was done."""
 

@@ -61,15 +61,11 @@ class TagMap(Schema):
         return self
 
     def missing_for(self, scenario: Scenario) -> str | None:
-        faults = [_key(fault) for fault in scenario.faults if _key(fault) not in self.faults]
+        faults = [fault.key for fault in scenario.faults if fault.key not in self.faults]
         action_names = [a.do for a in scenario.actions if a.do and a.do not in (*self.actions, *BOX_ACTIONS)]
         return (
             f"no tag is mapped to {', '.join([*faults, *action_names])}" if faults or action_names else None
         )
-
-
-def _key(fault: Fault) -> str:
-    return f"{fault.kind}:{fault.target}" if fault.target else fault.kind
 
 
 class ExternalRun:
@@ -86,7 +82,7 @@ class ExternalRun:
         ]
         untripped: dict[str, Band] = {limit.channel: limit for limit in trips}
         self._judge = Judge(scenario, config, "own plant", [*self._names, *tag_map.tags], untripped, {})
-        self._initial = at_point(scenario.initial, config) if "initial" in scenario.model_fields_set else None
+        self._initial = at_point(scenario.initial, config) if scenario.initial else None
         self._bus = Fieldbus(plant, config.period_s)
         self._tags = Tags(plant, tag_map.tags)
         self._rest = dict.fromkeys(tag_map.faults.values(), 0.0) | tag_map.restore
@@ -123,16 +119,16 @@ class ExternalRun:
         await self._read(box)
         await self._tags.write(self._rest)
         await box.start_and_connect()
-        initial = self._initial
-        if initial is None or initial.test(await self._read(box)):
+        initial, name = self._initial, self._scenario.initial
+        if initial is None or name is None or initial.test(await self._read(box)):
             return
 
         async def there() -> bool:
             sample = await self._read(box)
             return bool(initial.test(sample) and sample.view and sample.view.state == "steady")
 
-        await box.ask(Request("target", self._scenario.initial))
-        await wait_until(there, self._map.prepare_s, lambda: f"not at {self._scenario.initial}: {box.doing}")
+        await box.ask(Request("target", name))
+        await wait_until(there, self._map.prepare_s, lambda: f"not at {name}: {box.doing}")
 
     async def _play(self, box: OwnBox) -> None:
         began_s, time_s = (await self._read(box)).time_s, 0.0
@@ -151,7 +147,7 @@ class ExternalRun:
             self._judge.note(at_s, line)
         wanted: dict[str, float] = {}
         for fault in self._scenario.faults:
-            tag = self._map.faults[_key(fault)]
+            tag = self._map.faults[fault.key]
             wanted[tag] = wanted.get(tag, 0.0) + fault.strength(time_s)
         await self._tags.write(
             {tag: value for tag, value in wanted.items() if self._injected.get(tag, 0) != value}

@@ -28,6 +28,7 @@ def failure_in_words(check: Check) -> str:
 class Outcome:
     scenario: Scenario
     connection: str
+    limits: Mapping[str, Band] = field(default_factory=dict)  # the plant's own, and the scenario's
     checks: list[Check] = field(default_factory=list)
     error: str | None = None  # why the run broke off
     skipped: str | None = None  # why it cannot be run this way
@@ -64,7 +65,7 @@ class Judge:
         untripped: Mapping[str, Band],
         limits: Mapping[str, Band],
     ) -> None:
-        self.outcome = Outcome(scenario, connection)
+        self.outcome = Outcome(scenario, connection, {**limits, **scenario.limits})
         self.latest: Sample | None = None
         self._watches: list[Watch] = []
         self._answers: list[Check] = []
@@ -75,7 +76,7 @@ class Judge:
                 place = f"expect.{index}"
                 self._watches.append(watch_for(expectation, compile_claim(expectation, config, truth_names)))
             place = "limits"
-            for name in scenario.limits:
+            for name in self.outcome.limits:
                 require_exactly(name, truth_names, "true value")
             for index, timed in enumerate(scenario.requests):
                 place = f"requests.{index}"
@@ -87,7 +88,7 @@ class Judge:
             raise InputError(f"{scenario.name}, {place}: {error}") from None
         standing = {
             "no trip": {} if scenario.may_trip else untripped,
-            "limits kept": {**limits, **scenario.limits},
+            "limits kept": self.outcome.limits,
         }
         for words, bands in standing.items():
             if bands:

@@ -9,13 +9,13 @@ from smr_edge.core.findings import Fact
 from smr_edge.core.frame import Command, Frame, Handshake, Quality
 from smr_edge.fieldbus.clocks import FrameClock, LifeWatch, stale_after_s
 from smr_sim.faults import LINK_FAULTS
-from smr_sim.plant import Plant
+from smr_sim.simulated import SimulatedPlant
 
 
 class ModelledLink:
     """Uses the box's own life counter and clock logic. A lost or late reply costs that scan alone."""
 
-    def __init__(self, plant: Plant, period_s: float, seed: int) -> None:
+    def __init__(self, plant: SimulatedPlant, period_s: float, seed: int) -> None:
         self._plant, self._period_s = plant, period_s
         self._faults = [fault for fault in plant.faults if fault.kind in LINK_FAULTS]
         self._device = next(iter(plant.config.devices))

@@ -10,8 +10,9 @@ from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Authority, Decision, Inputs
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact
+from smr_sim.definition import PlantDefinition
 from smr_sim.faults import LINK_FAULTS
-from smr_sim.plant import OutOfRange
+from smr_sim.model import ModelFailure
 from smr_sim.scenario import ActionName, Scenario
 from smr_tools.rig.judge import Outcome
 from smr_tools.rig.links import ModelledLink
@@ -27,17 +28,24 @@ def _points(plant: PlantConfig) -> list[tuple[str, str]]:
 
 
 class Lockstep:
+    """One scenario, with the controller of `config` on the plant of `definition`, or the reference plant."""
+
     def __init__(
-        self, scenario: Scenario, config: Config, step_s: float = 0.1, factory: ControllerFactory = Controller
+        self,
+        scenario: Scenario,
+        config: Config,
+        definition: PlantDefinition | None = None,
+        step_s: float | None = None,
+        factory: ControllerFactory = Controller,
     ) -> None:
         self._scenario, self._config, self._factory = scenario, config, factory
-        self.player = ScenarioPlayer(scenario, config, "lock-step", step_s)
+        self.player = ScenarioPlayer(scenario, config, "lock-step", definition, step_s)
         self.player.begin()
         plant = self.player.plant
         if _points(config.plant) != _points(plant.config):
             raise InputError(
-                f"{scenario.name}: lock-step needs the reference plant's channels and set points; "
-                "for another plant give its URL with --plant"
+                f"{scenario.name}: lock-step needs the channels and set points of {plant.config.name}, "
+                "all and in order; to read fewer, use --plant opcua or --plant modbus"
             )
         self.controller = factory(config, scenario.authority)
         self._running = True
@@ -61,7 +69,7 @@ class Lockstep:
                     player.sample(View.of_decision(decision) if decision else None)
                     if until and decision and until(decision):
                         break
-        except OutOfRange as stop:
+        except ModelFailure as stop:
             error = str(stop)
         return player.judge.finish(error)
 

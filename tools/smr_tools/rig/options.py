@@ -15,7 +15,7 @@ from smr_tools.rig.suite import Setup
 
 
 def setup_from(
-    plant: Sequence[str], config: Path | None, step_s: float, speed: float | None, tags: Path | None
+    plant: Sequence[str], config: Path | None, step_s: float | None, speed: float | None, tags: Path | None
 ) -> Setup:
     setup = Setup(config, step_s, speed=speed)
     match list(plant):

@@ -7,6 +7,7 @@ from smr_edge.config.controller import Config
 from smr_edge.config.schema import Band
 from smr_edge.core.frame import Command
 from smr_edge.guard.handover import BEAT_WRAP
+from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.scenario import ActionName, Scenario
 from smr_tools.rig.judge import SAMPLE_PERIOD_S, Judge
 from smr_tools.rig.sample import Sample, View
@@ -16,14 +17,24 @@ RIVAL_ID = 2**16  # beyond the ids that our controllers take
 
 
 class ScenarioPlayer:
-    def __init__(self, scenario: Scenario, config: Config, connection: str, step_s: float) -> None:
-        scenario.build_plant(step_s, config.graph)  # refuses a fault that fits no channel, before any run
-        self.scenario = scenario
-        self.plant = scenario.model_copy(update={"faults": ()}).build_plant(step_s, config.graph)
+    """`connection` says in the report how the controller reached the plant."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        config: Config,
+        connection: str,
+        definition: PlantDefinition | None = None,
+        step_s: float | None = None,
+    ) -> None:
+        definition = (definition or load_definition()).with_points_of(config.graph)
+        scenario.check_against(definition)
+        self.initial = scenario.initial or definition.model.starts_at
+        self.scenario = scenario = scenario.model_copy(update={"initial": self.initial})
+        self.plant = scenario.model_copy(update={"faults": ()}).build_plant(definition, step_s)
         self._began_s = math.inf
-        self.judge = Judge(
-            scenario, config, connection, self.plant.truth(), {"tripped": Band(max=0)}, scenario.plant_limits
-        )
+        untripped = {"tripped": Band(max=0)} if definition.model.tripped else {}
+        self.judge = Judge(scenario, config, connection, self.plant.truth(), untripped, self.plant.limits)
         self.requests = Timeline(scenario.requests, lambda request: request.at_s)
         self.clock_frozen = False
         self.sample_due_s = 0.0
@@ -35,8 +46,7 @@ class ScenarioPlayer:
     def begin(self) -> None:
         """The scenario's time starts now. Until then the plant idles while a controller connects."""
         self._began_s = self.plant.time_s
-        for fault in self.scenario.faults:
-            self.plant.inject(fault.model_copy(update={"onset_s": fault.onset_s + self._began_s}))
+        self.plant.inject(*(fault.delayed(self._began_s) for fault in self.scenario.faults))
 
     @property
     def time_s(self) -> float:

@@ -44,9 +44,8 @@ def _followers(config: Config) -> dict[str, str]:
 
 
 def _broken_limits(outcome: Outcome) -> dict[str, Band]:
-    limits = outcome.scenario.plant_limits | outcome.scenario.limits
     broken = {}
-    for name, band in limits.items():
+    for name, band in outcome.limits.items():
         values = (sample.truth.get(name, math.nan) for sample in outcome.trend)
         if any(value < band.min or value > band.max for value in values):
             broken[name] = band

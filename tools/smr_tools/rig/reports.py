@@ -85,8 +85,10 @@ def write_junit(path: Path, outcomes: Sequence[Outcome]) -> None:
 def _conditions(outcome: Outcome) -> str:
     """What is needed to run the scenario again."""
     scenario = outcome.scenario
+    start = f"at {scenario.initial}" if scenario.initial else "as it stood"
+    start += "".join(f" with {name} {value}" for name, value in scenario.given_parameters.items())
     return (
-        f"Seed {scenario.seed}, starting at {scenario.initial} in {scenario.authority} authority, "
+        f"Seed {scenario.seed}, starting {start} in {scenario.authority} authority, "
         f"for {scenario.duration_s:g} s of plant time ({outcome.connection})."
     )
 

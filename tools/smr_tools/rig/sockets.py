@@ -12,7 +12,7 @@ from smr_edge.config.controller import Config
 from smr_edge.config.plant import PlantConfig, with_url
 from smr_edge.core.decision import Request
 from smr_edge.core.errors import InputError, OperationError
-from smr_sim.pwr.reference import reference_plant
+from smr_sim.definition import PlantDefinition
 from smr_sim.scenario import ActionName, Scenario
 from smr_sim.servers.server import PlantServer
 from smr_sim.servers.timing import ScanTiming
@@ -37,9 +37,9 @@ def _calm_at(view: View, point: str) -> bool:
     return settled and view.alarms.keys() <= {"local_control:plant"}
 
 
-def _require_simulated(plant: PlantConfig) -> None:
+def _require_simulated(plant: PlantConfig, served: PlantConfig) -> None:
     """A controller may read fewer points than the simulator has, but no others."""
-    simulated = {*reference_plant().channel_index, *reference_plant().setpoint_index}
+    simulated = {*served.channel_index, *served.setpoint_index}
     if len(plant.devices) > 1:
         raise InputError("the simulator is one device; for a plant with several, give --plant URL")
     if foreign := [name for name in (*plant.channel_index, *plant.setpoint_index) if name not in simulated]:
@@ -53,12 +53,13 @@ class SocketRun:
         config: Config,
         protocol: Protocol,
         speed: float,
-        step_s: float = 0.1,
+        definition: PlantDefinition | None = None,
+        step_s: float | None = None,
         host: str = "127.0.0.1",
         port: int = 0,
     ) -> None:
-        _require_simulated(config.plant)
-        self.player = ScenarioPlayer(scenario, config, protocol, step_s)
+        self.player = ScenarioPlayer(scenario, config, protocol, definition, step_s)
+        _require_simulated(config.plant, self.player.plant.config)
         self.box = Box(None)
         plant = self.player.plant
         ports = {"opcua_port": None, "modbus_port": None, f"{protocol}_port": port}
@@ -97,7 +98,7 @@ class SocketRun:
         return await self._run(Box(client), self._prepare_remote)
 
     async def _prepare_remote(self) -> None:
-        box, plant, initial = self.box, self.player.plant, self.player.scenario.initial
+        box, plant, initial = self.box, self.player.plant, self.player.initial
         calm_since_s = math.inf
 
         async def beats_here() -> bool:

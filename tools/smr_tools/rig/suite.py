@@ -10,6 +10,7 @@ from smr_edge.api.client import Client
 from smr_edge.config.controller import Config, load_config
 from smr_edge.config.plant import with_url
 from smr_edge.core.errors import InputError
+from smr_sim.definition import load_definition
 from smr_sim.scenario import Scenario, load_scenario, shipped_scenarios
 from smr_tools.rig.boxes import run_to_end
 from smr_tools.rig.external import BOX_ACTIONS, ExternalRun, OwnPlantScenario, TagMap
@@ -26,7 +27,7 @@ class Setup:
     """With no protocol and no plant of the user's, the way is lock-step."""
 
     config: Path | None = None
-    step_s: float = 0.1
+    step_s: float | None = None
     protocol: Protocol | None = None
     speed: float | None = None
     client: Client | None = None  # a controller on another box
@@ -88,10 +89,11 @@ def _prepared(scenario: Scenario, config: Config, setup: Setup) -> Callable[[], 
     if setup.plant_urls is not None:
         external = ExternalRun(scenario, config, setup.tag_map)
         return lambda: run_to_end(external.run())
+    definition = load_definition(setup.config)
     if setup.protocol is None:
-        return Lockstep(scenario, config, setup.step_s).run
+        return Lockstep(scenario, config, definition, setup.step_s).run
     speed = setup.speed or (1.0 if setup.client else OWN_SPEED)
-    run = SocketRun(scenario, config, setup.protocol, speed, setup.step_s, *setup.listen)
+    run = SocketRun(scenario, config, setup.protocol, speed, definition, setup.step_s, *setup.listen)
     if client := setup.client:
         return lambda: run_to_end(run_with_remote_controller(run, client))
     return lambda: run_to_end(run_with_own_controller(run, speed))

@@ -29,7 +29,6 @@ class Timeline(Generic[Item]):
 def fault_notes(faults: Iterable[Fault]) -> Timeline[tuple[float, str]]:
     notes = []
     for fault in faults:
-        name = f"{fault.kind} of {fault.target}" if fault.target else fault.kind
-        notes.append((fault.onset_s, f"fault begins: {name}, severity {fault.severity:g}"))
-        notes.append((fault.end_s, f"fault ends: {name}"))
+        notes.append((fault.onset_s, f"fault begins: {fault.in_words}, severity {fault.severity:g}"))
+        notes.append((fault.end_s, f"fault ends: {fault.in_words}"))
     return Timeline(notes, lambda note: note[0])

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from smr_edge.config.controller import Config
 from smr_edge.config.plant import Channel
-from smr_sim.faults import ACCIDENTS
+from smr_sim.pwr.faults import ACCIDENTS
 from smr_sim.scenario import Scenario
 from smr_tools.campaign.draw import SAFE_STATE, operating_points
 

@@ -16,8 +16,10 @@ _DROPPED_ROD_PCM = 600.0
 
 
 @njit
-def bank_share(withdrawn: float) -> float:
-    return withdrawn - math.sin(2 * math.pi * withdrawn) / (2 * math.pi)
+def bank_share(s: Record, withdrawn: float) -> float:
+    """The share of a bank's worth that is out of the core: an S-curve, which `rod_skew` makes lopsided."""
+    position = withdrawn + s.rod_skew * withdrawn * (1 - withdrawn)
+    return position - s.rod_shape * math.sin(2 * math.pi * position) / (2 * math.pi)
 
 
 @njit
@@ -25,8 +27,9 @@ def reactivity_pcm(s: Record) -> float:
     coolant_c = 0.5 * (s.node_c[LOWER_PLENUM] + s.node_c[CORE])
     # The moderator coefficient falls with the square of temperature, as water's expansion does.
     moderator_pcm = s.moderator_pcm_k * HOT_C / 3 * ((coolant_c / HOT_C) ** 3 - 1)
-    rods_pcm = CONTROL_BANK_PCM * bank_share(s.control_bank) - ZERO_POWER_BANK_PCM
-    rods_pcm -= SHUTDOWN_BANK_PCM * (1 - bank_share(s.shutdown_bank)) + _DROPPED_ROD_PCM * s.fault[ROD_DROP]
+    rods_pcm = s.rod_worth_scale * CONTROL_BANK_PCM * bank_share(s, s.control_bank) - ZERO_POWER_BANK_PCM
+    inserted_pcm = SHUTDOWN_BANK_PCM * (1 - bank_share(s, s.shutdown_bank))
+    rods_pcm -= s.rod_worth_scale * (inserted_pcm + _DROPPED_ROD_PCM * s.fault[ROD_DROP])
     poisons_pcm = BORON_PCM_PER_PPM * s.boron_ppm + s.xenon_pcm
     return s.excess_pcm + rods_pcm + poisons_pcm + moderator_pcm + s.doppler_pcm_k * (s.fuel_c - HOT_C)
 

@@ -2,7 +2,7 @@
 
 from numba import njit
 
-from smr_sim.faults import ACCIDENTS
+from smr_sim.pwr.faults import ACCIDENTS
 from smr_sim.pwr.physics.state import REACTOR, SYNCHRONOUS_RPM, Record, lag
 
 CONDITIONS = (

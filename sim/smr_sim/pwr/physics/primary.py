@@ -55,7 +55,7 @@ def _circulate(s: Record, step_s: float) -> float:
     heavy = (density[DOWNCOMER_TOP] + density[DOWNCOMER] + density[LOWER_PLENUM]) / 3
     buoyancy = max(heavy - 0.5 * (density[RISER] + density[UPPER_RISER]), 0.0) / _RATED_BUOYANCY_KG_M3
     driven_kg_s = max(RATED_FLOW_KG_S * s.flow_scale * buoyancy**_FLOW_EXPONENT, _HEATUP_SYSTEM_KG_S)
-    s.flow_kg_s = lag(s.flow_kg_s, driven_kg_s / (1 + 1.5 * s.fault[BLOCKAGE]), step_s, 4.0)
+    s.flow_kg_s = lag(s.flow_kg_s, driven_kg_s / (1 + 1.5 * s.fault[BLOCKAGE]), step_s, 4.0 * s.lag_scale)
     passed_kg = first_kg = s.flow_kg_s * step_s
     for node in range(NODES):
         upstream = node - 1 if node else NODES - 1
@@ -117,10 +117,14 @@ def _leak(s: Record, step_s: float) -> None:
 @njit
 def _contain(s: Record, steam_kg_s: float, step_s: float) -> None:
     """Flashed steam raises the pressure until the pool-cooled wall condenses as much as comes in."""
-    s.containment_kpa = lag(s.containment_kpa, CONTAINMENT_KPA + 600.0 * steam_kg_s, step_s, 600.0)
-    s.containment_dose = lag(s.containment_dose, 10.0 + 2e4 * steam_kg_s, step_s, 120.0)
+    s.containment_kpa = lag(
+        s.containment_kpa, CONTAINMENT_KPA + 600.0 * steam_kg_s, step_s, 600.0 * s.lag_scale
+    )
+    s.containment_dose = lag(s.containment_dose, 10.0 + 2e4 * steam_kg_s, step_s, 120.0 * s.lag_scale)
     # Nitrogen-16 follows the power; fission products in the coolant do not.
-    s.steam_dose = lag(s.steam_dose, 0.2 + 100.0 * s.rupture_kg_s * (0.1 + s.neutrons), step_s, 8.0)
+    s.steam_dose = lag(
+        s.steam_dose, 0.2 + 100.0 * s.rupture_kg_s * (0.1 + s.neutrons), step_s, 8.0 * s.lag_scale
+    )
 
 
 @njit

@@ -1,10 +1,10 @@
-"""Reactor protection and the heartbeat watchdog. Nothing on the fieldbus can mask or reset a trip."""
+"""Reactor protection. Nothing on the fieldbus can mask or reset a trip."""
 
 import math
 
 from numba import njit
 
-from smr_sim.pwr.physics.state import POWER, RATED_FLOW_KG_S, REACTOR, TURBINE, UPPER_RISER, Record, lag
+from smr_sim.pwr.physics.state import POWER, RATED_FLOW_KG_S, REACTOR, UPPER_RISER, Record, lag
 
 TRIPS = (
     "power high",
@@ -25,8 +25,6 @@ TRIPS = (
 )
 _FIRST_ISOLATING = TRIPS.index("pressure high")
 _TEMPERATURES = (8, 11, 12)
-WATCHDOG = ("disarmed", "armed", "holding", "shut_down")
-DISARMED, ARMED, HOLDING, SHUT_DOWN = range(4)
 DPM_PER_S = 60 / math.log(10)
 
 
@@ -63,10 +61,3 @@ def protect(s: Record, step_s: float) -> None:
             s.tripped, s.first_trip = 1.0, s.first_trip or index + 1.0
             s.isolated = 1.0 if index >= _FIRST_ISOLATING else s.isolated
     s.passive_valve = min(max(s.passive_valve + (step_s if s.isolated else -step_s) / 5.0, 0.0), 1.0)
-
-    silent_s = s.time_s - s.last_beat_s
-    if s.watchdog == ARMED and s.remote and silent_s > s.hold_after_s:
-        s.watchdog = HOLDING
-    if s.watchdog == HOLDING and s.remote and silent_s > s.shutdown_after_s:
-        s.watchdog = SHUT_DOWN
-        s.demand[POWER] = s.demand[REACTOR] = s.demand[TURBINE] = 0.0

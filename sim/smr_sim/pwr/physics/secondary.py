@@ -10,6 +10,7 @@ from smr_sim.pwr.physics.state import (
     FOULING,
     GENERATOR,
     HOUSE_LOAD_MW,
+    RATED_FLOW_KG_S,
     RATED_STEAM_KG_S,
     ROOM_LEAK,
     STEAM_BREAK,
@@ -33,6 +34,12 @@ _PASSIVE_MW_K = 6.0 / 244.0**1.25
 
 
 @njit
+def heated_feed_c(s: Record, turbine_kg_s: float) -> float:
+    """The feed heaters take their steam from the turbine."""
+    return 50.0 + s.feed_heating_k * (turbine_kg_s / RATED_STEAM_KG_S) ** s.feed_heating_exponent
+
+
+@njit
 def _turn(s: Record, turbine_kg_s: float, step_s: float) -> None:
     spare_mw = MW_PER_KG_S * (turbine_kg_s - NO_LOAD_KG_S)
     if s.breaker:
@@ -43,8 +50,7 @@ def _turn(s: Record, turbine_kg_s: float, step_s: float) -> None:
         at_speed = s.speed_rpm > 0.99 * SYNCHRONOUS_RPM
         s.electric_mw = clamp(spare_mw, 0.0, HOUSE_LOAD_MW) if at_speed else 0.0
     s.delivered_mwh += s.breaker * (s.electric_mw - HOUSE_LOAD_MW) * step_s / 3600
-    # The feed heaters take their steam from the turbine.
-    s.feed_c = lag(s.feed_c, 50.0 + 98.7 * math.sqrt(turbine_kg_s / RATED_STEAM_KG_S), step_s, 40.0)
+    s.feed_c = lag(s.feed_c, heated_feed_c(s, turbine_kg_s), step_s, s.feed_lag_s)
 
 
 @njit
@@ -64,10 +70,12 @@ def advance_secondary(s: Record, step_s: float) -> None:
     superheat_kj_kg = water.superheat_kj_kg(tubes.temp_c, superheat_k)
     stream_kw_k = s.flow_kg_s * water.heat_capacity_kj_kg_k(s.pressure_mpa, s.average_c)
     wet_units = s.generator_kw_k * clean * min(s.wetted, 1.0) / stream_kw_k
+    if s.heat_transfer_exponent:
+        wet_units *= (s.flow_kg_s / RATED_FLOW_KG_S) ** s.heat_transfer_exponent
     boiling_kw = stream_kw_k * (hot_c - tubes.temp_c) * (1 - math.exp(-wet_units))
     s.generator_mw = 1e-3 * (boiling_kw + out_kg_s * superheat_kj_kg)
     s.node_kj[GENERATOR] -= 1e3 * s.generator_mw * step_s
-    s.steam_c = lag(s.steam_c, tubes.temp_c + superheat_k, step_s, 3.0)
+    s.steam_c = lag(s.steam_c, tubes.temp_c + superheat_k, step_s, 3.0 * s.lag_scale)
 
     h_g, feed_h = water.saturated(tubes.temp_c)[1], water.liquid(s.steam_mpa, s.feed_c)[0]
     s.boiling_kg_s = boiling_kw / (h_g - feed_h)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from smr_sim import faults
+from smr_sim.instruments import TABLE_ROWS
+from smr_sim.pwr import faults
 
 Record = Any  # one element of an array of STATE
 
@@ -16,7 +17,7 @@ STEAM_MPA = 3.448
 HOT_C = 284.1
 HOUSE_LOAD_MW = 3.0
 SYNCHRONOUS_RPM = 3600.0
-CHANNELS = 38
+CHANNELS, SETPOINTS = 38, 5
 
 POWER, TEMP, PRESSURE, REACTOR, TURBINE = range(5)  # the set points
 # The primary loop in the direction of flow. The pressurizer connects to the upper riser.
@@ -33,6 +34,8 @@ _SCALARS = (
     # Drawn from the seed.
     "beta_scale doppler_pcm_k moderator_pcm_k excess_pcm xenon_flux_cm2_s fuel_k_per_mw generator_kw_k",
     "flow_scale peaking conductivity_scale identified_leak_kg_s season_s weather_phase",
+    "rod_worth_scale rod_shape rod_skew heat_transfer_exponent feed_heating_k feed_heating_exponent",
+    "feed_lag_s lag_scale",
     # The core. Neutrons are a share of rated power, and banks a share of full withdrawal.
     "time_s neutrons log_rate_per_s reactivity_pcm iodine xenon xenon_pcm decay_mw thermal_mw fuel_c",
     "to_coolant_mw control_bank shutdown_bank boron_ppm",
@@ -42,19 +45,18 @@ _SCALARS = (
     # The secondary side.
     "steam_mpa steam_c steam_kg_s feed_kg_s feed_c wetted turbine_valve bypass_valve boiling_kg_s",
     "generator_mw speed_rpm breaker electric_mw passive_valve passive_mw room_c wall_c outdoor_c",
-    # Regulating loops, protection and the watchdog.
+    # Regulating loops and protection.
     "temp_reference_c temp_integral_mw feed_limit_kg_s heater_integral_kw steam_integral_kg_s",
     "level_integral_kg_s lagged_power_pct tripped first_trip isolated",
-    "remote watchdog last_beat_s hold_after_s shutdown_after_s",
     # Labels, and what has crossed the plant's boundary.
     "trend_pct ramping heating accident mass_in_kg energy_in_kj delivered_mwh thermal_mwh stop",
 )
 _ARRAYS = {
     "node_kg node_kj node_c node_h node_density": NODES,
-    "true lagged gain offset stuck_at lag_s noise low high": CHANNELS,
+    "true lag_s": CHANNELS,
     "precursors": 6,
     "decay_groups": 11,
-    "demand": 5,
+    "demand": SETPOINTS,
     "trip_timers_s": 16,
     "fault": len(PROCESS_FAULTS),
     "freedom": len(faults.ACTUATORS),  # 1 for a healthy actuator, 0 for a stuck one
@@ -67,11 +69,9 @@ STATE = np.dtype(
         *((name, "f8", size) for names, size in _ARRAYS.items() for name in names.split()),
         ("pressurizer", DRUM),
         ("tubes", DRUM),
-        ("seed", "u8"),
+        ("instruments", "f8", (TABLE_ROWS, CHANNELS)),
+        ("noise_key", "i8"),
     ]
-)
-FAULT = np.dtype(
-    [("kind", "i8"), ("target", "i8"), *((name, "f8") for name in ("onset_s", "end_s", "ramp_s", "severity"))]
 )
 
 

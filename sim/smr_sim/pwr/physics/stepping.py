@@ -1,4 +1,4 @@
-"""One step of the whole plant, and the two compiled entry points that use it."""
+"""One step of the whole plant, and the compiled loop that repeats it."""
 
 import hashlib
 from collections.abc import Callable
@@ -7,18 +7,20 @@ from pathlib import Path
 import numpy as np
 from numba import njit
 
+from smr_sim import instruments
 from smr_sim.compiling import cached_njit
-from smr_sim.faults import ACCIDENTS, KINDS
+from smr_sim.instruments import read, strength
+from smr_sim.pwr.faults import ACCIDENTS, KINDS
 from smr_sim.pwr.physics import water
 from smr_sim.pwr.physics.controls import regulate
 from smr_sim.pwr.physics.core import advance_core
-from smr_sim.pwr.physics.instruments import read, sense, strength
 from smr_sim.pwr.physics.labels import follow_trends, label_of
 from smr_sim.pwr.physics.primary import advance_primary
 from smr_sim.pwr.physics.protection import protect
 from smr_sim.pwr.physics.room import advance_room
 from smr_sim.pwr.physics.secondary import advance_secondary
-from smr_sim.pwr.physics.state import CORE, PROCESS_FAULTS, RATED_MW, Record, clamp
+from smr_sim.pwr.physics.sensing import sense
+from smr_sim.pwr.physics.state import CORE, PROCESS_FAULTS, RATED_MW, SETPOINTS, Record, clamp
 
 STOPS = (
     "the pressurizer is empty",
@@ -82,6 +84,7 @@ def _compile(sources: str) -> Callable[..., int]:
     def run_rows(
         state: np.ndarray,
         faults: np.ndarray,
+        sensor_faults: np.ndarray,
         ramps: np.ndarray,
         step_s: float,
         steps_a_row: int,
@@ -94,13 +97,13 @@ def _compile(sources: str) -> Callable[..., int]:
             for _ in range(steps_a_row):
                 while ramp < len(ramps) and ramps[ramp, 0] <= s.time_s:
                     ramp += 1
-                for index in range(5 if ramp else 0):
-                    goal, reach = ramps[ramp - 1, 1 + index], ramps[ramp - 1, 6 + index] * step_s
+                for index in range(SETPOINTS if ramp else 0):
+                    goal, reach = ramps[ramp - 1, 1 + index], ramps[ramp - 1, 1 + SETPOINTS + index] * step_s
                     s.demand[index] = clamp(goal, s.demand[index] - reach, s.demand[index] + reach)
                 _step(s, faults, step_s)
                 if s.stop:
                     return row
-            read(s, faults, rows[row])
+            read(s.instruments, sensor_faults, s.noise_key, s.time_s, rows[row])
             rows[row, channels : 2 * channels] = s.true
             rows[row, 2 * channels : -1] = s.demand
             rows[row, -1] = label_of(s)
@@ -109,6 +112,5 @@ def _compile(sources: str) -> Callable[..., int]:
     return run_rows
 
 
-run_rows = _compile(
-    hashlib.sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py"))))).hexdigest()
-)
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(instruments.__file__)]
+run_rows = _compile(hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest())
