@@ -43,4 +43,4 @@ def test_a_shutdown_stops_its_flows():
         requests=[{"at_s": 90, "action": "shutdown"}],
         expect=[{"truth": {"running": 0, "feed_D_flow": 0, "tripped": 0}}],
     )
-    assert Lockstep(scenario, load_config(FOLDER), load_definition(FOLDER)).run().passed
+    assert Lockstep(scenario, load_config(FOLDER), load_definition(FOLDER)).run().verdict == "passed"
