@@ -69,6 +69,10 @@ supervision:
     energy: {pressurizer_heater_kw: 1, auxiliary_heat_mw: 1000, spray_flow_kg_s: 390, bypass_valve_pct: 1900}
     overshoot: {neutron_power_pct: 1, primary_pressure_mpa: 10, pressurizer_level_pct: 1, steam_pressure_mpa: 10}
 
+dispatch:
+  setpoint: power_demand_pct
+  output: electric_power_mw
+
 guard:
   fresh: [neutron_power_pct, primary_pressure_mpa, reactor_trip]
   permissives:

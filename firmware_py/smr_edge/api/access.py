@@ -73,10 +73,10 @@ async def bytes_of(request: web.Request, most_bytes: int, wait_s: float) -> byte
         raise Refusal(408, "the body did not arrive whole") from None
 
 
-async def body_of(request: web.Request, schema: type[Body]) -> Body:
+async def body_of(request: web.Request, schema: type[Body], most_bytes: int = MOST_BODY_BYTES) -> Body:
     """The request's JSON body, validated by the schema."""
     try:
-        return schema.model_validate_json(await bytes_of(request, MOST_BODY_BYTES, _BODY_WAIT_S) or b"{}")
+        return schema.model_validate_json(await bytes_of(request, most_bytes, _BODY_WAIT_S) or b"{}")
     except ValidationError as error:
         raise InputError(first_problem(error, "body")) from None
 

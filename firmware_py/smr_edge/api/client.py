@@ -3,6 +3,7 @@
 import http.client
 import json
 import ssl
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, Self
@@ -11,7 +12,7 @@ from urllib.parse import urlsplit
 from smr_edge.api.endpoint import find_endpoint
 from smr_edge.api.tokens import read_token, token_path
 from smr_edge.config.api import is_loopback
-from smr_edge.core.decision import Action, Mode, Reply
+from smr_edge.core.decision import Action, Mode, Reply, ScheduleRow
 from smr_edge.core.errors import InputError, OperationError
 
 
@@ -48,6 +49,12 @@ class Client:
         """A refusal is a reply, and no error."""
         body = {"action": action, "subject": subject, "mode": mode, "duration_s": duration_s}
         answer = self.call("POST", "/api/requests", body)
+        return Reply(answer["accepted"], answer["message"])
+
+    def replace_schedule(self, rows: Sequence[ScheduleRow], from_now: bool = False) -> Reply:
+        """Replace the dated schedule. With `from_now`, it is shifted so that its first row is due at once."""
+        body = {"rows": [row._asdict() for row in rows], "from_now": from_now}
+        answer = self.call("POST", "/api/schedule", body)
         return Reply(answer["accepted"], answer["message"])
 
     def sign_in_link(self) -> str:

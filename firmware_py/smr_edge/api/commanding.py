@@ -10,15 +10,17 @@ from smr_edge.api.access import TICKET_LIFE_S, AccessControl, ApiRoute, Refusal,
 from smr_edge.api.status import StatusView
 from smr_edge.api.threads import ScanLoop
 from smr_edge.config.schema import Schema
-from smr_edge.core.decision import Action, Mode, Request
+from smr_edge.core.decision import Action, Mode, Request, ScheduleRow
 from smr_edge.runtime.scan import Runtime
+from smr_edge.supervision.dispatch.timetable import MOST_ROWS
 
 _REPLY_WAIT_S = 15.0
+_MOST_SCHEDULE_BYTES = 2**20
 
 
 class _Order(Schema):
     action: Action
-    subject: str = Field("", max_length=256, pattern=r"^\P{Cc}*$")
+    subject: str = Field("", max_length=256, pattern=r"^\P{Cc}*$", coerce_numbers_to_str=True)
     mode: Mode | None = None
     duration_s: float = Field(0.0, ge=0, strict=True)
 
@@ -26,9 +28,22 @@ class _Order(Schema):
     def _about_something(self) -> Self:
         if self.action == "model":
             raise ValueError("models are changed through /api/models")
+        if self.action == "schedule":
+            raise ValueError("a schedule is replaced through /api/schedule")
         if self.action in ("target", "shelve", "bypass", "block", "unblock") and not self.subject:
             raise ValueError(f"{self.action} needs a subject")
         return self
+
+
+class _Row(Schema):
+    unix_s: float
+    target: str = Field(max_length=256, pattern=r"^\P{Cc}+$", coerce_numbers_to_str=True)
+    mode: Mode | None = None
+
+
+class _Schedule(Schema):
+    rows: list[_Row] = Field(max_length=MOST_ROWS)
+    from_now: bool = False
 
 
 class _Ticket(Schema):
@@ -42,6 +57,7 @@ class Commanding:
     def routes(self) -> list[ApiRoute]:
         return [
             ApiRoute("POST", "/api/requests", "operator", self._request),
+            ApiRoute("POST", "/api/schedule", "operator", self._schedule, most_bytes=_MOST_SCHEDULE_BYTES),
             ApiRoute("GET", "/api/session", "reading", self._session),
             ApiRoute("POST", "/api/session", "nothing", self._redeem),
             ApiRoute("POST", "/api/tickets", "token", self._ticket),
@@ -49,10 +65,19 @@ class Commanding:
 
     async def _request(self, request: web.Request) -> web.Response:
         order = await body_of(request, _Order)
+        sender = self._gate.sender(request)
+        return await self._submit(Request(order.action, order.subject, order.mode, order.duration_s, sender))
+
+    async def _schedule(self, request: web.Request) -> web.Response:
+        schedule = await body_of(request, _Schedule, _MOST_SCHEDULE_BYTES)
+        rows = tuple(ScheduleRow(row.unix_s, row.target, row.mode) for row in schedule.rows)
+        sender = self._gate.sender(request)
+        return await self._submit(Request("schedule", sender=sender, rows=rows, from_now=schedule.from_now))
+
+    async def _submit(self, asked: Request) -> web.Response:
         runtime = self._runtime
         if runtime.decision and not self._view.scanning:  # it would take effect at some unknown time
             raise Refusal(503, "the scan has stopped, so nothing was requested")
-        asked = Request(order.action, order.subject, order.mode, order.duration_s, self._gate.sender(request))
         try:
             async with asyncio.timeout(_REPLY_WAIT_S + runtime.wall_period_s):
                 reply = await self._scan_loop.run(runtime.submit(asked))

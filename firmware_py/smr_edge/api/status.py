@@ -96,6 +96,7 @@ class StatusView:
                 "set_aside": live.set_aside if live else (),
                 **_condition(config.classifier is not None, live.recognition if live else None),
                 "plan": _plan(decision.plan if decision else Plan(), controller.supervisor.sequencer),
+                "dispatch": decision.dispatch if decision else None,
                 "margins": _margins(decision, scanning),
                 "alarms": [alarm for alarm in alarms if alarm.active],
                 "cleared_alarms": [alarm for alarm in alarms if not alarm.active],

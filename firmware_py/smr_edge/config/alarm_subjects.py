@@ -38,7 +38,10 @@ def alarm_subjects(config: Config) -> dict[str, set[str]]:
         ("stale_input",): [*config.guard.fresh, *plant.setpoint_index],
         ("margin_exceeded", "margin_unknown"): config.margins.names,
         ("link_lost", "write_failed", "certificate_expiring"): plant.devices,
-        ("no_route", "target_withheld", "kept_from_target"): config.graph.nodes if config.graph else [],
+        ("no_route", "target_withheld", "kept_from_target"): [
+            *(config.graph.nodes if config.graph else []),
+            *([config.dispatch.setpoint] if config.dispatch else []),  # stands for every level
+        ],
         ("step_failed",): config.graph.edges_by_id if config.graph else [],
         ("wrong_plant",): ["identity"],
         ("other_controller",): ["heartbeat"],

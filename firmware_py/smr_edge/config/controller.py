@@ -1,6 +1,7 @@
 """The controller file, which includes all the others."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from smr_edge.config.api import ApiConfig
 from smr_edge.config.diagnosis import DiagnosisConfig
+from smr_edge.config.dispatch import DispatchConfig
 from smr_edge.config.graph import GraphConfig
 from smr_edge.config.loading import load_yaml, shipped
 from smr_edge.config.margins import MarginsConfig
@@ -21,6 +23,7 @@ from smr_edge.config.supervision import DEFAULT_RULES, GuardConfig, Rule, Superv
 from smr_edge.core.decision import FALLBACKS, Authority
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
+from smr_edge.core.units import conversion
 
 
 def _included(schema: type[BaseModel]) -> BeforeValidator:
@@ -56,6 +59,7 @@ class Config(Schema):
     controller_id: int | None = Field(None, ge=1, le=65535)  # drawn once for each state folder when not given
     supervision: SupervisionConfig = Field(default_factory=SupervisionConfig)
     guard: GuardConfig = Field(default_factory=GuardConfig)
+    dispatch: DispatchConfig | None = None
     schedule: tuple[ScheduleEntry, ...] = ()
     journal: JournalConfig = Field(default_factory=JournalConfig)
     api: ApiConfig = Field(default_factory=ApiConfig)
@@ -65,6 +69,7 @@ class Config(Schema):
         self._check_graph()
         self._check_supervision()
         self._check_guard()
+        self._check_dispatch()
         return self
 
     def _channels(self, place: str, names: Iterable[str]) -> None:
@@ -120,6 +125,31 @@ class Config(Schema):
             self._channels(f"guard.permissives.{name}", bands)
         for fallback in FALLBACKS:
             self._setpoints(f"guard.{fallback}", getattr(self.guard, fallback))
+
+    def _check_dispatch(self) -> None:
+        dispatch, plant = self.dispatch, self.plant
+        if dispatch is None:
+            return
+        _require("dispatch.setpoint", [dispatch.setpoint], plant.setpoint_index, "set point")
+        _require("dispatch.output", [dispatch.output], plant.channel_index, "channel")
+        _require("dispatch.demand", [dispatch.demand], plant.channel_index, "channel")
+        setpoint = plant.setpoints[plant.setpoint_index[dispatch.setpoint]]
+        if setpoint.discrete or self.graph is None:
+            raise ValueError("dispatch: needs a `graph`, and a set point that is not discrete")
+        if dispatch.demand:
+            demand, *outputs = (
+                plant.channels[plant.channel_index[name]]
+                for name in (dispatch.demand, dispatch.output)
+                if name
+            )
+            units = [setpoint.unit, *(output.unit for output in outputs)]
+            for unit in units:
+                with suppress(ValueError):
+                    conversion(demand.unit, unit)
+                    return
+            raise ValueError(
+                f"dispatch.demand: its unit {demand.unit!r} does not convert to {' or '.join(units)}"
+            )
 
     def missing_for_autonomy(self) -> str | None:
         """What must still be configured before the controller may write."""

@@ -65,7 +65,8 @@ class Controller(Stateful):
         now = output.observe(findings, facts, step_s, events)
         if output.plant_was_moved:
             supervisor.abandon_route()
-        # 3. The consequence table turns the facts into alarms.
+        # 3. The demand or the schedule may set a target. The consequence table turns the facts into alarms.
+        supervisor.dispatch(facts, findings, inputs.clock_offset_s, now, events)
         supervisor.weigh(facts, findings, now, events)
         # 4. Requests are answered.
         replies = tuple([self._answer(request, now, events) for request in inputs.requests])
@@ -89,6 +90,7 @@ class Controller(Stateful):
             command=output.handover.command(setpoints),
             events=tuple(events),
             replies=replies,
+            dispatch=supervisor.dispatcher.shown if supervisor.dispatcher else None,
         )
 
     def _advance_time(self, time_s: float) -> float:

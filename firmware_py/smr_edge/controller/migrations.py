@@ -53,6 +53,7 @@ def _supervisor_from_1(old: Snapshot) -> Snapshot:
         "state": old["memory"],
         "alarms": {"records": old["alarms"]},
         "corroboration": None,
+        "dispatcher": None,
         "sequencer": sequencer,
     }
 

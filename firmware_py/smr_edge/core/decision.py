@@ -13,8 +13,11 @@ Consequence = Literal["warn", "refuse_increase", "hold", "run_back", "shutdown"]
 Fallback = Literal["hold", "run_back", "shutdown"]
 Phase = Literal["starting", "steady", "transition", Fallback]
 FALLBACKS: tuple[Fallback, ...] = get_args(Fallback)
+Source = Literal["request", "demand", "schedule"]
 Action = Literal[
     "target",
+    "follow",  # the demand signal or the dated schedule
+    "schedule",  # replaces the dated schedule
     "hold",
     "resume",
     "shutdown",
@@ -30,6 +33,14 @@ Action = Literal[
 ]
 
 
+class ScheduleRow(NamedTuple):
+    """A target that holds from its time until the next row's."""
+
+    unix_s: float
+    target: str
+    mode: Mode | None = None
+
+
 class Request(NamedTuple):
     action: Action
     subject: str = ""  # the operating point, alarm or edge that the action is about
@@ -38,6 +49,8 @@ class Request(NamedTuple):
     sender: str = ""
     automatic: bool = False  # no person made it, so it cannot start the plant or undo someone's reduction
     refusal: str | None = None  # why the change that a `model` request puts on record was not made
+    rows: tuple[ScheduleRow, ...] = ()  # of a `schedule` request
+    from_now: bool = False  # shift those rows, so that the first is due at once
 
 
 class Reply(NamedTuple):
@@ -50,6 +63,7 @@ class Inputs(NamedTuple):
 
     requests: tuple[Request, ...] = ()
     facts: tuple[Fact, ...] = ()  # what only the runtime can know, such as a failing disk
+    clock_offset_s: float | None = None  # Unix time minus the frame's time, whenever that has changed
 
 
 class Alarm(NamedTuple):
@@ -71,7 +85,7 @@ class Alarm(NamedTuple):
 class Event(NamedTuple):
     """Something that changed in this cycle, with its reason."""
 
-    kind: Literal["state", "authority", "request", "plan", "arrival", "alarm", "cleared", "guard"]
+    kind: Literal["state", "authority", "request", "plan", "arrival", "alarm", "cleared", "guard", "dispatch"]
     subject: str  # the new state, the operating point, the alarm's name, and so on
     message: str
     advised: bool = False  # a state or a plan that is only advice, because no set point is being written
@@ -89,6 +103,18 @@ class Plan(NamedTuple):
     cost: float = 0.0
     blocked: tuple[tuple[str, str], ...] = ()  # edge and reason
     withheld: bool = False  # the target lies above what a person has allowed, so the plant stays
+
+
+class Dispatch(NamedTuple):
+    """Where the target comes from."""
+
+    source: Source | None = None
+    asked: str | None = None  # the target as its source gave it, such as "63" or "40 MW"
+    level: float | None = None  # the value of the dispatch set point that this comes to
+    output: float | None = None  # what was asked for, in the output's unit, if it was asked for so
+    following: bool = True  # False while a person's target comes first
+    has_sources: bool = False  # there is a demand channel or a dated schedule
+    upcoming: ScheduleRow | None = None  # the schedule's next row
 
 
 @dataclass(slots=True)
@@ -109,6 +135,7 @@ class Decision:
     command: Command | None  # what to write
     events: tuple[Event, ...]
     replies: tuple[Reply, ...]  # one for each request of this cycle
+    dispatch: Dispatch | None = None  # None without the section `dispatch`
 
     @property
     def readings(self) -> Readings:

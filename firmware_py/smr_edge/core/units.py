@@ -41,6 +41,7 @@ _QUANTITIES: dict[str, dict[str, tuple[float, float]]] = {
     "ratio": {"1": (1, 0), "%": (1e-2, 0), "pcm": (1e-5, 0), "ppm": (1e-6, 0)},
 }
 _SPELLINGS = {"°C": "degC", "C": "degC", "°F": "degF", "F": "degF", "psia": "psi", "bara": "bar"}
+_SPELLINGS |= {"kWe": "kW", "MWe": "MW", "GWe": "GW"}
 
 
 def conversion(source: str, target: str) -> tuple[float, float]:

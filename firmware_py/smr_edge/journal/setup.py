@@ -24,6 +24,7 @@ _DECIDING = (
     "supervision",
     "guard",
     "stages",
+    "dispatch",
 )
 
 

@@ -20,6 +20,7 @@ from smr_edge.runtime.schedule import Schedule
 
 _SAVE_PERIOD_S = 5.0
 _MISSED_SAVES_ALLOWED = 3
+_CLOCK_TOLERANCE_S = 1.0
 # A longer outage than this means that the clock was not set: boards start in 1970, 2000 or 2010.
 _LONGEST_OUTAGE_S = 5 * 365 * 86400.0
 
@@ -45,6 +46,7 @@ class Session:
             self._take_up(saved)
         self.handed_over = False  # as of the last save, which every request brings about
         self._offset_s: float | None = None
+        self._clock_offset_s: float | None = None
         self._block_cycles = 0
         self._continues = False
         self._save_slot: int | None = None
@@ -84,6 +86,10 @@ class Session:
         if scheduled := self._schedule.due(unix_s):
             inputs = inputs._replace(requests=(*scheduled, *inputs.requests))
 
+        if controller.config.dispatch and self._clock_has_moved(unix_s - frame.time_s):
+            self._clock_offset_s = unix_s - frame.time_s
+            inputs = inputs._replace(clock_offset_s=self._clock_offset_s)
+
         opens_block = journal.needs_checkpoint or not self._continues or self._block_cycles >= BLOCK_CYCLES
         if opens_block:
             state = controller.snapshot()
@@ -100,6 +106,12 @@ class Session:
             self._save_slot = save_slot
             self.save(unix_s)
         return decision
+
+    def _clock_has_moved(self, offset_s: float) -> bool:
+        """Whether the dated schedule must be told the time. A sped-up plant runs its schedule as fast."""
+        if self._clock_offset_s is None:
+            return True
+        return self._speed == 1 and abs(offset_s - self._clock_offset_s) > _CLOCK_TOLERANCE_S
 
     def _continuing_offset_s(self, frame: Frame, unix_s: float) -> float:
         """What to add to frame times, so that controller time runs on from the last run, outage included."""

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from smr_edge.config.checks import Checks
 from smr_edge.config.graph import Edge, GraphConfig, Node
 from smr_edge.config.plant import PlantConfig
 from smr_edge.config.schema import Band
-from smr_edge.core.findings import PlannedTransition, Ramp, Recognition
+from smr_edge.core.findings import Ramp, Recognition
+from smr_edge.planning.levels import SAME_SHARE, Levels
 
-_SAME_SHARE = 2e-3  # of a set point's range
+_LEVELS_KEPT = 64
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,6 @@ class Transition:
     time_limit_s: float
     settle_s: float  # at its end
 
-    @property
-    def planned(self) -> PlannedTransition:
-        return PlannedTransition(self.ramps, self.settle_s)
-
 
 def _agrees(recognition: Recognition | None, conditions: frozenset[str]) -> bool:
     if recognition is None or not conditions:
@@ -51,9 +49,14 @@ def _agrees(recognition: Recognition | None, conditions: frozenset[str]) -> bool
 class OperatingMap:
     """The graph's operating points and transitions, and where given readings lie among them."""
 
-    def __init__(self, plant: PlantConfig, graph: GraphConfig, edges: Mapping[str, Edge]) -> None:
+    def __init__(
+        self, plant: PlantConfig, graph: GraphConfig, edges: Mapping[str, Edge], levels: Levels | None = None
+    ) -> None:
         self._plant = plant
-        self._same = [_SAME_SHARE * (point.high - point.low) for point in plant.setpoints]
+        self.levels = levels
+        self._level_point = lru_cache(_LEVELS_KEPT)(self._new_level_point)
+        self._transition_to_level = lru_cache(_LEVELS_KEPT)(self._new_transition_to_level)
+        self._same = [SAME_SHARE * (point.high - point.low) for point in plant.setpoints]
         self._signs = [point.increase_sign for point in plant.setpoints]
         nearby: dict[str, set[str]] = {name: set() for name in graph.nodes}
         for edge in edges.values():
@@ -68,6 +71,36 @@ class OperatingMap:
             for name, node in graph.nodes.items()
         }
         self.transitions = {name: self._transition(edge, edges.values()) for name, edge in edges.items()}
+
+    def has_point(self, name: str) -> bool:
+        return name in self.points or self.is_level(name)
+
+    def is_level(self, name: str) -> bool:
+        """Whether the name is that of a level between the graph's named points."""
+        return name not in self.points and self.levels is not None and self.levels.level_of(name) is not None
+
+    def point(self, name: str) -> OperatingPoint:
+        """A named operating point, or a level."""
+        return self.points.get(name) or self._level_point(name)
+
+    def transition_to(self, edge: str, end: str) -> Transition:
+        """An edge as far as `end`, which is its target or a level on it."""
+        return self.transitions[edge] if end in self.points else self._transition_to_level(edge, end)
+
+    def _new_level_point(self, name: str) -> OperatingPoint:
+        assert self.levels is not None
+        node = self.levels.node_at(float(name))
+        edges = self.levels.edges_to(float(name))
+        return OperatingPoint(
+            node,
+            {self._plant.setpoint_index[point]: value for point, value in node.setpoints.items()},
+            Checks(self._plant, node.arrive),
+            frozenset().union(*(self.transitions[edge].conditions for edge in edges)),
+        )
+
+    def _new_transition_to_level(self, edge: str, level: str) -> Transition:
+        whole, goals = self.transitions[edge], self.point(level).setpoints
+        return replace(whole, ramps=tuple(ramp._replace(goal=goals[ramp.setpoint]) for ramp in whole.ramps))
 
     def _transition(self, edge: Edge, all_edges: Iterable[Edge]) -> Transition:
         source, target = self.points[edge.source], self.points[edge.target]
@@ -120,15 +153,19 @@ class OperatingMap:
         return (value - current) * self._signs[index] > 0 and not self.is_same(index, current, value)
 
     def is_set_to(self, name: str, current: Sequence[float]) -> bool:
-        return all(self.is_same(i, current[i], value) for i, value in self.points[name].setpoints.items())
+        return all(self.is_same(i, current[i], value) for i, value in self.point(name).setpoints.items())
 
     def is_above(self, name: str, current: Sequence[float]) -> bool:
         """Whether any of a point's set points is higher than the present one."""
-        return any(self._is_higher(i, value, current[i]) for i, value in self.points[name].setpoints.items())
+        return any(self._is_higher(i, value, current[i]) for i, value in self.point(name).setpoints.items())
 
     def nearest_not_above(self, current: Sequence[float]) -> str | None:
-        """The point that the set points are at, or else the nearest one below them with the same switches."""
+        """The point or level that the set points are at, or else the nearest like point below them."""
         setpoints = self._plant.setpoints
+        if self.levels and (level := self.levels.present_level(current)) is not None:
+            name = self.levels.name_of(level)
+            if name is not None and not self.is_above(name, current):
+                return name
         distances = {}
         for name, point in self.points.items():
             gaps = {i: abs(value - current[i]) for i, value in point.setpoints.items()}
@@ -141,7 +178,7 @@ class OperatingMap:
     def lowered_to(self, name: str, current: Sequence[float]) -> list[float]:
         """The present set points, with those that are higher than a point's brought down to it."""
         lowered = list(current)
-        for index, value in self.points[name].setpoints.items():
+        for index, value in self.point(name).setpoints.items():
             if (current[index] - value) * self._signs[index] > 0:
                 lowered[index] = value
         return lowered
@@ -170,10 +207,15 @@ class OperatingMap:
         }
 
     def point_at(
-        self, values: Sequence[float], current: Sequence[float], recognition: Recognition | None
+        self,
+        values: Sequence[float],
+        current: Sequence[float],
+        recognition: Recognition | None,
+        level: str | None = None,
     ) -> str | None:
-        """The operating point whose arrival bands, set points and condition the plant meets, if any."""
-        for name, point in self.points.items():
+        """The named point or the given level whose bands, set points and condition the plant meets."""
+        for name in (level, *self.points) if level else self.points:
+            point = self.point(name)
             here = not point.arrive.unmet(values) and self.is_set_to(name, current)
             if here and _agrees(recognition, point.conditions):
                 return name
@@ -194,7 +236,11 @@ class OperatingMap:
             )
             if on_it and _agrees(recognition, transition.conditions):
                 shares[name] = self._share_left(transition, current)
-        return shares
+        if (levels := self.levels) is None:
+            return shares
+        # Arrival bands overlap, so the readings alone would also put the plant on an edge that it has passed.
+        passed = {name for name in shares if name in levels.spans and not levels.lies_on(name, current)}
+        return {name: share for name, share in shares.items() if name not in passed} or shares
 
     def _switches_fit(self, transition: Transition, current: Sequence[float]) -> bool:
         start = self.points[transition.edge.source].setpoints
@@ -215,17 +261,17 @@ class OperatingMap:
 
     def separation(self, name: str, other: str) -> float:
         """How far apart two points' set points are, each as a share of its range."""
-        goal, setpoints = self.points[other].setpoints, self._plant.setpoints
+        goal, setpoints = self.point(other).setpoints, self._plant.setpoints
         return sum(
             abs(value - goal.get(index, value)) / (setpoints[index].high - setpoints[index].low)
-            for index, value in self.points[name].setpoints.items()
+            for index, value in self.point(name).setpoints.items()
         )
 
     def lies_between(self, name: str, current: Sequence[float], target: str) -> bool:
         """Whether going to `name` takes no set point further than going to `target` would."""
-        goal = self.points[target].setpoints
+        goal = self.point(target).setpoints
         return all(
             not self._is_higher(index, value, current[index])
             or (value - goal.get(index, value)) * self._signs[index] <= 0
-            for index, value in self.points[name].setpoints.items()
+            for index, value in self.point(name).setpoints.items()
         )

@@ -1,7 +1,9 @@
 """What each request does, and when it is refused. A reply says what will happen, and what will not."""
 
 from smr_edge.config.supervision import Level
-from smr_edge.core.decision import Event, Reply, Request
+from smr_edge.core.decision import Event, Reply, Request, ScheduleRow
+from smr_edge.core.errors import InputError
+from smr_edge.supervision.dispatch.dispatcher import Dispatcher
 from smr_edge.supervision.sequencer import Sequencer
 from smr_edge.supervision.situation import Situation
 from smr_edge.supervision.supervisor import Supervisor
@@ -12,7 +14,7 @@ def handle(supervisor: Supervisor, request: Request, now: Situation, events: lis
     state = supervisor.state
     sender = request.sender or "an operator"
     match request.action:
-        case "target" if supervisor.alarms.level == Level.shutdown or state.phase == "shutdown":
+        case "target" | "follow" if supervisor.alarms.level == Level.shutdown or state.phase == "shutdown":
             ruling = supervisor.alarms.ruling
             return Reply(
                 False,
@@ -22,6 +24,12 @@ def handle(supervisor: Supervisor, request: Request, now: Situation, events: lis
             return Reply(False, "no graph is configured")
         case "target" if supervisor.sequencer:
             return _set_target(supervisor, supervisor.sequencer, request, now, events)
+        case "follow" if supervisor.dispatcher and supervisor.sequencer:
+            return _follow(supervisor, supervisor.dispatcher, supervisor.sequencer, request, now)
+        case "schedule" if supervisor.dispatcher:
+            return _replace_schedule(supervisor.dispatcher, request, now.time_s)
+        case "follow" | "schedule":
+            return Reply(False, "the controller file has no section `dispatch`")
         case "block" | "unblock" if supervisor.sequencer:
             return _block(supervisor.sequencer, request, sender)
         case "hold":
@@ -67,12 +75,17 @@ def _hold_message(supervisor: Supervisor, now: Situation) -> str:
 def _set_target(
     supervisor: Supervisor, sequencer: Sequencer, request: Request, now: Situation, events: list[Event]
 ) -> Reply:
-    point = sequencer.operating_map.points.get(request.subject)
-    if point is None:
-        known = ", ".join(sequencer.operating_map.points)
-        return Reply(False, f"there is no operating point named {request.subject!r}; choose from {known}")
-    sequencer.set_target(request.subject, request.mode)
-    is_descent = not sequencer.operating_map.is_above(request.subject, now.current)
+    try:
+        if supervisor.dispatcher:
+            name = supervisor.dispatcher.take_request(request.subject, by_person=not request.automatic)
+            supervisor.dispatcher.publish(now.time_s)
+        else:
+            name = supervisor.target_reader.read(request.subject).name or request.subject
+    except InputError as error:
+        return Reply(False, str(error))
+    point = sequencer.operating_map.point(name)
+    sequencer.set_target(name, request.mode)
+    is_descent = not sequencer.operating_map.is_above(name, now.current)
     supervisor.state.descent_asked = is_descent and not request.automatic and supervisor.alarms.holding
     if request.automatic:
         supervisor.permit.note_automatic_target()
@@ -81,9 +94,55 @@ def _set_target(
     supervisor.apply_permit()
     if supervisor.state.phase not in ("starting", "run_back"):
         sequencer.plan_if_due(now, events)
-    message = f"the target is {request.subject}, in {sequencer.state.mode} mode"
+    meaning = "" if name == request.subject else f" (the operating point {name})"
+    message = f"the target is {request.subject}{meaning}, in {sequencer.state.mode} mode"
+    if supervisor.dispatcher and supervisor.dispatcher.has_sources and not request.automatic:
+        message += ", ahead of the demand and the schedule until `smr follow`"
     obstacle = _obstacle(supervisor, sequencer, now, is_descent)
     return Reply(True, f"{message}, but {obstacle}" if obstacle else message)
+
+
+def _follow(
+    supervisor: Supervisor, dispatcher: Dispatcher, sequencer: Sequencer, request: Request, now: Situation
+) -> Reply:
+    """A person allows the demand and the schedule to use every level. That never starts the plant."""
+    levels = dispatcher.levels
+    if not dispatcher.has_sources:
+        return Reply(
+            False, "there is nothing to follow: no demand channel is configured, and no schedule loaded"
+        )
+    if levels.present_level(now.current) is None:
+        return Reply(False, "the plant is not at any of its levels; request one first")
+    dispatcher.follow()
+    dispatcher.publish(now.time_s)
+    for name in levels.named_points:
+        supervisor.permit.grant(sequencer.operating_map.points[name].setpoints)
+    supervisor.permit.note_automatic_target()
+    sequencer.set_target(sequencer.state.target, request.mode)
+    message = (
+        f"following the demand or the schedule between {levels.low:g} and {levels.high:g} "
+        f"{levels.setpoint.unit}, in {sequencer.state.mode} mode"
+    )
+    return Reply(
+        True,
+        message if now.in_control else f"{message}, but nothing is written, because {now.why_not_writing}",
+    )
+
+
+def _replace_schedule(dispatcher: Dispatcher, request: Request, time_s: float) -> Reply:
+    rows = [ScheduleRow(*row) for row in request.rows]  # a replayed request holds plain tuples
+    try:
+        dispatcher.replace_schedule(rows, request.from_now, time_s)
+    except InputError as error:
+        return Reply(False, f"{error}; the schedule is unchanged")
+    dispatcher.publish(time_s)
+    if not rows:
+        return Reply(True, "the schedule is withdrawn; the present target stays")
+    hours = (rows[-1].unix_s - rows[0].unix_s) / 3600
+    message = f"the schedule has {len(rows)} rows over {hours:.4g} h"
+    if not dispatcher.state.following:
+        message += ", but a person's target comes first until `smr follow`"
+    return Reply(True, message)
 
 
 def _obstacle(supervisor: Supervisor, sequencer: Sequencer, now: Situation, is_descent: bool) -> str | None:

@@ -1,6 +1,6 @@
 """Which way to go: blocked edges, and the cheapest route from wherever the plant is."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Annotated
 
 from smr_edge.config.graph import GraphConfig, Node
@@ -8,6 +8,7 @@ from smr_edge.config.plant import PlantConfig
 from smr_edge.config.supervision import SupervisionConfig
 from smr_edge.core.decision import Mode
 from smr_edge.core.state import Saved, Stateful
+from smr_edge.planning.levels import Levels
 from smr_edge.planning.planner import Planner, Route
 from smr_edge.supervision.operating_map import OperatingMap
 
@@ -18,10 +19,12 @@ class Router(Stateful):
     planner: Annotated[Planner, Saved("planner")]
     blocks: Annotated[dict[str, dict[str, str]], Saved("blocks")]  # by origin: each edge with its reason
 
-    def __init__(self, plant: PlantConfig, graph: GraphConfig, config: SupervisionConfig) -> None:
+    def __init__(
+        self, plant: PlantConfig, graph: GraphConfig, config: SupervisionConfig, levels: Levels | None = None
+    ) -> None:
         self.planner = Planner(graph, config.planner)
         self._unblocked = Planner(graph)  # tells whether a stopping point leads on to the target
-        self.operating_map = OperatingMap(plant, graph, self.planner.edges)
+        self.operating_map = OperatingMap(plant, graph, self.planner.edges, levels)
         self.blocks = {"operator": {}, "failure": {}, "margin": {}}
         self.blocked: dict[str, str] = {}
 
@@ -65,6 +68,52 @@ class Router(Stateful):
                 routes.append(Route((edge.source, *onward.nodes), (name, *onward.edges), cost))
         return min(routes, key=lambda route: (route.cost, len(route.edges)), default=None)
 
+    def route_to_level(
+        self,
+        start: str | Mapping[str, float],
+        through: Collection[str],
+        current: Sequence[float],
+        goal: str,
+        mode: Mode,
+        may_rise: bool,
+    ) -> Route | None:
+        """The cheapest route that ends partway along an edge. `through` has the edges that the plant is on.
+
+        The margins have judged the level itself (`may_rise`), so their verdict on that edge's end is ignored.
+        """
+        levels, level = self.operating_map.levels, float(goal)
+        assert levels is not None
+        present, routes = current[levels.index], []
+        for name in levels.edges_to(level):
+            transition, span = self.operating_map.transitions[name], levels.spans[name]
+            is_blocked = name in self.blocks["operator"] or name in self.blocks["failure"]
+            if is_blocked or (transition.increases and not may_rise):
+                continue
+            weight, source = self.planner.weight(name, mode), transition.edge.source
+            share_left = span.share_at(level) - span.share_at(present)
+            if name in through and levels.lies_on(name, current) and share_left >= 0:
+                routes.append(Route((source, goal), (name,), share_left * weight))
+            elif to_source := self.route(start, source, mode):
+                cost = to_source.cost + span.share_at(level) * weight
+                routes.append(Route((*to_source.nodes, goal), (*to_source.edges, name), cost))
+        # A detour may cost less, but nobody expects the plant to set off in the other direction.
+        direct = [
+            route
+            for route in routes
+            if all(self._is_between(name, present, level) for name in route.nodes[1:])
+        ]
+        return min(direct or routes, key=lambda route: (route.cost, len(route.edges)), default=None)
+
+    def _is_between(self, name: str, one_level: float, other_level: float) -> bool:
+        level = self.operating_map.levels.level_of(name) if self.operating_map.levels else None
+        return level is not None and min(one_level, other_level) <= level <= max(one_level, other_level)
+
+    def _leads_on(self, name: str, current: Sequence[float], target: str, mode: Mode) -> bool:
+        """Whether a named point is on the way to the target."""
+        if levels := self.operating_map.is_level(target) and self.operating_map.levels:
+            return self._is_between(name, current[levels.index], float(target))
+        return self._unblocked.route(name, target, mode) is not None
+
     def nearest_route(
         self, start: str | Mapping[str, float], current: Sequence[float], target: str, mode: Mode
     ) -> Route | None:
@@ -75,7 +124,7 @@ class Router(Stateful):
             if name == start
             or (
                 self.operating_map.lies_between(name, current, target)
-                and self._unblocked.route(name, target, mode)
+                and self._leads_on(name, current, target, mode)
             )
         ]
         stops.sort(key=lambda name: self.operating_map.separation(name, target))

@@ -1,6 +1,6 @@
 """Takes the plant along a route to its target, one edge at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, NamedTuple
 
@@ -10,6 +10,7 @@ from smr_edge.core.decision import Event, Mode, Plan
 from smr_edge.core.findings import Fact, PlannedTransition
 from smr_edge.core.state import Saved, Snapshot, Stateful
 from smr_edge.guard.setpoints import approach
+from smr_edge.planning.levels import Levels
 from smr_edge.planning.planner import Route
 from smr_edge.supervision.costs import CostMeter
 from smr_edge.supervision.operating_map import Transition
@@ -45,6 +46,7 @@ class SequencerState:
     settled_s: float = 0.0  # the time spent within the arrival bands at its end
     tally: Snapshot | None = None  # what the present edge has cost; None once something has disturbed it
     failed_s: dict[str, list[float]] = field(default_factory=dict)  # by edge, since it was last completed
+    level_forbidden: str | None = None  # why the plant may not rise to the level that is its target
 
 
 class Sequencer(Stateful):
@@ -58,7 +60,8 @@ class Sequencer(Stateful):
         self._config = config.supervision
         self._forbids = forbids
         self._meter = CostMeter(plant, self._config.costs)
-        self.router = Router(plant, graph, self._config)
+        levels = Levels(plant, graph, config.dispatch.setpoint) if config.dispatch else None
+        self.router = Router(plant, graph, self._config, levels)
         self.operating_map = self.router.operating_map
         self._start_edges = self.operating_map.edges_leaving(config.guard.shutdown)
         self.state = SequencerState(self._config.target, self._config.mode)
@@ -71,7 +74,44 @@ class Sequencer(Stateful):
 
     def set_target(self, target: str | None, mode: Mode | None) -> None:
         self.state.target, self.state.mode = target, mode or self.state.mode
+        self._review_level()
         self._ask_replan()
+
+    @property
+    def _target_level(self) -> str | None:
+        """The target, if it is a level and no named point."""
+        target = self.state.target
+        return target if target is not None and target not in self.operating_map.points else None
+
+    @property
+    def alarm_subject(self) -> str:
+        """The target as alarms name it. Levels share one name, so a changing demand raises one alarm."""
+        levels = self.operating_map.levels
+        return levels.setpoint.name if levels and self._target_level else self.state.target or "plant"
+
+    def _review_level(self) -> None:
+        level = self._target_level
+        forbidden = self._forbids(self.operating_map.point(level).node) if level else None
+        if (forbidden is None) != (self.state.level_forbidden is None):
+            self._ask_replan()
+        self.state.level_forbidden = forbidden
+
+    def duration_s(self, target: str, mode: Mode | None, now: Situation) -> float | None:
+        """How long the ramps and rests of a move to a target would take, or None if there is no route."""
+        operating_map = self.operating_map
+        point = operating_map.point_at(now.values, now.current, now.recognition)
+        through = operating_map.transitions_through(now.values, now.current, now.recognition, None)
+        route = self._route_to(target, mode or self.state.mode, point or through, now, may_rise=True)
+        if route is None:
+            return None
+        total_s, values = 0.0, list(now.current)
+        planned = self._planned(route.nodes, route.edges) if route.edges else ()
+        for ramps, settle_s in planned:
+            ramps_s = [abs(ramp.goal - values[ramp.setpoint]) / ramp.rate_per_s for ramp in ramps]
+            total_s += max(ramps_s, default=0.0) + settle_s
+            for ramp in ramps:
+                values[ramp.setpoint] = ramp.goal
+        return total_s - planned[-1].settle_s if planned else 0.0
 
     def withhold(self, withheld: bool) -> None:
         """While the target is withheld, the plant stays where it is."""
@@ -124,7 +164,7 @@ class Sequencer(Stateful):
         if self.state.unlocated:
             facts.append(Fact("unlocated", "plant", self.state.unlocated))
         if self.state.no_route and self.state.target:
-            facts.append(Fact("no_route", self.state.target, self.state.no_route))
+            facts.append(Fact("no_route", self.alarm_subject, self.state.no_route))
         return facts
 
     def follow_route(
@@ -138,7 +178,7 @@ class Sequencer(Stateful):
             self.disturb()
             self.reason = (state.replan and state.unlocated) or state.no_route or self._resting_place()
             return now.current
-        transition = self.operating_map.transitions[state.edges[0]]
+        transition = self.operating_map.transition_to(state.edges[0], state.path[1])
         verb = "following" if now.in_control else "would follow"
         self.reason = f"{verb} {state.edges[0]} toward {state.path[-1]} in {state.mode} mode"
         if restriction and restriction.stops_start and state.edges[0] in self._start_edges:
@@ -209,12 +249,12 @@ class Sequencer(Stateful):
             state.under_way_s += now.step_s
         if state.tally is not None:
             self._meter.add(state.tally, now.values, now.step_s)
-        point = self.operating_map.points[transition.edge.target]
-        outside = point.arrive.unmet(now.values)
-        there = not outside and self.operating_map.is_set_to(transition.edge.target, now.current)
+        end = state.path[1]
+        outside = self.operating_map.point(end).arrive.unmet(now.values)
+        there = not outside and self.operating_map.is_set_to(end, now.current)
         state.settled_s = state.settled_s + now.step_s if there else 0.0
-        if there and state.settled_s >= point.node.settle_s and not self._still_ramping(transition, now):
-            self._arrive(transition, now, events)
+        if there and state.settled_s >= self.planned[0].settle_s and not self._still_ramping(transition, now):
+            self._arrive(end, now, events)
         elif state.under_way_s > transition.time_limit_s:
             name = state.edges[0]
             cause = outside or "the set points did not get there"
@@ -229,15 +269,15 @@ class Sequencer(Stateful):
             for (index, value, *_), unchanged in zip(transition.ramps, transition.unchanged, strict=True)
         )
 
-    def _arrive(self, transition: Transition, now: Situation, events: list[Event]) -> None:
+    def _arrive(self, end: str, now: Situation, events: list[Event]) -> None:
         state = self.state
         if state.tally is not None:
             self.last_measured = (state.edges[0], self._meter.total(state.tally))
             if self._config.costs.learn:
                 self.router.planner.learn(state.edges[0], **self.last_measured[1])
         state.failed_s.pop(state.edges[0], None)
-        events.append(Event("arrival", transition.edge.target, f"arrived at {transition.edge.target}"))
-        state.location, self.reason = transition.edge.target, f"at {transition.edge.target}"
+        events.append(Event("arrival", end, f"arrived at {end}"))
+        state.location, self.reason = end, f"at {end}"
         self._adopt(None)
         self._replan(now, events)
 
@@ -252,12 +292,14 @@ class Sequencer(Stateful):
         }
         self.set_blocks("failure", failures)
         self.set_blocks("margin", self.router.margin_blocks(self._forbids))
+        self._review_level()
 
     def _replan(self, now: Situation, events: list[Event]) -> None:
         state = self.state
         state.locate_due_s = now.time_s + _LOCATE_PERIOD_S
         under_way = state.edges[0] if state.edges and now.in_control else None
-        point = self.operating_map.point_at(now.values, now.current, now.recognition)
+        level = None if state.withheld else self._target_level
+        point = self.operating_map.point_at(now.values, now.current, now.recognition, level)
         if under_way and point and point == state.target and self._is_passing(point, now):
             point = None
         # With its set points in place there is nowhere to go, even if the plant has strayed from them.
@@ -273,10 +315,10 @@ class Sequencer(Stateful):
             state.unlocated, state.replan = message, not resting
             return
         state.unlocated, state.no_route, state.replan = None, None, False
-        route = self._route_from(start, now)
+        route = self._route_from(start, now, under_way)
         before = state.edges
         self._adopt(route)
-        if route and route.edges and under_way != route.edges[0] and point:
+        if route and route.edges and under_way != route.edges[0] and point and not level:
             state.tally = self._meter.start(now.values)
         if state.edges and state.edges != before:
             events.append(
@@ -286,7 +328,7 @@ class Sequencer(Stateful):
     def _is_passing(self, point: str, now: Situation) -> bool:
         """A ramp that is near a point's set points must still be taken all the way to them."""
         return any(
-            now.current[index] != value for index, value in self.operating_map.points[point].setpoints.items()
+            now.current[index] != value for index, value in self.operating_map.point(point).setpoints.items()
         )
 
     def _has_arrived(self, now: Situation) -> bool:
@@ -294,14 +336,36 @@ class Sequencer(Stateful):
         resting = bool(state.path) and not state.edges
         return resting and self.operating_map.is_set_to(state.path[0], now.current)
 
-    def _route_from(self, start: str | dict[str, float], now: Situation) -> Route | None:
+    def _route_to(
+        self,
+        target: str,
+        mode: Mode,
+        start: str | Mapping[str, float],
+        now: Situation,
+        may_rise: bool,
+        under_way: str | None = None,
+    ) -> Route | None:
+        if start == target:
+            return Route((target,), (), 0.0)
+        if target in self.operating_map.points:
+            return self.router.route(start, target, mode)
+        # An edge that passes through a named point may reach the level too.
+        through = self.operating_map.transitions_through(now.values, now.current, now.recognition, under_way)
+        return self.router.route_to_level(start, through, now.current, target, mode, may_rise)
+
+    def _route_from(
+        self, start: str | dict[str, float], now: Situation, under_way: str | None
+    ) -> Route | None:
+        """The route to the target, or else to the nearest point that is open."""
         state = self.state
         if state.target is None or state.withheld:
             return Route((start,), (), 0.0) if isinstance(start, str) else None
-        route = self.router.route(start, state.target, state.mode)
+        route = self._route_to(state.target, state.mode, start, now, state.level_forbidden is None, under_way)
         if route is None:
             route = self.router.nearest_route(start, now.current, state.target, state.mode)
-            reasons = sorted(set(self.router.blocked.values()))
+            reasons = (
+                [state.level_forbidden] if state.level_forbidden else sorted(self.router.blocked.values())
+            )
             stop = f"stopping at {route.nodes[-1]}" if route else "staying here"
             message = f"no open route to {state.target}, {stop}"
             state.no_route = "; ".join([message, *reasons[:1]])
@@ -310,15 +374,27 @@ class Sequencer(Stateful):
     def _adopt(self, route: Route | None) -> None:
         state = self.state
         path, edges, state.cost = route or ((), (), 0.0)
-        if state.edges[:1] != list(edges[:1]):
+        if (state.edges[:1], state.path[1:2]) != (list(edges[:1]), list(path[1:2])):
             state.under_way_s, state.settled_s, state.tally = 0.0, 0.0, None
         state.path, state.edges = list(path), list(edges)
         state.location = path[0] if path else state.location
         self._publish()
 
+    def _planned(self, path: Sequence[str], edges: Sequence[str]) -> tuple[PlannedTransition, ...]:
+        """On its way to a level, the plant does not rest at a named point that has levels on both sides."""
+        operating_map, planned = self.operating_map, []
+        spans = (
+            operating_map.levels.spans if operating_map.levels and operating_map.is_level(path[-1]) else {}
+        )
+        for edge, end, next_edge in zip(edges, path[1:], [*edges[1:], None], strict=True):
+            transition = operating_map.transition_to(edge, end)
+            passes = edge in spans and next_edge in spans
+            planned.append(PlannedTransition(transition.ramps, 0.0 if passes else transition.settle_s))
+        return tuple(planned)
+
     def _publish(self) -> None:
-        state, transitions = self.state, self.operating_map.transitions
-        self.planned = tuple(transitions[name].planned for name in state.edges)
+        state = self.state
+        self.planned = self._planned(state.path, state.edges) if state.edges else ()
         self.plan = Plan(
             state.target,
             state.mode,
@@ -333,11 +409,9 @@ class Sequencer(Stateful):
     def after_restore(self) -> None:
         state = self.state
         # The graph may have been edited since.
-        if not (
-            set(state.edges) <= self.operating_map.transitions.keys()
-            and set(state.path) <= self.operating_map.points.keys()
-        ):
+        knows_edges = all(edge in self.operating_map.transitions for edge in state.edges)
+        if not (knows_edges and all(map(self.operating_map.has_point, state.path))):
             self.abandon_route()
-        if state.target is not None and state.target not in self.operating_map.points:
+        if state.target is not None and not self.operating_map.has_point(state.target):
             self.set_target(None, None)
         self._publish()

@@ -15,6 +15,8 @@ from smr_edge.core.state import Saved, Stateful
 from smr_edge.guard.permit import StartPermit
 from smr_edge.supervision.alarms import Alarms
 from smr_edge.supervision.corroboration import Corroboration, safe_side_note
+from smr_edge.supervision.dispatch.dispatcher import Dispatcher
+from smr_edge.supervision.dispatch.targets import TargetReader
 from smr_edge.supervision.sequencer import Restriction, Sequencer
 from smr_edge.supervision.situation import Situation
 
@@ -53,6 +55,7 @@ class Supervisor(Stateful):
     alarms: Annotated[Alarms, Saved("alarms")]
     _corroboration: Annotated[Corroboration, Saved("corroboration")]
     sequencer: Annotated[Sequencer | None, Saved("sequencer")]  # None without a graph
+    dispatcher: Annotated[Dispatcher | None, Saved("dispatcher")]  # None without the section `dispatch`
 
     def __init__(
         self, config: Config, authority: Authority, permit: StartPermit, forbids: Callable[[Node], str | None]
@@ -64,6 +67,10 @@ class Supervisor(Stateful):
         self._channels = list(config.plant.channel_index)
         self.permit = permit
         self.sequencer = Sequencer(config, config.graph, forbids) if config.graph else None
+        self.dispatcher = (
+            Dispatcher(config, self.sequencer.duration_s) if config.dispatch and self.sequencer else None
+        )
+        self.target_reader = TargetReader(config)
         self.state = SupervisorState()
         self._may_write = authority == "autonomous"  # mere advice starts nothing, and waits for nothing
 
@@ -94,6 +101,33 @@ class Supervisor(Stateful):
         """Something else has moved the plant, so it must be located afresh."""
         if self.sequencer:
             self.sequencer.abandon_route()
+
+    def dispatch(
+        self,
+        facts: list[Fact],
+        findings: Findings,
+        clock_offset_s: float | None,
+        now: Situation,
+        events: list[Event],
+    ) -> None:
+        """Let the demand signal or the dated schedule set the target, and add their facts to `facts`."""
+        dispatcher, sequencer = self.dispatcher, self.sequencer
+        if dispatcher is None or sequencer is None:
+            return
+        if clock_offset_s is not None:
+            dispatcher.state.clock_offset_s = clock_offset_s + findings.frame.time_s - now.time_s
+        order = dispatcher.update(findings, now, self.state.phase == "shutdown")
+        facts += dispatcher.facts
+        if order is None:
+            return
+        sequencer.set_target(order.name, order.mode)
+        source, asked = dispatcher.state.source, dispatcher.state.asked
+        if not order.is_trim:  # a correction stays the target of whoever asked for that output
+            self.permit.note_automatic_target()
+            self.state.descent_asked = False
+            events.append(
+                Event("dispatch", asked or order.name, f"the {source} asks for {asked}", not now.in_control)
+            )
 
     def weigh(self, facts: list[Fact], findings: Findings, now: Situation, events: list[Event]) -> None:
         """Turn this cycle's facts, and the supervisor's own, into alarms."""
@@ -147,10 +181,10 @@ class Supervisor(Stateful):
             )
             facts.append(Fact("lowered_elsewhere", "plant", message))
         if target and sequencer.state.withheld:
-            facts.append(Fact("target_withheld", target, self.withheld_message(target)))
+            facts.append(Fact("target_withheld", sequencer.alarm_subject, self.withheld_message(target)))
         if target and self.state.waiting_for:
             message = f"the plant is kept from {target}: {self.state.waiting_for}"
-            facts.append(Fact("kept_from_target", target, message))
+            facts.append(Fact("kept_from_target", sequencer.alarm_subject, message))
         return facts
 
     def withheld_message(self, target: str) -> str:
@@ -162,8 +196,7 @@ class Supervisor(Stateful):
         if sequencer and self._may_write:
             target = sequencer.state.target
             sequencer.withhold(
-                target is not None
-                and not self.permit.allows(sequencer.operating_map.points[target].setpoints)
+                target is not None and not self.permit.allows(sequencer.operating_map.point(target).setpoints)
             )
 
     def decide(self, now: Situation, events: list[Event]) -> Sequence[float] | None:

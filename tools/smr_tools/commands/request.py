@@ -11,11 +11,13 @@ if TYPE_CHECKING:
 @remote
 def command(
     client: "Client",
-    target: Annotated[str, typer.Argument(help="An operating point of the graph.")],
+    target: Annotated[
+        str, typer.Argument(help="An operating point, a level such as 63, or an output such as 40MW.")
+    ],
     mode: Annotated[
         Literal["economic", "maneuver", "stable"] | None,
         typer.Option(help="The present mode when not given."),
     ] = None,
 ) -> None:
-    """Ask a running controller to take the plant to an operating point."""
+    """Ask a running controller to take the plant to a target."""
     report(client.request("target", target, mode))

@@ -1,0 +1,81 @@
+"""Learns which level gives which output, so that a target in MW is met as the plant fouls and ages."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated
+
+from smr_edge.core.state import Saved, Stateful
+
+# As shares of the range of levels.
+_SETTLED_SHARE = 0.004  # two means in a row that lie this close show that the output has settled
+_SLOPE_SHARE = 0.1  # two levels must lie this far apart to give a slope
+_SURPRISE_SHARE = 0.05  # at an unchanged level, a larger change of output is not believed
+_SURPRISE_PER_MOVE = 0.5  # and after a move, this share of the move may be added
+
+
+@dataclass
+class OutputState:
+    level: float = math.nan  # the last level at which the output was believed
+    output: float = math.nan  # and that output
+    slope: float = math.nan  # output for each unit of level
+    is_settled: bool = False  # False while the pair is only a first reading
+    doubted: bool = False  # the output has changed by more than the level explains
+    window_level: float = math.nan  # the level at which the present mean is being taken
+    window_s: float = 0.0
+    window_sum: float = 0.0  # output times seconds
+    last_mean: float = math.nan
+
+
+class OutputCurve(Stateful):
+    """A straight line through the last settled pair of level and output."""
+
+    state: Annotated[OutputState, Saved("state")]
+
+    def __init__(self, level_range: float, settle_s: float) -> None:
+        self._range, self._settle_s = level_range, settle_s
+        self.state = OutputState()
+
+    def level_for(self, output: float) -> float:
+        """NaN until the output has been read at a level."""
+        return self.state.level + (output - self.state.output) / self.state.slope
+
+    def output_at(self, level: float) -> float:
+        return self.state.output + (level - self.state.level) * self.state.slope
+
+    def believe_next(self) -> None:
+        """A person knows of the doubt and has asked again, so the next settled output is taken as it is."""
+        if self.state.doubted:
+            self.state.is_settled = self.state.doubted = False
+
+    def observe(self, level: float, output: float, elapsed_s: float) -> bool:
+        """Take in one reading; either value is NaN if there is none. True if the line has been renewed."""
+        state = self.state
+        if math.isnan(level) or math.isnan(output) or level != state.window_level:
+            state.window_level, state.last_mean = level, math.nan
+            state.window_s = state.window_sum = 0.0
+        if math.isnan(level) or math.isnan(output):
+            return False
+        if math.isnan(state.slope) and level and output / level > 0:
+            state.level, state.output, state.slope = level, output, output / level
+        state.window_s += elapsed_s
+        state.window_sum += output * elapsed_s
+        if state.window_s < self._settle_s:
+            return False
+        mean, before = state.window_sum / state.window_s, state.last_mean
+        state.window_s, state.window_sum, state.last_mean = 0.0, 0.0, mean
+        has_settled = abs(mean - before) <= _SETTLED_SHARE * self._range * state.slope
+        return has_settled and self._adopt(level, mean)
+
+    def _adopt(self, level: float, output: float) -> bool:
+        state = self.state
+        moved = level - state.level
+        surprise = abs(self.level_for(output) - level)
+        # A meter that has failed low must not drive the plant up.
+        allowed = _SURPRISE_SHARE * self._range + _SURPRISE_PER_MOVE * abs(moved)
+        state.doubted = state.is_settled and surprise > allowed
+        if state.doubted:
+            return False
+        if abs(moved) >= _SLOPE_SHARE * self._range and (output - state.output) / moved > 0:
+            state.slope = (output - state.output) / moved
+        state.level, state.output, state.is_settled = level, output, True
+        return True
