@@ -427,6 +427,7 @@ edges:
     energy: 3.739
     overshoot: 0.6188
     ramps: {power_demand_pct: 0.12}
+    modes: [maneuver]
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: half_power
@@ -436,6 +437,7 @@ edges:
     energy: 9.933
     overshoot: 0.37
     ramps: {power_demand_pct: 0.12}
+    modes: [maneuver]
     conditions: [power_transition]
   - from: half_power
     to: power_75
@@ -444,6 +446,7 @@ edges:
     energy: 1.179
     overshoot: 0.4883
     ramps: {power_demand_pct: 0.12}
+    modes: [maneuver]
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: power_75
@@ -453,6 +456,7 @@ edges:
     energy: 10.17
     overshoot: 0.282
     ramps: {power_demand_pct: 0.12}
+    modes: [maneuver]
     conditions: [power_transition]
   - from: power_75
     to: full_power
@@ -461,6 +465,7 @@ edges:
     energy: 1.953
     overshoot: 0.2444
     ramps: {power_demand_pct: 0.12}
+    modes: [maneuver]
     permissives: {primary_pressure_mpa: {min: 12.2, max: 13.3}}
     conditions: [power_transition]
   - from: full_power
@@ -470,6 +475,7 @@ edges:
     energy: 11.74
     overshoot: 0.2689
     ramps: {power_demand_pct: 0.12}
+    modes: [maneuver]
     conditions: [power_transition]
   - from: low_power
     to: half_power

@@ -6,10 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from smr_edge.config.loading import load_yaml, shipped
-from smr_edge.config.schema import Band, Schema
+from smr_edge.config.schema import Band, RelativePath, Schema
 from smr_edge.core.decision import Action, Authority, Mode, Phase, Request
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import MarginStatus
+from smr_edge.tables.reader import read_table
+from smr_edge.tables.schedules import schedule_rows
 from smr_sim.building import build_plant, plant_class
 from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.faults import Fault
@@ -37,7 +39,9 @@ class TimedRequest(Schema):
     """What an operator asks of the controller."""
 
     at_s: NonNegativeFloat
-    target: str | None = None  # short for the action `target` with this subject
+    # Short for the action `target` with this subject: an operating point, a level or an output.
+    target: str | None = Field(None, coerce_numbers_to_str=True)
+    schedule: RelativePath | None = None  # a table, which is loaded so that its first row is due at once
     action: Action = "target"
     subject: str = ""
     mode: Mode | None = None
@@ -46,12 +50,16 @@ class TimedRequest(Schema):
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
-        if (self.action == "target") != (self.target is not None) or (self.target and self.subject):
-            raise ValueError("give either `target`, or another `action` and its `subject`")
+        forms = [self.target is not None, self.schedule is not None, self.action != "target"]
+        if sum(forms) != 1 or (self.subject and self.action == "target") or self.action == "schedule":
+            raise ValueError("give either `target`, or `schedule`, or another `action` and its `subject`")
         return self
 
     @property
     def request(self) -> Request:
+        if self.schedule:
+            rows = tuple(schedule_rows(read_table(self.schedule)))
+            return Request("schedule", sender="rig", rows=rows, from_now=True)
         return Request(self.action, self.target or self.subject, self.mode, self.duration_s, "rig")
 
 
@@ -86,7 +94,7 @@ class MarginClaim(Schema):
 class Claim(Schema):
     """A statement about one moment. All the parts that are given must hold together."""
 
-    reaches: str | None = None
+    reaches: str | None = Field(None, coerce_numbers_to_str=True)
     truth: Bands = {}
     state: Annotated[tuple[Phase, ...], _one_or_more] = ()
     authority: Authority | None = None

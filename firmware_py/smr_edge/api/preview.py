@@ -6,7 +6,7 @@ from typing import get_args
 from smr_edge.api.threads import ScanLoop
 from smr_edge.config.graph import WEIGHT_OF_MODE
 from smr_edge.core.decision import Decision, Mode
-from smr_edge.core.errors import InputError, OperationError
+from smr_edge.core.errors import OperationError
 from smr_edge.core.state import Snapshot
 from smr_edge.runtime.scan import Runtime
 from smr_edge.supervision.sequencer import Sequencer
@@ -22,8 +22,9 @@ class Previewer:
         config = self._runtime.session.controller.config
         if config.graph is None:
             raise OperationError("no graph is configured")
-        if target not in config.graph.nodes:
-            raise InputError(f"target: there is no operating point named {target!r}")
+        target = await self._scan_loop.call(
+            lambda: self._runtime.session.controller.supervisor.point_of(target)
+        )
         state, now, caution = await self._scan_loop.call(self._present)
         sequencer = self._sequencer = self._sequencer or Sequencer(config, config.graph, lambda _: None)
         modes = {mode: _route(sequencer, state, now, target, mode) for mode in get_args(Mode)}
@@ -78,14 +79,10 @@ def _route(
             "problem": sequencer.state.unlocated,
             "costs": None,
         }
-    # The first edge may be partly done; the cost in this mode tells how much of it is left.
     costs = dict.fromkeys(WEIGHT_OF_MODE.values(), 0.0)
-    for index, edge in enumerate(plan.edges):
-        share = 1.0
-        if index == 0 and weight(edge, mode) > 0:
-            share = (plan.cost - sum(weight(later, mode) for later in plan.edges[1:])) / weight(edge, mode)
+    for edge, share in zip(plan.edges, sequencer.shares_left(now.current), strict=True):
         for other, name in WEIGHT_OF_MODE.items():
-            costs[name] += min(max(share, 0.0), 1.0) * weight(edge, other)
+            costs[name] += share * weight(edge, other)
     reaches = problem is None
     return {
         "path": plan.path,

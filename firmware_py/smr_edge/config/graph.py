@@ -41,6 +41,7 @@ class Edge(_Named):
     overshoot: Weight
     ramps: dict[str, PositiveFloat] = {}  # units per second; the set point's own limit when not given
     permissives: dict[str, Band] = {}  # the set points move only while these hold
+    modes: tuple[Mode, ...] = Field(tuple(WEIGHT_OF_MODE), min_length=1)  # those whose routes may use it
     conditions: tuple[str, ...] = ()  # seen on the way, besides those of the two ends
     time_limit_s: PositiveFloat | None = None  # twice `time` and five minutes when not given
 

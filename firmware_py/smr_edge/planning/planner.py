@@ -205,7 +205,8 @@ class Planner(Stateful):
             route = Route(nodes, edges, math.fsum(map(weight_of, edges)))
             if self.algorithm == "exact":
                 return route
-            if best is None or route.cost < best.cost:
+            is_open = all(mode in self.edges[edge].modes for edge in edges)  # another mode may have found it
+            if is_open and (best is None or route.cost < best.cost):
                 best = route
         return best
 
@@ -214,7 +215,7 @@ class Planner(Stateful):
         return [
             (source, target, edge, weights[edge])
             for source, target, edge in self._links
-            if edge not in self._blocked
+            if edge not in self._blocked and mode in self.edges[edge].modes
         ]
 
     def _solve(self, start: str, target: str, mode: Mode) -> None:

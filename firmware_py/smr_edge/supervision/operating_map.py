@@ -235,7 +235,7 @@ class OperatingMap:
                 not transition.corridor.unmet(values) and self._switches_fit(transition, current)
             )
             if on_it and _agrees(recognition, transition.conditions):
-                shares[name] = self._share_left(transition, current)
+                shares[name] = self.share_left(name, transition.edge.target, current)
         if (levels := self.levels) is None:
             return shares
         # Arrival bands overlap, so the readings alone would also put the plant on an edge that it has passed.
@@ -250,11 +250,16 @@ class OperatingMap:
             if rate_per_s == math.inf
         )
 
-    def _share_left(self, transition: Transition, current: Sequence[float]) -> float:
-        start = self.points[transition.edge.source].setpoints
+    def share_left(self, edge: str, end: str, current: Sequence[float] | None) -> float:
+        """The share of an edge that lies between the present set points (or its start) and `end`."""
+        whole = self.transitions[edge]
+        start, goals = self.points[whole.edge.source].setpoints, self.point(end).setpoints
         shares = [
-            abs((value - current[index]) / (value - start[index]))
-            for index, value, *_ in transition.ramps
+            abs(
+                (goals[index] - (start[index] if current is None else current[index]))
+                / (value - start[index])
+            )
+            for index, value, *_ in whole.ramps
             if start.get(index, value) != value
         ]
         return min(1.0, max(shares, default=1.0))

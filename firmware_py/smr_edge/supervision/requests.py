@@ -76,11 +76,9 @@ def _set_target(
     supervisor: Supervisor, sequencer: Sequencer, request: Request, now: Situation, events: list[Event]
 ) -> Reply:
     try:
+        name = supervisor.point_of(request.subject)
         if supervisor.dispatcher:
-            name = supervisor.dispatcher.take_request(request.subject, by_person=not request.automatic)
-            supervisor.dispatcher.publish(now.time_s)
-        else:
-            name = supervisor.target_reader.read(request.subject).name or request.subject
+            supervisor.dispatcher.take_request(request.subject, not request.automatic, now.time_s)
     except InputError as error:
         return Reply(False, str(error))
     point = sequencer.operating_map.point(name)
@@ -139,7 +137,9 @@ def _replace_schedule(dispatcher: Dispatcher, request: Request, time_s: float) -
     if not rows:
         return Reply(True, "the schedule is withdrawn; the present target stays")
     hours = (rows[-1].unix_s - rows[0].unix_s) / 3600
-    message = f"the schedule has {len(rows)} rows over {hours:.4g} h"
+    message = (
+        f"the schedule has {len(rows)} rows over {hours:.4g} h" if len(rows) > 1 else "the schedule has 1 row"
+    )
     if not dispatcher.state.following:
         message += ", but a person's target comes first until `smr follow`"
     return Reply(True, message)

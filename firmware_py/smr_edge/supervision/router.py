@@ -62,7 +62,8 @@ class Router(Stateful):
         routes = []
         for name, share_left in start.items():
             edge = self.operating_map.transitions[name].edge
-            onward = None if name in self.blocked else self.route(edge.target, goal, mode)
+            is_open = name not in self.blocked and mode in edge.modes
+            onward = self.route(edge.target, goal, mode) if is_open else None
             if onward:
                 cost = share_left * self.planner.weight(name, mode) + onward.cost
                 routes.append(Route((edge.source, *onward.nodes), (name, *onward.edges), cost))
@@ -87,7 +88,7 @@ class Router(Stateful):
         for name in levels.edges_to(level):
             transition, span = self.operating_map.transitions[name], levels.spans[name]
             is_blocked = name in self.blocks["operator"] or name in self.blocks["failure"]
-            if is_blocked or (transition.increases and not may_rise):
+            if is_blocked or mode not in transition.edge.modes or (transition.increases and not may_rise):
                 continue
             weight, source = self.planner.weight(name, mode), transition.edge.source
             share_left = span.share_at(level) - span.share_at(present)

@@ -113,6 +113,13 @@ class Sequencer(Stateful):
                 values[ramp.setpoint] = ramp.goal
         return total_s - planned[-1].settle_s if planned else 0.0
 
+    def shares_left(self, current: Sequence[float]) -> list[float]:
+        """For each edge of the plan, how much of it is still to go. The first and last may be partial."""
+        shares = []
+        for number, (edge, end) in enumerate(zip(self.state.edges, self.state.path[1:], strict=True)):
+            shares.append(self.operating_map.share_left(edge, end, current if number == 0 else None))
+        return shares
+
     def withhold(self, withheld: bool) -> None:
         """While the target is withheld, the plant stays where it is."""
         if withheld != self.state.withheld:

@@ -70,7 +70,7 @@ class Supervisor(Stateful):
         self.dispatcher = (
             Dispatcher(config, self.sequencer.duration_s) if config.dispatch and self.sequencer else None
         )
-        self.target_reader = TargetReader(config)
+        self._target_reader = TargetReader(config)
         self.state = SupervisorState()
         self._may_write = authority == "autonomous"  # mere advice starts nothing, and waits for nothing
 
@@ -96,6 +96,12 @@ class Supervisor(Stateful):
     def restriction(self) -> Restriction | None:
         ruling = self.alarms.ruling
         return Restriction(ruling.message, self.alarms.stops_start) if ruling else None
+
+    def point_of(self, target: str) -> str:
+        """The operating point or level that a target comes to. Raises an InputError if there is none."""
+        if self.dispatcher:
+            return self.dispatcher.point_of(target)
+        return self._target_reader.read(target).name or target
 
     def abandon_route(self) -> None:
         """Something else has moved the plant, so it must be located afresh."""

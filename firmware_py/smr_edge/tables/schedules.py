@@ -8,8 +8,11 @@ from smr_edge.core.decision import Mode, ScheduleRow
 from smr_edge.core.errors import InputError
 from smr_edge.tables.table import Table
 
-# The last word of a heading such as "power_mw" or "Setpoint MWe".
-_UNIT_IN_HEADING = re.compile(r"(?:^|[\s_])(kwe?|mwe?|gwe?|pct|percent|%)$", re.IGNORECASE)
+# A word of a heading such as "power_mw", "Setpoint MWe" or "Load [%]", and else anything in brackets.
+_UNIT_WORD = re.compile(r"(?<![a-z])([kmg]we?|pct|percent|%)(?![a-z])", re.IGNORECASE)
+_IN_BRACKETS = re.compile(r"[\[(]([^\])]+)[\])]")
+_LEVEL_HEADINGS = ("target", "level")
+_HAS_WORDS = re.compile(r"[A-DF-Za-df-z%]")  # an E may be part of a number
 _UNITS = {"kw": "kW", "mw": "MW", "gw": "GW", "pct": "%", "percent": "%", "%": "%"}
 _DATES_BEGIN_S = 1e9  # numbers below this are seconds from the schedule's start, and no Unix times
 
@@ -63,12 +66,21 @@ def _target_column(table: Table, time_column: str, mode_column: str | None) -> s
 
 
 def _targets(table: Table, column: str, unit: str | None) -> list[str | None]:
-    if column not in table.numeric_names():  # operating points, or numbers that carry their own units
-        return [text.strip() or None for text in table.text(column).tolist()]
-    unit = unit or table.units.get(column)
-    if not unit and (word := _UNIT_IN_HEADING.search(column)):
-        unit = _UNITS[word[1].lower().replace("we", "w")]
-    return [
-        None if math.isnan(value) else f"{value:.10g} {unit or ''}".strip()
-        for value in table.numbers(column).tolist()
-    ]
+    """Each row's target as text, or None where there is none."""
+    cells = [cell.strip() for cell in table.text(column).tolist()]
+    unit = unit or table.units.get(column) or _unit_in(column)
+    # A plain number is a level, so megawatts that lack their unit would be taken for per cent.
+    if unit is None and column.lower() not in _LEVEL_HEADINGS:
+        raise InputError(
+            f"{table.source}: the heading {column!r} names no unit; give --unit, or call the column `level`"
+        )
+    suffix = f" {unit}" if unit else ""
+    if any(map(_HAS_WORDS.search, cells)):  # operating points, or numbers with their own units, among them
+        return [cell if _HAS_WORDS.search(cell) else cell + suffix if cell else None for cell in cells]
+    return [None if math.isnan(value) else f"{value:.10g}{suffix}" for value in table.numbers(column).tolist()]
+
+
+def _unit_in(heading: str) -> str | None:
+    if word := _UNIT_WORD.search(heading):
+        return _UNITS[word[1].lower().replace("we", "w")]
+    return match[1].strip() if (match := _IN_BRACKETS.search(heading)) else None

@@ -63,6 +63,8 @@ class Box:
     async def ask(self, request: Request) -> Reply | None:
         if self.client is None:
             return None
+        if request.action == "schedule":
+            return await asyncio.to_thread(self.client.replace_schedule, request.rows, request.from_now)
         action, subject, mode, duration_s = request[:4]
         return await asyncio.to_thread(self.client.request, action, subject, mode, duration_s)
 

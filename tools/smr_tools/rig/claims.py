@@ -12,6 +12,7 @@ from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Margin
 from smr_edge.guard.setpoints import readback_tolerance
 from smr_edge.supervision.alarm_list import SEVERAL
+from smr_edge.supervision.dispatch.targets import TargetReader
 from smr_sim.scenario import Claim, MarginClaim
 from smr_tools.rig.sample import Sample, View
 
@@ -49,9 +50,7 @@ def within(bands: Mapping[str, Band], words: str | None = None) -> Part:
 
 def at_point(name: str, config: Config) -> Part:
     """The true values are in the point's arrival bands, and the plant follows its set points."""
-    nodes = config.graph.nodes if config.graph else {}
-    require_exactly(name, nodes, "operating point")
-    words, node, plant = f"the plant is at {name}", nodes[name], config.plant
+    words, node, plant = f"the plant is at {name}", TargetReader(config).node_of(name), config.plant
     arrived = within(node.arrive, words)
 
     def astray(sample: Sample) -> list[str]:

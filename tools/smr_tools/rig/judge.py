@@ -9,6 +9,7 @@ from smr_edge.config.controller import Config
 from smr_edge.config.schema import Band
 from smr_edge.core.decision import Reply
 from smr_edge.core.errors import InputError
+from smr_edge.supervision.dispatch.targets import TargetReader
 from smr_sim.scenario import Scenario, TimedRequest
 from smr_tools.rig.claims import compile_claim, require_exactly, within
 from smr_tools.rig.sample import Sample, changes
@@ -81,9 +82,10 @@ class Judge:
             for index, timed in enumerate(scenario.requests):
                 place = f"requests.{index}"
                 if timed.target and not timed.refused:
-                    require_exactly(
-                        timed.target, config.graph.nodes if config.graph else (), "operating point"
-                    )
+                    TargetReader(config).read(timed.target)
+                elif timed.schedule and not timed.refused:
+                    for row in timed.request.rows:
+                        TargetReader(config).read(row.target)
         except InputError as error:
             raise InputError(f"{scenario.name}, {place}: {error}") from None
         standing = {
@@ -94,7 +96,11 @@ class Judge:
             if bands:
                 self._watches.append(Throughout(within(bands), True, 0.0, math.inf, words))
         self._watches.append(SetpointRules(config.plant))
-        asked_s = [timed.at_s for timed in scenario.requests if timed.target and not timed.refused]
+        asked_s = [
+            timed.at_s
+            for timed in scenario.requests
+            if (timed.target or timed.action == "follow") and not timed.refused
+        ]
         self._watches.append(NoUnaskedStart(config.plant, asked_s))
 
     def see(self, sample: Sample) -> None:

@@ -101,14 +101,9 @@ class Dispatcher(Stateful):
         """Whether there is anything to follow."""
         return bool(self._settings.demand or self._timetable.rows)
 
-    def take_request(self, text: str, by_person: bool) -> str:
-        """Make a requested target the present one, and return its operating point or level.
-
-        Raises an InputError if it cannot be asked for.
-        """
+    def point_of(self, text: str) -> str:
+        """The operating point or level that a target comes to. Raises an InputError if there is none."""
         target = self._reader.read(text)
-        if not by_person and self.state.source in ("demand", "schedule"):
-            raise InputError(f"the plant is following the {self.state.source}, which comes first")
         if target.kind == "output":
             level = self._curve.level_for(target.value)
             if math.isnan(level):
@@ -118,13 +113,20 @@ class Dispatcher(Stateful):
                 raise InputError(
                     f"{text} is out of reach; the plant gives about {lowest:.3g} to {highest:.3g}"
                 )
-        name = self._adopt("request", text, target)
+        name = self._point_for(target)
         if name is None:
             raise InputError(f"no edge of the graph passes through the level that gives {text}")
+        return name
+
+    def take_request(self, text: str, by_person: bool, time_s: float) -> None:
+        """Make a requested target the present one. Raises an InputError if another source comes first."""
+        if not by_person and self.state.source in ("demand", "schedule"):
+            raise InputError(f"the plant is following the {self.state.source}, which comes first")
+        self._adopt("request", text, self._reader.read(text))
         if by_person:
             self.state.following = False
             self._curve.believe_next()
-        return name
+        self.publish(time_s)
 
     def follow(self) -> None:
         """End a person's precedence."""

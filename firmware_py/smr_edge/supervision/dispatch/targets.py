@@ -5,6 +5,7 @@ import re
 from typing import Literal, NamedTuple
 
 from smr_edge.config.controller import Config
+from smr_edge.config.graph import Node
 from smr_edge.core.errors import InputError
 from smr_edge.core.units import conversion
 from smr_edge.planning.levels import Levels
@@ -69,3 +70,14 @@ class TargetReader:
                 f"to {levels.high:g} {levels.setpoint.unit}"
             )
         return Target("level", name, level)
+
+    def node_of(self, text: str) -> Node:
+        """The operating point that a named point or a level stands for."""
+        name = self.read(text).name
+        if name is None:
+            raise InputError(f"{text} is an output; give an operating point or a level")
+        return (
+            self.levels.node_at(float(name))
+            if self.levels and name not in self._points
+            else self._points[name]
+        )
