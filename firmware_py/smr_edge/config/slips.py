@@ -142,7 +142,11 @@ def _why_no_such_alarm(name: str, subjects: Mapping[str, set[str]]) -> str | Non
     """Why no alarm can be named "kind:subject", or None if one can."""
     kind, _, subject = name.partition(":")
     if kind not in subjects:
-        return None if kind in DEFAULT_RULES else f"there is no kind of fact named {kind!r}"
+        return (
+            None
+            if kind in DEFAULT_RULES or kind.startswith(tuple(config.stages))
+            else f"there is no kind of fact named {kind!r}"
+        )
     if subject in subjects[kind]:
         return None
     other_kinds = [other for other in subjects if subject in subjects[other]]

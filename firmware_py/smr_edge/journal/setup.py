@@ -10,7 +10,7 @@ from typing import Any
 from smr_edge.bundles.bundle import bundle_files, is_bundle, load_bundle
 from smr_edge.config.controller import Config, with_paths
 from smr_edge.core.errors import InputError
-from smr_edge.stages import registry
+from smr_edge.stages.registry import stage_classes
 
 # The keys of the controller file that affect a decision.
 _DECIDING = (
@@ -65,7 +65,7 @@ class Setup:
         channels = [(channel["name"], channel["unit"]) for channel in self.document["plant"]["channels"]]
         return {
             stage.name: _digest([channels, self.document.get("period_s"), self.setting(section)])
-            for stage in registry.STAGES
+            for stage in stage_classes()
             if (section := stage.section())
         }
 

@@ -10,22 +10,22 @@ from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact, Findings, PlannedTransition, Readings
 from smr_edge.core.frame import Frame
 from smr_edge.core.state import Saved, Stateful
-from smr_edge.stages import registry
+from smr_edge.stages.registry import stage_classes
 from smr_edge.stages.stage import Move, Restraint, Stage
 
 
 def model_slots(config: Config) -> dict[str, Path | None]:
     """Each place in the configuration that takes a bundle, and the bundle that is there."""
-    return {slot: path for stage in registry.STAGES for slot, path in stage.model_slots(config).items()}
+    return {slot: path for stage in stage_classes() for slot, path in stage.model_slots(config).items()}
 
 
 def owner_of(slot: str, config: Config) -> type[Stage]:
     """The stage that runs the model in a slot."""
-    return next(stage for stage in registry.STAGES if slot in stage.model_slots(config))
+    return next(stage for stage in stage_classes() if slot in stage.model_slots(config))
 
 
 def _check_sections(config: Config) -> None:
-    known = [stage.name for stage in registry.STAGES if stage.section() == f"stages.{stage.name}"]
+    known = [stage.name for stage in stage_classes() if stage.section() == f"stages.{stage.name}"]
     for name in config.stages:
         if name not in known:
             choices = f"; choose from {', '.join(known)}" if known else ""
@@ -40,7 +40,7 @@ class Pipeline(Stateful):
 
     def __init__(self, config: Config) -> None:
         _check_sections(config)
-        self.stages = {stage.name: stage(config) for stage in registry.STAGES if stage.is_configured(config)}
+        self.stages = {stage.name: stage(config) for stage in stage_classes() if stage.is_configured(config)}
         self._check_consequences(config)
         self._failures = []
         self._reviewers = [

@@ -1,14 +1,20 @@
 """The one list of stages. The step, saved state, the journal, shadow models and the status all read it."""
 
-from smr_edge.stages import detection, limits, margins, recognition, symptoms, validation
+from importlib import import_module
+
 from smr_edge.stages.stage import Stage
 
-# In the order in which they run.
-STAGES: tuple[type[Stage], ...] = (
-    validation.ValidationStage,
-    detection.DetectionStage,  # before recognition, so that the classifier does not see a blamed sensor
-    recognition.RecognitionStage,
-    margins.MarginsStage,
-    limits.LimitsStage,
-    symptoms.SymptomsStage,
+# Each stage's module in this package and its class, in the order in which they run.
+STAGE_CLASSES: tuple[str, ...] = (
+    "validation.ValidationStage",
+    "detection.DetectionStage",  # before recognition, so that the classifier does not see a blamed sensor
+    "recognition.RecognitionStage",
+    "margins.MarginsStage",
+    "limits.LimitsStage",
+    "symptoms.SymptomsStage",
 )
+
+
+def stage_classes() -> list[type[Stage]]:
+    places = (name.split(".") for name in STAGE_CLASSES)
+    return [getattr(import_module(f"{__package__}.{module}"), name) for module, name in places]

@@ -77,7 +77,9 @@ def _targets(table: Table, column: str, unit: str | None) -> list[str | None]:
     suffix = f" {unit}" if unit else ""
     if any(map(_HAS_WORDS.search, cells)):  # operating points, or numbers with their own units, among them
         return [cell if _HAS_WORDS.search(cell) else cell + suffix if cell else None for cell in cells]
-    return [None if math.isnan(value) else f"{value:.10g}{suffix}" for value in table.numbers(column).tolist()]
+    return [
+        None if math.isnan(value) else f"{value:.10g}{suffix}" for value in table.numbers(column).tolist()
+    ]
 
 
 def _unit_in(heading: str) -> str | None:

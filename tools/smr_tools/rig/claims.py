@@ -5,12 +5,14 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from smr_edge.config.alarm_subjects import alarm_subjects
 from smr_edge.config.controller import Config
 from smr_edge.config.schema import Band
 from smr_edge.config.supervision import DEFAULT_RULES
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Margin
 from smr_edge.guard.setpoints import readback_tolerance
+from smr_edge.stages.registry import stage_classes
 from smr_edge.supervision.alarm_list import SEVERAL
 from smr_edge.supervision.dispatch.targets import TargetReader
 from smr_sim.scenario import Claim, MarginClaim
@@ -92,35 +94,13 @@ def _one_of(what: str, allowed: Collection[object], read: Callable[[View], objec
     )
 
 
-def _alarm_subjects(config: Config) -> dict[str, list[str]]:
-    """By kind, for the kinds whose subjects are names from the configuration."""
-    plant, graph, sources = config.plant, config.graph, [*config.diagnosis.balances, *config.diagnosis.models]
-    named: dict[tuple[str, ...], Collection[str]] = {
-        ("accident",): [*config.supervision.accidents, *config.supervision.hazards],
-        ("anomaly", "sensor_anomaly"): sources,
-        ("margin_exceeded", "margin_unknown"): config.margins.names,
-        ("sensor_failed",): plant.channel_index,
-        ("stale_input",): [*config.guard.fresh, *plant.setpoint_index],
-        ("link_lost", "write_failed", "certificate_expiring"): plant.devices,
-        ("step_failed",): graph.edges_by_id if graph else (),
-        ("no_route",): graph.nodes if graph else (),
-        ("trip", "limit", "symptom"): (),
-    }
-    subjects = {kind: list(names) for kinds, names in named.items() for kind in kinds}
-    own = [(limit.kind, name) for name, limit in config.supervision.limits.items()]
-    own += [(symptom.kind, name) for name, symptom in config.diagnosis.symptoms.items()]
-    for kind, name in own:
-        if kind in subjects or kind not in DEFAULT_RULES:
-            subjects.setdefault(kind, []).append(name)
-    return subjects
-
-
 def _alarm(patterns: tuple[str, ...], config: Config) -> Part:
-    subjects = _alarm_subjects(config)
+    subjects = alarm_subjects(config)
+    of_stages = [kind for stage in stage_classes() if stage.is_configured(config) for kind in stage.rules]
     for kind, _, subject in (pattern.partition(":") for pattern in patterns):
-        require(kind, sorted({*DEFAULT_RULES, *subjects}), "kind of alarm")
+        require(kind, sorted({*DEFAULT_RULES, *subjects, *of_stages}), "kind of alarm")
         if subject and kind in subjects:
-            require(subject, [*subjects[kind], SEVERAL], f"{kind} alarm")
+            require(subject, [*sorted(subjects[kind]), SEVERAL], f"{kind} alarm")
     whole = [pattern if ":" in pattern else f"{pattern}:*" for pattern in patterns]
     groups = [f"{pattern.partition(':')[0]}:{SEVERAL}" for pattern in patterns]
 
