@@ -48,7 +48,8 @@ def test_the_shipped_week_crosses_the_start_of_summer_time():
 
 
 def test_points_modes_and_repeats(tmp_path):
-    text = "time,Target,mode\n2027-05-01 06:00,low,Stable\n2027-05-01 07:00,63,\n2027-05-01 08:00,63,\n2027-05-01 09:00,4 MW,\n"
+    text = "time,Target,mode\n2027-05-01 06:00,low,Stable\n2027-05-01 07:00,63,\n"
+    text += "2027-05-01 08:00,63,\n2027-05-01 09:00,4 MW,\n"
     assert [row[1:] for row in rows_of(tmp_path, text)] == [("low", "stable"), ("63", None), ("4 MW", None)]
 
 

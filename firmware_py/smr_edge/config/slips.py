@@ -4,7 +4,7 @@
 must go on supervising after an upgrade. It raises an alarm for each slip, and mends those that are unsafe.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from itertools import combinations
 from math import inf, isfinite
@@ -138,15 +138,12 @@ def _unknown_kinds(config: Config) -> Iterator[Slip]:
         yield Slip((*place, "kind"), cause)
 
 
-def _why_no_such_alarm(name: str, subjects: Mapping[str, set[str]]) -> str | None:
+def _why_no_such_alarm(name: str, subjects: Mapping[str, set[str]], stages: Iterable[str]) -> str | None:
     """Why no alarm can be named "kind:subject", or None if one can."""
     kind, _, subject = name.partition(":")
     if kind not in subjects:
-        return (
-            None
-            if kind in DEFAULT_RULES or kind.startswith(tuple(config.stages))
-            else f"there is no kind of fact named {kind!r}"
-        )
+        is_known = kind in DEFAULT_RULES or kind.startswith(tuple(stages))
+        return None if is_known else f"there is no kind of fact named {kind!r}"
     if subject in subjects[kind]:
         return None
     other_kinds = [other for other in subjects if subject in subjects[other]]
@@ -161,7 +158,7 @@ def _why_no_such_alarm(name: str, subjects: Mapping[str, set[str]]) -> str | Non
 
 def _rows_that_match_nothing(config: Config, subjects: Mapping[str, set[str]]) -> Iterator[Slip]:
     for key in config.supervision.consequences:
-        if ":" in key and (why := _why_no_such_alarm(key, subjects)):
+        if ":" in key and (why := _why_no_such_alarm(key, subjects, config.stages)):
             yield Slip(("supervision", "consequences", key), why)
 
 
@@ -169,7 +166,7 @@ def _sources_that_match_nothing(config: Config, subjects: Mapping[str, set[str]]
     for name, hazard in config.supervision.hazards.items():
         for index, source in enumerate(hazard.sources):
             place = ("supervision", "hazards", name, "sources", index)
-            if why := _why_no_such_alarm(source, subjects):
+            if why := _why_no_such_alarm(source, subjects, config.stages):
                 yield Slip(place, why)
             elif source in hazard.sources[:index]:
                 yield Slip(place, f"{source} is given twice, but is only one source")

@@ -17,8 +17,8 @@ from smr_edge.stages.stage import Restraint
 from support.kiln import Loop, kiln_config
 
 PAGE = (Path(__file__).parents[3] / "docs/contributing.md").read_text()
-SOURCE, LINE = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[:2]
-SECTION = yaml.safe_load(re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[0])
+SOURCE, LINE, SECTION_TEXT = re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL)[:3]
+SECTION = yaml.safe_load(SECTION_TEXT)
 
 
 @pytest.fixture(autouse=True)

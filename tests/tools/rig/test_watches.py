@@ -79,7 +79,7 @@ def test_both_sides_of_each_expectation(config, claim, passing, failing):
     ],
 )
 def test_a_misspelled_name_is_refused(config, claim):
-    with pytest.raises(InputError, match="is named"):
+    with pytest.raises(InputError, match="named"):
         compile_claim(Expectation(**claim, never=True), config, ["x"])
 
 

@@ -35,7 +35,7 @@ def measure_edge(name: str, config: Config, graph: GraphConfig) -> EdgeMeasureme
     # The learned stages were trained on the graph as it was, and would object to a new edge.
     changes = {"graph": GraphConfig(nodes=graph.nodes, edges=(alone,)), "classifier": None}
     config = config.model_copy(update=changes)
-    request = TimedRequest(at_s=_REST_S, target=edge.target)
+    request = TimedRequest(at_s=_REST_S, target=edge.target, mode=edge.modes[0])
     scenario = Scenario(name=name, initial=edge.source, duration_s=_REST_S + _LONGEST_S, requests=(request,))
     run = Lockstep(scenario, config)
     outcome = run.run(
