@@ -72,6 +72,7 @@ supervision:
 dispatch:
   setpoint: power_demand_pct
   output: electric_power_mw
+  output_settle_s: 30
 
 guard:
   fresh: [neutron_power_pct, primary_pressure_mpa, reactor_trip]

@@ -7,6 +7,7 @@ from smr_edge.config.controller import Config
 from smr_edge.config.graph import GraphConfig, Node
 from smr_edge.config.plant import PlantConfig
 from smr_edge.runtime.scan import Runtime
+from smr_edge.supervision.dispatch.targets import TargetReader
 
 
 def describe(runtime: Runtime, console: ConsoleConfig, scripts: list[str]) -> dict[str, object]:
@@ -28,6 +29,7 @@ def describe(runtime: Runtime, console: ConsoleConfig, scripts: list[str]) -> di
         "normal": _normal_bands(config, console),
         "energy_unit": console.energy_unit or _energy_unit(config),
         "graph": config.graph and _graph(config.graph, config.plant),
+        "dispatch": _dispatch(config),
         "console": console.model_dump(exclude={"normal", "energy_unit"}),
         "scripts": scripts,
     }
@@ -46,6 +48,22 @@ def _energy_unit(config: Config) -> str | None:
             unit = config.plant.channels[config.plant.channel_index[name]].unit
             return f"{unit}h" if unit.endswith("W") else f"{unit}·h"
     return None
+
+
+def _dispatch(config: Config) -> dict[str, object] | None:
+    """The range of levels, and the channel that measures the output."""
+    reader = TargetReader(config)
+    if (levels := reader.levels) is None:
+        return None
+    return {
+        "setpoint": levels.setpoint.name,
+        "unit": levels.setpoint.unit,
+        "low": levels.low,
+        "high": levels.high,
+        "levels": levels.named_points,
+        "output": reader.output and reader.output.name,
+        "output_unit": reader.output and reader.output.unit,
+    }
 
 
 def _graph(graph: GraphConfig, plant: PlantConfig) -> dict[str, object]:

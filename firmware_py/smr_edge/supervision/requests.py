@@ -27,7 +27,7 @@ def handle(supervisor: Supervisor, request: Request, now: Situation, events: lis
         case "follow" if supervisor.dispatcher and supervisor.sequencer:
             return _follow(supervisor, supervisor.dispatcher, supervisor.sequencer, request, now)
         case "schedule" if supervisor.dispatcher:
-            return _replace_schedule(supervisor.dispatcher, request, now.time_s)
+            return _replace_schedule(supervisor, supervisor.dispatcher, request, now.time_s)
         case "follow" | "schedule":
             return Reply(False, "the controller file has no section `dispatch`")
         case "block" | "unblock" if supervisor.sequencer:
@@ -127,7 +127,9 @@ def _follow(
     )
 
 
-def _replace_schedule(dispatcher: Dispatcher, request: Request, time_s: float) -> Reply:
+def _replace_schedule(
+    supervisor: Supervisor, dispatcher: Dispatcher, request: Request, time_s: float
+) -> Reply:
     rows = [ScheduleRow(*row) for row in request.rows]  # a replayed request holds plain tuples
     try:
         dispatcher.replace_schedule(rows, request.from_now, time_s)
@@ -142,6 +144,8 @@ def _replace_schedule(dispatcher: Dispatcher, request: Request, time_s: float) -
     )
     if not dispatcher.state.following:
         message += ", but a person's target comes first until `smr follow`"
+    elif not supervisor.permit.allows({dispatcher.levels.index: dispatcher.levels.high}):
+        message += "; it cannot raise the plant above what a person has allowed until `smr follow`"
     return Reply(True, message)
 
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from selenium.webdriver import Keys
 
+from smr_edge.core.decision import ScheduleRow
 from support import several_days
 from support.browser import chromium
 from support.station import kiln_station, until
@@ -225,4 +226,21 @@ def test_several_days_with_outages_can_be_trended_and_paged_through(page, tmp_pa
         page.click("#event-kinds option", "All")
         page.type("#event-text", "shift 17:")
         until(lambda: len(page.texts("#events [data-event]")) == 1)
+        assert page.complaints() == []
+
+
+def test_a_number_is_a_target_and_a_schedule_is_followed(page, tmp_path):
+    with kiln_station(tmp_path, {"dispatch": {"setpoint": "demand"}}) as kiln:
+        page.open(kiln.client.sign_in_link())
+        page.shows("#dispatch form")
+        page.driver.find_element("css selector", "#dispatch input").send_keys("27" + Keys.ENTER)
+        page.shows("dialog h2", "Go to 27")
+        page.click("dialog button", "Request")
+        page.shows("#reason", "at 27")
+        kiln.client.replace_schedule([ScheduleRow(0, "31"), ScheduleRow(9000, "high")], from_now=True)
+        page.shows("#dispatch p", "That comes before the demand and the schedule. Next: high")
+        page.click("#dispatch button", "Follow")
+        page.click("dialog button", "Follow")
+        page.shows("#dispatch p", "The schedule asks for 31.")
+        page.shows("[data-level='31']", "HERE 31")
         assert page.complaints() == []

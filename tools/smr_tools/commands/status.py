@@ -50,10 +50,23 @@ def _summary(status: dict[str, Any]) -> Lines:
     yield "links", ", ".join(f"{name} {'up' if up else 'DOWN'}" for name, up in status["links"].items())
     withheld = "; withheld until a person requests it" if plan["withheld"] else ""
     yield "target", f"{plan['target']}, {plan['mode']} mode{withheld}" if plan["target"] else "none"
+    if status.get("dispatch"):
+        yield from _dispatch(status["dispatch"])
     if plan["edges"]:
         yield "path", " > ".join(plan["path"])
     for edge, why in plan["blocked"].items():
         yield "blocked", f"{edge}: {why}"
+
+
+def _dispatch(dispatch: dict[str, Any]) -> Lines:
+    from smr_edge.journal.times import utc
+
+    if dispatch["source"]:
+        overrides = dispatch["has_sources"] and not dispatch["following"]
+        remark = ", ahead of the demand and the schedule until `smr follow`" if overrides else ""
+        yield "dispatch", f"the {dispatch['source']} asks for {dispatch['asked']}{remark}"
+    if upcoming := dispatch["upcoming"]:
+        yield "next", f"{upcoming['target']}, at {utc(upcoming['unix_s'])}"
 
 
 def _authority(status: dict[str, Any]) -> str:

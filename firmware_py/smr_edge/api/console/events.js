@@ -15,7 +15,7 @@ const FILTERS = {
   Alarms: "alarm,cleared",
   States: "state,authority,guard",
   Requests: "request",
-  Plans: "plan,arrival",
+  Plans: "plan,arrival,dispatch",
   Restarts: "controller",
 };
 

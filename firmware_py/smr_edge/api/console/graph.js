@@ -71,7 +71,23 @@ function edge({ id, from, to }, frame, plan) {
   return { element, layer: planned ? 2 : Number(blocked) };
 }
 
-function ladder(graph, plan, width, height, onPick) {
+/** A line across the ladder for a level, between the named points on either side of it. */
+function levelMark(name, plan, levels, frame) {
+  const level = Number(name);
+  const points = Object.entries(levels).sort((a, b) => a[1] - b[1]);
+  const above = points.findIndex(([, its]) => its > level);
+  if (name == null || frame.y.has(name) || above < 1) return null;
+  const y = (frame.y.get(points[above - 1][0]) + frame.y.get(points[above][0])) / 2;
+  const x = frame.middle + NODE_WIDTH / 2;
+  return svg(
+    "g",
+    { class: "level", "data-level": name },
+    svg("path", { d: `M${x - NODE_WIDTH} ${y}H${x + 6}` }),
+    svg("text", { x: x + 8, y: y + 3.5 }, plan.path.length === 1 && plan.location === name ? `HERE ${name}` : `→ ${name}`),
+  );
+}
+
+function ladder({ graph, dispatch }, plan, width, height, onPick) {
   const count = graph.nodes.length;
   const row = Math.min(Math.max(Math.floor((height - 12) / count), ROW.least), ROW.most);
   const y = new Map(graph.nodes.map(({ name }, index) => [name, 6 + row * (count - index - 0.5)]));
@@ -86,6 +102,7 @@ function ladder(graph, plan, width, height, onPick) {
     { height: row * count + 12, "aria-label": "Operating points" },
     edges.map((each) => each.element),
     graph.nodes.map(({ name, description }) => node(name, description, frame, plan, () => onPick(name))),
+    dispatch && levelMark(plan.target, plan, dispatch.levels, frame),
   );
 }
 
@@ -129,7 +146,7 @@ export function graphPanel(plant) {
     const height = fitted ? container.parentElement.clientHeight - byId("blocked").offsetHeight - 1 : 0;
     const onPick = (name) => preview(plant, name, plan.mode);
     redraw(container, [{ ...plan, cost: 0 }, width, height], () =>
-      ladder(plant.graph, plan, width, height, onPick),
+      ladder(plant, plan, width, height, onPick),
     );
   };
 }

@@ -6,6 +6,7 @@ import { fullTime } from "./clock.js";
 import { commandBar } from "./command_bar.js";
 import { askForToken, enableCommands, explained, notify, showUser } from "./commands.js";
 import { byId } from "./dom.js";
+import { dispatchPanel } from "./dispatch.js";
 import { eventLog } from "./events.js";
 import { duration } from "./format.js";
 import { graphPanel } from "./graph.js";
@@ -31,7 +32,7 @@ let asked = false;
 
 function build(plant) {
   const trends = trendPanel(plant);
-  panels = [summary, commandBar, alarmList, marginList, graphPanel].map((panel) => panel(plant));
+  panels = [summary, commandBar, alarmList, marginList, dispatchPanel, graphPanel].map((panel) => panel(plant));
   panels.push(plantPanel(plant, trends.add), trends.update);
   audible = horn(plant);
   eventLog(plant);
