@@ -18,7 +18,9 @@ from smr_sim.model import ModelFailure, ParameterValues, PlantModel
 def create_model(definition: PlantDefinition, parameters: ParameterValues) -> PlantModel:
     """A new model with these parameters, which stands at `starts_at`."""
     if definition.model.fmu:
-        raise InputError(f"{locate(definition.path, ('fmu',))}: this build cannot load an FMU")
+        from smr_sim.fmu.model import FmuModel  # it needs the `fmu` extra
+
+        return FmuModel(definition, parameters)
     model_class = python_class(definition)
     try:
         return model_class(**parameters)

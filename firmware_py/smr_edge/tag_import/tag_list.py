@@ -107,7 +107,7 @@ def _point(row: Row, role: str, addresses: AddressReader) -> Entry:
     if low is None or high is None:
         raise ValueError("needs a range, as a low and a high; a reading outside it counts as bad")
     point: Entry = {
-        "name": _name(row.text("name")),
+        "name": usable_name(row.text("name")),
         "description": row.cells.get("description"),
         "unit": unit_of(row.text("unit") or "1"),
         "low": low,
@@ -126,7 +126,7 @@ def _point(row: Row, role: str, addresses: AddressReader) -> Entry:
     return {key: value for key, value in point.items() if value is not None}
 
 
-def _name(tag: str) -> str:
+def usable_name(tag: str) -> str:
     """A name that is usable in a formula: `10-TT-101.PV` becomes `tag_10_TT_101_PV`."""
     decomposed = unicodedata.normalize("NFKD", tag)
     without_accents = "".join(character for character in decomposed if not unicodedata.combining(character))

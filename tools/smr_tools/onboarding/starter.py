@@ -30,10 +30,14 @@ def reference_files() -> dict[str, bytes]:
     return files
 
 
+def new_identity() -> int:
+    """A random number, so that no two plants share it. Above 65,535, it also reveals a wrong word order."""
+    return 100_000 + secrets.randbelow(900_000_000)
+
+
 def blank_files() -> dict[str, bytes]:
     """The files of a bare configuration by name, with a random plant identity."""
-    # It is random so that no two plants share it. Above 65,535, it also reveals a wrong word order.
-    identity = 100_000 + secrets.randbelow(900_000_000)
+    identity = new_identity()
     return {
         path.name: Template(path.read_text(encoding="utf-8")).substitute(identity=identity).encode()
         for path in sorted(Path(__file__).with_name("blank").iterdir())

@@ -1,0 +1,13 @@
+import sys
+from pathlib import Path
+
+import pytest
+from pythonfmu3 import FmuBuilder
+
+
+@pytest.fixture(scope="session")
+def tank_fmu(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "path", list(sys.path))  # the builder adds to it
+        script = Path(__file__).parents[2] / "support" / "tank_slave.py"
+        return FmuBuilder.build_FMU(script, tmp_path_factory.mktemp("fmu"))
