@@ -39,6 +39,7 @@ __all__ = [
     "score",
     "train_anomaly",
     "train_classifier",
+    "train_estimates",
     "train_fuel",
     "train_surrogate",
 ]
@@ -209,6 +210,38 @@ def train_anomaly(
         report.write_anomaly_report(folder / REPORT, bundle, summary)
         results.append(f"Saved {folder}. The report is {folder / REPORT}")
     return TrainedModel(bundle, [*summary, *results])
+
+
+def train_estimates(
+    data: Data,
+    out: PathName | None = None,
+    *,
+    faults: "Data | None" = None,
+    inputs: Names = (),
+    ignore: Names = (),
+    reading: ReadOptions = DEFAULT_OPTIONS,
+    **options: Any,
+) -> TrainedModel:
+    """Learn each channel from the others. The options are those of `smr train estimates`."""
+    from smr_training.estimates import report, tables, training
+
+    folder = output_folder(out)
+    settings = _checked(training.Options, **options)
+    table = as_table(data, reading, listed(inputs))
+    names = tables.channel_names(table, listed(inputs), listed(ignore))
+    healthy_part, faulty_part = tables.split_by_health(table)
+    healthy = tables.healthy_rows(healthy_part, names, settings.period_s)
+    fault_tables = [faulty_part, None if faults is None else as_table(faults, reading, names)]
+    period_s = healthy.period_s or 1.0
+    runs = [run for each in fault_tables if each for run in tables.fault_runs(each, names, period_s)]
+    bundle = training.train_estimates(healthy, settings, runs)
+    notes = [*table.notes(names), *tables.label_notes(table)]
+    results = report.summary_lines(bundle)
+    if folder is not None:
+        save_bundle(bundle, folder)
+        report.write_estimates_report(folder / REPORT, bundle, notes)
+        results.append(f"Saved {folder}. The report is {folder / REPORT}")
+    return TrainedModel(bundle, [*notes, *results])
 
 
 def _checked(schema: type[Checked], **options: Any) -> Checked:

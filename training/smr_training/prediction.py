@@ -38,7 +38,7 @@ class _Outcome(NamedTuple):
 def predict_and_score(bundle: Bundle, table: Table, label: str | None, healthy: Sequence[str]) -> Prediction:
     """`label` names the column of true classes, and `healthy` those that an anomaly model should pass."""
     kind = bundle.manifest.kind
-    if healthy and kind != "anomaly":
+    if healthy and kind not in ("anomaly", "estimates"):
         raise InputError(f"--healthy is for an anomaly model, and {bundle.source} is a {kind}")
     if label is None:
         usual = (name for name in map(table.find, _USUAL_LABELS) if name not in bundle.input_names)
@@ -64,10 +64,14 @@ def _classify(bundle: Bundle, table: Table, label: str | None, healthy: Sequence
 
 
 def _detect(bundle: Bundle, table: Table, label: str | None, healthy: Sequence[str]) -> _Outcome:
-    from smr_edge.diagnosis.detection.empirical import predict_table
+    from smr_edge.diagnosis.detection import empirical
+    from smr_edge.diagnosis.estimation import prediction
     from smr_training.anomaly.scoring import score_lines, score_predictions
 
-    answers = predict_table(bundle, table, None, None)
+    predict_table = (
+        prediction.predict_table if bundle.manifest.kind == "estimates" else empirical.predict_table
+    )
+    answers = predict_table(bundle, table)
     scores = score_predictions(answers, table.text(label), table.runs(), healthy) if label else {}
     lines = score_lines(scores) if scores else []
     if not scores and answers["outside"].any():
@@ -86,5 +90,6 @@ def _regress(bundle: Bundle, table: Table, label: str | None, healthy: Sequence[
 _BY_KIND: dict[str, Callable[[Bundle, Table, str | None, Sequence[str]], _Outcome]] = {
     "classifier": _classify,
     "anomaly": _detect,
+    "estimates": _detect,
     "surrogate": _regress,
 }

@@ -21,7 +21,7 @@ from smr_edge.core.errors import InputError
 MANIFEST = "manifest.json"
 _ARRAYS = "arrays.npz"
 
-Kind = Literal["classifier", "anomaly", "surrogate"]
+Kind = Literal["classifier", "anomaly", "estimates", "surrogate"]
 
 
 class Input(Schema):

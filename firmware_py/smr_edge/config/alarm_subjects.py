@@ -20,10 +20,26 @@ _ABOUT_THE_PLANT = (
 )
 
 
+MISFIT_SOURCE = "estimates"  # the learned estimates' anomaly that no one channel explains
+
+
+def estimate_source(channel: str) -> str:
+    """The name under which a channel's comparison with its learned estimate is shown, and alarms."""
+    return f"{channel}_estimate"
+
+
+def anomaly_sources(config: Config) -> list[str]:
+    """The balances, models and learned estimates, each of which can raise an anomaly."""
+    sources = [*config.diagnosis.balances, *config.diagnosis.models]
+    if "estimates" in config.stages:
+        sources += [*map(estimate_source, config.plant.channel_index), MISFIT_SOURCE]
+    return sources
+
+
 def alarm_subjects(config: Config) -> dict[str, set[str]]:
     """For each kind of fact, the subjects that it can have here. A kind that is left out may have any."""
     plant, supervision, diagnosis = config.plant, config.supervision, config.diagnosis
-    detectors = [*diagnosis.balances, *diagnosis.models]
+    detectors = anomaly_sources(config)
     accidents = [*supervision.accidents, *supervision.hazards]
     findings = [*accidents, *supervision.limits, *diagnosis.symptoms]
     named: dict[tuple[str, ...], Iterable[str]] = {
@@ -32,7 +48,7 @@ def alarm_subjects(config: Config) -> dict[str, set[str]]:
         ("accident",): accidents,
         ("unconfirmed", "contradicted"): [*findings, *detectors],
         ("anomaly", "sensor_anomaly"): detectors,
-        ("model_outside",): diagnosis.models,
+        ("model_outside",): [*diagnosis.models, *{MISFIT_SOURCE}.intersection(detectors)],
         ("symptom_unknown",): diagnosis.symptoms,
         ("sensor_failed",): plant.channel_index,
         ("stale_input",): [*config.guard.fresh, *plant.setpoint_index],

@@ -8,6 +8,7 @@ from smr_edge.stages.stage import Stage
 STAGE_CLASSES: tuple[str, ...] = (
     "validation.ValidationStage",
     "detection.DetectionStage",  # before recognition, so that the classifier does not see a blamed sensor
+    "estimates.EstimatesStage",
     "recognition.RecognitionStage",
     "margins.MarginsStage",
     "limits.LimitsStage",

@@ -123,11 +123,11 @@ def predict_table(
     times_s = table.times_s(time_column, group_column, period_s)
     if row_period_s := table.period_s(time_column, group_column):
         longest_run_s = max(times_s[rows[-1]] - times_s[rows[0]] for rows in runs)
-        _check_period(table.source, row_period_s, longest_run_s, period_s)
+        check_period(table.source, row_period_s, longest_run_s, period_s)
     return predict_rows(bundle, values, times_s, runs)
 
 
-def _check_period(source: str, row_period_s: float, longest_run_s: float, period_s: float) -> None:
+def check_period(source: str, row_period_s: float, longest_run_s: float, period_s: float) -> None:
     """Refuse rows that are too far apart for the model, or that it would step through only a few times."""
     mismatch = f"{source}: its rows are {row_period_s:g} s apart, but the model runs every {period_s:g} s"
     advice = f"check the unit of the time column, or train a model on rows {row_period_s:g} s apart"

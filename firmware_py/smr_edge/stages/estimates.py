@@ -1,0 +1,130 @@
+"""The stage that runs the learned estimates: virtual values, small drifts, and sensor against process."""
+
+import math
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from smr_edge.bundles.bundle import load_bundle
+from smr_edge.config.alarm_subjects import MISFIT_SOURCE
+from smr_edge.config.controller import Config
+from smr_edge.config.stages import StageSettings
+from smr_edge.config.supervision import Rule
+from smr_edge.core.errors import InputError
+from smr_edge.core.findings import Anomaly, Detection, Fact, Findings, Residual
+from smr_edge.core.frame import Quality
+from smr_edge.core.state import Saved
+from smr_edge.diagnosis.estimation.monitor import EstimateMonitor
+from smr_edge.stages.stage import Stage
+
+_OUTSIDE = Fact(
+    "model_outside",
+    MISFIT_SOURCE,
+    "the learned estimates never saw this operating point, and judge nothing here",
+)
+_SHOWN_SHARE = 0.05  # ageing is listed from this share of its bound
+
+
+class EstimatesStage(Stage):
+    """Adds its anomalies to those of detection, so that corroboration weighs them all alike."""
+
+    name = "estimates"
+    model_kind = "estimates"
+    rules: ClassVar = {"estimates_aged": Rule(consequence="warn", priority="low")}
+
+    monitor: Annotated[EstimateMonitor, Saved("monitor")]
+
+    def __init__(self, config: Config) -> None:
+        settings = self.read_settings(config, StageSettings)
+        if settings.bundle is None:
+            raise InputError("stages.estimates: needs a bundle, which `smr train estimates` makes")
+        if "period_s" in settings.model_fields_set:
+            raise InputError("stages.estimates.period_s: the period is that of the bundle's training rows")
+        bundle = load_bundle(settings.bundle, "estimates")
+        sample_period_s = bundle.manifest.sample_period_s or 1.0
+        if config.period_s > 1.5 * sample_period_s:
+            raise InputError(
+                f"{settings.bundle}: needs a reading every {sample_period_s:g} s, but the scan takes "
+                f"{config.period_s:g} s; train it with --period-s {config.period_s:g}"
+            )
+        self._rows = bundle.columns_in(config.plant)
+        self._channels = [config.plant.channels[row] for row in self._rows]
+        self.monitor = EstimateMonitor(bundle, config.period_s)
+        self.after_restore()
+
+    def after_restore(self) -> None:
+        """Work out all that `step` reports until the next judgement."""
+        monitor = self.monitor
+        units = [*(channel.unit for channel in self._channels), ""]
+        rows = zip(monitor.sources, units, monitor.residuals.tolist(), monitor.scores.tolist(), strict=True)
+        self._residuals = tuple(Residual(*row, monitor.judged_s, monitor.outside) for row in rows)
+        self._anomalies = monitor.anomalies()
+        self._blamed = tuple(each.channels[0] for each in self._anomalies if each.blame == "sensor")
+        self._facts = [*map(self._fact_of, self._anomalies), *[_OUTSIDE] * monitor.outside]
+        followed = {}
+        for index in np.flatnonzero(abs(monitor.followed) > _SHOWN_SHARE * monitor.ageing_bounds).tolist():
+            channel = self._channels[index]
+            amount, bound = float(monitor.followed[index]), float(monitor.ageing_bounds[index])
+            followed[channel.name] = {"amount": amount, "bound": bound, "unit": channel.unit}
+            if abs(amount) >= bound:
+                message = (
+                    f"{channel.name} has aged by {amount:+.3g} {channel.unit} beside the other channels, "
+                    "and is followed no further; check the instrument, or train the estimates again"
+                )
+                self._facts.append(Fact("estimates_aged", channel.name, message))
+        self._report = {"followed": followed}
+
+    def step(self, findings: Findings) -> None:
+        time_s, earlier = findings.validated.time_s, findings.detection
+        if self.monitor.is_due(time_s):
+            readings = findings.unblamed
+            values = np.where(readings.quality == 0, readings.values, np.nan)[self._rows]
+            # A balance knows what a process can do, so its word against the process stands.
+            process_is_suspected = any(
+                each.blame == "process" and each.process_possible for each in earlier.anomalies
+            )
+            if self.monitor.sample(time_s, values, may_blame=not process_is_suspected):
+                self.after_restore()
+        findings.detection = Detection(
+            earlier.residuals + self._residuals, earlier.anomalies + self._anomalies
+        )
+        findings.facts += self._facts
+        findings.reports[self.name] = self._report
+        if self._blamed or np.count_nonzero(findings.unblamed.quality):
+            self._stand_in(findings)
+
+    def _stand_in(self, findings: Findings) -> None:
+        """Hide blamed sensors from the classifier, and give the other stages virtual values.
+
+        The classifier never gets a learned value: it is that of a healthy plant, and could make one accident
+        look like another. Unless blame was checked against fault runs, limits go on reading a blamed sensor.
+        """
+        findings.set_aside = tuple(dict.fromkeys([*findings.set_aside, *self._blamed]))
+        readings, unblamed = findings.readings.copy(), findings.unblamed.copy()
+        findings.readings, findings.unblamed = readings, unblamed
+        may_replace_blamed = self.monitor.judge.settings.checked_against_faults
+        for row, channel, estimate in zip(self._rows, self._channels, self.monitor.estimates, strict=True):
+            if channel.name in self._blamed and unblamed.quality[row] == Quality.GOOD:
+                unblamed.put(row, math.nan, Quality.DISAGREES)
+            has_failed = Quality.BAD <= readings.quality[row] < Quality.VIRTUAL  # not a lost link
+            is_replaced = may_replace_blamed and channel.name in self._blamed and readings.quality[row] == 0
+            if (has_failed or is_replaced) and not math.isnan(estimate):
+                value = min(max(estimate, channel.low), channel.high)
+                readings.put(row, round(value) if channel.discrete else value, Quality.VIRTUAL)
+
+    def _fact_of(self, anomaly: Anomaly) -> Fact:
+        first = anomaly.channels[0]
+        if anomaly.blame == "sensor":
+            message = f"the other channels agree with each other but not with {first}, which is set aside"
+            return Fact("sensor_anomaly", anomaly.source, message, (first,), anomaly.score)
+        if not anomaly.suspects:
+            message = f"the channels no longer fit each other, chiefly {', '.join(anomaly.channels)}"
+            return Fact("anomaly", anomaly.source, message, (), anomaly.score)
+        # While one instrument could explain all that is wrong, the alarm does not escalate.
+        alone = sum(each.blame == "process" for each in self._anomalies) == 1
+        cause = f"the process, or a failure of {' or '.join(anomaly.channels)}"
+        message = f"{first} has left its learned estimate; the cause is {cause}"
+        return Fact("anomaly", anomaly.source, message, anomaly.suspects, anomaly.score, doubted=alone)
+
+    def verdict(self, findings: Findings, slot: str) -> str:
+        return "alarm" if self._anomalies else "outside" if self.monitor.outside else "quiet"

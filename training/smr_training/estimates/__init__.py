@@ -1,0 +1,1 @@
+"""The trainer of the learned estimates, which `smr_edge.diagnosis.estimation` runs."""
