@@ -141,15 +141,17 @@ def _margins(decision: Decision | None, scanning: bool) -> object:
     ]
 
 
-def _channels(plant: PlantConfig, decision: Decision | None, scanning: bool) -> dict[str, object]:
+def _channels(plant: PlantConfig, decision: Decision | None, scanning: bool) -> dict[str, dict[str, object]]:
     if decision is None or not scanning:
         quality = "stale" if decision else "missing"
         return {channel.name: {"value": None, "quality": quality} for channel in plant.channels}
-    channels: dict[str, object] = {}
+    channels: dict[str, dict[str, object]] = {}
     readings = decision.readings
     for name, value, code in zip(
         plant.channel_index, readings.values.tolist(), readings.quality.tolist(), strict=True
     ):
         shown = {"value": plain(value) if code == Quality.GOOD else None, "quality": _QUALITIES[code]}
         channels[name] = shown | {"estimate": plain(value)} if code == Quality.VIRTUAL else shown
+    for name in decision.set_aside:
+        channels[name]["set_aside"] = True
     return channels

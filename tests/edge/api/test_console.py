@@ -39,7 +39,7 @@ def page():
         yield opened
 
 
-def test_an_operator_flies_the_plant_and_handles_an_alarm(page, tmp_path):
+def test_an_operator_moves_the_plant_and_handles_an_alarm(page, tmp_path):
     overrides = {"plant": {"name": MARKUP}, "supervision": {"limits": {"fire": {"message": MARKUP}}}}
     with kiln_station(tmp_path, overrides) as kiln:
         page.open(kiln.client.sign_in_link())

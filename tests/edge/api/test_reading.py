@@ -85,8 +85,8 @@ def test_a_preview_is_what_a_request_then_does_and_changes_nothing(kiln):
 
     for edge in ("low>high:fast", "mid>high"):
         kiln.client.request("block", edge)
-    course = kiln.fetch("/api/preview?target=high")[1]["modes"]["stable"]
-    assert (course["reaches"], course["path"]) == (False, ["low", "mid"])
+    option = kiln.fetch("/api/preview?target=high")[1]["modes"]["stable"]
+    assert (option["reaches"], option["path"]) == (False, ["low", "mid"])
     assert kiln.fetch("/api/preview?target=moon")[0] == 400
 
 

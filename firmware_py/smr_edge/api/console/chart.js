@@ -4,7 +4,7 @@
 import { svg } from "./dom.js";
 import { fixed } from "./format.js";
 
-export const INSET = { left: 42, right: 4, top: 5, bottom: 15 };
+export const INSET = { left: 42, right: 4, top: 5, bottom: 18 };
 export const LEAST_GAP_PX = 3; // an outage stays visible however long the span
 const THREE_LABELS_PX = 210;
 
@@ -66,11 +66,12 @@ export function drawChart(element, point, samples, view) {
   const ticks = Array.from({ length: Math.round((high - low) / step) + 1 }, (_, index) => low + index * step);
   const decimals = Math.ceil(-Math.log10(step) - 1e-9);
   const gridLines = ticks.slice(1, -1).map((tick) => `M${left} ${y(tick)}H${right}`);
+  const timesY = bottom + 15; // clear of the lowest value's label
   const timeLabels = [
-    text(left, bottom + 12, "middle", timeLabel(nowS - spanS)),
+    text(left, timesY, "middle", timeLabel(nowS - spanS)),
     right - left >= THREE_LABELS_PX &&
-      text((left + right) / 2, bottom + 12, "middle", timeLabel(nowS - spanS / 2)),
-    text(right, bottom + 12, "end", timeLabel(nowS)),
+      text((left + right) / 2, timesY, "middle", timeLabel(nowS - spanS / 2)),
+    text(right, timesY, "end", timeLabel(nowS)),
   ];
   element.replaceChildren(
     svg("rect", { class: "plot", x: left, y: top, width: right - left, height: bottom - top }),

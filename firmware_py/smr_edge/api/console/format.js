@@ -80,6 +80,8 @@ export function duration(seconds) {
 /** A reading as text and unit. One that is not good never shows as a plain number. */
 export function shown(point, reading, states = {}) {
   if (!reading) return { text: NO_VALUE, unit: "", bad: false };
+  if (reading.value != null && reading.set_aside)
+    return { text: `${measured(point, reading.value)} set aside`, unit: "", bad: true };
   if (reading.value != null) {
     const text = (point.discrete && states[reading.value]) || measured(point, reading.value);
     return { text, unit: unitOf(point), bad: false };

@@ -21,22 +21,22 @@ function costInWords(plant, name, amount) {
   return `${figures(amount, 3)} ${unit}`;
 }
 
-function card(plant, mode, course, chosen) {
+function card(plant, mode, option, chosen) {
   const cost = (name) =>
     html(
       "tr",
       { class: name === LEAST[mode] && "least" },
       html("th", {}, words(name)),
-      html("td", {}, costInWords(plant, name, course.costs[name])),
+      html("td", {}, costInWords(plant, name, option.costs[name])),
     );
   const radio = html("input", { type: "radio", name: "mode", value: mode, checked: chosen });
   return html(
     "label",
     { class: "mode" },
     html("p", {}, radio, html("b", {}, words(mode)), html("small", {}, ` least ${LEAST[mode]}`)),
-    course.edges.length > 0 && html("table", {}, ["time", "energy", "overshoot"].map(cost)),
-    html("p", {}, route(course)),
-    html("p", { class: "problem" }, course.problem && prose(plant, course.problem)),
+    option.edges.length > 0 && html("table", {}, ["time", "energy", "overshoot"].map(cost)),
+    html("p", {}, route(option)),
+    html("p", { class: "problem" }, option.problem && prose(plant, option.problem)),
   );
 }
 
@@ -50,8 +50,8 @@ export async function preview(plant, target, presentMode) {
       true,
     );
   }
-  const cards = Object.entries(answer.modes).map(([mode, course]) =>
-    card(plant, mode, course, mode === presentMode),
+  const cards = Object.entries(answer.modes).map(([mode, option]) =>
+    card(plant, mode, option, mode === presentMode),
   );
   confirmRequest({
     title: `Go to ${spaced(target)}`,
