@@ -15,6 +15,7 @@ from smr_edge.api.server import serving
 from smr_edge.config.controller import Config
 from smr_edge.core.decision import Authority
 from smr_edge.journal.writer import Journal
+from smr_edge.runtime.config_source import note_config_file
 from smr_edge.runtime.field_models import FieldModels
 from smr_edge.runtime.model_store import ModelStore
 from smr_edge.runtime.scan import Runtime
@@ -37,7 +38,7 @@ async def assembled(
     """A runtime with its interfaces listening, ready to run."""
     with Journal(state_dir, config.journal) as journal:
         store = ModelStore(state_dir, config)
-        runtime = Runtime(Session(store.take_up(), authority, journal, speed), speed)
+        runtime = Runtime(Session(store.take_up(journal.last_setup), authority, journal, speed), speed)
         runtime.listeners.append(log_events)
         models = FieldModels(runtime, store)
         try:
@@ -53,11 +54,14 @@ async def run(
     state_dir: Path,
     speed: float = 1.0,
     extra: Sequence[ApiRoute] = (),
+    config_file: Path | None = None,
 ) -> None:
-    """Scan until SIGINT or SIGTERM."""
+    """Scan until SIGINT or SIGTERM. `config_file` is where `config` was read from."""
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     with logging_to(config.api.log_format):
         async with assembled(config, authority, state_dir, speed, extra) as runtime:
+            if config_file:
+                note_config_file(state_dir, config_file)
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, runtime.stop)
             gc.freeze()  # a full collection would walk all the libraries' objects, and stall the scan

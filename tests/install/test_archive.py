@@ -7,7 +7,9 @@ from contextlib import closing
 import pytest
 
 from smr_edge.journal.schema import FORMAT_VERSION
+from smr_tools.deploy.packing import write_sums
 from support.boxes import OFFLINE, control_plant, run
+from support.manual import commands
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +57,46 @@ async def test_install_upgrade_and_roll_back_keep_the_state(archive, tmp_path):
     assert (home / "current").resolve().name.startswith("1-")
     assert (await control_plant([smr], state, "modbus", 5, target=None))[1]["plan"]["target"] == "power_90"
     assert "decisions match" in run(smr, "replay", state).stdout
+
+
+async def test_a_box_with_a_trusted_key_installs_only_signed_archives_and_restores_a_backup(
+    archive, tmp_path, monkeypatch
+):
+    root, packed = (
+        tmp_path / "box",
+        shutil.copy(archive.with_name("box.tar.gz"), tmp_path / "smr-edge.tar.gz"),
+    )
+    home, state = root / "opt/smr-edge", root / "var/lib/smr-edge"
+    monkeypatch.chdir(tmp_path)
+
+    def smr(*arguments):
+        return run(root / "usr/local/bin/smr", *arguments)
+
+    assert install(archive, root).returncode == 0
+    assert list((home / "current/lib").glob("paho"))
+    await control_plant([root / "usr/local/bin/smr"], state, duration_s=5)
+    assert smr("key", "new", "site").returncode == smr("key", "trust", "site.pub").returncode == 0
+    assert "is not signed" in smr("install", packed, "--root", root).stderr
+    assert "is not signed" in install(archive, root).stderr
+
+    sign, upgrade = commands("change-control", "Signed releases")
+    assert smr(*sign).returncode == 0
+    shutil.unpack_archive(packed, "edited")
+    edited = tmp_path / "edited/box"
+    with (edited / "config/controller.yaml").open("a") as file:
+        file.write("controller_id: 7\n")
+    write_sums(edited)
+    assert "has been changed since site signed it" in install(edited, root).stderr
+    assert [path.name[:2] for path in home.glob("releases/*")] == ["1-"]
+    upgraded = smr(*upgrade, "--root", root)
+    assert (upgraded.stderr, (home / "current").resolve().name[:2]) == ("", "2-")
+
+    assert smr("backup", home / "current/config", "--out", "unit.tar.gz").stderr == ""
+    assert smr("restore", "unit.tar.gz", home / "current/config", "--replace").stderr == ""
+    launcher = ["sh", "-c", f'exec "$0" "$@" {home}/current/config', root / "usr/local/bin/smr"]
+    _, status = await control_plant(launcher, state, duration_s=5, target=None)
+    assert "state_lost:journal" in [alarm["name"] for alarm in status["alarms"]]
+    assert install(home / "current", root, "--rollback").stderr == ""  # its bundles are those in service
 
 
 def test_a_damaged_archive_changes_nothing(archive, tmp_path):

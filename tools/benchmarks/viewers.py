@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from smr_edge.api.client import Client
+from smr_edge.api.tokens import read_token, token_path
 from smr_edge.config.controller import load_config
 from smr_edge.config.loading import shipped
 from smr_edge.config.plant import with_url
@@ -115,6 +116,7 @@ async def measure(rounds: int) -> tuple[float, dict[str, Figures]]:
             await box.start()
             await wait_until(box.connected, START_S, lambda: box.doing)
             assert box.client
+            box.client.token = read_token(token_path(box.state_dir, "engineer"))  # one load changes a model
             gc.freeze()  # the simulator's own full collections would be counted against the controller
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as clients:
                 await asyncio.wrap_future(clients.submit(_apply, QUIET, box.client))  # to warm up

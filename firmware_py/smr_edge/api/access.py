@@ -17,7 +17,7 @@ from smr_edge.config.api import ApiConfig, is_loopback
 from smr_edge.config.schema import first_problem
 from smr_edge.core.errors import InputError, OperationError
 
-Need = Literal["nothing", "reading", "token", "operator"]
+Need = Literal["nothing", "reading", "token", "operator", "engineer"]
 Body = TypeVar("Body", bound=BaseModel)
 
 MOST_BODY_BYTES = 4096
@@ -178,8 +178,12 @@ class AccessControl:
         if holder is None:
             known = "this token is not one of this controller's" if _bearer(request) else "a token is needed"
             raise Refusal(401, f"{known}; they are the *.token files in its state folder")
-        if need == "operator" and holder.role != "operator":
+        if need == "operator" and not holder.may_act_as("operator"):
             raise Refusal(403, "a viewer's token cannot command")
+        if need == "engineer" and not holder.may_act_as("engineer"):
+            raise Refusal(
+                403, "this needs an engineer's token: `smr token add NAME --role engineer` makes one"
+            )
         if need != "reading":
             self._commands.check(holder)
 

@@ -14,10 +14,12 @@ from smr_edge.api.trends import ThinnedHistory
 from smr_edge.config.controller import Config
 from smr_edge.config.schema import Schema
 from smr_edge.core.errors import InputError, OperationError
+from smr_edge.journal.events import CHANGE
 from smr_edge.journal.reader import LoggedEvent, read_journal
 
 SPANS_S = (600, 3600, 6 * 3600, 86400, 7 * 86400)
 
+_MOST_DIFFERENCES = 100  # of one change: each viewer fetches the newest events every two seconds
 _REREAD_S = 0.5  # viewers who ask within this time share one reading of the journal
 
 
@@ -94,4 +96,9 @@ class HistoryQueries:
 def _flattened(event: LoggedEvent) -> dict[str, object]:
     """The event with whatever else was stored with it beside its other fields."""
     fields = event._asdict()
-    return fields.pop("details") | fields
+    details = fields.pop("details")
+    if event.kind == CHANGE:
+        changed = details["differences"]
+        left_out = max(len(changed) - _MOST_DIFFERENCES, 0)
+        details = details | {"differences": changed[:_MOST_DIFFERENCES], "more_differences": left_out}
+    return details | fields

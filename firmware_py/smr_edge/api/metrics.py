@@ -1,16 +1,20 @@
 """Prometheus metrics, worked out at each scrape. A value that is not known has no sample."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from smr_edge.api.status import StatusView
+from smr_edge.api.status import StatusView, for_historian
+from smr_edge.config.plant import PlantConfig
 from smr_edge.core.decision import Phase, Priority
 from smr_edge.core.findings import MarginStatus
 from smr_edge.runtime.scan import Runtime
+
+if TYPE_CHECKING:
+    from smr_edge.api.mqtt import Publisher
 
 _QUANTILES = (0.5, 0.99, 0.999)
 
@@ -28,8 +32,8 @@ def _single(name: str, meaning: str, value: float | None) -> Metric:
 
 
 class Metrics:
-    def __init__(self, runtime: Runtime, view: StatusView) -> None:
-        self._runtime, self._view = runtime, view
+    def __init__(self, runtime: Runtime, view: StatusView, publisher: "Publisher | None") -> None:
+        self._runtime, self._view, self._publisher = runtime, view, publisher
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
@@ -42,6 +46,11 @@ class Metrics:
         yield from self._scan(status)
         yield from _supervision(status)
         yield from _margins(status["margins"])
+        yield from _points(status, self._runtime.session.controller.config.plant)
+        if publisher := self._publisher:
+            yield _single("mqtt_connected", "1 while the broker is connected.", publisher.connected)
+            meaning = "The time of the newest sample that the broker has confirmed."
+            yield _single("mqtt_sent_timestamp_seconds", meaning, publisher.sent_unix_s)
 
     def _scan(self, status: dict[str, Any]) -> Iterator[Metric]:
         runtime = self._runtime
@@ -58,8 +67,25 @@ class Metrics:
         yield _single("scanning", "1 while cycles complete.", status["scanning"])
         yield _single("journal_up", "1 while the journal is written.", not runtime.session.journal.failure)
         yield _gauge("link_up", "1 while the device gives fresh readings.", ("device",), status["links"])
-        good = {name: reading["quality"] == "good" for name, reading in status["channels"].items()}
-        yield _gauge("channel_good", "1 while the reading is good.", ("channel",), good)
+        yield _single("cycle_timestamp_seconds", "The box's clock at the latest cycle.", status["unix_s"])
+
+
+def _points(status: dict[str, Any], plant: PlantConfig) -> Iterator[Metric]:
+    readings = {
+        (point.name, point.unit): for_historian(status["channels"][point.name]) for point in plant.channels
+    }
+    for part, meaning in {"value": "A good reading.", "estimate": "Stands in for a failed sensor."}.items():
+        samples = {labels: reading.get(part) for labels, reading in readings.items()}
+        yield _gauge(f"channel_{part}", meaning, ("channel", "unit"), samples)
+    good = {name: reading["quality"] == "good" for (name, _), reading in readings.items()}
+    yield _gauge("channel_good", "1 while the reading is good.", ("channel",), good)
+    qualities = {(name, reading["quality"]): 1 for (name, _), reading in readings.items()}
+    yield _gauge("channel_quality", "1 for the reading's quality.", ("channel", "quality"), qualities)
+    for part, meaning in {"plant": "What the plant follows.", "demand": "What passed the guard."}.items():
+        samples = {
+            (point.name, point.unit): status["setpoints"][point.name][part] for point in plant.setpoints
+        }
+        yield _gauge(f"setpoint_{part}", meaning, ("setpoint", "unit"), samples)
 
 
 def _supervision(status: dict[str, Any]) -> Iterator[Metric]:

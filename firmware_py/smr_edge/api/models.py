@@ -47,8 +47,8 @@ def model_routes(models: FieldModels, scan_loop: ScanLoop, gate: AccessControl) 
 
     return [
         ApiRoute("GET", "/api/models", "reading", status),
-        ApiRoute("POST", "/api/models/install", "operator", install, MOST_BUNDLE_BYTES),
-        ApiRoute("POST", "/api/models/promote", "operator", promote),
-        ApiRoute("POST", "/api/models/rollback", "operator", roll_back),
-        ApiRoute("POST", "/api/models/discard", "operator", discard),
+        ApiRoute("POST", "/api/models/install", "engineer", install, MOST_BUNDLE_BYTES),
+        ApiRoute("POST", "/api/models/promote", "engineer", promote),
+        ApiRoute("POST", "/api/models/rollback", "engineer", roll_back),
+        ApiRoute("POST", "/api/models/discard", "engineer", discard),
     ]

@@ -6,15 +6,16 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from asyncua import Server, ua
 
 from smr_edge.api.listener import Listener
 from smr_edge.api.scada_access import CheckedConnection, ReadOnlyRules, SessionServer
-from smr_edge.api.status import StatusView
+from smr_edge.api.status import SET_ASIDE, StatusView, for_historian
 from smr_edge.api.tokens import Tokens
 from smr_edge.config.api import OpcUa, Tls
+from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError
 from smr_edge.fieldbus.security import make_certificate
 
@@ -27,11 +28,39 @@ _NUMBER = ua.VariantType.Double
 _FLAG = ua.VariantType.Boolean
 _COUNT = ua.VariantType.UInt64
 
+# OPC UA's own words for each quality of a reading. A client shows a value only under Good or Uncertain.
+_CODE_OF_QUALITY = {
+    "good": ua.StatusCodes.Good,
+    "virtual": ua.StatusCodes.UncertainSubstituteValue,
+    SET_ASIDE: ua.StatusCodes.UncertainSensorNotAccurate,
+    "missing": ua.StatusCodes.BadNoCommunication,
+    "stale": ua.StatusCodes.BadNoCommunication,
+    "bad": ua.StatusCodes.BadDeviceFailure,
+    "out_of_range": ua.StatusCodes.BadOutOfRange,
+}
+
 log = logging.getLogger(__name__)
 
 
+class _Reading(NamedTuple):
+    """A value with its OPC UA status code."""
+
+    value: object
+    code: int
+
+
+def _reading(channel: dict[str, Any]) -> _Reading:
+    code = _CODE_OF_QUALITY.get(for_historian(channel)["quality"], ua.StatusCodes.BadSensorFailure)
+    return _Reading(channel.get("estimate", channel["value"]), code)
+
+
 def _points(status: dict[str, Any]) -> Iterator[tuple[str, ua.VariantType, object]]:
-    """Each variable's name, type and value. None is published with a bad status."""
+    """Each variable's name, type, and value or `_Reading`. None is published with a bad status."""
+    for name, channel in status["channels"].items():
+        yield f"Channels.{name}", _NUMBER, _reading(channel)
+    for name, setpoint in status["setpoints"].items():
+        yield f"Setpoints.{name}.Plant", _NUMBER, setpoint["plant"]
+        yield f"Setpoints.{name}.Demand", _NUMBER, setpoint["demand"]
     plan, alarms = status["plan"], status["alarms"]
     yield "Cycle", _COUNT, status["cycle"]
     for name in ("State", "Reason", "Authority", "Condition"):
@@ -54,19 +83,23 @@ def _points(status: dict[str, Any]) -> Iterator[tuple[str, ua.VariantType, objec
         yield f"Margins.{margin['name']}.EstimatedFrom", _TEXT, list(margin["estimated_from"])
 
 
-def _data_value(value: object, kind: ua.VariantType, scanning: bool, stamp: datetime) -> ua.DataValue:
-    if value is not None:
-        return ua.DataValue(ua.Variant(value, kind), ua.StatusCode(), stamp)
-    code = ua.StatusCodes.BadNoData if scanning else ua.StatusCodes.BadOutOfService
-    return ua.DataValue(None, ua.StatusCode(code), stamp)
+def _with_code(value: object, scanning: bool) -> _Reading:
+    if not scanning:
+        return _Reading(None, ua.StatusCodes.BadOutOfService)
+    if isinstance(value, _Reading):
+        return value
+    return _Reading(value, ua.StatusCodes.BadNoData if value is None else ua.StatusCodes.Good)
 
 
 class _StatusServer(Server):
     """Keeps one OPC UA variable for each item of the status."""
 
-    def __init__(self, view: StatusView, tokens: Tokens | None) -> None:
+    def __init__(self, view: StatusView, plant: PlantConfig, tokens: Tokens | None) -> None:
         super().__init__(iserver=SessionServer(tokens))
         self._view = view
+        self._analog: dict[str, Any] = {f"Channels.{point.name}": point for point in plant.channels}
+        for part in ("Plant", "Demand"):
+            self._analog |= {f"Setpoints.{point.name}.{part}": point for point in plant.setpoints}
         self._closing: list[asyncio.Task[Any]] = []
         self._published: dict[str, object] = {}
         self._folders: dict[str, Any] = {}
@@ -127,15 +160,19 @@ class _StatusServer(Server):
 
     async def _publish(self) -> None:
         """Write the variables that have changed. While the scan is stopped, all have a bad status."""
-        status, stamp = self._view.status(), datetime.now(UTC)
+        status, now = self._view.status(), datetime.now(UTC)
+        stamp = datetime.fromtimestamp(status["unix_s"], UTC) if status["scanning"] else now
         for name, kind, value in _points(status):
             node = ua.NodeId(name, self._index)
             if name not in self._published:
                 await self._add(node, kind, isinstance(value, list))
-            value = value if status["scanning"] else None
-            if name not in self._published or self._published[name] != value:
-                self._published[name] = value
-                await self.write_attribute_value(node, _data_value(value, kind, status["scanning"], stamp))
+            reading = _with_code(value, status["scanning"])
+            if self._published.get(name) != reading:
+                self._published[name] = reading
+                variant = None if reading.value is None else ua.Variant(reading.value, kind)
+                await self.write_attribute_value(
+                    node, ua.DataValue(variant, ua.StatusCode(reading.code), stamp, now)
+                )
 
     async def _add(self, node: ua.NodeId, kind: ua.VariantType, is_array: bool) -> None:
         parent, _, leaf = str(node.Identifier).rpartition(".")
@@ -143,6 +180,18 @@ class _StatusServer(Server):
         folder = await self._folder(parent)
         variable = await folder.add_variable(node, ua.QualifiedName(leaf, self._index), first)
         await variable.write_value_rank(ua.ValueRank.OneDimension if is_array else ua.ValueRank.Scalar)
+        if point := self._analog.get(str(node.Identifier)):
+            await self._describe(variable, point.unit, point.low, point.high)
+
+    async def _describe(self, variable: Any, unit: str, low: float, high: float) -> None:
+        """Give a variable the standard properties from which a historian takes its unit and range."""
+        units = ua.EUInformation(UnitId=-1, DisplayName=ua.LocalizedText(unit))  # -1: no UNECE code is given
+        for name, value, kind in (
+            ("EngineeringUnits", units, ua.ObjectIds.EUInformation),
+            ("EURange", ua.Range(low, high), ua.ObjectIds.Range),
+        ):
+            node = ua.NodeId(f"{variable.nodeid.Identifier}.{name}", self._index)
+            await variable.add_property(node, ua.QualifiedName(name, 0), value, datatype=ua.NodeId(kind))
 
     async def _folder(self, name: str) -> Any:
         if name not in self._folders:
@@ -160,13 +209,13 @@ def _report(task: asyncio.Task[None]) -> None:
 
 @asynccontextmanager
 async def publishing(
-    view: StatusView, config: OpcUa, tokens: Tokens, listener: Listener, url: str
+    view: StatusView, plant: PlantConfig, config: OpcUa, tokens: Tokens, listener: Listener, url: str
 ) -> AsyncIterator[None]:
     """Run the server while the context is open.
 
     The standard address space takes seconds to build, so the scan starts without waiting for it.
     """
-    server = _StatusServer(view, tokens if config.security else None)
+    server = _StatusServer(view, plant, tokens if config.security else None)
     await server.secure(config.security)
     task = asyncio.create_task(server.serve(listener, url))
     task.add_done_callback(_report)

@@ -51,9 +51,17 @@ async def serving(
     async with AsyncExitStack() as stack:
         listener = stack.enter_context(closing(Listener(config.host, config.port, config.tls)))
         history = stack.enter_context(closing(HistoryQueries(state_dir, whole)))
+        publisher = None
+        if config.mqtt:
+            from smr_edge.api.mqtt import publishing_journal
+
+            controller_id = runtime.session.controller.controller_id
+            publisher = await stack.enter_async_context(
+                publishing_journal(config.mqtt, state_dir, controller_id)
+            )
         routes = [
             *console_routes(),
-            *Watching(runtime, view, history, Previewer(runtime, scan_loop), description).routes(),
+            *Watching(runtime, view, history, Previewer(runtime, scan_loop), description, publisher).routes(),
             *Commanding(runtime, scan_loop, view, gate).routes(),
             *(model_routes(models, scan_loop, gate) if models else ()),
             *extra,
@@ -76,7 +84,9 @@ async def _start_opcua(stack: AsyncExitStack, runtime: Runtime, config: OpcUa, t
 
     listener = stack.enter_context(closing(Listener(config.host, config.port, idle_s=math.inf)))
     url = f"opc.tcp://{listener.authority}"
-    service = publishing(StatusView(runtime), config, tokens, listener, url)
+    service = publishing(
+        StatusView(runtime), runtime.session.controller.config.plant, config, tokens, listener, url
+    )
     await stack.enter_async_context(on_own_thread(service, "opcua"))
     return url
 

@@ -12,7 +12,10 @@ from smr_edge.core.frame import Quality
 from smr_edge.runtime.scan import Runtime
 from smr_edge.supervision.sequencer import Sequencer
 
-_QUALITIES = {int(quality): quality.name.lower() for quality in Quality}
+QUALITIES = {int(quality): quality.name.lower() for quality in Quality}
+SET_ASIDE = (
+    "set_aside"  # the quality, for a historian, of a sensor that reads well and that a detector blames
+)
 _STALLED_PERIODS = 5
 _STALLED_S = 2.0
 
@@ -30,6 +33,13 @@ def plain(value: Any) -> Any:
 
 def encoded(content: object) -> bytes:
     return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
+def for_historian(reading: dict[str, Any]) -> dict[str, Any]:
+    """One of the status's channels, for those who go by its quality alone."""
+    if reading["quality"] == "good" and reading.get("set_aside"):
+        return {"value": None, "quality": SET_ASIDE}
+    return reading
 
 
 class StatusView:
@@ -150,7 +160,7 @@ def _channels(plant: PlantConfig, decision: Decision | None, scanning: bool) -> 
     for name, value, code in zip(
         plant.channel_index, readings.values.tolist(), readings.quality.tolist(), strict=True
     ):
-        shown = {"value": plain(value) if code == Quality.GOOD else None, "quality": _QUALITIES[code]}
+        shown = {"value": plain(value) if code == Quality.GOOD else None, "quality": QUALITIES[code]}
         channels[name] = shown | {"estimate": plain(value)} if code == Quality.VIRTUAL else shown
     for name in decision.set_aside:
         channels[name]["set_aside"] = True

@@ -6,15 +6,16 @@ import os
 import re
 import secrets
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, cast, get_args
 
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
 
-Role = Literal["viewer", "operator"]
+Role = Literal["viewer", "operator", "engineer"]
+ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that those before it may
 
 _NAME = r"\w[\w.@-]{0,63}"
-_FILE_NAME = re.compile(rf"(?:({_NAME})\.)?(viewer|operator)\.token")
+_FILE_NAME = re.compile(rf"(?:({_NAME})\.)?({'|'.join(ROLES)})\.token")
 _TOKEN = re.compile(rb"[\x21-\x7e]{20,200}")
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,9 @@ class Holder(NamedTuple):
 
     name: str
     role: Role
+
+    def may_act_as(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
 
 
 def token_path(state_dir: Path, role: Role, name: str | None = None) -> Path:
@@ -61,9 +65,7 @@ def token_files(state_dir: Path) -> dict[Path, Holder]:
     """Each token file in the state folder, with the holder that its name gives."""
     matches = {path: _FILE_NAME.fullmatch(path.name) for path in sorted(state_dir.glob("*.token"))}
     return {
-        path: Holder(match[1] or match[2], "operator" if match[2] == "operator" else "viewer")
-        for path, match in matches.items()
-        if match
+        path: Holder(match[1] or match[2], cast(Role, match[2])) for path, match in matches.items() if match
     }
 
 
@@ -85,9 +87,9 @@ class Tokens:
         return self._holders.get(_digest(token))
 
     def refresh(self) -> None:
-        """Create the two standing tokens where they are missing, and read all the files again."""
+        """Create each role's standing token where it is missing, and read all the files again."""
         complaints = set()
-        for role in get_args(Role):
+        for role in ROLES:
             path = token_path(self._state_dir, role)
             try:
                 if not path.exists():
@@ -96,7 +98,8 @@ class Tokens:
                 complaints.add(f"{path} cannot be created: {getattr(error, 'strerror', error)}")
         holders: dict[bytes, Holder] = {}
         # Should one token be in two files, the lesser role is read last and wins.
-        for path, holder in sorted(token_files(self._state_dir).items(), key=lambda item: item[1].role):
+        files = token_files(self._state_dir).items()
+        for path, holder in sorted(files, key=lambda item: -ROLES.index(item[1].role)):
             try:
                 if path.stat().st_mode & 0o007:
                     raise InputError(f"{path}: is open to every user, and ignored; delete it or chmod it 600")

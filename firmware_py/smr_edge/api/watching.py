@@ -17,6 +17,7 @@ from smr_edge.runtime.scan import Runtime
 
 if TYPE_CHECKING:
     from smr_edge.api.metrics import Metrics
+    from smr_edge.api.mqtt import Publisher
 
 _MEDIA = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
@@ -56,9 +57,10 @@ class Watching:
         history: HistoryQueries,
         previewer: Previewer,
         description: object,
+        publisher: "Publisher | None",
     ) -> None:
         self._runtime, self._view, self._history, self._previewer = runtime, view, history, previewer
-        self._description = encoded(description)
+        self._description, self._publisher = encoded(description), publisher
 
     def routes(self) -> list[ApiRoute]:
         handlers = {
@@ -104,7 +106,7 @@ class Watching:
     def _metrics(self) -> "Metrics":
         from smr_edge.api.metrics import Metrics
 
-        return Metrics(self._runtime, self._view)
+        return Metrics(self._runtime, self._view, self._publisher)
 
     async def _scrape(self, _: web.Request) -> web.Response:
         media = "text/plain; version=0.0.4; charset=utf-8"

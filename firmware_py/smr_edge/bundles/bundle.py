@@ -19,6 +19,7 @@ from smr_edge.config.schema import Schema, first_problem
 from smr_edge.core.errors import InputError
 
 MANIFEST = "manifest.json"
+SIGNATURE = "signature.json"
 _ARRAYS = "arrays.npz"
 
 Kind = Literal["classifier", "anomaly", "estimates", "surrogate"]
@@ -113,10 +114,10 @@ def is_bundle(path: Path) -> bool:
 
 
 def bundle_files(folder: Path) -> dict[str, bytes]:
-    """The verified files that make up a bundle, without any report that lies beside them."""
-    return {
-        name: (folder / name).read_bytes() for name in (MANIFEST, *load_bundle(folder).manifest.checksums)
-    }
+    """The verified files that make up a bundle, and its signature, without any report beside them."""
+    signature = [SIGNATURE] if (folder / SIGNATURE).is_file() else []
+    names = (MANIFEST, *load_bundle(folder).manifest.checksums, *signature)
+    return {name: (folder / name).read_bytes() for name in names}
 
 
 def _has_our_manifest(folder: Path) -> bool:
@@ -156,6 +157,7 @@ def save_bundle(bundle: Bundle, folder: Path) -> None:
         if is_bundle(fresh):  # the earlier model may have had networks that this one lacks
             for name in Manifest.model_validate_json((fresh / MANIFEST).read_bytes()).checksums:
                 (fresh / name).unlink(missing_ok=True)
+        (fresh / SIGNATURE).unlink(missing_ok=True)  # it vouched for the earlier model
         for name, content in contents.items():
             (fresh / name).unlink(missing_ok=True)  # it may be a link into another bundle
             (fresh / name).write_bytes(content)

@@ -1,6 +1,7 @@
 """The section of the controller file for its remote interfaces."""
 
 import ipaddress
+import socket
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -51,6 +52,45 @@ class Webhook(Schema):
         return self
 
 
+class Mqtt(Schema):
+    """The broker to which the journal's samples and events are published."""
+
+    url: str
+    topic: str = Field(
+        default_factory=lambda: f"smr-edge/{socket.gethostname()}",
+        max_length=200,
+        pattern=r"^[^$+#/\p{C}][^+#/\p{C}]*(/[^+#/\p{C}]+)*$",
+    )
+    ca_file: RelativePath | None = None  # trusted in place of the system's authorities
+    client: Tls | None = None  # for a broker that knows its clients by their certificates
+    client_id: str | None = Field(None, pattern=r"^[!-~]{1,200}$")  # smr-edge-<controller id> when not given
+    username: str | None = Field(None, pattern=r"^\P{C}{1,200}$")
+    password_file: RelativePath | None = None
+
+    @model_validator(mode="after")
+    def _encrypted_beyond_loopback(self) -> Self:
+        parts = urlsplit(self.url)
+        has_more = "@" in parts.netloc or parts.path.strip("/") or parts.query or parts.fragment
+        if parts.scheme not in ("mqtt", "mqtts") or not parts.hostname or parts.port == 0 or has_more:
+            raise ValueError("url must read mqtts://HOST or mqtts://HOST:PORT")
+        if not (self.encrypted or is_loopback(parts.hostname)):
+            raise ValueError("data leave the box only over TLS: the url must begin with mqtts://")
+        if not self.encrypted and (self.ca_file or self.client):
+            raise ValueError("`ca_file` and `client` need a url that begins with mqtts://")
+        if self.password_file and not self.username:
+            raise ValueError("`password_file` needs a `username`")
+        return self
+
+    @property
+    def encrypted(self) -> bool:
+        return urlsplit(self.url).scheme == "mqtts"
+
+    @property
+    def address(self) -> tuple[str, int]:
+        parts = urlsplit(self.url)
+        return str(parts.hostname), parts.port or (8883 if self.encrypted else 1883)
+
+
 class OpcUa(Schema):
     """A read-only server. With `security` it encrypts, and a client's password is a token."""
 
@@ -60,7 +100,7 @@ class OpcUa(Schema):
 
 
 class ApiConfig(Schema):
-    """The HTTP server, the log, and the optional webhook and OPC UA server."""
+    """The HTTP server, the log, and the optional webhook, MQTT broker and OPC UA server."""
 
     host: Host = "127.0.0.1"
     port: Port = 8160
@@ -69,6 +109,7 @@ class ApiConfig(Schema):
     log_format: Literal["auto", "json", "text"] = "auto"  # auto is text on a terminal
     console: RelativePath | None = None  # the mimic and the first trends; a generic layout without it
     webhook: Webhook | None = None
+    mqtt: Mqtt | None = None
     opcua: OpcUa | None = None
 
     @model_validator(mode="after")

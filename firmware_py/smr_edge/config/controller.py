@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, ValidationInfo, model_validator
@@ -183,6 +184,8 @@ def with_paths(document: object, rename: Callable[[Path], str]) -> Any:
         return {key: with_paths(item, rename) for key, item in document.items()}
     if isinstance(document, list | tuple):
         return [with_paths(item, rename) for item in document]
+    if isinstance(document, ZoneInfo):
+        return document.key
     return rename(document) if isinstance(document, Path) else to_jsonable_python(document)
 
 

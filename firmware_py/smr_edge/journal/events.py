@@ -1,15 +1,19 @@
-"""The events to be stored: those of each decision, and the controller's own start and stop."""
+"""The events to be stored: those of each decision, changes of setup, and the controller's start and stop."""
 
 from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from smr_edge.core.release import this_release
+from smr_edge.journal.changes import summary
 from smr_edge.journal.cycles import Cycle
 from smr_edge.journal.entries import Checkpoint, Entry
+from smr_edge.journal.setup import Setup
 
 # The kind and the two subjects of the events that tell when the controller was running.
 CONTROLLER, STARTED, STOPPED = "controller", "started", "stopped"
+# The kind of the events that tell how the configuration or a model has changed.
+CHANGE = "change"
 
 _MOST_UNWRITTEN = 2000  # while the disk fails; then the oldest gives way
 
@@ -45,9 +49,9 @@ class PreviousRun(NamedTuple):
 class EventQueue:
     """Holds events until they are committed, so that those of a spell with a failing disk are not lost."""
 
-    def __init__(self, previous: PreviousRun | None) -> None:
+    def __init__(self, previous: PreviousRun | None, last_setup: Setup | None) -> None:
         self.unwritten: deque[NewEvent] = deque(maxlen=_MOST_UNWRITTEN)
-        self._previous = previous
+        self._previous, self._setup = previous, last_setup
         self._checkpoint: Checkpoint | None = None
         self._last: Moment | None = None
 
@@ -64,6 +68,8 @@ class EventQueue:
         moment = Moment(decision.time_s, cycle.unix_s, decision.cycle, checkpoint.setup.digest)
         if self._last is None:
             self._add_start(moment, checkpoint.authority)
+        if checkpoint.setup is not self._setup:
+            self._add_change(moment, checkpoint.setup)
         self._last = moment
         for event in decision.events:
             details = event._asdict()
@@ -85,6 +91,14 @@ class EventQueue:
                 "orderly": previous.orderly,
             }
         self.unwritten.append(NewEvent(moment, CONTROLLER, STARTED, message, details))
+
+    def _add_change(self, moment: Moment, setup: Setup) -> None:
+        earlier, self._setup = self._setup, setup
+        if earlier and (changed := setup.differences_from(earlier)):
+            # The configuration is read only at a start, so whatever changes later is a model.
+            subject = "configuration" if self._last is None else "model"
+            details = {"differences": [each._asdict() for each in changed], "previous_setup": earlier.digest}
+            self.unwritten.append(NewEvent(moment, CHANGE, subject, summary(changed), details))
 
     def _add_missing_stop(self, previous: PreviousRun) -> None:
         if previous.orderly is None:

@@ -11,17 +11,19 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from smr_edge.core.errors import OperationError
+from smr_edge.core.errors import InputError, OperationError
 from smr_edge.core.state import Snapshot
 from smr_edge.journal import schema
 from smr_edge.journal.events import CONTROLLER, STOPPED, Moment, PreviousRun
 from smr_edge.journal.reader import Reader
 from smr_edge.journal.salvage import salvage
+from smr_edge.journal.setup import Setup
 from smr_edge.journal.tail import read_tail
 
 # Empty files that vouch for the saved state. A failure deletes them, which works even on a full disk.
 _STATE_IS_CURRENT = "state-is-current"
 _NO_STATE_YET = "no-state-yet"
+_RESTORED = "restored-from-backup"  # there until the restored controller has saved a state of its own
 
 _DAMAGED_PREFIX = "damaged-"
 _LARGEST_REWRITE_BYTES = 512 * 2**20  # new cycles wait in memory meanwhile
@@ -38,6 +40,7 @@ class Found(NamedTuple):
     doubt: str | None = None  # why the saved state may not be the last one
     last_time_s: float | None = None  # of the last recorded cycle
     previous_run: PreviousRun | None = None
+    last_setup: Setup | None = None
     damage: Exception | None = None
 
 
@@ -74,6 +77,10 @@ class StateFolder:
                 (self.path / _NO_STATE_YET).touch()
             return Found()
         found = _read_journal(self.journal) if self.journal.exists() else Found()
+        if (self.path / _RESTORED).exists():
+            # The box that was backed up may still run, so this one draws an id of its own.
+            saved = found.saved and found.saved | {"controller_id": None}
+            return found._replace(saved=saved, doubt="the state was restored from a backup")
         if found.doubt is None:
             if found.saved is None and (is_current or not (self.path / _NO_STATE_YET).exists()):
                 return found._replace(doubt="the saved state is missing")
@@ -83,7 +90,14 @@ class StateFolder:
 
     def mark_state_current(self) -> None:
         (self.path / _STATE_IS_CURRENT).touch()
-        (self.path / _NO_STATE_YET).unlink(missing_ok=True)
+        for name in (_NO_STATE_YET, _RESTORED):
+            (self.path / name).unlink(missing_ok=True)
+
+    def mark_state_restored(self) -> None:
+        """Make the next start doubt the saved state, so that only a person can raise the plant."""
+        (self.path / _RESTORED).touch()
+        self.mark_state_doubtful()
+        os.fsync(self._descriptor)
 
     def mark_state_doubtful(self) -> None:
         for name in (_STATE_IS_CURRENT, _NO_STATE_YET):
@@ -154,6 +168,8 @@ def _read_journal(path: Path) -> Found:
         return _unreadable(error)
     with suppress(*_UNREADABLE), closing(Reader(path)) as reader:
         found = found._replace(previous_run=_previous_run(reader, found.last_time_s))
+    with suppress(InputError, *_UNREADABLE), closing(Reader(path)) as reader:
+        found = found._replace(last_setup=reader.last_setup())
     return found
 
 

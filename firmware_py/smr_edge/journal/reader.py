@@ -1,5 +1,6 @@
 """Reading a journal of any format so far, also while a controller writes it."""
 
+import heapq
 import json
 import logging
 import math
@@ -7,10 +8,11 @@ import re
 import sqlite3
 import tempfile
 import zlib
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -28,6 +30,7 @@ from smr_edge.journal.tail import read_tail
 T = TypeVar("T")
 
 _HISTORY_PAGE_ROWS = 5000
+_EVENT_COLUMNS = ("time_s", "unix_s", "cycle", "kind", "subject", "message", "setup", "id", "details")
 _HAS_ITS_SETUP = "setup IN (SELECT digest FROM setups)"  # false only where damage has cost a configuration
 
 log = logging.getLogger(__name__)
@@ -75,7 +78,7 @@ class Outage(NamedTuple):
 
 
 class HistoryRow(NamedTuple):
-    """One sample of the long history. The last three fields are None in rows of format 1."""
+    """One sample of the long history. The fields after `numbers` have their defaults in format 1."""
 
     time_s: float
     unix_s: float
@@ -86,6 +89,8 @@ class HistoryRow(NamedTuple):
     quality: Codes | None = None  # of each channel, after validation
     setpoints: Floats | None = None  # what passed the guard; in advisory authority, the advice
     authority: Authority | None = None
+    set_aside: tuple[str, ...] = ()  # the sensors that a detector blamed
+    id: int = 0
 
 
 class Reader:
@@ -171,13 +176,19 @@ class Reader:
     def setup(self, digest: str) -> Setup:
         """The configuration and bundles that have this digest."""
         try:
-            ((document, shas),) = self._rows("SELECT document, files FROM setups WHERE digest = ?", [digest])
+            select = self._select("setups", ("document", "files", "others"))
+            ((document, shas, others),) = self._rows(f"{select} WHERE digest = ?", [digest])
             files = {}
             for name, sha in json.loads(shas).items():
                 ((files[name],),) = self._rows("SELECT content FROM files WHERE sha = ?", [sha])
-            return Setup(json.loads(document), files)
+            return Setup(json.loads(document), files, others and json.loads(others))
         except ValueError:
             raise InputError(f"{self.path}: the configuration {digest} is missing or damaged") from None
+
+    def last_setup(self) -> Setup | None:
+        """The configuration and bundles of the newest recorded cycle, or None if there is none."""
+        rows = self._rows(f"SELECT setup FROM blocks WHERE {_HAS_ITS_SETUP} ORDER BY id DESC LIMIT 1")
+        return self.setup(rows[0][0]) if rows else None
 
     def point_names(self, setpoints: bool = True) -> dict[str, list[str]]:
         """For each setup, oldest first, its channels and then its set points."""
@@ -216,8 +227,7 @@ class Reader:
             conditions.append(r"replace(subject || char(10) || message, '_', ' ') LIKE ? ESCAPE '\'")
             literal = re.sub(r"[%\\]", r"\\\g<0>", containing.replace("_", " "))
             values.append(f"%{literal}%")
-        columns = ("time_s", "unix_s", "cycle", "kind", "subject", "message", "setup", "id", "details")
-        query = f"{self._select('events', columns)} WHERE {' AND '.join(conditions)}"
+        query = f"{self._select('events', _EVENT_COLUMNS)} WHERE {' AND '.join(conditions)}"
         rows = self._rows(f"{query} ORDER BY time_s DESC, id DESC LIMIT ?", [*values, last])
         return [_logged_event(row) for row in reversed(rows)]
 
@@ -239,25 +249,53 @@ class Reader:
             f"WHERE time_s BETWEEN ? AND ? AND +{_HAS_ITS_SETUP} ORDER BY time_s LIMIT {_HISTORY_PAGE_ROWS}"
         )
         while rows := self._rows(query, (from_s, to_s)):
-            for time_s, unix_s, setup, state, condition, numbers, quality, setpoints, authority in rows:
-                yield HistoryRow(
-                    time_s,
-                    unix_s,
-                    setup,
-                    state,
-                    condition,
-                    np.frombuffer(numbers, "<f4"),
-                    None if quality is None else np.frombuffer(quality, "u1"),
-                    None if setpoints is None else np.frombuffer(setpoints, "<f4"),
-                    authority,
-                )
+            yield from map(_history_row, rows)
             from_s = math.nextafter(rows[-1][0], math.inf)
+
+    def stored_after(self, event_id: int, history_id: int, limit: int) -> list[LoggedEvent | HistoryRow]:
+        """Up to `limit` of the events and samples after these two, in the order in which they happened."""
+        self.database.execute("BEGIN")  # one view, so that no commit comes between the two queries
+        with self.database:
+            events = self._rows(
+                f"{self._select('events', _EVENT_COLUMNS)} WHERE id > ? ORDER BY id LIMIT ?",
+                (event_id, limit),
+            )
+            select = self._select("history", HistoryRow._fields)
+            samples = self._rows(
+                f"{select} WHERE id > ? AND +{_HAS_ITS_SETUP} ORDER BY id LIMIT ?", (history_id, limit)
+            )
+        merged: Iterable[LoggedEvent | HistoryRow] = heapq.merge(
+            map(_logged_event, events), map(_history_row, samples), key=lambda row: row.time_s
+        )
+        return list(islice(merged, limit))
+
+    def id_reached(
+        self, table: Literal["events", "history"], row_id: int, time_s: float, unix_s: float
+    ) -> int:
+        """`row_id` if that row still has these times, else the last id that surely came before it, or 0.
+
+        Ids are used again after a power cut has taken the newest rows, and in a journal that began anew.
+        """
+        earlier = "id <= ? AND +time_s <= ? AND unix_s <= ?"
+        rows = self._rows(
+            f"SELECT id FROM {table} WHERE {earlier} ORDER BY id DESC LIMIT 1", (row_id, time_s, unix_s)
+        )
+        return rows[0][0] if rows else 0
 
     def time_at(self, unix_s: float) -> float:
         """The controller's time that is nearest to a reading of the box's clock."""
         nearest = self._rows("SELECT time_s, unix_s FROM history ORDER BY abs(unix_s - ?) LIMIT 1", [unix_s])
         time_s, nearest_unix_s = nearest[0] if nearest else (0.0, 0.0)
         return time_s + unix_s - nearest_unix_s
+
+
+def _history_row(row: Sequence[Any]) -> HistoryRow:
+    stored = HistoryRow._make(row)._asdict()
+    for name, dtype in (("numbers", "<f4"), ("quality", "u1"), ("setpoints", "<f4")):
+        if stored[name] is not None:
+            stored[name] = np.frombuffer(stored[name], dtype)
+    stored["set_aside"] = tuple(json.loads(stored["set_aside"])) if stored["set_aside"] else ()
+    return HistoryRow(**stored)
 
 
 def _logged_event(row: Sequence[Any]) -> LoggedEvent:

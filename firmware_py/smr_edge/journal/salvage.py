@@ -64,6 +64,7 @@ def _is_sound(table: str, row: dict[str, Any]) -> bool:
         elif table == "setups":
             json.loads(row["document"])
             json.loads(row["files"])
+            json.loads(row.get("others") or "null")
     except (zlib.error, LookupError, TypeError, ValueError):
         return False
     return True

@@ -38,11 +38,13 @@ CREATE TABLE latest (id INTEGER PRIMARY KEY CHECK (id = 1), state BLOB NOT NULL)
 # No stored row is rewritten: the new columns are NULL in the old rows.
 _FORMAT_1_TO_2 = """
 DROP INDEX IF EXISTS blocks_by_age;
+ALTER TABLE setups ADD COLUMN others TEXT;
 ALTER TABLE blocks ADD COLUMN software TEXT;
 ALTER TABLE events ADD COLUMN details TEXT;
 ALTER TABLE history ADD COLUMN quality BLOB;
 ALTER TABLE history ADD COLUMN setpoints BLOB;
 ALTER TABLE history ADD COLUMN authority TEXT;
+ALTER TABLE history ADD COLUMN set_aside TEXT;
 CREATE TABLE format (version INTEGER NOT NULL);
 INSERT INTO format VALUES (2);
 """

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from smr_edge.bundles.bundle import bundle_files, is_bundle, load_bundle
 from smr_edge.config.controller import Config, with_paths
 from smr_edge.core.errors import InputError
+from smr_edge.journal.changes import Difference, differences
 from smr_edge.stages.registry import stage_classes
 
 # The keys of the controller file that affect a decision.
@@ -32,12 +34,25 @@ def _digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
 
 
+def _other_settings(written: dict[str, Any]) -> dict[str, Any]:
+    """The keys that decide nothing, for the record of changes. Viewers read it, so it holds no secret."""
+    others = with_paths(
+        {key: written[key] for key in written if key not in _DECIDING}, lambda path: path.name
+    )
+    api = others.setdefault("api", {})
+    api.pop("port", None)  # often given on the command line, where `smr check` cannot see it
+    if webhook := api.get("webhook"):
+        webhook["url"] = f"{urlsplit(webhook['url']).hostname} (digest {_digest(webhook['url'])[:6]})"
+    return others
+
+
 @dataclass(frozen=True)
 class Setup:
     """All that a decision depends on besides state and inputs: the configuration and the bundles' files."""
 
     document: dict[str, Any]  # names each bundle as bundles/<its digest>
     files: dict[str, bytes]
+    others: dict[str, Any] | None = None  # the other keys, outside the digest; None in a format 1 journal
 
     @classmethod
     def of(cls, config: Config) -> "Setup":
@@ -53,7 +68,7 @@ class Setup:
 
         written = config.as_written()
         deciding = {key: written[key] for key in _DECIDING if key in written}
-        return cls(with_paths(deciding, stored), files)
+        return cls(with_paths(deciding, stored), files, _other_settings(written))
 
     @cached_property
     def digest(self) -> str:
@@ -84,6 +99,12 @@ class Setup:
     def changed_stages(self, earlier_digests: dict[str, str]) -> list[str]:
         """The stages that are configured otherwise than when they had these digests."""
         return [stage for stage, digest in self.stage_digests.items() if earlier_digests.get(stage) != digest]
+
+    def differences_from(self, earlier: "Setup") -> list[Difference]:
+        """What has changed, as far as both setups are on record."""
+        if earlier.others is None or self.others is None:
+            return differences(earlier.document, self.document)
+        return differences(earlier.document | earlier.others, self.document | self.others)
 
     def unpack_into(self, folder: Path) -> Config:
         """Write the bundles under `folder`, and return the configuration that names them there."""

@@ -158,6 +158,7 @@ class Store:
             "quality": quality.tobytes(),
             "setpoints": np.array(decision.setpoints, "<f4").tobytes(),
             "authority": decision.authority,
+            "set_aside": to_json(decision.set_aside) if decision.set_aside else None,
         }
         self._insert("history", row)
 
@@ -186,6 +187,13 @@ def _add_setup(database: sqlite3.Connection, setup: Setup) -> None:
         "INSERT OR IGNORE INTO files VALUES (?, ?)", [(shas[name], setup.files[name]) for name in shas]
     )
     database.execute(
-        "INSERT OR IGNORE INTO setups VALUES (?, ?, ?, ?)",
-        (setup.digest, json.dumps(setup.document), json.dumps(shas), this_release()),
+        "INSERT INTO setups (digest, document, files, software, others) VALUES (?, ?, ?, ?, ?) "
+        "ON CONFLICT (digest) DO UPDATE SET others = excluded.others",
+        (
+            setup.digest,
+            json.dumps(setup.document),
+            json.dumps(shas),
+            this_release(),
+            json.dumps(setup.others),
+        ),
     )

@@ -40,9 +40,10 @@ class Journal:
         self.saved = found.saved
         self.doubt = found.doubt  # why the saved state may not be the last one
         self.last_time_s = found.last_time_s
+        self.last_setup = found.last_setup
         self.failure: str | None = None  # why nothing is being recorded just now
         self.needs_checkpoint = True  # cycles were lost, so a new block must start
-        self._events = EventQueue(found.previous_run)
+        self._events = EventQueue(found.previous_run, found.last_setup)
         self._store: Store | None = None
         self._is_damaged = self._overflowed = False
         self._state_is_marked = False

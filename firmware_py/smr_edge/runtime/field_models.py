@@ -114,6 +114,8 @@ class FieldModels:
             promotion, controller, setup, shadow = self._required_candidate()
             if shadow.failure:
                 raise OperationError(f"the candidate failed in shadow: {shadow.failure}")
+            model = f"{promotion.slot} {promotion.digest}"  # its key may have been revoked since the install
+            await asyncio.to_thread(self._store.check_signed, self._store.folder / promotion.digest, model)
             if (doubt := shadow.doubt()) and not force:
                 raise OperationError(f"not promoted: {doubt}; wait, or force it")
             promotion = promotion.model_copy(update={"sender": sender, "unix_s": time.time()})
@@ -200,8 +202,10 @@ class FieldModels:
         config = self._keeping_others(slot)
         promotions, complaints = store.usable([p for p in store.promotions if p is not undone], slot, config)
         try:
-            built = self._build(with_bundle(config, slot, store.folder_for(promotions, slot)))
-        except InputError as error:
+            if earlier := store.folder_for(promotions, slot):
+                store.check_signed(earlier, str(earlier))
+            built = self._build(with_bundle(config, slot, earlier))
+        except (InputError, OperationError) as error:
             raise OperationError(
                 f"{slot} {undone.digest} stays in service, as no earlier bundle loads: {error}; "
                 "install a sound copy and promote it"

@@ -13,7 +13,8 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from smr_edge.bundles.bundle import MANIFEST, Bundle, load_bundle
+from smr_edge.bundles.bundle import MANIFEST, Bundle, bundle_files, load_bundle
+from smr_edge.bundles.trust import TrustedKeys
 from smr_edge.config.controller import Config
 from smr_edge.config.schema import Schema
 from smr_edge.core.errors import InputError
@@ -21,6 +22,7 @@ from smr_edge.core.files import replacing
 from smr_edge.journal.setup import Setup
 from smr_edge.stages.pipeline import Pipeline, model_slots
 
+FOLDER_NAME = "models"
 MOST_BUNDLE_BYTES = 16 * 2**20
 _MOST_FILES = 64
 _RECORD = "promoted.json"
@@ -46,6 +48,10 @@ def digest_in(setup: Setup, slot: str) -> str | None:
     return str(named).removeprefix("bundles/") if named else None
 
 
+def _was_in_service(digest: str | None, slot: str, last: Setup | None) -> bool:
+    return last is not None and digest_in(last, slot) == digest
+
+
 def _digest_at(folder: Path) -> str | None:
     try:
         return load_bundle(folder).digest
@@ -62,7 +68,7 @@ def with_bundle(section: Any, slot: str, folder: Path | None) -> Any:
 
 def pack(folder: Path) -> bytes:
     """A bundle as it travels to the box: its files in one uncompressed tar archive."""
-    paths = [folder / name for name in (MANIFEST, *load_bundle(folder).manifest.checksums)]
+    paths = [folder / name for name in bundle_files(folder)]
     if sum(path.stat().st_size + 4096 for path in paths) + tarfile.RECORDSIZE > MOST_BUNDLE_BYTES:
         raise InputError(
             f"{folder}: larger than the {MOST_BUNDLE_BYTES // 2**20} MiB that a controller takes"
@@ -106,13 +112,30 @@ class ModelStore:
     """The folder `models` in the state folder."""
 
     def __init__(self, state_dir: Path, configured: Config) -> None:
-        self.folder = state_dir.absolute() / "models"
+        self.folder = state_dir.absolute() / FOLDER_NAME
         self.configured = configured
         self.promotions: list[Promotion] = []
         self.set_aside: list[str] = []  # why promoted bundles were passed over
+        self._trusted = TrustedKeys(state_dir)
 
-    def take_up(self) -> Config:
-        """The configuration with its promoted bundles. One that no longer loads yields to the last."""
+    def check_signed(self, folder: Path, source: str) -> None:
+        """Raise an OperationError if the box has trusted keys, and none of them signed the bundle."""
+        self._trusted.check(folder / MANIFEST, source)
+
+    def take_up(self, last: Setup | None = None) -> Config:
+        """The configuration to start with. `last` is the setup that ran before.
+
+        Only a bundle that enters service needs a signature. Those of `last` stay without one, so that
+        trusting or revoking a key cannot keep an unmanned box from restarting.
+        """
+        config = self.with_promotions(last)
+        for slot, folder in model_slots(config).items():
+            if folder and not _was_in_service(_digest_at(folder), slot, last):
+                self.check_signed(folder, str(folder))
+        return config
+
+    def with_promotions(self, last: Setup | None) -> Config:
+        """The configuration with its promoted bundles. One that no longer loads yields to the one before."""
         try:
             self.promotions = list(
                 _Record.model_validate_json((self.folder / _RECORD).read_bytes()).promotions
@@ -123,7 +146,7 @@ class ModelStore:
             self.set_aside.append(f"{self.folder / _RECORD} is unreadable, so no promotion is in force")
         config = self._with_stand_ins()
         for slot in dict.fromkeys(promotion.slot for promotion in self.promotions):
-            self.promotions, complaints = self.usable(self.promotions, slot, config)
+            self.promotions, complaints = self.usable(self.promotions, slot, config, last)
             self.set_aside += complaints
         for complaint in self.set_aside:
             log.error("%s", complaint)
@@ -143,25 +166,27 @@ class ModelStore:
         return config
 
     def usable(
-        self, promotions: Sequence[Promotion], slot: str, config: Config
+        self, promotions: Sequence[Promotion], slot: str, config: Config, last: Setup | None = None
     ) -> tuple[list[Promotion], list[str]]:
         """The promotions without the slot's latest ones that do not load in `config`, and why they do not."""
         kept, complaints = list(promotions), []
         for promotion in [promotion for promotion in reversed(promotions) if promotion.slot == slot]:
             try:
-                self._try_out(promotion, config)
+                self._try_out(promotion, config, last)
                 break
             except Exception as error:  # checksums that match do not make the contents a model
                 complaints.append(f"the promoted {slot} {promotion.digest} is not used: {error}")
                 kept.remove(promotion)
         return kept, complaints
 
-    def _try_out(self, promotion: Promotion, config: Config) -> None:
+    def _try_out(self, promotion: Promotion, config: Config, last: Setup | None) -> None:
         folder = self.folder / promotion.digest
         if promotion.slot not in model_slots(config):
             raise InputError("the configuration names no bundle there")
         if load_bundle(folder).digest != promotion.digest:  # no checksum covers the manifest itself
             raise InputError(f"{folder / MANIFEST}: has changed since it was installed")
+        if not _was_in_service(promotion.digest, promotion.slot, last):
+            self.check_signed(folder, str(folder))
         Pipeline(with_bundle(config, promotion.slot, folder))
 
     def folder_for(self, promotions: Sequence[Promotion], slot: str) -> Path | None:
@@ -189,6 +214,7 @@ class ModelStore:
             try:
                 for name, content in _unpack(packed):
                     _write_durably(arrived / name, content)
+                self.check_signed(arrived, "the bundle")  # before anything in it is parsed
                 digest = load_bundle(arrived).digest
             except tarfile.TarError as error:
                 raise InputError(f"the bundle is not an uncompressed tar archive: {error}") from None

@@ -1,6 +1,4 @@
-import datetime
 import errno
-import ipaddress
 import json
 import socket
 import stat
@@ -8,14 +6,12 @@ from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from smr_edge.api import access, endpoint, listener, tokens
 from smr_edge.api.client import Client
 from smr_edge.config.api import ApiConfig, Tls
 from smr_edge.core.errors import InputError, OperationError
+from support.certificates import self_signed
 from support.kiln import kiln_config
 from support.station import kiln_station, until
 
@@ -139,18 +135,6 @@ def test_stalled_clients_are_dropped_before_an_operator_is(kiln, monkeypatch):
         assert [connection.recv(1) for connection in stalled[:12]] == [b""] * 12
 
 
-def _self_signed(folder):
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
-    name, day = x509.Name.from_rfc4514_string("CN=box"), datetime.timedelta(1)
-    addresses = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    certificate = builder.add_extension(addresses, critical=False).sign(key, hashes.SHA256())
-    pem, unencrypted = serialization.Encoding.PEM, serialization.NoEncryption()
-    (folder / "box.crt").write_bytes(certificate.public_bytes(pem))
-    (folder / "box.key").write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, unencrypted))
-    return {"certificate": "box.crt", "key": "box.key"}
-
-
 def test_beyond_loopback_needs_tls_and_a_token_to_read(tmp_path):
     for host in ("0.0.0.0", "::", "192.0.2.1"):
         with pytest.raises(InputError, match="needs `tls`"):
@@ -161,7 +145,7 @@ def test_beyond_loopback_needs_tls_and_a_token_to_read(tmp_path):
     with pytest.raises(InputError, match="https only"):
         Client("http://192.0.2.1:8160", "a token")
 
-    with kiln_station(tmp_path, {"api": {"tls": _self_signed(tmp_path), "token_to_read": True}}) as kiln:
+    with kiln_station(tmp_path, {"api": {"tls": self_signed(tmp_path), "token_to_read": True}}) as kiln:
         url, trusted = kiln.client.url, tmp_path / "box.crt"
         assert url.startswith("https://") and kiln.client.request("hold").accepted
         assert Client(url, kiln.token("viewer"), trusted).status()["state"] == "hold"

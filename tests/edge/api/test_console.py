@@ -7,9 +7,12 @@ from zoneinfo import ZoneInfo
 import pytest
 from selenium.webdriver import Keys
 
+from smr_edge.api.client import Client
 from smr_edge.core.decision import ScheduleRow
 from support import several_days
 from support.browser import chromium
+from support.kiln import kiln_config
+from support.recording import recording
 from support.station import kiln_station, until
 
 INDIA = ZoneInfo("Asia/Kolkata")
@@ -179,6 +182,20 @@ def test_an_alarm_sounds_and_can_be_silenced_bypassed_and_shelved(page, smr, tmp
         smr("token", "revoke", "operator", "--state-dir", kiln.state_dir)
         page.shows("#user", "View only")
         page.shows("#notice", "signed out")
+
+
+def test_a_change_of_configuration_is_listed_key_by_key(page, tmp_path):
+    with recording(kiln_config(tmp_path), tmp_path / "state") as loop:
+        loop.cycle()
+    overrides = {"supervision": {"limits": {"fire": {"max": 190, "message": MARKUP}}}}
+    with kiln_station(tmp_path, overrides, speed=5) as kiln:
+        page.open(Client.local(kiln.state_dir, kiln.token("engineer")).sign_in_link())
+        page.shows("#hold:enabled")
+        page.shows("#events", "Configuration changed")
+        assert page.texts("#events .differences > span")[1:] == [
+            "supervision.limits.fire.max 150 → 190",
+            f"supervision.limits.fire.message not set → {MARKUP}",
+        ]
 
 
 def test_several_days_with_outages_can_be_trended_and_paged_through(page, tmp_path):

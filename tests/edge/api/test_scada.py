@@ -2,18 +2,20 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from asyncua import Client, ua
 from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
 
 from smr_edge.api.endpoint import find_endpoint
-from smr_edge.api.scada import NAMESPACE
+from smr_edge.api.scada import NAMESPACE, _reading
 from smr_edge.api.tokens import create_token, token_path
 from smr_edge.fieldbus.security import make_certificate
 from support.station import kiln_station
 
 WRONG_TOKEN = "x" * 43
+PROPERTIES = ("0:EngineeringUnits", "0:EURange")
 CLOSED = (ua.UaError, ConnectionError)
 
 
@@ -94,6 +96,41 @@ async def subscribe(connected):
     subscription = await connected.create_subscription(50, changes)
     await subscription.subscribe_data_change(node(connected, "Cycle"))
     return subscription, changes
+
+
+async def test_a_channel_has_its_quality_time_and_unit(kiln):
+    before = datetime.now(UTC)
+    kiln.plant.draught = 7.5
+    async with await client(kiln, kiln.token("viewer")) as connected:
+        draught = node(connected, "Channels.draught")
+        await reads(draught, 7.5)
+        good = await draught.read_data_value()
+        assert before - timedelta(seconds=1) < good.SourceTimestamp <= good.ServerTimestamp
+        unit, span = [await (await draught.get_child(name)).read_value() for name in PROPERTIES]
+        assert (unit.DisplayName.Text, span.Low, span.High) == ("%", -10, 200)
+        assert await node(connected, "Setpoints.demand.Plant").read_value() == 20
+
+        kiln.plant.lost = {1}
+        await reads(draught, None)
+        lost = await draught.read_data_value(raise_on_bad_status=False)
+        kiln.plant.lost = set()
+        assert lost.StatusCode.name == "BadDeviceFailure"
+
+
+@pytest.mark.parametrize(
+    ("channel", "value", "code"),
+    [
+        (
+            {"value": None, "quality": "virtual", "estimate": 3.0, "set_aside": True},
+            3.0,
+            "UncertainSubstituteValue",
+        ),
+        ({"value": 4.0, "quality": "good", "set_aside": True}, 4.0, "UncertainSensorNotAccurate"),
+        ({"value": None, "quality": "frozen"}, None, "BadSensorFailure"),
+    ],
+)
+def test_a_doubtful_reading_is_never_good(channel, value, code):
+    assert _reading(channel) == (value, getattr(ua.StatusCodes, code))
 
 
 @pytest.mark.parametrize("password", [None, WRONG_TOKEN])

@@ -1,3 +1,4 @@
+import asyncio
 import dataclasses
 import io
 import json
@@ -8,9 +9,11 @@ from functools import cache
 import numpy as np
 import pytest
 
+from smr_edge.app import assembled
 from smr_edge.bundles.bundle import Input, load_bundle, save_bundle
 from smr_edge.config.controller import load_config
 from smr_edge.config.loading import shipped
+from smr_edge.core.errors import OperationError
 from smr_edge.journal.reader import read_journal
 from smr_edge.runtime.model_store import pack
 from smr_edge.runtime.replay import Comparer, replay
@@ -20,6 +23,7 @@ from smr_training.anomaly.training import AnomalyOptions, train_anomaly
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import ColumnRoles, from_table, split_runs
 from smr_training.classifier.training import train
+from support.manual import follow, work_in
 from support.station import kiln_station, station, until
 
 
@@ -80,7 +84,7 @@ def test_a_model_goes_from_shadow_into_service_survives_a_restart_and_rolls_back
     assert _in_service(kiln) == {"classifier": old} and "ready to promote" in model("status").out
     assert model("promote").status == 0
     assert kiln.journalled("request")[-1][0] == f"model promote classifier {new}"
-    assert kiln.journalled("request")[-1][1] == "accepted from operator at 127.0.0.1: done"
+    assert kiln.journalled("request")[-1][1] == "accepted from engineer at 127.0.0.1: done"
 
     kiln.stop()
     with read_journal(kiln.state_dir) as reader:
@@ -99,6 +103,54 @@ def test_a_model_goes_from_shadow_into_service_survives_a_restart_and_rolls_back
     kiln.stop()
     kiln.start()
     assert _in_service(kiln) == {"classifier": old} and not (kiln.state_dir / "models" / new).exists()
+
+
+def test_only_an_engineer_changes_a_model(kiln, model, tmp_path):
+    operator = ("--token-file", kiln.state_dir / "operator.token")
+    for step in (("install", _saved(tmp_path / "new", seed=7)), ("promote",), ("rollback",), ("discard",)):
+        refused = model(*step, *operator)
+        assert refused.status == 1 and "needs an engineer's token" in refused.err
+    assert "classifier" in model("status", *operator).out and not kiln.journalled("request")
+
+
+def test_a_box_with_a_trusted_key_takes_only_signed_models(kiln, model, smr, tmp_path, monkeypatch):
+    work_in(tmp_path, monkeypatch)
+    old, new = (
+        load_bundle(tmp_path / "old").digest,
+        load_bundle(_saved(tmp_path / "candidate", seed=7)).digest,
+    )
+    assert "runs in shadow" in follow(smr, "change-control", "Signing")[-1].out
+
+    other = _saved(tmp_path / "other", seed=8)
+    assert "is not signed" in model("install", other).err
+    smr("key", "new", "stranger")
+    smr("sign", other, "--key", "stranger.key")
+    assert "is not trusted" in model("install", other).err
+    shutil.copy(tmp_path / "candidate/signature.json", other)
+    assert "has been changed since site signed it" in model("install", other).err
+    assert kiln.journalled("request")[-1][1].startswith("refused from engineer")
+
+    smr("key", "trust", "stranger.pub")
+    smr("key", "revoke", "site")
+    assert "is not trusted" in model("promote", "--force").err
+    smr("key", "trust", "site.pub")
+    assert model("promote", "--force").status == 0
+    assert "is not signed" in model("rollback").err
+    smr("sign", "old", "--key", "site.key")
+    assert model("rollback").status == 0
+    assert kiln.journalled("change") == [
+        ("model", f"classifier: bundles/{old} -> bundles/{new}"),
+        ("model", f"classifier: bundles/{new} -> bundles/{old}"),
+    ]
+
+    # What is in service survives the loss of its key, and what replaces it on the disk does not start.
+    smr("key", "revoke", "site")
+    kiln.stop()
+    kiln.start()
+    kiln.stop()
+    _saved(tmp_path / "old", seed=9)
+    with pytest.raises(OperationError, match="old: is not signed"):
+        asyncio.run(assembled(kiln.config, None, kiln.state_dir).__aenter__())
 
 
 def test_disagreement_is_reported_decides_nothing_and_needs_force(kiln, model, tmp_path):
@@ -140,13 +192,13 @@ def test_a_damaged_or_mismatched_bundle_is_refused_and_the_old_one_runs_on(kiln,
         "does not load": pack(tmp_path / "hollow"),
     }
     for words, packed in uploads.items():
-        code, answer, _ = kiln.fetch("/api/models/install", packed, kiln.token("operator"))
+        code, answer, _ = kiln.fetch("/api/models/install", packed, kiln.token("engineer"))
         assert code == 400 and words in answer["error"]
     assert _in_service(kiln) == before and list((kiln.state_dir / "models").iterdir()) == []
     assert kiln.client.status()["condition"] == "lit" and not kiln.client.status()["alarms"]
     for words, (subject, message) in zip(uploads, kiln.journalled("request"), strict=True):
         assert subject == "model install"
-        assert message.startswith("refused from operator at 127.0.0.1: ") and words in message
+        assert message.startswith("refused from engineer at 127.0.0.1: ") and words in message
 
 
 def test_a_promoted_bundle_that_rots_on_disk_gives_way_to_the_one_before(kiln, model, tmp_path):
@@ -287,7 +339,7 @@ def test_a_first_classifier_can_be_added_and_taken_out_again(model, tmp_path):
     with kiln_station(tmp_path, speed=100) as kiln:
         _promoted(model, tmp_path / "new")
         kiln.status_once(lambda status: status["condition"] == "lit")
-        assert kiln.fetch("/api/models/rollback", b"", kiln.token("operator"))[0] == 200
+        assert kiln.fetch("/api/models/rollback", b"", kiln.token("engineer"))[0] == 200
         kiln.status_once(lambda status: status["condition"] == "not configured")
         kiln.stop()
     with read_journal(kiln.state_dir) as reader:

@@ -1,14 +1,16 @@
 """`smr check`: validate a configuration, connect to its devices, and print every point."""
 
 import math
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from smr_tools.commands._options import ConfigArgument
+from smr_tools.commands._options import DEFAULT_STATE_DIR, ConfigArgument, StateDirOption
 
 if TYPE_CHECKING:
-    from smr_edge.config.api import ApiConfig
+    from smr_edge.config.api import ApiConfig, Mqtt
+    from smr_edge.config.controller import Config
     from smr_edge.fieldbus.survey import DeviceReport
 
 
@@ -17,8 +19,9 @@ def command(
     plant: Annotated[
         list[str] | None, typer.Option(metavar="URL", help="Another address, or NAME=URL for each device.")
     ] = None,
+    state_dir: StateDirOption = DEFAULT_STATE_DIR,
 ) -> None:
-    """Validate, connect and read every point. Writes nothing."""
+    """Validate, show what a restart would change, connect and read every point. Writes nothing."""
     import asyncio
 
     from smr_edge.config.console import load_console
@@ -42,12 +45,55 @@ def command(
         print("It has no handshake, so the controller can only advise.")
     for note in reachability_notes(loaded.graph) if loaded.graph else ():
         print(f"Note: in the graph, {note}")
+    _print_changes(loaded.model_copy(update={"plant": plant_config}), state_dir)
     reports = asyncio.run(survey(plant_config, loaded.period_s))
     for report in reports:
         _print_report(report)
-    if failed := [f"{report.name}: {report.problems[0]}" for report in reports if report.problems]:
+    failed = [f"{report.name}: {report.problems[0]}" for report in reports if report.problems]
+    if loaded.api.mqtt and (problem := _try_broker(loaded.api.mqtt)):
+        failed.append(problem)
+    if failed:
         raise OperationError("; ".join(failed))
     print(f"\nAll {len(plant_config.channels)} channels are good.")
+
+
+def _print_changes(config: "Config", state_dir: Path) -> None:
+    """Compare with what last ran on the state folder, if this plant's controller has run there."""
+    from smr_tools.deploy.next_start import last_setup, next_setup
+
+    try:
+        last = last_setup(state_dir)
+    except PermissionError:
+        print(f"\nThis user may not read {state_dir}, so what a restart would change is not shown.")
+        return
+    changed = None
+    if last is None or last.setting("plant.identity") in (None, config.plant.identity):
+        upcoming = next_setup(config, state_dir, last)
+        changed = upcoming.differences_from(last) if last else None
+    if changed is not None:
+        print(f"\nA restart on {state_dir} will change{':' if changed else ' nothing.'}")
+        for difference in changed:
+            print(f"  {difference}")
+    elif state_dir != DEFAULT_STATE_DIR:
+        print(f"\nThis plant's controller has not run on {state_dir}, so there is nothing to compare with.")
+
+
+def _try_broker(config: "Mqtt") -> str | None:
+    """Log in to the broker and publish nothing. Returns the problem, if there is one."""
+    import secrets
+    from contextlib import closing
+
+    from smr_edge.api.mqtt_connection import Broker, Connection
+    from smr_edge.core.errors import OperationError
+
+    # An id of its own, since a broker drops the earlier client of two with the same.
+    with closing(Connection(Broker(config), f"smr-check-{secrets.token_hex(4)}")) as connection:
+        try:
+            connection.open(announce=False)
+        except OperationError as error:
+            return str(error)
+    print(f"\nThe MQTT broker at {config.url} accepts this box.")
+    return None
 
 
 def _check_secrets(api: "ApiConfig") -> None:

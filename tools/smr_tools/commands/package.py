@@ -23,10 +23,10 @@ def command(
     from smr_edge.controller.controller import Controller
     from smr_edge.core.errors import InputError
     from smr_tools.deploy.archive import build_archive
+    from smr_tools.deploy.packing import check_name
 
     out = out or Path(f"dist/smr-edge-{arch}.tar.gz")
-    if not out.name.endswith(".tar.gz"):
-        raise InputError(f"{out}: the name must end in .tar.gz")
+    check_name(out)
     if source is None and not (_CHECKOUT / "firmware_py").is_dir():
         raise InputError("this smr does not run from a checkout: name one, or a wheel, with --source")
     settings = load_config_without_slips(config)

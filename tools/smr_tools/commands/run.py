@@ -25,7 +25,7 @@ def command(
     import asyncio
 
     from smr_edge import app
-    from smr_edge.config.controller import load_config
+    from smr_edge.config.controller import controller_file, load_config
     from smr_edge.config.plant import with_url
 
     settings = load_config(config)
@@ -33,4 +33,4 @@ def command(
         settings = settings.model_copy(update={"plant": with_url(settings.plant, url)})
     if http_port is not None:
         settings = settings.model_copy(update={"api": settings.api.model_copy(update={"port": http_port})})
-    asyncio.run(app.run(settings, authority, state_dir, speed))
+    asyncio.run(app.run(settings, authority, state_dir, speed, config_file=controller_file(config)))

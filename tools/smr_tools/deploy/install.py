@@ -16,6 +16,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 UNIT = "smr-edge.service"
 SUMS = "SHA256SUMS"
+SIGNATURE = "signature.json"
 
 
 def listed_sums(folder: Path) -> dict[str, str]:
@@ -27,11 +28,14 @@ def listed_sums(folder: Path) -> dict[str, str]:
 def altered(folder: Path, prefix: str = "") -> list[str]:
     """The listed files under `prefix` that are missing or do not match their checksum."""
     sums = {name: digest for name, digest in listed_sums(folder).items() if name.startswith(prefix)}
-    return [name for name, digest in sums.items() if _sha256(folder / name) != digest]
+    return [name for name, digest in sums.items() if sha256(folder / name) != digest]
 
 
-def _sha256(path: Path) -> str | None:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+def sha256(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:  # a backup's journal may be larger than the memory
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class Box:
@@ -47,6 +51,8 @@ class Box:
         """Check this archive, install it as a new release, and switch to it. `config` is keep or replace."""
         if damaged := altered(HERE):
             sys.exit(f"{damaged[0]} does not match its checksum; nothing was changed")
+        if self._trusts_keys() and not (HERE / SIGNATURE).exists():
+            sys.exit("this box has trusted keys, and the archive is not signed; nothing was changed")
         built = json.loads((HERE / "release.json").read_text(encoding="utf-8"))
         here = {"arch": platform.machine(), "python": "{}.{}".format(*sys.version_info)}
         for key, value in here.items():
@@ -78,8 +84,11 @@ class Box:
         for name in (SUMS, "install.py"):
             shutil.copy(HERE / name, release)
         _pip_install(release / "lib")
+        if self._trusts_keys():
+            _check_with(release, "-m", "smr_tools", "verify", HERE, "--state-dir", self.state)
+            self._check_bundles(release)
         period_s = _check_configuration(release)
-        _check_protocols(release)
+        _check_with(release, HERE / "selftest.py")  # a missing library may show only once a link is opened
         launcher = release / "bin/smr"
         launcher.parent.mkdir()
         launcher.write_text(
@@ -98,6 +107,17 @@ class Box:
             unit = unit.replace(f"@{key}@", str(value))
         (release / UNIT).write_text(unit, encoding="utf-8")
 
+    def _trusts_keys(self) -> bool:
+        return any(self.state.glob("trusted-keys/*"))
+
+    def _check_bundles(self, release: Path) -> None:
+        """Stop here if the release would refuse one of its bundles at the start, or cannot check them."""
+        if not (release / "lib/smr_tools/deploy/next_start.py").exists():
+            sys.exit(
+                f"this box has trusted keys, and {release.name} checks no signatures; nothing was changed"
+            )
+        _check_with(release, "-m", "smr_tools.deploy.next_start", release / "config", self.state)
+
     def roll_back(self) -> None:
         """Switch to the release before the current one, if it can read the journal."""
         if not self.previous.exists():
@@ -109,6 +129,8 @@ class Box:
                 "nothing was changed.\nHand over with `smr authority advisory`, stop the service, move "
                 f"{journal}* to another folder, and roll back again"
             )
+        if self._trusts_keys():
+            self._check_bundles(self.previous.resolve())
         self._switch_to(self.previous.resolve())
 
     def _switch_to(self, release: Path) -> None:
@@ -181,9 +203,9 @@ def _run_with(release: Path, *arguments: object) -> subprocess.CompletedProcess[
     return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
-def _check_protocols(release: Path) -> None:
-    """A library that is missing may show only once a connection is opened."""
-    done = _run_with(release, HERE / "selftest.py")
+def _check_with(release: Path, *arguments: object) -> None:
+    """Run a check with a release's libraries, and stop with its message if it fails."""
+    done = _run_with(release, *arguments)
     if done.returncode:
         sys.exit(f"{done.stderr.strip()}\nnothing was changed")
 

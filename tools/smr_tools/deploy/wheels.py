@@ -16,6 +16,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from smr_edge.core.errors import InputError, OperationError
 
+_EXTRA = "mqtt"  # it is small, and a box has no pip with which to add it later
 _GLIBC_MINOR_VERSIONS = range(17, 29)  # glibc 2.28 is Debian 10
 
 
@@ -73,7 +74,7 @@ def download_requirements(wheel: Path, target: Target, pip_options: list[str]) -
     """Put beside `wheel` exactly the wheels that it needs on the target."""
     asked: set[str] = set()
     while True:
-        _pip("download", *pip_options, "--dest", wheel.parent, wheel, *sorted(asked))
+        _pip("download", *pip_options, "--dest", wheel.parent, f"{wheel}[{_EXTRA}]", *sorted(asked))
         needed, missing = _follow_requirements(wheel, target)
         if not missing:
             break
@@ -90,7 +91,7 @@ def _follow_requirements(root: Path, target: Target) -> tuple[set[Path], set[str
     missing: set[str] = set()
     no_extra = ""  # as environment markers spell it
     visited: set[tuple[Path, str]] = set()
-    to_visit = {(root, no_extra)}
+    to_visit = {(root, no_extra), (root, _EXTRA)}
     while to_visit:
         wheel, extra = to_visit.pop()
         visited.add((wheel, extra))

@@ -30,7 +30,7 @@ export const send = (order) => request(order).catch((error) => notify(explained(
 
 /** Only an operator with a live feed can press a command. `data-idle` marks one with nothing to do. */
 export function enableCommands() {
-  const operator = session.role === "operator";
+  const operator = ["operator", "engineer"].includes(session.role);
   for (const button of document.querySelectorAll(".command")) {
     button.disabled = !operator || !session.live || button.hasAttribute("data-idle");
     button.title = operator ? "" : "Sign in with an operator's token to command";

@@ -17,6 +17,7 @@ const FILTERS = {
   Requests: "request",
   Plans: "plan,arrival,dispatch",
   Restarts: "controller",
+  Changes: "change",
 };
 
 function heading(plant, { kind, subject, advised }) {
@@ -34,6 +35,8 @@ function heading(plant, { kind, subject, advised }) {
       return `Arrived at ${about}`;
     case "request":
       return `Request: ${about}`;
+    case "change":
+      return `${words(subject)} changed`;
     default:
       return `${words(kind)} ${about}`;
   }
@@ -45,9 +48,19 @@ function detail(plant, { kind, message }) {
   return kind === "plan" ? text.replace(/, [^,→]+ → /g, " → ") : text;
 }
 
+/** Keys and values stand exactly as they do in the configuration. */
+function differenceList({ differences, more_differences: more }) {
+  const value = (text) => (text == null ? html("i", {}, "not set") : text);
+  const lines = differences.map(({ place, before, after }) =>
+    html("span", {}, html("code", {}, place), " ", value(before), " → ", html("b", {}, value(after))),
+  );
+  const rest = more > 0 && html("span", {}, `and ${more} more, which \`smr changes\` lists`);
+  return html("span", { class: "differences" }, lines, rest);
+}
+
 function row(plant, event) {
   const { unix_s: unixS, kind, subject } = event;
-  const abnormal = ["alarm", "guard", "controller"].includes(kind) || (kind === "state" && FALLBACKS.includes(subject));
+  const abnormal = ["alarm", "guard", "controller", "change"].includes(kind) || (kind === "state" && FALLBACKS.includes(subject));
   const dayAndZone = `${isToday(unixS) ? "" : `${dayOf(unixS)} `}${zoneOf(unixS)}`;
   return html(
     "li",
@@ -57,7 +70,9 @@ function row(plant, event) {
       "p",
       {},
       html("b", { title: subject }, heading(plant, event)),
-      kind !== "arrival" && event.message !== "" && ` · ${detail(plant, event)}`,
+      kind === "change"
+        ? differenceList(event)
+        : kind !== "arrival" && event.message !== "" && ` · ${detail(plant, event)}`,
     ),
   );
 }

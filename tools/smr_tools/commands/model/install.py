@@ -3,13 +3,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from smr_tools.commands._remote import remote
+from smr_tools.commands._remote import remote_as_engineer
 
 if TYPE_CHECKING:
     from smr_edge.api.client import Client
 
 
-@remote
+@remote_as_engineer
 def command(
     client: "Client",
     bundle: Annotated[Path, typer.Argument(help="The folder that a trainer wrote.")],

@@ -2,13 +2,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from smr_tools.commands._remote import remote
+from smr_tools.commands._remote import remote_as_engineer
 
 if TYPE_CHECKING:
     from smr_edge.api.client import Client
 
 
-@remote
+@remote_as_engineer
 def command(
     client: "Client",
     slot: Annotated[str | None, typer.Option(help="That of the last promotion when not given.")] = None,

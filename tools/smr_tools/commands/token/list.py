@@ -8,6 +8,6 @@ def command(state_dir: StateDirOption = DEFAULT_STATE_DIR) -> None:
 
     holders = token_files(state_dir)
     if not holders:
-        raise InputError(f"{state_dir}: shows no tokens; a controller makes two when it first starts")
+        raise InputError(f"{state_dir}: shows no tokens; a controller makes three when it first starts")
     for path, holder in holders.items():
         print(f"{holder.name:<20} {holder.role:<9} {path}")

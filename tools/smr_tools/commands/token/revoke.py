@@ -10,7 +10,7 @@ def command(
     name: Annotated[str, typer.Argument(help="As `smr token list` shows it.")],
     state_dir: StateDirOption = DEFAULT_STATE_DIR,
 ) -> None:
-    """Delete a token. The controller replaces its own two, `operator` and `viewer`, with new ones."""
+    """Delete a token. The controller replaces its own, which are named after the roles, with new ones."""
     from smr_edge.api.tokens import token_files
 
     paths = [path for path, holder in token_files(state_dir).items() if holder.name == name]

@@ -1,0 +1,1 @@
+"""Make signing keys, and choose those that a box trusts."""
