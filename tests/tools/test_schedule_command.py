@@ -61,6 +61,7 @@ def test_points_modes_and_repeats(tmp_path):
         ("time,mw,mode\n2027-05-01 06:00,1,quick\n", "line 2: the mode 'quick'"),
         ("time,mw\n2027-05-01 06:00,1\n2027-05-01 06:00,2\n", "line 3"),
         ("time,power\n2027-05-01 06:00,40\n", "names no unit"),
+        ("time,mw\n46468.25,40\n46468.5,30\n", "give --time-unit"),
         ("mw\n1\n2\n", "needs a column of times"),
     ],
 )

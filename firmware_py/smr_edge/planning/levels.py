@@ -43,6 +43,8 @@ class Levels:
         self.setpoint = plant.setpoints[self.index]
         self._tolerance = SAME_SHARE * (self.setpoint.high - self.setpoint.low)
         self._discrete = [point.name for point in plant.setpoints if point.discrete]
+        self._looked_at: Sequence[float] = []
+        self._is_at_a_level = False
         self.spans: dict[str, Span] = {}
         self.named_points: dict[str, float] = {}  # the operating points at the ends of those edges
         for name, edge in graph.edges_by_id.items():
@@ -130,4 +132,7 @@ class Levels:
 
     def present_level(self, current: Sequence[float]) -> float | None:
         """The level that the set points are at. None if the plant is elsewhere, as when it is shut down."""
-        return current[self.index] if any(self.lies_on(name, current) for name in self.spans) else None
+        if current != self._looked_at:  # the set points seldom change, and this is asked every second
+            self._looked_at = list(current)
+            self._is_at_a_level = any(self.lies_on(name, current) for name in self.spans)
+        return current[self.index] if self._is_at_a_level else None

@@ -14,6 +14,7 @@ _IN_BRACKETS = re.compile(r"[\[(]([^\])]+)[\])]")
 _LEVEL_HEADINGS = ("target", "level")
 _HAS_WORDS = re.compile(r"[A-DF-Za-df-z%]")  # an E may be part of a number
 _UNITS = {"kw": "kW", "mw": "MW", "gw": "GW", "pct": "%", "percent": "%", "%": "%"}
+_LEAST_SPACING_S = 10.0
 _DATES_BEGIN_S = 1e9  # numbers below this are seconds from the schedule's start, and no Unix times
 
 
@@ -47,6 +48,11 @@ def schedule_rows(table: Table, column: str | None = None, unit: str | None = No
             raise InputError(
                 f"{table.place(number)}: this time is given twice; if daylight saving ends there, give --zone"
             )
+        if number and time_s - times_s[number - 1] < _LEAST_SPACING_S:
+            raise InputError(
+                f"{table.place(number)}: is less than {_LEAST_SPACING_S:g} s after the row before; "
+                "if the times are days or hours, give --time-unit"
+            )
         row = ScheduleRow(time_s, target, cast(Mode, mode) or None)
         # The last row is kept, since it shows where the schedule ends.
         if not rows or row[1:] != rows[-1][1:] or number == table.rows - 1:
@@ -68,7 +74,7 @@ def _target_column(table: Table, time_column: str, mode_column: str | None) -> s
 def _targets(table: Table, column: str, unit: str | None) -> list[str | None]:
     """Each row's target as text, or None where there is none."""
     cells = [cell.strip() for cell in table.text(column).tolist()]
-    unit = unit or table.units.get(column) or _unit_in(column)
+    unit = unit or _unit_in(table.units.get(column, "")) or _unit_in(column) or table.units.get(column)
     # A plain number is a level, so megawatts that lack their unit would be taken for per cent.
     if unit is None and column.lower() not in _LEVEL_HEADINGS:
         raise InputError(

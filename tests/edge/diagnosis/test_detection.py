@@ -5,6 +5,7 @@ import pytest
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.findings import Detection, Readings
+from smr_edge.core.frame import Quality
 from smr_edge.diagnosis.detection.detector import Detector
 from support.pipework import CONFIG, FLOW, OUTFLOW, PLANT, RUNNING, SETTINGS, VALVE, frames, healthy
 
@@ -101,3 +102,29 @@ def test_runs_side_by_side_give_the_events_that_they_give_alone():
     for frame in frames(np.stack(runs, axis=-1)):
         together.advance(frame.time_s, frame.values, frame.quality)
     assert [together.anomalies(run) for run in range(3)] == [detect(run)[-1].anomalies for run in runs]
+
+
+def with_balance(**keys):
+    mass = SETTINGS["balances"]["mass"] | keys
+    return DiagnosisConfig.model_validate(SETTINGS | {"balances": {"mass": mass}})
+
+
+@pytest.mark.parametrize(
+    ("virtual_scale", "leak", "seen"), [(None, 3.0, False), (4, 3.0, True), (4, 0.6, False)]
+)
+def test_a_balance_goes_on_through_a_virtual_value_only_with_wider_limits(virtual_scale, leak, seen):
+    values = healthy(200)
+    values[100:, OUTFLOW] -= leak
+    detector = Detector(PLANT, with_balance(virtual_scale=virtual_scale), 1.0)
+    for readings in readings_of(values):
+        readings.quality[FLOW] = Quality.VIRTUAL
+        detection = detector.step(readings)
+    assert bool(detection.anomalies) == seen
+
+
+@pytest.mark.parametrize(("process", "possible"), [("1", True), ("0", False)])
+def test_a_balance_of_two_gauges_says_that_the_process_cannot_be_the_cause(process, possible):
+    values = healthy(200)
+    values[100:, OUTFLOW] -= 0.6
+    (event,) = detect(values, with_balance(process=process))[-1].anomalies
+    assert (event.process_possible, set(event.suspects)) == (possible, {"flow", "outflow"})

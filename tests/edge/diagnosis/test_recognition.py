@@ -168,3 +168,15 @@ def test_long_runs_of_unequal_length_each_get_the_box_answers():
     assert whole["condition"].tolist() == [answer.condition for answer in answers]
     assert whole["unknown"].tolist() == [answer.unknown for answer in answers]
     np.testing.assert_allclose(whole["confidence"], [answer.confidence for answer in answers], atol=1e-4)
+
+
+def test_a_fault_that_several_channels_show_rests_on_none_of_them():
+    answer = stream(run("leak", 99)[0])[-1]
+    assert (answer.condition, answer.rests_on) == ("leak", ())
+
+
+def test_a_fault_that_one_wrong_sensor_brings_about_rests_on_that_sensor():
+    values = run("normal", 99)[0]
+    values[ONSET:, CHANNELS.index("sump")] += 8
+    named = [answer for answer in stream(values) if answer.condition == "leak"]
+    assert named and all("sump" in answer.rests_on for answer in named)
