@@ -68,4 +68,7 @@ async def run(
             await runtime.run()
         last_command = runtime.decision.command if runtime.decision else None
         if last_command and last_command.controller_id:  # a hand-over writes the id 0
-            log.warning("stopped without a hand-over: the plant's watchdog will hold it, then shut it down")
+            unless = "unless the other box takes over, " if runtime.peer.address else ""
+            log.warning(
+                "stopped without a hand-over: %sthe plant's watchdog will hold it, then shut it down", unless
+            )

@@ -83,7 +83,8 @@ class Commanding:
                 reply = await self._scan_loop.run(runtime.submit(asked))
         except TimeoutError:
             raise Refusal(504, "the scan has not answered; the request may still take effect") from None
-        return answer(reply._asdict(), 200 if reply.accepted else 409)
+        content = {name: value for name, value in reply._asdict().items() if value is not None}
+        return answer(content, 200 if reply.accepted else 409)
 
     async def _session(self, request: web.Request) -> web.Response:
         holder = self._gate.holder(request)

@@ -40,14 +40,15 @@ class Previewer:
         if not (decision and frame and supervisor.sequencer):
             raise OperationError("the plant has not been read yet")
         values, in_control = decision.readings.values.tolist(), decision.authority == "autonomous"
-        now = Situation(
-            decision.time_s, 0.0, values, values, frame.readbacks, decision.recognition, in_control
-        )
+        time_s = decision.time_s + self._runtime.session.controller.pair.state.offset_s
+        now = Situation(time_s, 0.0, values, values, frame.readbacks, decision.recognition, in_control)
         return supervisor.sequencer.snapshot(), now, _caution(decision, supervisor.may_increase)
 
 
 def _caution(decision: Decision, may_increase: bool) -> str | None:
     """What would keep the plant from setting out at once, if anything would."""
+    if decision.pair and decision.pair.role == "standby":
+        return "this box is the standby, and takes no requests"
     if decision.state == "shutdown":
         return "a shutdown is latched, and a target is refused until it is reset"
     if decision.authority == "advisory":

@@ -18,6 +18,7 @@ from smr_edge.api.endpoint import ApiEndpoint, published
 from smr_edge.api.history import HistoryQueries
 from smr_edge.api.listener import Listener
 from smr_edge.api.models import model_routes
+from smr_edge.api.peer import dialling, peer_route
 from smr_edge.api.preview import Previewer
 from smr_edge.api.status import StatusView
 from smr_edge.api.threads import ScanLoop, on_own_thread
@@ -64,9 +65,12 @@ async def serving(
             *Watching(runtime, view, history, Previewer(runtime, scan_loop), description, publisher).routes(),
             *Commanding(runtime, scan_loop, view, gate).routes(),
             *(model_routes(models, scan_loop, gate) if models else ()),
+            peer_route(runtime.peer, gate, listener, dials=whole.peer is not None),
             *extra,
         ]
         await stack.enter_async_context(on_own_thread(_http(listener, routes, gate, tokens), "http"))
+        if whole.peer:
+            await stack.enter_async_context(on_own_thread(dialling(runtime.peer, whole.peer), "peer"))
         if config.webhook:
             from smr_edge.api.webhook import notifying
 

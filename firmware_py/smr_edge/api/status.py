@@ -98,6 +98,7 @@ class StatusView:
                 "controller_id": controller.controller_id,
                 "authority": decision.authority if decision else "advisory",
                 "handed_over": runtime.session.handed_over,
+                "pair": decision and decision.pair,
                 "state": decision.state if decision else "starting",
                 "reason": decision.reason if decision else "waiting for the plant",
                 "advised": decision is not None and _is_advice(decision),
@@ -121,6 +122,8 @@ class StatusView:
 
 def _is_advice(decision: Decision) -> bool:
     """Whether the state names an action that the controller is not carrying out."""
+    if decision.pair and decision.pair.peer_writes:  # the state is that of the other box
+        return False
     return decision.authority == "advisory" and decision.state not in ("starting", "steady")
 
 

@@ -61,6 +61,7 @@ def alarm_subjects(config: Config) -> dict[str, set[str]]:
         ("step_failed",): config.graph.edges_by_id if config.graph else [],
         ("wrong_plant",): ["identity"],
         ("other_controller",): ["heartbeat"],
+        ("peer_lost", "peer_differs", "standby_unfit"): ["peer"],
     }
     subjects = {kind: set(names) for kinds, names in named.items() for kind in kinds}
     for _, name, kind in limits_and_symptoms(config):

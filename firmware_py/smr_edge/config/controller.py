@@ -16,6 +16,7 @@ from smr_edge.config.dispatch import DispatchConfig
 from smr_edge.config.graph import GraphConfig
 from smr_edge.config.loading import load_yaml, shipped
 from smr_edge.config.margins import MarginsConfig
+from smr_edge.config.peer import PeerConfig
 from smr_edge.config.plant import PlantConfig
 from smr_edge.config.runtime import JournalConfig, ScheduleEntry
 from smr_edge.config.schema import Name, RelativePath, Schema, first_problem
@@ -64,6 +65,7 @@ class Config(Schema):
     schedule: tuple[ScheduleEntry, ...] = ()
     journal: JournalConfig = Field(default_factory=JournalConfig)
     api: ApiConfig = Field(default_factory=ApiConfig)
+    peer: PeerConfig | None = None  # the other box of a pair
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

@@ -9,12 +9,14 @@ import numpy as np
 from smr_edge.config.controller import Config
 from smr_edge.config.slips import slip_facts, with_slips_mended
 from smr_edge.controller.migrations import STATE_VERSION, migrated
-from smr_edge.controller.output import LONGEST_STEP_PERIODS, Output
+from smr_edge.controller.output import Output
+from smr_edge.controller.pair import Pair
 from smr_edge.core.decision import Authority, Decision, Event, Inputs, Reply, Request
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Findings
 from smr_edge.core.frame import Frame, Quality
 from smr_edge.core.state import Saved, Snapshot, Stateful
+from smr_edge.guard.setpoints import LONGEST_STEP_PERIODS
 from smr_edge.stages.pipeline import Pipeline
 from smr_edge.stages.stage import Move
 from smr_edge.supervision import requests
@@ -32,6 +34,7 @@ class Controller(Stateful):
     pipeline: Annotated[Pipeline, Saved("pipeline")]
     supervisor: Annotated[Supervisor, Saved("supervisor")]
     output: Annotated[Output, Saved("output")]
+    pair: Annotated[Pair, Saved("pair")]
 
     def __init__(self, config: Config, authority: Authority | None = None, controller_id: int = 1) -> None:
         self.config = config  # as the user wrote it
@@ -51,10 +54,11 @@ class Controller(Stateful):
             self.output.permit,
             self.pipeline.forbids,
         )
+        self.pair = Pair(mended, self.authority, self.controller_id, self.supervisor, self.output)
 
     def step(self, frame: Frame, inputs: Inputs = _NO_INPUTS) -> Decision:
         """Run one cycle. It uses no I/O, clock, thread or randomness, so a replay gives the same decision."""
-        supervisor, output = self.supervisor, self.output
+        supervisor, output, pair = self.supervisor, self.output, self.pair
         events: list[Event] = []
         step_s = self._advance_time(frame.time_s)
 
@@ -62,22 +66,32 @@ class Controller(Stateful):
         findings = self.pipeline.step(self._blanked_if_foreign(frame), supervisor.planned)
         facts = [*findings.facts, *inputs.facts, *self._slip_facts]
         # 2. The handshake and the read-backs show who is in control, and where the plant is.
-        now = output.observe(findings, facts, step_s, events)
-        if output.plant_was_moved:
+        pairing = pair.hear(inputs.peer)
+        output.read_handshake(findings.frame, pairing, facts)
+        if pairing:
+            pair.follow(inputs.peer, frame.time_s, events)
+        now = output.observe(findings, facts, step_s, events, pair.state)
+        if pairing:
+            now = pair.take_role(now, facts, events)
+        supervises = not pair.state.following  # otherwise the supervisor is a copy of the peer's
+        if supervises and output.plant_was_moved:
             supervisor.abandon_route()
         # 3. The demand or the schedule may set a target. The consequence table turns the facts into alarms.
-        supervisor.dispatch(facts, findings, inputs.clock_offset_s, now, events)
-        supervisor.weigh(facts, findings, now, events)
+        if supervises:
+            supervisor.dispatch(facts, findings, inputs.clock_offset_s, now, events)
+            supervisor.weigh(facts, findings, now, events)
         # 4. Requests are answered.
         replies = tuple([self._answer(request, now, events) for request in inputs.requests])
         # 5. The supervisor picks a planned move or a fallback, and the guard checks it.
-        allowed = self._guarded_move(findings, now, events)
+        allowed = self._guarded_move(findings, now, events) if supervises else list(now.current)
         setpoints = output.commit(allowed, supervisor.state.phase, now, events)
         reason = supervisor.note_objection(output.objection) if output.objection else supervisor.state.reason
+        command = output.handover.command(setpoints)
+        pair_status = pair.end_cycle(events) if pairing else None
 
         return Decision(
             cycle=self.cycle,
-            time_s=now.time_s,
+            time_s=frame.time_s,
             authority="autonomous" if now.in_control else "advisory",
             state=supervisor.state.phase,
             reason=reason,
@@ -85,12 +99,13 @@ class Controller(Stateful):
             held_by=supervisor.state.held_by,
             findings=findings,
             plan=supervisor.plan,
-            alarms=supervisor.alarms.shown,
+            alarms=pair.alarms(),
             setpoints=setpoints,
-            command=output.handover.command(setpoints),
+            command=command,
             events=tuple(events),
             replies=replies,
             dispatch=supervisor.dispatcher.shown if supervisor.dispatcher else None,
+            pair=pair_status,
         )
 
     def _advance_time(self, time_s: float) -> float:
@@ -112,7 +127,11 @@ class Controller(Stateful):
 
     def _answer(self, request: Request, now: Situation, events: list[Event]) -> Reply:
         """Carry out one request or refuse it, and put that on record."""
-        if request.action in ("autonomous", "advisory"):
+        if refusal := self.pair.refusal(request):
+            reply = refusal
+        elif request.action == "switch_over":
+            reply = self.pair.switch_over()
+        elif request.action in ("autonomous", "advisory"):
             reply = self._select_authority(request.action)
         else:
             reply = requests.handle(self.supervisor, request, now, events)
@@ -125,7 +144,7 @@ class Controller(Stateful):
     def _select_authority(self, asked: Authority) -> Reply:
         if asked == "autonomous" and self.authority == "advisory":
             return Reply(False, "this controller was started in advisory authority, and never writes")
-        self.output.handover.state.handed_over = asked == "advisory"
+        self.output.handover.select(asked)
         next_step = f". {self.supervisor.next_step()}" if asked == "autonomous" else ""
         return Reply(True, f"{asked} authority is selected{next_step}")
 
@@ -176,4 +195,5 @@ class Controller(Stateful):
         """
         self.restore(snapshot, changed_stages)
         self.output.note_restart(unsaved_s)
+        self.pair.note_restart()
         self.supervisor.abandon_route()

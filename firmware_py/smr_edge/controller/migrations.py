@@ -32,6 +32,7 @@ def _from_version_1(old: Snapshot) -> Snapshot:
         "time_s": old["time_s"],
         "pipeline": {"stages": stages, "failures": old["failures"]},
         "supervisor": _supervisor_from_1(old["supervisor"]),
+        "pair": None,
         "output": {
             "handover": {"state": old["handover"]},
             # Nothing recorded who set the target, so the start permit begins where the plant is found.

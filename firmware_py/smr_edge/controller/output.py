@@ -7,14 +7,14 @@ from typing import Annotated
 from smr_edge.config.controller import Config
 from smr_edge.core.decision import Authority, Event, Phase
 from smr_edge.core.findings import Fact, Findings, Readings
-from smr_edge.core.frame import Quality
+from smr_edge.core.frame import Frame, Quality
+from smr_edge.core.peer import PairState
 from smr_edge.core.state import Saved, Stateful
-from smr_edge.guard.handover import Handover
+from smr_edge.guard.handover import Handover, Pairing, claim_time_s
 from smr_edge.guard.permit import StartPermit
-from smr_edge.guard.setpoints import Guard
+from smr_edge.guard.setpoints import LONGEST_STEP_PERIODS, Guard
 from smr_edge.supervision.situation import Situation
 
-LONGEST_STEP_PERIODS = 3  # a late scan does not earn a large move
 _VIRTUAL = int(Quality.VIRTUAL)
 
 
@@ -30,7 +30,7 @@ class Output(Stateful):
     def __init__(self, config: Config, authority: Authority, controller_id: int) -> None:
         plant = config.plant
         timeout_s = max(config.guard.handshake_timeout_s, LONGEST_STEP_PERIODS * config.period_s)
-        self.handover = Handover(plant.identity, controller_id, timeout_s, authority)
+        self.handover = Handover(plant.identity, controller_id, timeout_s, claim_time_s(config), authority)
         self.permit = StartPermit(plant, config.guard, controller_id, config.period_s)
         self.guard = Guard(plant, config.guard)
         self.in_control = False
@@ -41,12 +41,18 @@ class Output(Stateful):
         self._fresh = [(name, plant.channel_index[name]) for name in config.guard.fresh]
         self._virtual_allowed = {plant.channel_index[name] for name in config.supervision.virtual_permissives}
 
-    def observe(self, findings: Findings, facts: list[Fact], step_s: float, events: list[Event]) -> Situation:
-        """Take in the handshake and the read-backs, and add to `facts` what they show."""
-        frame, handover = findings.frame, self.handover
-        facts += handover.observe(frame.handshake, frame.time_s)
+    def read_handshake(self, frame: Frame, pairing: Pairing | None, facts: list[Fact]) -> None:
+        """Find out who has the plant, and add to `facts` what the handshake shows."""
+        facts += self.handover.observe(frame.handshake, frame.time_s, pairing)
         if frame.handshake.clock_stalled:
             facts.append(Fact("clock_stalled", "plant", "the plant's clock has stalled; using the box's"))
+
+    def observe(
+        self, findings: Findings, facts: list[Fact], step_s: float, events: list[Event], pair: PairState
+    ) -> Situation:
+        """Take in the read-backs, and add to `facts` what they show."""
+        frame, handover = findings.frame, self.handover
+        time_s = frame.time_s + pair.offset_s
         if facts and any(fact.kind == "state_lost" for fact in facts):
             self.permit.withdraw("the saved state is in doubt")
         was_in_control, self.in_control = self.in_control, handover.engaged
@@ -54,9 +60,11 @@ class Output(Stateful):
             events.append(_authority_event(self.in_control))
 
         # What someone else has lowered is taken as it reads, and is never written back.
-        lowered = self.permit.observe(frame.readbacks, frame.handshake, handover.state.beat, frame.time_s)
+        lowered = not pair.following and self.permit.observe(
+            frame.readbacks, frame.handshake, handover.state.beat, time_s
+        )
         follows_us = self.in_control and was_in_control and not lowered
-        current = self.guard.track(frame.readbacks, frame.time_s, follows_us)
+        current = self.guard.track(frame.readbacks, time_s, follows_us)
         self.plant_was_moved = (lowered and self._may_write) or self.in_control != was_in_control
 
         values = findings.readings.values.tolist()
@@ -65,7 +73,7 @@ class Output(Stateful):
         if blocker:
             facts += self._stale_inputs(findings.readings, trusted)
         return Situation(
-            frame.time_s,
+            time_s,
             step_s if was_in_control else self._period_s,
             values,
             trusted,

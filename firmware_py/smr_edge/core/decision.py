@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 from smr_edge.core.findings import Detection, Fact, Findings, Margin, Readings, Recognition
 from smr_edge.core.frame import Command
+from smr_edge.core.peer import PairStatus, PeerInput
 
 Authority = Literal["advisory", "autonomous"]
 Mode = Literal["economic", "maneuver", "stable"]
@@ -29,6 +30,7 @@ Action = Literal[
     "unblock",
     "advisory",
     "autonomous",
+    "switch_over",
     "model",  # changes nothing: it puts a change of bundle on record
 ]
 
@@ -58,12 +60,21 @@ class Reply(NamedTuple):
     message: str
 
 
+class Receipt(NamedTuple):
+    """A reply as the runtime passes it on, once the request is stored."""
+
+    accepted: bool
+    message: str
+    on_standby: bool | None = None  # in a pair: whether the other box has the accepted request too
+
+
 class Inputs(NamedTuple):
     """All that reaches a cycle besides its frame. The journal records it, so a replay sees the same."""
 
     requests: tuple[Request, ...] = ()
     facts: tuple[Fact, ...] = ()  # what only the runtime can know, such as a failing disk
     clock_offset_s: float | None = None  # Unix time minus the frame's time, whenever that has changed
+    peer: PeerInput | None = None  # news of the other box of a pair
 
 
 class Alarm(NamedTuple):
@@ -85,7 +96,9 @@ class Alarm(NamedTuple):
 class Event(NamedTuple):
     """Something that changed in this cycle, with its reason."""
 
-    kind: Literal["state", "authority", "request", "plan", "arrival", "alarm", "cleared", "guard", "dispatch"]
+    kind: Literal[
+        "state", "authority", "request", "plan", "arrival", "alarm", "cleared", "guard", "dispatch", "peer"
+    ]
     subject: str  # the new state, the operating point, the alarm's name, and so on
     message: str
     advised: bool = False  # a state or a plan that is only advice, because no set point is being written
@@ -136,6 +149,7 @@ class Decision:
     events: tuple[Event, ...]
     replies: tuple[Reply, ...]  # one for each request of this cycle
     dispatch: Dispatch | None = None  # None without the section `dispatch`
+    pair: PairStatus | None = None  # None for a box that runs alone
 
     @property
     def readings(self) -> Readings:

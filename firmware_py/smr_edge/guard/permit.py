@@ -15,7 +15,9 @@ from smr_edge.config.supervision import GuardConfig
 from smr_edge.core.frame import Handshake
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.guard.handover import BEAT_WRAP
-from smr_edge.guard.setpoints import readback_tolerance
+from smr_edge.guard.setpoints import LONGEST_STEP_PERIODS, readback_tolerance
+
+_WITHOUT_PEERS_STATE = "this controller does not have its peer's latest state"
 
 
 @dataclass
@@ -32,6 +34,8 @@ class PermitState:
     by_person: bool = False  # the present target is a person's, and nothing has happened since to void it
     withdrawn_because: str = "this controller has no record of who left the plant where it is"
     lowered_from: list[float] | None = None  # where the set points were before someone else lowered them
+    unreported_beats: float | None = None  # in a peer's state: how far its heartbeat may have moved on since
+    has_peers_latest: bool = False  # this state is a peer's, and the heartbeat shows that no later one exists
 
 
 class StartPermit(Stateful):
@@ -43,15 +47,18 @@ class StartPermit(Stateful):
         self._plant, self._config = plant, config
         self._id, self._period_s = controller_id, period_s
         self._signs = [point.increase_sign for point in plant.setpoints]
-        self.state = self._unread_state()
+        self.forget()
 
-    def _unread_state(self) -> PermitState:
+    def forget(self) -> None:
+        """Begin again wherever the plant is found."""
         count = len(self._signs)
-        return PermitState([math.nan] * count, [math.nan] * count, [math.nan] * count, [-math.inf] * count)
+        self.state = PermitState(
+            [math.nan] * count, [math.nan] * count, [math.nan] * count, [-math.inf] * count
+        )
 
     def after_restore(self) -> None:
         if len(self.state.ceiling) != len(self._signs):  # set points have been added or removed
-            self.state = self._unread_state()
+            self.forget()
 
     def _is_above(self, index: int, value: float, other: float) -> bool:
         """Whether `value` is higher than `other` by more than rounding. False if either is unknown."""
@@ -110,11 +117,23 @@ class StartPermit(Stateful):
         state = self.state
         before, state.heartbeat = state.heartbeat, [owner, beat]
         unsaved_beats, state.unsaved_beats = state.unsaved_beats, None
-        if before is None or before == state.heartbeat:
+        unreported_beats, state.unreported_beats = state.unreported_beats, None
+        if before is None:
+            return
+        if unreported_beats is not None:
+            missed_beats = (beat - before[1]) % BEAT_WRAP
+            if owner == before[0] and missed_beats <= unreported_beats:
+                state.has_peers_latest = True
+                self._allow_for_reduction(missed_beats * LONGEST_STEP_PERIODS * self._period_s)
+            else:
+                self.withdraw(_WITHOUT_PEERS_STATE)
+            return
+        if before == state.heartbeat:
             return
         is_our_hand_over = owner == 0 and before[0] == self._id and beat == own_beat
         if owner != self._id and not is_our_hand_over:
-            self.withdraw("another controller has been in control")
+            inherited = state.has_peers_latest
+            self.withdraw(_WITHOUT_PEERS_STATE if inherited else "another controller has been in control")
         elif unsaved_beats is not None and (
             before[0] != self._id or (beat - before[1]) % BEAT_WRAP > unsaved_beats
         ):
@@ -137,17 +156,24 @@ class StartPermit(Stateful):
 
     def note_restart(self, unsaved_s: float) -> None:
         """The state may be `unsaved_s` old, and a reduction that was under way went on for that long."""
+        self.state.unsaved_beats = unsaved_s / self._period_s + 1
+        self._allow_for_reduction(unsaved_s)
+
+    def note_inherited(self, unreported_beats: float) -> None:
+        """The state is the peer's. It is the latest if the heartbeat has moved on by no more than this."""
+        self.state.unreported_beats, self.state.has_peers_latest = unreported_beats, False
+
+    def _allow_for_reduction(self, unseen_s: float) -> None:
         state = self.state
-        state.unsaved_beats = unsaved_s / self._period_s + 1
         for index, point in enumerate(self._plant.setpoints):
             was_lowering = state.read_s is not None and state.lowered_s[index] >= state.read_s
             if was_lowering and point.rate_per_s:
-                state.floor[index] -= self._signs[index] * point.rate_per_s * unsaved_s
+                state.floor[index] -= self._signs[index] * point.rate_per_s * unseen_s
 
     def withdraw(self, because: str) -> None:
         """Bring the ceiling down to wherever the next read-backs show the plant to be."""
         state = self.state
-        state.by_person, state.withdrawn_because = False, because
+        state.by_person, state.has_peers_latest, state.withdrawn_because = False, False, because
         state.ceiling = [math.nan] * len(state.ceiling)
 
     def grant(self, setpoints: Mapping[int, float]) -> None:

@@ -14,6 +14,7 @@ from smr_edge.core.state import Saved, Stateful
 
 # A read-back this close, as a share of the range, is the written value as the plant rounds it.
 READBACK_TOLERANCE = 1e-3
+LONGEST_STEP_PERIODS = 3  # a late scan does not earn a large move
 
 
 def readback_tolerance(plant: PlantConfig, index: int, readback: float) -> float:

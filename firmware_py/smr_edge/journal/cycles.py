@@ -14,6 +14,7 @@ from pydantic_core import to_jsonable_python
 from smr_edge.core.decision import Decision, Inputs, Request
 from smr_edge.core.findings import Fact
 from smr_edge.core.frame import Codes, Floats, Frame, Handshake
+from smr_edge.core.peer import peer_input_from
 
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
@@ -166,6 +167,8 @@ def decode(chunks: Iterable[bytes]) -> Iterator[Recorded]:
                     tuple(restored(Fact, item) for item in facts),
                     *_as_tuples(others),
                 )
+                if inputs.peer:
+                    inputs = inputs._replace(peer=peer_input_from(inputs.peer))
             readbacks = tuple(row[_READBACKS:first_setpoint])
             yield Recorded(
                 Frame(row[_TIME], values[index], quality[index, 0], readbacks, _handshake(row[_HANDSHAKE])),

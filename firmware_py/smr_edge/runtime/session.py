@@ -40,7 +40,7 @@ class Session:
         self.setup = Setup.of(config)
         self._doubt = journal.doubt
         self._saved_beat: int | None = None
-        self._schedule = Schedule(config.schedule)
+        self.schedule = Schedule(config.schedule)
         self._stopped_unix_s = -math.inf
         if saved:
             self._take_up(saved)
@@ -64,7 +64,7 @@ class Session:
             changed_stages = self.setup.changed_stages(saved["stage_digests"])
             self.controller.restart(saved["controller"], self._longest_unsaved_s, changed_stages)
             self._saved_beat = self.controller.output.handover.state.beat
-            self._schedule.requested_unix_s = saved["scheduled_unix_s"]
+            self.schedule.requested_unix_s = saved["scheduled_unix_s"]
             self._stopped_unix_s = saved["unix_s"]
         except (InputError, LookupError, TypeError, ValueError) as error:
             self.controller.restore(fresh)
@@ -83,10 +83,15 @@ class Session:
         frame.time_s += self._offset_s
         if self._doubt or journal.failure or self._saved_beat is not None:
             inputs = inputs._replace(facts=(*inputs.facts, *self._storage_facts(frame)))
-        if scheduled := self._schedule.due(unix_s):
+        # A standby leaves the schedule to its peer, and catches up with it if it takes over.
+        place = controller.pair.state
+        is_standby = not place.active and (place.address or inputs.peer)
+        if not is_standby and (scheduled := self.schedule.due(unix_s)):
             inputs = inputs._replace(requests=(*scheduled, *inputs.requests))
 
-        if controller.config.dispatch and self._clock_has_moved(unix_s - frame.time_s):
+        if place.following and self._speed == 1:
+            self._clock_offset_s = None  # the peer's clock counts, until this box goes on by its own
+        elif controller.config.dispatch and self._clock_has_moved(unix_s - frame.time_s):
             self._clock_offset_s = unix_s - frame.time_s
             inputs = inputs._replace(clock_offset_s=self._clock_offset_s)
 
@@ -152,13 +157,13 @@ class Session:
 
     def save(self, unix_s: float) -> None:
         """Queue the state that the next start will take up."""
-        self.handed_over = self.controller.output.handover.state.handed_over
+        self.handed_over = self.controller.output.handover.handed_over
         state = {
             "controller": self.controller.snapshot(),
             "controller_id": self.controller.controller_id,
             "identity": self.controller.config.plant.identity,
             "stage_digests": self.setup.stage_digests,
-            "scheduled_unix_s": self._schedule.requested_unix_s,
+            "scheduled_unix_s": self.schedule.requested_unix_s,
             "unix_s": unix_s,
         }
         self.journal.append(Latest(state))

@@ -60,6 +60,10 @@ class Corroboration(Stateful):
         self._process_kinds = {"accident", "anomaly", *limit_kinds, *symptom_kinds}
         self.state = CorroborationState()
 
+    def after_restore(self) -> None:
+        # The state may be that of a configuration with other channels.
+        self.state.distrusted = [name for name in self.state.distrusted if name in self._channel_index]
+
     def weigh(
         self,
         facts: list[Fact],

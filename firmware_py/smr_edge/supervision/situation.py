@@ -16,3 +16,4 @@ class Situation(NamedTuple):
     in_control: bool
     why_not_writing: str | None = None  # while not in control
     blocker: str | None = None  # the missing reading for which the guard refuses every planned move
+    standby: bool = False  # the other box of a pair has the plant

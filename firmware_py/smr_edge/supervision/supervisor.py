@@ -151,7 +151,7 @@ class Supervisor(Stateful):
             facts += self._run_back_expired()
         if self.sequencer:
             facts += self.sequencer.facts()
-            if self._may_write:
+            if self._may_write and not now.standby:
                 facts += self._waiting_facts(self.sequencer)
         if facts or self.alarms.records:
             unread = self._unread(findings.frame) if self.alarms.records else []

@@ -13,6 +13,7 @@ Lines = Iterator[tuple[str, str]]  # each is a label and its text
 
 # The condition is debounced, so for a while it may be one that the classifier no longer believes.
 _LEAST_CONFIDENCE = 0.5
+_ROLES = {"active": "active", "standby": "the standby", "lost": "LOST"}
 
 
 @remote
@@ -45,6 +46,8 @@ def _summary(status: dict[str, Any]) -> Lines:
     if status["held_by"]:
         yield "hold", f"requested by {status['held_by']}, until `smr resume`"
     yield "authority", _authority(status)
+    if pair := status.get("pair"):
+        yield from _pair(pair, status["controller_id"])
     yield "condition", _condition(status)
     yield "cycle", f"{status['cycle']}, at {utc(status['unix_s'])}" if status["unix_s"] else "0"
     yield "links", ", ".join(f"{name} {'up' if up else 'DOWN'}" for name, up in status["links"].items())
@@ -73,6 +76,16 @@ def _authority(status: dict[str, Any]) -> str:
     if status["authority"] == "autonomous":
         return "autonomous"
     return f"advisory{' (handed over)' if status['handed_over'] else ''}: nothing is written"
+
+
+def _pair(pair: dict[str, Any], own_id: int) -> Lines:
+    shows = "; state, target and alarms are the other box's" if pair["following"] else ""
+    yield "pair", f"this box (controller {own_id}) is {_ROLES[pair['role']]}{shows}"
+    name = "the other box" + (f" (controller {pair['peer_id']})" if pair["peer_id"] else "")
+    unfit = f", but unfit: {'; '.join(pair['peer_unfit'])}" if pair["peer_unfit"] else ""
+    yield "", f"{name} at {pair['peer_address']} is {_ROLES[pair['peer_role']]}{unfit}"
+    owner = f"controller {pair['controlled_by']}" if pair["controlled_by"] else "nobody"
+    yield "", f"the plant last showed {owner} in control"
 
 
 def _condition(status: dict[str, Any]) -> str:
