@@ -19,7 +19,7 @@ from smr_edge.api.listener import Listener
 from smr_edge.api.tokens import read_token
 from smr_edge.config.peer import PeerConfig
 from smr_edge.core.errors import InputError
-from smr_edge.runtime.peer_exchange import PeerExchange
+from smr_edge.runtime.peer_exchange import SILENT, PeerExchange
 
 _PATH = "/api/peer"
 _MOST_MESSAGE_BYTES = 4 * 2**20
@@ -65,7 +65,7 @@ async def _converse(socket: Socket, exchange: PeerExchange, take: Callable[[str]
                 return "the connection has ended"
             take(message.data)
     except TimeoutError:
-        return "it has fallen silent"
+        return SILENT
     except InputError as error:
         farewell = str(error)
         return farewell
@@ -105,13 +105,13 @@ class _Dialler:
         self._tls = trusting(config.ca_file) if config.url.lower().startswith("https") else True
 
     async def keep_dialling(self) -> None:
-        exchange = self._exchange
+        logged = None
         async with aiohttp.ClientSession(trust_env=False, middlewares=(_without_redirects,)) as session:
             while True:
-                failure = await self._call(session)
-                if failure != exchange.failure:
+                failure = self._exchange.failure = await self._call(session)
+                if failure != logged:
                     log.warning("the other box, at %s: %s", self._config.url, failure)
-                exchange.failure = failure
+                logged = failure
                 await asyncio.sleep(_REDIAL_S)
 
     async def _call(self, session: aiohttp.ClientSession) -> str:

@@ -17,7 +17,7 @@ from smr_edge.core.state import Saved, Stateful
 from smr_edge.guard.handover import BEAT_WRAP
 from smr_edge.guard.setpoints import LONGEST_STEP_PERIODS, readback_tolerance
 
-_WITHOUT_PEERS_STATE = "this controller does not have its peer's latest state"
+_ANOTHER_CONTROLLER = "another controller has been in control, and this one does not have its latest state"
 
 
 @dataclass
@@ -126,14 +126,13 @@ class StartPermit(Stateful):
                 state.has_peers_latest = True
                 self._allow_for_reduction(missed_beats * LONGEST_STEP_PERIODS * self._period_s)
             else:
-                self.withdraw(_WITHOUT_PEERS_STATE)
+                self.withdraw(_ANOTHER_CONTROLLER)
             return
         if before == state.heartbeat:
             return
         is_our_hand_over = owner == 0 and before[0] == self._id and beat == own_beat
         if owner != self._id and not is_our_hand_over:
-            inherited = state.has_peers_latest
-            self.withdraw(_WITHOUT_PEERS_STATE if inherited else "another controller has been in control")
+            self.withdraw(_ANOTHER_CONTROLLER)
         elif unsaved_beats is not None and (
             before[0] != self._id or (beat - before[1]) % BEAT_WRAP > unsaved_beats
         ):

@@ -34,6 +34,7 @@ _CONFIRMATION_POLL_S = 0.01
 
 _REPORTS_PER_TIMEOUT = 12  # at least, so that the last one is an input well before a takeover
 _QUIET_REPORT_PERIODS = 2.5
+SILENT = "it has fallen silent"
 _MOST_EVENTS = 64  # kept for the peer's journal until it has them
 
 
@@ -108,7 +109,7 @@ class PeerExchange:
             if last and peer_id != sender_id and now_s - last.at_s < self.silence_s:
                 raise InputError(f"controller {controller.controller_id} is paired with {peer_id} already")
             self._received = _Received(message, now_s)
-            self.address = self.address or address
+            self.address, self.failure = self.address or address, SILENT
 
     def inputs(self) -> tuple[PeerInput | None, tuple[Fact, ...]]:
         """This cycle's news of the peer, if there is any, and the facts that hold about it."""

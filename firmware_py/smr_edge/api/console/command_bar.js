@@ -15,6 +15,8 @@ const NOT_WRITING =
 const HAND_OVER =
   "The controller stops writing, and disarms the plant's watchdog. It will no longer hold, run back or shut down the plant.";
 const TAKE_CONTROL = "The controller starts writing set points again, from the plant's present ones.";
+const onStandby = (pair) =>
+  `This box is the standby, so it will refuse this. Use the console of the other box, at ${pair.peer_address}.`;
 
 function confirmAction(action, verb, meaning, warning = "") {
   const content = [html("p", {}, meaning), html("p", { class: "problem" }, warning)];
@@ -22,7 +24,8 @@ function confirmAction(action, verb, meaning, warning = "") {
 }
 
 function confirmShutdown(status) {
-  if (status.authority === "autonomous") confirmAction("shutdown", "Shut down", SHUTDOWN);
+  if (status.pair?.role === "standby") confirmAction("shutdown", "Shut down", SHUTDOWN, onStandby(status.pair));
+  else if (status.authority === "autonomous") confirmAction("shutdown", "Shut down", SHUTDOWN);
   else confirmAction("shutdown", "Shut down", ADVISED_SHUTDOWN, NOT_WRITING);
 }
 

@@ -16,6 +16,7 @@ const FILTERS = {
   States: "state,authority,guard",
   Requests: "request",
   Plans: "plan,arrival,dispatch",
+  Pair: "peer",
   Restarts: "controller",
   Changes: "change",
 };
@@ -33,6 +34,8 @@ function heading(plant, { kind, subject, advised }) {
       return `${advised ? "Advised plan" : "Plan"} for ${about}`;
     case "arrival":
       return `Arrived at ${about}`;
+    case "peer": // a change of this box's role, or an event of the other box
+      return `${["active", "standby", "following"].includes(subject) ? "Pair" : "Other box"}: ${about}`;
     case "request":
       return `Request: ${about}`;
     case "change":

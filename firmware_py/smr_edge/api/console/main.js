@@ -12,6 +12,7 @@ import { duration } from "./format.js";
 import { graphPanel } from "./graph.js";
 import { horn } from "./horn.js";
 import { marginList } from "./margins.js";
+import { pairPanel, withPairsAuthority } from "./pair.js";
 import { plantPanel } from "./plant.js";
 import { summary } from "./summary.js";
 import { trendPanel } from "./trends.js";
@@ -32,8 +33,9 @@ let asked = false;
 
 function build(plant) {
   const trends = trendPanel(plant);
-  panels = [summary, commandBar, alarmList, marginList, dispatchPanel, graphPanel].map((panel) => panel(plant));
-  panels.push(plantPanel(plant, trends.add), trends.update);
+  panels = [summary, pairPanel, commandBar, marginList, dispatchPanel].map((panel) => panel(plant));
+  panels.push(...[alarmList(plant), graphPanel(plant), plantPanel(plant, trends.add)].map(withPairsAuthority));
+  panels.push(trends.update);
   audible = horn(plant);
   eventLog(plant);
   for (const path of plant.scripts) import(`..${path}`).then((extra) => extra.start(plant));

@@ -8,15 +8,16 @@ const STATE_MARKS = { hold: "low", run_back: "medium", shutdown: "high" };
 // The condition is debounced, so for a while it may be one that the classifier no longer believes.
 const LEAST_CONFIDENCE = 0.5;
 
-function put(id, text, detail = "", mark = "") {
+export function put(id, text, detail = "", mark = "") {
   byId(id).className = mark;
   byId(id).lastElementChild.replaceChildren(text, detail && " ", html("small", {}, detail));
 }
 
 const counted = (count, what) => count > 0 && `${count} ${what}`;
 
-function showAuthority(plant, { authority, handed_over: handedOver }) {
+function showAuthority(plant, { authority, handed_over: handedOver, pair }) {
   if (authority === "autonomous") return put("authority", "Autonomous");
+  if (pair?.peer_writes) return put("authority", "Autonomous", "on the other box");
   put("authority", "Advisory", handedOver ? "handed over, writes nothing" : "writes nothing", plant.may_write ? "low" : "");
 }
 

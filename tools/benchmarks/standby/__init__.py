@@ -1,0 +1,1 @@
+"""Two boxes on one plant, killed and parted at random moments."""
