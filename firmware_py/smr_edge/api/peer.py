@@ -9,15 +9,20 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from typing import Literal
+from urllib.parse import urlsplit
 
 import aiohttp
 from aiohttp import web
+from pydantic import ConfigDict
 
-from smr_edge.api.access import AccessControl, ApiRoute
+from smr_edge.api.access import AccessControl, ApiRoute, query_of
 from smr_edge.api.client import trusting
 from smr_edge.api.listener import Listener
 from smr_edge.api.tokens import read_token
+from smr_edge.config.api import Port
 from smr_edge.config.peer import PeerConfig
+from smr_edge.config.schema import Schema
 from smr_edge.core.errors import InputError
 from smr_edge.runtime.peer_exchange import SILENT, PeerExchange
 
@@ -76,19 +81,34 @@ async def _converse(socket: Socket, exchange: PeerExchange, take: Callable[[str]
                 await socket.close(message=farewell.encode("ascii", "replace")[:_LONGEST_CLOSE_REASON])
 
 
+class _Caller(Schema):
+    """Where the box that dials has its own console, which is where the other may have to send people."""
+
+    model_config = ConfigDict(extra="ignore")  # a later release may say more
+
+    scheme: Literal["http", "https"]
+    port: Port
+
+
+def _callers_console(request: web.Request) -> str:
+    caller, host = query_of(request, _Caller), str(request.remote)
+    return f"{caller.scheme}://{f'[{host}]' if ':' in host else host}:{caller.port}"
+
+
 def peer_route(exchange: PeerExchange, gate: AccessControl, listener: Listener, dials: bool) -> ApiRoute:
     """The route that the other box dials. It hands this box a state, so it needs an operator's token."""
 
     async def answer_peer(request: web.Request) -> web.StreamResponse:
         socket = web.WebSocketResponse(max_msg_size=_MOST_MESSAGE_BYTES, compress=False)
         descriptor = request.get_extra_info("socket").fileno()
+        address = _callers_console(request)
         await socket.prepare(request)
 
         def take(text: str) -> None:
             if gate.holder(request) is None:
                 raise InputError("the token has been revoked")
             listener.touch(descriptor)
-            exchange.receive(text, str(request.remote))
+            exchange.receive(text, address)
 
         failure = await _converse(socket, exchange, take)
         if not dials:  # otherwise the attempts to dial tell more
@@ -99,8 +119,10 @@ def peer_route(exchange: PeerExchange, gate: AccessControl, listener: Listener, 
 
 
 class _Dialler:
-    def __init__(self, exchange: PeerExchange, config: PeerConfig) -> None:
+    def __init__(self, exchange: PeerExchange, config: PeerConfig, own_url: str) -> None:
         self._exchange, self._config = exchange, config
+        own = urlsplit(own_url)
+        self._caller = {"scheme": own.scheme, "port": str(own.port)}
         read_token(config.token_file)  # so that a wrong file stops the start
         self._tls = trusting(config.ca_file) if config.url.lower().startswith("https") else True
 
@@ -125,6 +147,7 @@ class _Dialler:
             async with asyncio.timeout(exchange.silence_s):
                 socket = await session.ws_connect(
                     url.rstrip("/") + _PATH,
+                    params=self._caller,
                     headers={"Authorization": f"Bearer {token}"},
                     ssl=self._tls,
                     max_msg_size=_MOST_MESSAGE_BYTES,
@@ -150,9 +173,9 @@ async def _without_redirects(
 
 
 @asynccontextmanager
-async def dialling(exchange: PeerExchange, config: PeerConfig) -> AsyncIterator[None]:
+async def dialling(exchange: PeerExchange, config: PeerConfig, own_url: str) -> AsyncIterator[None]:
     """Keep a connection to the configured peer open."""
-    task = asyncio.create_task(_Dialler(exchange, config).keep_dialling())
+    task = asyncio.create_task(_Dialler(exchange, config, own_url).keep_dialling())
     try:
         yield
     finally:

@@ -69,14 +69,14 @@ async def serving(
             *extra,
         ]
         await stack.enter_async_context(on_own_thread(_http(listener, routes, gate, tokens), "http"))
-        if whole.peer:
-            await stack.enter_async_context(on_own_thread(dialling(runtime.peer, whole.peer), "peer"))
         if config.webhook:
             from smr_edge.api.webhook import notifying
 
             await stack.enter_async_context(on_own_thread(notifying(runtime, config.webhook), "webhook"))
         opcua_url = await _start_opcua(stack, runtime, config.opcua, tokens) if config.opcua else None
         url = f"{'https' if config.tls else 'http'}://{listener.authority}"
+        if whole.peer:
+            await stack.enter_async_context(on_own_thread(dialling(runtime.peer, whole.peer, url), "peer"))
         certificate = str(config.tls.certificate.absolute()) if config.tls else None
         stack.enter_context(published(ApiEndpoint(url, certificate, opcua_url), state_dir))
         log.info("the console is at %s/ (`smr console` signs in)", url, extra={"fields": {"url": url}})

@@ -389,7 +389,7 @@ class PairedBoxes(RuleBasedStateMachine, Pair):
         self.blind, self.partitioned = set(), False
         for box_id in {1, 2} - self.boxes.keys():
             self.start(box_id, self.states.get(box_id))
-        self.wait(10)
+        self.wait(13)
         assert sorted(box.last.pair[:2] for box in self.boxes.values()) == [
             ("active", False),
             ("standby", True),

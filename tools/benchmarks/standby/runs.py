@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, get_args
 
-from benchmarks.standby.heater import RAMP_PER_S
+from benchmarks.standby.heater import RAMP_PER_S, Heater, heater_config
 from benchmarks.standby.site import running_site
 from benchmarks.standby.trials import Kind, Trial
 from smr_edge.core.errors import OperationError
@@ -26,9 +26,10 @@ Batch = dict[str, Any]
 
 
 async def _trials(protocol: str, numbers: range, folder: Path) -> list[dict[str, Any]]:
-    async with running_site(protocol, PERIOD_S, folder / protocol) as site:
+    heater = Heater()
+    async with running_site(heater, heater_config(PERIOD_S), protocol, folder / protocol) as site:
         return [
-            asdict(await Trial(site, protocol, kind, number).run())
+            asdict(await Trial(site, heater, protocol, kind, number).run())
             for number in numbers
             for kind in get_args(Kind)
         ]

@@ -1,4 +1,4 @@
-"""A served heater, two `smr run` processes, and a relay in front of each for its peer to dial."""
+"""A served plant, two `smr run` processes, and a relay in front of each for its peer to dial."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from benchmarks.relay import Relay
-from benchmarks.standby.heater import Heater, heater_config
 from smr_edge.api.tokens import create_token, token_path
-from smr_edge.config.controller import write_config
+from smr_edge.config.controller import Config, write_config
+from smr_sim.servers.image import ServedPlant
 from smr_sim.servers.server import PlantServer
 from smr_tools.rig.boxes import START_S, OwnBox, wait_until
 
@@ -20,7 +20,6 @@ _POLL_S = 0.15
 
 @dataclass
 class Site:
-    heater: Heater
     boxes: list[OwnBox]
     relays: list[Relay]
 
@@ -53,9 +52,11 @@ def _port_of(boxes: list[OwnBox], index: int) -> int | None:
 
 
 @asynccontextmanager
-async def running_site(protocol: str, period_s: float, folder: Path) -> AsyncIterator[Site]:
+async def running_site(
+    plant: ServedPlant, config: Config, protocol: str, folder: Path
+) -> AsyncIterator[Site]:
     """The plant runs in real time. The boxes, whose files are under `folder`, have yet to be started."""
-    config, heater, config_file = heater_config(period_s), Heater(), folder / "controller.yaml"
+    config_file = folder / "controller.yaml"
     homes = [folder / "a", folder / "b"]
     tokens = [token_path(home / "state", "operator", "peer") for home in homes]
     for token in tokens:
@@ -65,7 +66,7 @@ async def running_site(protocol: str, period_s: float, folder: Path) -> AsyncIte
     ports = {name: 0 if protocol == name else None for name in ("modbus", "opcua")}
     async with AsyncExitStack() as stack:
         server = PlantServer(
-            heater, config.plant, period_s, modbus_port=ports["modbus"], opcua_port=ports["opcua"]
+            plant, config.plant, config.period_s, modbus_port=ports["modbus"], opcua_port=ports["opcua"]
         )
         await stack.enter_async_context(server)
         stack.callback(asyncio.create_task(server.run()).cancel)
@@ -83,4 +84,4 @@ async def running_site(protocol: str, period_s: float, folder: Path) -> AsyncIte
             words = [word for option in options.items() for word in option]
             boxes.append(OwnBox(home, ["smr_tools", "run", config_file, *words]))
             stack.push_async_callback(boxes[-1].stop)
-        yield Site(heater, boxes, relays)
+        yield Site(boxes, relays)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Literal
 
-from benchmarks.standby.heater import LEVELS, SPARE_EDGE
+from benchmarks.standby.heater import LEVELS, SPARE_EDGE, Heater
 from benchmarks.standby.site import Site
+from smr_edge.core.decision import Request
 from smr_edge.core.errors import OperationError
 from smr_tools.rig.boxes import OwnBox, wait_until
 
@@ -34,7 +35,7 @@ class Outcome:
     longest_silence_s: float = 0.0  # between two heartbeats
     takeover_s: float | None = None  # from the kill to the other box's first set points
     first_change: float | None = None  # of the set point, in that write
-    must_stay_down: bool = False  # rule 3 was put to the test: a local reduction, or a stale standby
+    must_stay_down: bool = False  # its target lay above a plant that only a person may raise
     unasked_rises: int = 0
     move_finished: bool | None = None  # None if no move was to be finished
 
@@ -51,8 +52,8 @@ def _settings_in(status: dict[str, Any]) -> dict[str, object]:
 class Trial:
     """Each is drawn from its own seed, so a run that is resumed makes the same choices."""
 
-    def __init__(self, site: Site, protocol: str, kind: Kind, number: int) -> None:
-        self._site, self._heater = site, site.heater
+    def __init__(self, site: Site, heater: Heater, protocol: str, kind: Kind, number: int) -> None:
+        self._site, self._heater = site, heater
         self._random = random.Random(f"{protocol} {kind} {number}")
         self._outcome = Outcome(protocol, kind, number)
         self._possible: dict[str, list[object]] = {}  # for each setting, the values that the replies allow
@@ -121,9 +122,8 @@ class Trial:
         await asyncio.sleep(self._random.uniform(0.2, 2.0))
         if self._random.random() < 0.4 and heater.demand - LEVELS["low"] > _LEAST_LOWERING:
             heater.lower_locally(LEVELS["low"])
-            outcome.must_stay_down = True
         elif stale:
-            heater.allowed, outcome.must_stay_down = heater.demand, True
+            heater.allowed = heater.demand
 
         async def has_taken_over() -> bool:
             return heater.writes[-1].controller_id != dead_id and heater.writes[-1].change is not None
@@ -139,11 +139,12 @@ class Trial:
         await returning
 
     async def _watch_move(self, box: OwnBox) -> None:
-        """Let the move end. Where rule 3 forbids it, leave time for a rise that must not come."""
+        """Let the move end. Where a rise is forbidden, leave time for one to show."""
         if box.status["held_by"]:
-            await self._request_resume(box)
+            await box.ask(Request("resume"))
         goal = LEVELS[box.status["plan"]["target"]]
-        if self._outcome.must_stay_down:
+        if goal > self._heater.allowed + 1e-3:
+            self._outcome.must_stay_down = True
             await asyncio.sleep(2.0)
         elif goal != self._heater.demand:
 
@@ -154,10 +155,6 @@ class Trial:
             with suppress(OperationError):
                 await wait_until(has_arrived, _GIVE_UP_S, lambda: "the move is not finished")
                 self._outcome.move_finished = True
-
-    async def _request_resume(self, box: OwnBox) -> None:
-        assert box.client
-        await asyncio.to_thread(box.client.request, "resume")
 
     async def _partition(self, active: OwnBox, standby: OwnBox, requesting: asyncio.Task[None]) -> None:
         """Cut both boxes off from each other. Most cuts are mended; in the others the active box dies."""

@@ -150,13 +150,14 @@ class OwnBox(Box):
 async def own_box(
     config: Config, authority: Authority, speed: float, fault_panel: bool = False
 ) -> AsyncIterator[OwnBox]:
-    """Not yet started. It sends no webhook and follows no schedule, whatever `config` says."""
+    """Not yet started. It has no webhook, schedule or peer, whatever `config` says."""
     with TemporaryDirectory(prefix="smr-rig-") as name:
         path, state_dir = Path(name, "controller.yaml"), Path(name, "state")
         changes = {
             "authority": authority,
             "api": ApiConfig(port=0, console=config.api.console),
             "schedule": (),
+            "peer": None,
         }
         write_config(config.model_copy(update=changes), path)
         arguments: list[object] = ["smr_tools", "run", path, "--state-dir", state_dir, "--speed", speed]
