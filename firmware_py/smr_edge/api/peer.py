@@ -118,12 +118,21 @@ def peer_route(exchange: PeerExchange, gate: AccessControl, listener: Listener, 
     return ApiRoute("GET", _PATH, "operator", answer_peer)
 
 
+def check_peer_files(config: PeerConfig) -> None:
+    """Raise an InputError or an OSError if the token or the certificate to trust cannot be used."""
+    read_token(config.token_file)
+    if config.ca_file:
+        trusting(config.ca_file)
+
+
 class _Dialler:
+    """Calls the peer, again and again, and notes why each connection ended."""
+
     def __init__(self, exchange: PeerExchange, config: PeerConfig, own_url: str) -> None:
         self._exchange, self._config = exchange, config
         own = urlsplit(own_url)
         self._caller = {"scheme": own.scheme, "port": str(own.port)}
-        read_token(config.token_file)  # so that a wrong file stops the start
+        check_peer_files(config)
         self._tls = trusting(config.ca_file) if config.url.lower().startswith("https") else True
 
     async def keep_dialling(self) -> None:

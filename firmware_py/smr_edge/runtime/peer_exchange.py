@@ -35,11 +35,13 @@ _CONFIRMATION_POLL_S = 0.01
 _REPORTS_PER_TIMEOUT = 12  # at least, so that the last one is an input well before a takeover
 _QUIET_REPORT_PERIODS = 2.5
 SILENT = "it has fallen silent"
+_USUAL_MESSAGE_BYTES = 10_000  # a larger state, as with a long schedule, is journalled that much less often
 _MOST_EVENTS = 64  # kept for the peer's journal until it has them
 
 
 class _Received(NamedTuple):
     message: PeerMessage
+    size_bytes: int
     at_s: float  # on the monotonic clock
 
 
@@ -108,7 +110,7 @@ class PeerExchange:
             peer_id = last.message.report.controller_id if last else sender_id
             if last and peer_id != sender_id and now_s - last.at_s < self.silence_s:
                 raise InputError(f"controller {controller.controller_id} is paired with {peer_id} already")
-            self._received = _Received(message, now_s)
+            self._received = _Received(message, len(text), now_s)
             self.address, self.failure = self.address or address, SILENT
 
     def inputs(self) -> tuple[PeerInput | None, tuple[Fact, ...]]:
@@ -121,7 +123,7 @@ class PeerExchange:
         news = None
         if received and not lost and (self._lost or self._is_due(received, now_s)):
             news = PeerInput(self.address, report=received.message.report)
-            self._passed_on = _Received(received.message, now_s)
+            self._passed_on = received._replace(at_s=now_s)
         elif lost != self._lost:
             news = PeerInput(self.address, lost)
         self._lost = lost
@@ -138,6 +140,7 @@ class PeerExchange:
         place = self._session.controller.pair.state
         is_waiting = not (place.following or place.active)
         period_s = _WAITING_INPUT_PERIOD_S if is_waiting else _FOLLOWING_INPUT_PERIOD_S
+        period_s *= max(1.0, received.size_bytes / _USUAL_MESSAGE_BYTES)
         return now_s - passed_on.at_s >= period_s or now_s - received.at_s >= self._quiet_s
 
     def _own_settings(self) -> dict[str, str]:

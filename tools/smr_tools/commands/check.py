@@ -37,6 +37,10 @@ def command(
     Controller(loaded)
     load_console(loaded.api.console, loaded.plant)
     _check_secrets(loaded.api)
+    if loaded.peer:
+        from smr_edge.api.peer import check_peer_files
+
+        check_peer_files(loaded.peer)
     plant_config = loaded.plant
     for url in plant or ():
         plant_config = with_url(plant_config, url)
