@@ -66,7 +66,7 @@ class Pair:
             if each in self.blind:
                 frame.readbacks, frame.handshake = (math.nan,) * 2, Handshake()
             news, facts = box.news(f"box{3 - each}")
-            inputs = Inputs(requests if each == box_id else (), facts + self.facts[each], news)
+            inputs = Inputs(requests if each == box_id else (), facts + self.facts[each], peer=news)
             box.last = box.controller.step(frame, inputs)
             box.events += box.last.events
         for each, box in self.boxes.items():
