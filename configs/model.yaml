@@ -54,3 +54,6 @@ safe_state:
 # Heat-up and cool-down take longer than a run, so a campaign keeps to operating temperature.
 campaign_points:
   [hot_shutdown, hot_standby, house_load, low_power, power_30, half_power, power_60, power_75, power_90, full_power]
+start_ups:
+  points: [warm_shutdown, hot_shutdown, hot_shutdown]  # the hot one is twice as likely
+  faults: [coolant_leak, tube_rupture]

@@ -1,7 +1,9 @@
 """All that the lab knows of one plant: its plant file, its graph, its safe set points and its model."""
 
+import hashlib
+import math
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,10 +15,21 @@ from smr_edge.config.graph import GraphConfig, Node
 from smr_edge.config.loading import load_yaml, locate
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError
+from smr_edge.core.frame import Floats
 from smr_sim.faults import LINK_FAULTS, SENSOR_FAULTS, Fault
 from smr_sim.model import MODEL_FILE, ModelConfig, ParameterValues
 
 NORMAL = "normal"  # the condition of a point to which the graph gives none
+
+Values = tuple[float, ...]  # one for each set point, in the plant's order
+
+
+def ramped(present: Values, goals: Values, rates_per_s: Sequence[float], duration_s: float) -> Values:
+    """The set points after they have moved toward their goals for so long."""
+    return tuple(
+        min(max(goal, value - rate * duration_s), value + rate * duration_s)
+        for value, goal, rate in zip(present, goals, rates_per_s, strict=True)
+    )
 
 
 @dataclass(frozen=True)
@@ -49,21 +62,62 @@ class PlantDefinition:
 
         Random runs turn between these in mid-ramp, and have their accidents at them.
         """
-        start = self.setpoints_at(self.model.starts_at)
-        modes = [index for index, point in enumerate(self.plant.setpoints) if point.discrete]
+        modes = self.modes_of(self.setpoints_at(self.model.starts_at))
         return tuple(
             name
             for name in self.graph.nodes
-            if all(self.setpoints_at(name)[index] == start[index] for index in modes)
+            if self.modes_of(self.setpoints_at(name)) == modes
             and (name == self.model.starts_at or not self.is_shut_down(self.setpoints_at(name)))
         )
 
-    def is_shut_down(self, setpoints: tuple[float, ...]) -> bool:
+    @property
+    def is_built_in(self) -> bool:
+        """Whether the model is one of the lab's own."""
+        return (self.model.python or "").startswith(f"{__package__}.")
+
+    def digest(self) -> str:
+        """Changes with the model file's settings, and with the content of the file that it names."""
+        file = self.model.fmu or self.path.parent / (self.model.python or "").rpartition(":")[0]
+        settings = self.model.model_dump_json(exclude={"fmu"}).encode()
+        return hashlib.sha256(settings + (file.read_bytes() if file.is_file() else b"")).hexdigest()
+
+    def modes_of(self, setpoints: Values) -> list[float]:
+        """The discrete set points among these."""
+        return [value for value, point in zip(setpoints, self.plant.setpoints, strict=True) if point.discrete]
+
+    def level_of(self, point: str) -> float:
+        """Orders operating points by how much of the safety margin their set points use."""
+        pairs = zip(self.setpoints_at(point), self.plant.setpoints, strict=True)
+        return sum(value * each.increase_sign / (each.high - each.low) for value, each in pairs)
+
+    def rates_per_s(self, ramps: Mapping[str, float]) -> Values:
+        """Each set point's rate: that in `ramps`, or else its fastest. A discrete one's is infinite."""
+        return tuple(ramps.get(point.name, point.rate_per_s or math.inf) for point in self.plant.setpoints)
+
+    def fallback_from(self, present: Values, fallback: Mapping[str, float]) -> Values:
+        """The set points after a run-back or a shutdown. One that is already lower stays where it is."""
+        values = []
+        for value, point in zip(present, self.plant.setpoints, strict=True):
+            safe = fallback.get(point.name, value)
+            values.append(value if (safe - value) * point.increase_sign > 0 else safe)
+        return tuple(values)
+
+    def is_shut_down(self, setpoints: Sequence[float]) -> bool:
         """Whether these set points are those of the guard's shutdown."""
         index = self.plant.setpoint_index
         return bool(self.shutdown) and all(setpoints[index[n]] == safe for n, safe in self.shutdown.items())
 
-    def setpoints_at(self, point: str) -> tuple[float, ...]:
+    def nearest_point(self, setpoints: Values) -> str:
+        """The operating point whose set points differ least from these, each as a share of its range."""
+        points, spans = self._point_table
+        return list(self.graph.nodes)[(np.abs(points - setpoints) / spans).sum(axis=1).argmin()]
+
+    @cached_property
+    def _point_table(self) -> tuple[Floats, Floats]:
+        points = np.array([self.setpoints_at(name) for name in self.graph.nodes])
+        return points, np.array([point.high - point.low for point in self.plant.setpoints])
+
+    def setpoints_at(self, point: str) -> Values:
         """An operating point's set points in the plant's order. Those it lacks are as at `starts_at`."""
         nodes = self.graph.nodes
         if point not in nodes:
@@ -130,14 +184,30 @@ def load_definition(config_path: Path | None = None) -> PlantDefinition:
     path = controller_file(config_path).with_name(MODEL_FILE)
     if path.exists():
         return _read_definition(config_path, path)
-    plant, reference = load_config(config_path).plant, _shipped_definition()
+    config, reference = load_config(config_path), _shipped_definition()
+    plant = config.plant
     simulated = {*reference.plant.channel_index, *reference.plant.setpoint_index}
     if not simulated.issuperset((*plant.channel_index, *plant.setpoint_index)):
         raise InputError(
             f"{path}: no such file. To simulate {plant.name}, name its model there (see docs/own-plant.md); "
             "or let `smr hil --plant URL` use a server of your own"
         )
-    return reference
+    return _on_graph(reference, config.graph)
+
+
+def _on_graph(reference: PlantDefinition, graph: GraphConfig | None) -> PlantDefinition:
+    """The reference plant on a user's graph, if that has the point where the model starts."""
+    model = reference.model
+    if graph is None or model.starts_at not in graph.nodes:
+        return reference
+    merged = reference.with_points_of(graph).graph.nodes
+    graph = GraphConfig(nodes={name: merged[name] for name in graph.nodes}, edges=graph.edges)
+    has_start_ups = model.start_ups and graph.nodes.keys() >= set(model.start_ups.points)
+    changes = {
+        "campaign_points": tuple(name for name in model.campaign_points if name in graph.nodes),
+        "start_ups": model.start_ups if has_start_ups else None,
+    }
+    return replace(reference, graph=graph, model=model.model_copy(update=changes))
 
 
 @cache
@@ -152,6 +222,8 @@ def _read_definition(config_path: Path | None, path: Path) -> PlantDefinition:
         raise InputError(f"{controller_file(config_path)}: to simulate the plant it needs a `graph`")
     points: dict[tuple[int | str, ...], str] = {("starts_at",): model.starts_at}
     points |= {("campaign_points", index): name for index, name in enumerate(model.campaign_points)}
+    for index, name in enumerate(model.start_ups.points if model.start_ups else ()):
+        points["start_ups", "points", index] = name
     for place, name in points.items():
         if name not in graph.nodes:
             raise InputError(

@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import importlib.util
+import math
 import sys
 import traceback
 from pathlib import Path
@@ -11,12 +12,21 @@ from typing import Any
 
 from smr_edge.config.loading import locate
 from smr_edge.core.errors import InputError
+from smr_sim import watched
 from smr_sim.definition import PlantDefinition
 from smr_sim.model import ModelFailure, ParameterValues, PlantModel
 
 
 def create_model(definition: PlantDefinition, parameters: ParameterValues) -> PlantModel:
     """A new model with these parameters, which stands at `starts_at`."""
+    watched.activity[watched.PHASE], watched.activity[watched.STEP_AT_S] = watched.MAKING, 0.0
+    try:
+        return _new_model(definition, parameters)
+    finally:
+        watched.activity[watched.STEP_AT_S] = math.nan
+
+
+def _new_model(definition: PlantDefinition, parameters: ParameterValues) -> PlantModel:
     if definition.model.fmu:
         from smr_sim.fmu.model import FmuModel  # it needs the `fmu` extra
 
@@ -42,7 +52,7 @@ def python_class(definition: PlantDefinition) -> Any:
         found = getattr(module, class_name, None)
         if not isinstance(found, type):
             raise InputError(f"{source} has no class {class_name}")
-        if not (hasattr(found, "step") or hasattr(found, "advance")):
+        if not (hasattr(found, "step") or definition.is_built_in):
             raise InputError(f"{class_name} has no method step(seconds, inputs)")
     except InputError as error:
         raise InputError(f"{locate(definition.path, ('python',))}: {error}") from None

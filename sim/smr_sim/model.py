@@ -89,11 +89,18 @@ class ModelFault(Schema):
         return self
 
 
-class Watchdog(Schema):
+class WatchdogTimes(Schema):
     """How long the simulated PLC lets the heartbeat be silent."""
 
     hold_after_s: PositiveFloat = 10.0
     shutdown_after_s: PositiveFloat = 600.0
+
+
+class StartUps(Schema):
+    """The part of a sweep that starts a plant which has a small fault already."""
+
+    points: tuple[str, ...] = Field(min_length=1)  # it goes from one of these to `starts_at`
+    faults: tuple[str, ...] = Field(min_length=1)  # those that can show before the plant runs
 
 
 class ModelConfig(Schema):
@@ -111,11 +118,12 @@ class ModelConfig(Schema):
     faults: dict[Name, ModelFault] = {}
     tripped: str | None = None  # the output that is 1 once the plant's protection has acted
     reset: str | None = None  # the input that is 1 for one step when someone resets that trip
-    watchdog: Watchdog = Watchdog()
+    watchdog: WatchdogTimes = WatchdogTimes()
     limits: Bands = {}  # true values to keep in every run
     safe_state: Bands = {}  # true values in which an accident must end; else tripped or shut down
     delivers: str | None = None  # the output whose sum over the hours a campaign compares
     campaign_points: tuple[str, ...] = ()  # the points that a campaign visits; all if none are given
+    start_ups: StartUps | None = None
     time_scale: PositiveFloat = 1.0  # stretches random runs, for a plant that takes hours to answer
 
     @model_validator(mode="after")
@@ -126,10 +134,18 @@ class ModelConfig(Schema):
             raise ValueError("`variables` needs `fmu`")
         if self.reset and not self.tripped:
             raise ValueError("`reset` needs `tripped`")
+        for kind in self.start_ups.faults if self.start_ups else ():
+            if kind not in self.faults:
+                raise ValueError(f"start_ups.faults: no fault is named {kind!r}")
         for kind in self.faults:
             if kind in (*SENSOR_FAULTS, *LINK_FAULTS):
                 raise ValueError(f"faults.{kind}: the lab provides this fault itself; choose another name")
         return self
+
+    @property
+    def source(self) -> str:
+        """The model's name in messages."""
+        return self.python or (self.fmu.name if self.fmu else "")
 
     @property
     def accidents(self) -> tuple[str, ...]:

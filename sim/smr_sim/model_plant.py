@@ -4,21 +4,22 @@ import math
 import weakref
 from collections.abc import Callable, Mapping
 from operator import itemgetter
-from typing import Self
 
 import numpy as np
 
-from smr_edge.core.errors import InputError, OperationError
+from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.planning.planner import Planner
-from smr_sim import instruments
-from smr_sim.definition import NORMAL, PlantDefinition
+from smr_sim import instruments, watched
+from smr_sim.definition import NORMAL, PlantDefinition, Values, ramped
 from smr_sim.faults import Fault
-from smr_sim.loading import create_model, describe_exception
-from smr_sim.model import ModelFailure, ParameterValues, PlantModel
+from smr_sim.loading import describe_exception
+from smr_sim.model import ModelFailure, PlantModel
 from smr_sim.simulated import SimulatedPlant
 
 TRIP_CAUSE = "its own protection"
+TRIPPED = "tripped"  # the label of a plant that has tripped with no accident
+_NUMBERS = (float, int, np.number, np.bool_)
 
 
 class ModelPlant(SimulatedPlant):
@@ -33,7 +34,7 @@ class ModelPlant(SimulatedPlant):
         self._close = weakref.finalize(self, getattr(model, "close", lambda: None))
         self._noise_key = instruments.noise_key(seed)
         self._time_s = self._delivered = 0.0
-        self._bound_for: str | None = None  # the initial point, until time 0
+        self._phase = watched.SETTLING
         self._inputs = dict.fromkeys(definition.input_names, 0.0)
         self._outputs: Mapping[str, float] = {}
         self._given_setpoints: tuple[float, ...] = ()
@@ -45,24 +46,13 @@ class ModelPlant(SimulatedPlant):
             *definition.output_names, definition.output_names[0]
         )
         self._sensed = self._instruments[instruments.SENSED]
-        nodes = definition.graph.nodes
-        self._conditions = [node.condition or NORMAL for node in nodes.values()]
-        self._node_setpoints = np.array([definition.setpoints_at(name) for name in nodes])
-        self._spans = np.array([point.high - point.low for point in self.config.setpoints])
-        self._condition_at: tuple[tuple[float, ...] | None, str] = (None, NORMAL)
-        self.labels = tuple(dict.fromkeys((*self._conditions, *config.accidents)))
-
-    @classmethod
-    def build(
-        cls, definition: PlantDefinition, initial: str, seed: int, parameters: ParameterValues, step_s: float
-    ) -> Self:
-        plant = cls(definition, create_model(definition, parameters), seed, step_s)
-        plant.settle_at(initial)
-        return plant
+        self._condition_at: tuple[Values | None, str] = (None, NORMAL)  # for the set points last asked about
+        conditions = [node.condition or NORMAL for node in definition.graph.nodes.values()]
+        self.labels = tuple(dict.fromkeys((*conditions, TRIPPED, *config.accidents)))
 
     def settle_at(self, initial: str) -> None:
         """Take the graph's quickest route to `initial` at the permitted rates, rest, and call that time 0."""
-        definition, self._bound_for = self.definition, initial
+        definition = self.definition
         definition.setpoints_at(initial)  # refuses a name that the graph lacks
         planner = Planner(definition.graph)
         route = planner.route(definition.model.starts_at, initial, "maneuver")
@@ -72,22 +62,15 @@ class ModelPlant(SimulatedPlant):
         self._move_to(initial, {})  # straight there, if no route leads there
         self.advance(max(definition.model.settle_s, self._step_s))
         if self._tripped:
-            raise ModelFailure(f"{self._source}: the plant tripped on its way to {initial}, before time 0")
-        self._time_s, self._delivered, self._bound_for = 0.0, 0.0, None
+            raise ModelFailure(f"{definition.model.source}: it tripped before time 0, going to {initial}")
+        self._time_s, self._delivered, self._phase = 0.0, 0.0, watched.RUNNING
         self.advance(0.0)
 
     def _move_to(self, point: str, ramps: Mapping[str, float]) -> None:
-        goals = self.definition.setpoints_at(point)
-        rates = [ramps.get(point.name, point.rate_per_s or math.inf) for point in self.config.setpoints]
+        goals, rates = self.definition.setpoints_at(point), self.definition.rates_per_s(ramps)
         while self._plc.setpoints != goals:
-            self._ramp(goals, rates, self._step_s)
+            self._plc.setpoints = ramped(self._plc.setpoints, goals, rates, self._step_s)
             self._step(self._step_s)
-
-    def _ramp(self, goals: tuple[float, ...], rates_per_s: list[float], step_s: float) -> None:
-        self._plc.setpoints = tuple(
-            min(max(goal, present - rate * step_s), present + rate * step_s)
-            for present, goal, rate in zip(self._plc.setpoints, goals, rates_per_s, strict=True)
-        )
 
     @property
     def time_s(self) -> float:
@@ -105,12 +88,16 @@ class ModelPlant(SimulatedPlant):
             inputs.update(zip(self.config.setpoint_index, self._given_setpoints, strict=True))
         if self._model_faults:
             self._apply_faults()
+        activity = watched.activity
+        activity[watched.PHASE], activity[watched.STEP_AT_S] = self._phase, self._time_s
         try:
             outputs = self._model.step(step_s, inputs.copy())
         except (InputError, ModelFailure) as error:
             raise self._failure(str(error)) from None
         except (Exception, SystemExit) as error:
             raise self._failure(f"the model raised {describe_exception(error)}") from None
+        finally:
+            activity[watched.STEP_AT_S] = math.nan
         try:
             values = self._required(outputs)
             usable = math.isfinite(sum(values))
@@ -149,20 +136,13 @@ class ModelPlant(SimulatedPlant):
             return f"the model gave no value for {', '.join(missing)}"
         for name in self.definition.output_names:
             value = outputs[name]
-            if not (isinstance(value, int | float | np.number | np.bool_) and math.isfinite(value)):
+            if not (isinstance(value, _NUMBERS) and math.isfinite(value)):
                 return f"the model gave {value!s:.40} for {name}, which is not a finite number"
         return "the model gave numbers that are too large to add up"
 
-    @property
-    def _source(self) -> str:
-        model = self.definition.model
-        return str(model.python or model.fmu)
-
-    def _failure(self, cause: str) -> OperationError:
-        when = f"at plant time {self._time_s:g} s"
-        if self._bound_for:
-            when = f"{self._time_s:g} s into bringing the plant to {self._bound_for}, before time 0"
-        return ModelFailure(f"{self._source}: {when}, {cause}")
+    def _failure(self, cause: str) -> ModelFailure:
+        moment = watched.moment_in_words(self._phase, self._time_s)
+        return ModelFailure(f"{self.definition.model.source}: {moment}, {cause}")
 
     def _record(self, table: Floats, step_s: float, steps_a_row: int, ramps: Floats) -> None:
         channels, setpoints = len(self._shown), len(self._plc.setpoints)
@@ -174,7 +154,7 @@ class ModelPlant(SimulatedPlant):
                     ramp = waiting.pop()
                     goals, rates = tuple(ramp[1 : 1 + setpoints]), ramp[1 + setpoints :]
                 if goals != self._plc.setpoints:
-                    self._ramp(goals, rates, step_s)
+                    self._plc.setpoints = ramped(self._plc.setpoints, goals, rates, step_s)
                 self._step(step_s)
             instruments.read(self._instruments, self._sensor_faults, self._noise_key, self._time_s, row)
             row[channels : 2 * channels] = self._sensed
@@ -199,16 +179,19 @@ class ModelPlant(SimulatedPlant):
         return TRIP_CAUSE if self._tripped else None
 
     def label(self) -> str:
-        """The accident that acts, or else the condition of the point nearest to the set points."""
-        setpoints = self._plc.setpoints
+        """The accident that acts; else a trip; else the condition of the point nearest to the set points."""
+        if self._accident or self._tripped:
+            return self._accident or TRIPPED
+        setpoints, definition = self._plc.setpoints, self.definition
         if setpoints != self._condition_at[0]:
-            distances = (np.abs(self._node_setpoints - setpoints) / self._spans).sum(axis=1)
-            self._condition_at = setpoints, self._conditions[distances.argmin()]
-        return self._accident or self._condition_at[1]
+            nearest = definition.graph.nodes[definition.nearest_point(setpoints)]
+            self._condition_at = setpoints, nearest.condition or NORMAL
+        return self._condition_at[1]
 
     def truth(self) -> dict[str, float]:
+        numbers = {name: value for name, value in self._outputs.items() if isinstance(value, _NUMBERS)}
         return {
-            **self._outputs,
+            **numbers,
             **dict(zip(self.config.setpoint_index, self._plc.setpoints, strict=True)),
             "tripped": float(self._tripped),
             "watchdog": self._plc.watchdog,

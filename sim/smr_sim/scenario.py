@@ -12,11 +12,10 @@ from smr_edge.core.errors import InputError
 from smr_edge.core.findings import MarginStatus
 from smr_edge.tables.reader import read_table
 from smr_edge.tables.schedules import schedule_rows
-from smr_sim.building import build_plant, plant_class
+from smr_sim.building import build_plant
 from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.faults import Fault
 from smr_sim.model import Bands
-from smr_sim.model_plant import ModelPlant
 from smr_sim.simulated import SimulatedPlant
 
 MAX_DURATION_S = 400 * 86400.0
@@ -187,18 +186,19 @@ class Scenario(Schema):
             for fault in self.faults:
                 definition.check_fault(fault)
             resets = any(action.do == "reset_trip" for action in self.actions)
-            if resets and not definition.model.reset and plant_class(definition) is ModelPlant:
+            if resets and not definition.model.reset and not definition.is_built_in:
                 raise InputError(f"for the action reset_trip, {definition.path} must name a `reset` input")
         except InputError as error:
             raise InputError(f"{self.name}: {error}") from None
 
     def build_plant(
-        self, definition: PlantDefinition | None = None, step_s: float | None = None
+        self, definition: PlantDefinition | None = None, step_s: float | None = None, isolated: bool = False
     ) -> SimulatedPlant:
         """The plant at time 0 with this scenario's faults to come. The default is the reference plant."""
         definition = definition or load_definition()
         self.check_against(definition)
-        return build_plant(definition, self.initial, self.seed, self.faults, self.given_parameters, step_s)
+        parameters = self.given_parameters
+        return build_plant(definition, self.initial, self.seed, self.faults, parameters, step_s, isolated)
 
 
 def shipped_scenarios() -> dict[str, Path]:

@@ -3,7 +3,6 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import Self
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from smr_edge.core.frame import Command, Floats, Frame, Quality
 from smr_sim import instruments
 from smr_sim.definition import PlantDefinition
 from smr_sim.faults import SENSOR_FAULTS, Fault, fault_records
-from smr_sim.model import ParameterValues
 from smr_sim.plc import WATCHDOG_STATES, Plc
 
 NO_RAMPS = np.zeros((0, 1))
@@ -23,8 +21,8 @@ _BAD = np.uint8(Quality.BAD)
 class SimulatedPlant(ABC):
     """Physics behind instruments and a PLC, with the faults that have been injected.
 
-    `ModelPlant` gets the physics from any `PlantModel`. A model that must be faster than a Python call for
-    each step, as the reference plant is, can be a subclass itself. `smr_sim.building` makes either.
+    `ModelPlant` gets the physics from any `PlantModel`. The reference plant is a subclass itself, so that
+    whole runs stay in compiled code. `smr_sim.building` makes either.
     """
 
     labels: tuple[str, ...]  # all that `label` can say
@@ -49,13 +47,6 @@ class SimulatedPlant(ABC):
             self.config, setpoints, definition.shutdown, watchdog.hold_after_s, watchdog.shutdown_after_s
         )
         self._earlier_trip: str | None = None  # the run's first trip, once that has been reset
-
-    @classmethod
-    @abstractmethod
-    def build(
-        cls, definition: PlantDefinition, initial: str, seed: int, parameters: ParameterValues, step_s: float
-    ) -> Self:
-        """A healthy plant at time 0, settled at the operating point `initial`."""
 
     @property
     @abstractmethod

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Command, Quality
 from smr_sim.faults import Fault
+from smr_sim.missions import accident_mission, random_mission, record_mission
 from smr_sim.plant import OutOfRange, Plant
 from smr_sim.pwr.faults import ACCIDENTS, ACTUATORS
-from smr_sim.pwr.missions import accident_mission, random_mission, record_mission
 from smr_sim.pwr.physics.labels import CONDITIONS
 from smr_sim.pwr.reference import reference_graph, reference_plant
 from smr_sim.pwr.room import room_history

@@ -16,7 +16,7 @@ from smr_edge.core.files import replacing
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier, Streams
 from smr_edge.diagnosis.recognition.features import Mask, Rows
-from smr_sim.pwr.missions import random_mission, record_mission
+from smr_sim.missions import random_mission, record_mission
 from smr_sim.pwr.reference import reference_plant
 from smr_training.classifier.runs import encode_labels
 from smr_training.dataset import SEEDS_PER_SET

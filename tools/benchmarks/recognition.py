@@ -10,8 +10,8 @@ from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.findings import Readings
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.diagnosis.recognition.recogniser import Recogniser
+from smr_sim.missions import random_mission, record_mission
 from smr_sim.pwr.faults import ACCIDENTS
-from smr_sim.pwr.missions import random_mission, record_mission
 from smr_sim.pwr.reference import reference_plant
 from smr_training.classifier.evaluation import Trial, share, started_midway, try_out
 from smr_training.classifier.paper import train_paper

@@ -9,8 +9,8 @@ from smr_edge.bundles.bundle import Bundle
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.tables.table import Table
 from smr_sim.faults import Fault
+from smr_sim.missions import Mission, accident_mission, random_mission
 from smr_sim.pwr.faults import ACCIDENTS
-from smr_sim.pwr.missions import Mission, accident_mission, random_mission
 from smr_training.classifier.evaluation import try_out
 from smr_training.classifier.history import read_history, suspect_notes
 from smr_training.classifier.report import percent

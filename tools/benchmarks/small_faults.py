@@ -17,7 +17,7 @@ from smr_edge.core.findings import Anomaly
 from smr_edge.core.frame import Flags, Floats
 from smr_edge.core.text import aligned
 from smr_sim.faults import Fault
-from smr_sim.pwr.missions import Mission, random_mission, record_mission
+from smr_sim.missions import Mission, random_mission, record_mission
 from smr_training.anomaly.balances import fit_balances, with_fit
 from smr_training.anomaly.preparation import Prepared
 from smr_training.dataset import delayed

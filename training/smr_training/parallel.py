@@ -17,6 +17,7 @@ from smr_edge.core.errors import InputError, OperationError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Progress = Callable[[int, int], None]  # hears how many items are done, and how many there are
 
 _DISTRIBUTION = "smr-edge"
 _CONNECT_S = 10
@@ -91,10 +92,12 @@ def parallel_map(
     jobs: int | None = None,
     *,
     ordered: bool = True,
+    progress: Progress | None = None,
 ) -> Iterator[Result]:
     """Yield `function` of each item, with a progress bar. All cores work unless `jobs` is given.
 
     Results come in the order of `items`. If not `ordered`, local workers give each as soon as it is ready.
+    A `progress` callback takes the bar's place.
     """
     if client := _cluster.get():
         results = _on_workers(client, function, items)
@@ -102,5 +105,10 @@ def parallel_map(
         workers = 1 if len(items) < 2 else jobs or -1
         pool = Parallel(workers, return_as="generator" if ordered else "generator_unordered")
         results = pool(delayed(function)(item) for item in items)
+    if progress:
+        for done, result in enumerate(results, 1):
+            progress(done, len(items))
+            yield result
+        return
     console = Console(stderr=True)
     yield from track(results, description, total=len(items), console=console, disable=not console.is_terminal)

@@ -15,7 +15,7 @@ from smr_edge.core.frame import Floats
 from smr_sim import instruments
 from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.faults import FAULT_RECORD, Fault, fault_records
-from smr_sim.model import ModelFailure, ParameterValues, Watchdog
+from smr_sim.model import ModelFailure, ParameterValues, WatchdogTimes
 from smr_sim.pwr import fuel as hot_rod
 from smr_sim.pwr.faults import ACTUATORS, KINDS
 from smr_sim.pwr.initial import calibrated_instruments, initial_state
@@ -99,6 +99,7 @@ class Plant(SimulatedPlant):
     def build(
         cls, definition: PlantDefinition, initial: str, seed: int, parameters: ParameterValues, step_s: float
     ) -> Self:
+        """What `build_plant` calls."""
         return cls(initial, seed, step_s, parameters=parameters, definition=definition)
 
     def _get(self, name: str) -> float:
@@ -199,7 +200,7 @@ def _adapted(
         whole = replace(reference, path=definition.path, model=definition.model)
         definition = whole.with_points_of(definition.graph)
     if hold_after_s or shutdown_after_s:
-        watchdog = Watchdog(
+        watchdog = WatchdogTimes(
             hold_after_s=hold_after_s or watchdog.hold_after_s,
             shutdown_after_s=shutdown_after_s or watchdog.shutdown_after_s,
         )

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.healthy_detectors import count_symptoms
 from smr_edge.config.controller import load_config
-from smr_sim.pwr.missions import random_mission, record_mission
+from smr_sim.missions import random_mission, record_mission
 from smr_sim.scenario import Scenario
 from smr_tools.rig.lockstep import Lockstep
 

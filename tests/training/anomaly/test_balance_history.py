@@ -3,7 +3,7 @@ import pytest
 
 from smr_edge.config.controller import load_config
 from smr_edge.diagnosis.detection.balances import Balances
-from smr_sim.pwr.missions import random_mission, record_mission
+from smr_sim.missions import random_mission, record_mission
 from smr_training.anomaly import balance_history
 
 

@@ -7,8 +7,8 @@ def command(hours: Annotated[float, typer.Option(min=0.1, help="Plant hours to f
     """Time the simulator alone, on one core."""
     import time
 
+    from smr_sim.missions import random_mission, record_mission
     from smr_sim.plant import Plant
-    from smr_sim.pwr.missions import random_mission, record_mission
 
     plant = Plant()
     started_s = time.process_time()

@@ -18,6 +18,13 @@ ConfigArgument = Annotated[
 StateDirOption = Annotated[
     Path, typer.Option(envvar="SMR_STATE_DIR", help="The controller's folder for its journal and tokens.")
 ]
+SimulatedConfigOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--config",
+        help="A controller file beside a model.yaml, or its folder; else the reference plant.",
+    ),
+]
 SchedulerOption = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="A Dask scheduler to run on, in place of the local cores."),

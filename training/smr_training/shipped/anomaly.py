@@ -5,7 +5,7 @@ from pathlib import Path
 
 from smr_edge.bundles.bundle import Input, save_bundle
 from smr_edge.config.diagnosis import DiagnosisConfig
-from smr_sim.pwr.missions import random_mission, record_mission
+from smr_sim.missions import random_mission, record_mission
 from smr_sim.pwr.reference import reference_plant
 from smr_training.anomaly.balances import Fit, fit_balances, healthy_rows, with_fit
 from smr_training.anomaly.preparation import Prepared

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from smr_edge.bundles.bundle import Input, save_bundle
-from smr_sim.pwr.missions import Mission
+from smr_sim.missions import Mission
 from smr_sim.pwr.physics.labels import CONDITIONS, LABELS
 from smr_sim.pwr.reference import reference_plant
 from smr_training.classifier.recipe import Recipe
@@ -42,7 +42,7 @@ def plant_runs(
 ) -> LabelledRuns:
     units = {channel.name: channel.unit for channel in reference_plant().channels}
     names = channels or [name for name in units if name not in _WEATHER]
-    runs = list(simulate(planned, period_s, jobs=1))  # a worker would spend longer compiling than flying
+    runs = list(simulate(planned, period_s, jobs=1))  # a worker would spend longer compiling than simulating
     return LabelledRuns(
         source="the reference plant",
         inputs=tuple(Input(name=name, unit=units[name]) for name in names),
