@@ -1,5 +1,5 @@
 version: 1
-description: With the control bank stuck a power increase cannot be flown, and the controller says so.
+description: With the control bank stuck a power increase cannot be made, and the controller says so.
 initial: half_power
 seed: 28
 duration_s: 1200

@@ -6,5 +6,5 @@ authority: advisory
 requests:
   - {at_s: 15, target: half_power}
 expect:
-  - {flying: "full_power>*", after_s: 15, within_s: 10}
+  - {under_way: "full_power>*", after_s: 15, within_s: 10}
   - {authority: advisory, truth: {power_demand_pct: 100, watchdog: 0}, always: true}

@@ -11,8 +11,8 @@ requests:
 faults:
   - {kind: turbine_trip, onset_s: 1040}
 expect:
-  - {mode: stable, flying: "*:slow", by_s: 90}
-  - {mode: maneuver, flying: "*:fast", after_s: 90, within_s: 30}
+  - {mode: stable, under_way: "*:slow", by_s: 90}
+  - {mode: maneuver, under_way: "*:fast", after_s: 90, within_s: 30}
   - {reaches: power_75, by_s: 400}
   - {reaches: full_power, state: steady, by_s: 620}
   - {truth: {electric_power_mw: {min: 43, max: 45}}, after_s: 620, by_s: 900}

@@ -56,9 +56,9 @@ class PlantProbe(NamedTuple):
     limits: dict[str, Band]
 
 
-def probe_plant(definition: PlantDefinition) -> PlantProbe:
+def probe_plant(definition: PlantDefinition, step_s: float | None = None) -> PlantProbe:
     """Try the nominal plant once, so that a model which cannot run at all gets one message before any run."""
-    probe = run_isolated(definition, _probe, definition)
+    probe = run_isolated(definition, _probe, definition, step_s)
     for key in ("limits", "safe_state"):
         for name in getattr(definition.model, key):
             if name not in probe.truth_names:
@@ -66,6 +66,6 @@ def probe_plant(definition: PlantDefinition) -> PlantProbe:
     return probe
 
 
-def _probe(definition: PlantDefinition) -> PlantProbe:
-    with closing(build_plant(definition)) as plant:
+def _probe(definition: PlantDefinition, step_s: float | None) -> PlantProbe:
+    with closing(build_plant(definition, step_s=step_s)) as plant:
         return PlantProbe(plant.config, list(plant.truth()), plant.limits)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import AliasChoices, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from smr_edge.config.loading import load_yaml, shipped
 from smr_edge.config.schema import Band, RelativePath, Schema
@@ -77,6 +77,8 @@ class TimedAction(Schema):
 
 
 class MarginClaim(Schema):
+    """A statement about one of the controller's safety margins."""
+
     name: str
     status: MarginStatus | None = None
     bound: Band | None = None
@@ -101,10 +103,20 @@ class Claim(Schema):
     alarm: Annotated[tuple[str, ...], _one_or_more] = ()  # patterns; any one will do
     mode: Mode | None = None
     path: tuple[str, ...] = ()
-    flying: str | None = None  # a pattern for the edge being flown
+    # A pattern for the edge of the present transition. `flying` is its earlier name.
+    under_way: str | None = Field(None, validation_alias=AliasChoices("under_way", "flying"))
     blocked: str | None = None  # a pattern for a blocked edge
     because: str = ""  # words in the reason for that block
     margin: MarginClaim | None = None
+    any_of: tuple["Claim", ...] = ()  # at least one of these holds too
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not any(getattr(self, part) for part in Claim.model_fields):
+            raise ValueError(f"expect something: {', '.join(Claim.model_fields)}")
+        if self.because and not self.blocked:
+            raise ValueError("`because` needs `blocked`")
+        return self
 
 
 class Expectation(Claim):
@@ -119,10 +131,6 @@ class Expectation(Claim):
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        if not any(getattr(self, part) for part in Claim.model_fields):
-            raise ValueError(f"expect something: {', '.join(Claim.model_fields)}")
-        if self.because and not self.blocked:
-            raise ValueError("`because` needs `blocked`")
         timings = sum(map(bool, (self.by_s, self.within_s, self.always, self.never)))
         if timings > 1:
             raise ValueError("give only one of `by_s`, `within_s`, `always` and `never`")
@@ -140,6 +148,8 @@ class Expectation(Claim):
 
 
 class Scenario(Schema):
+    """A scenario file. docs/rig.md describes its keys."""
+
     version: Literal[1] = 1
     name: str = ""  # the file's when not given
     description: str = ""

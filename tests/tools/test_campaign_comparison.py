@@ -1,8 +1,9 @@
 import pytest
 
 from smr_edge.config.controller import load_config
+from smr_sim.definition import load_definition
 from smr_sim.scenario import Scenario
-from smr_tools.campaign.comparison import Result, fixed_sequence, trips_after
+from smr_tools.campaign.comparison import CampaignResult, fixed_sequence, trips_after
 from smr_tools.campaign.runs import summary
 from smr_tools.rig.lockstep import Lockstep
 
@@ -25,14 +26,14 @@ SPARE_SENSOR = {"kind": "sensor_dropout", "target": "outdoor_temp_c", "onset_s":
 def test_what_a_hold_or_a_shutdown_at_the_onset_comes_to(faults, hold_trips, shutdown_trips):
     scenario = Scenario.model_validate(CLIMB | {"name": "climb", "duration_s": 900, "faults": faults})
     config = fixed_sequence(load_config())
-    assert trips_after(scenario, config, {}) == hold_trips
-    assert trips_after(scenario, config, config.guard.shutdown) == shutdown_trips
+    assert trips_after(scenario, config, {}, load_definition()) == hold_trips
+    assert trips_after(scenario, config, config.guard.shutdown, load_definition()) == shutdown_trips
 
 
 def test_the_summary_counts_every_trip_and_says_which_could_be_helped():
     def accident(trip, baseline_trip, hold_trips, shutdown_trips):
         flags = (trip, baseline_trip, hold_trips, shutdown_trips)
-        return Result(1, "accident", 3600, True, True, True, *flags, 1.0, 2.0, [])
+        return CampaignResult(1, "accident", 3600, True, True, True, *flags, 1.0, 2.0, [])
 
     lines = summary(
         [
@@ -40,10 +41,11 @@ def test_the_summary_counts_every_trip_and_says_which_could_be_helped():
             accident("steam", None, False, True),
             accident(None, "rate", True, False),
             accident(None, "rate", True, False),
-        ]
+        ],
+        load_definition(),
     )
     assert lines[2].endswith("caused: 1") and lines[3].endswith(": 1")
-    assert lines[7].startswith("trips: 2, against 3") and lines[8].endswith(": 1, against 2")
+    assert lines[8].startswith("trips: 2, against 3") and lines[9].endswith(": 1, against 2")
 
 
 def test_a_fault_does_not_excuse_a_trip_that_came_before_it():
@@ -55,4 +57,4 @@ def test_a_fault_does_not_excuse_a_trip_that_came_before_it():
     run = Lockstep(scenario, config)
     run.run()
     assert run.player.plant.trip_cause == "power rate high"
-    assert not trips_after(scenario, config, {})
+    assert not trips_after(scenario, config, {}, load_definition())

@@ -4,7 +4,7 @@ from smr_sim.scenario import load_scenario, shipped_scenarios
 from smr_tools.demo import show
 
 
-def test_the_demo_flies_to_full_power_and_meets_its_fault(smr):
+def test_the_demo_goes_to_full_power_and_meets_its_fault(smr):
     outcome = smr("demo", "--protocol", "modbus", "--duration", 15)
     assert outcome.status == 0, outcome
     for words in ("Operator console: http://127.0.0.1:", "steady: at full_power", "shutdown: accident:"):

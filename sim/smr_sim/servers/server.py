@@ -25,6 +25,16 @@ WAIT_S = 10.0  # the longest that a sped-up plant waits for a scan
 FIRST_WAIT_S = 60.0  # and for the first one, while a controller starts
 
 
+def protocols_of(config: PlantConfig) -> list[str]:
+    """Those of "opcua" and "modbus" for which every point of the plant has an address."""
+    addresses = [tag.address for tag in config.tags()]
+    served = {
+        "opcua": all(address.node is not None for address in addresses),
+        "modbus": all(address.offset is not None for address in addresses),
+    }
+    return [protocol for protocol, is_served in served.items() if is_served]
+
+
 class PlantServer:
     """Serves a simulated plant over OPC UA and Modbus, as its PLC would. Use it with `async with`.
 

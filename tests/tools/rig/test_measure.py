@@ -9,20 +9,20 @@ from smr_tools.rig.measure import write_weights
 EDGE = "power_75>full_power:fast"
 
 
-def test_a_flight_gives_the_shipped_weights_and_changes_nothing_else(smr, tmp_path):
+def test_a_run_gives_the_shipped_weights_and_changes_nothing_else(smr, tmp_path):
     path = tmp_path / "graph.yaml"
     write_weights(shipped("configs", "graph.yaml"), path, {EDGE: {"time": 1, "energy": 99, "overshoot": 99}})
     before = path.read_text().splitlines()
     assert smr("measure-graph", path, "--edge", EDGE, "--out", path).status == 0
     assert sum(old != new for old, new in zip(before, path.read_text().splitlines(), strict=True)) == 3
-    flown = load_yaml(path, GraphConfig).edges_by_id[EDGE]
+    measured = load_yaml(path, GraphConfig).edges_by_id[EDGE]
     known = load_yaml(shipped("configs", "graph.yaml"), GraphConfig).edges_by_id[EDGE]
-    assert 25 / 0.12 < flown.time < 25 / 0.12 + 60  # the ramp, and then the settling
+    assert 25 / 0.12 < measured.time < 25 / 0.12 + 60  # the ramp, and then the settling
     for name in ("time", "energy", "overshoot"):
-        assert getattr(flown, name) == pytest.approx(getattr(known, name), rel=0.2)
+        assert getattr(measured, name) == pytest.approx(getattr(known, name), rel=0.2)
 
 
-def test_an_edge_that_cannot_be_flown_keeps_its_weights(smr, tmp_path):
+def test_an_edge_that_cannot_be_measured_keeps_its_weights(smr, tmp_path):
     path = tmp_path / "graph.yaml"
     hopeless = "  - {from: full_power, to: low_power, time: 1, energy: 2, overshoot: 3, time_limit_s: 5}\n"
     path.write_text(shipped("configs", "graph.yaml").read_text() + hopeless)
@@ -36,9 +36,9 @@ def test_without_a_file_the_graph_is_that_of_the_configuration(smr, tmp_path):
     assert smr("init", tmp_path).status == 0
     with (tmp_path / "graph.yaml").open("a") as graph:
         graph.write("  - {from: full_power, to: power_90, name: mine, time: 1, energy: 1, overshoot: 1}\n")
-    outcome = smr("measure-graph", "--config", tmp_path, "--edge", "*:mine")
+    outcome = smr("measure-graph", "--config", tmp_path, "--edge", "*:mine", "--out", tmp_path / "new.yaml")
     assert (outcome.status, outcome.out.split()[:2]) == (0, ["full_power>power_90:mine", "time"])
-    assert smr("measure-graph", "--config", tmp_path, "--out", tmp_path / "graph.yaml").status == 2
+    assert load_yaml(tmp_path / "new.yaml", GraphConfig).edges[-1].time > 10 / 0.2
 
 
 def test_a_weight_that_edges_share_is_changed_for_one_alone(tmp_path):

@@ -49,7 +49,7 @@ def sample(time_s):
         ),
         ({"margin": {"name": "fuel_temperature", "below": "x"}}, {"by_s": 6}, {"by_s": 5}),
         ({"blocked": "low_power>*", "because": "fuel"}, {"by_s": 5}, {"by_s": 4}),
-        ({"path": ["power_90", "full_power"], "mode": "stable", "flying": "power_90>*"}, {"by_s": 1}, {}),
+        ({"path": ["power_90", "full_power"], "mode": "stable", "under_way": "power_90>*"}, {"by_s": 1}, {}),
         ({"condition": "low_power", "authority": "autonomous"}, {"by_s": 1}, {"never": True, "until_s": 1}),
     ],
 )

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 
-def command(hours: Annotated[float, typer.Option(min=0.1, help="Plant hours to fly.")] = 24.0) -> None:
+def command(hours: Annotated[float, typer.Option(min=0.1, help="Plant hours to run.")] = 24.0) -> None:
     """Time the simulator alone, on one core."""
     import time
 

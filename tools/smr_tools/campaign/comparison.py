@@ -1,39 +1,42 @@
 """One run of a campaign: under our controller, under the fixed sequence, and as it might have gone."""
 
 import math
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from smr_edge.config.controller import Config, load_config
 from smr_edge.core.frame import Command
-from smr_sim.plant import OutOfRange
-from smr_sim.pwr.faults import ACCIDENTS
+from smr_sim.definition import PlantDefinition, load_definition
+from smr_sim.isolation import run_isolated
+from smr_sim.model import ModelFailure
 from smr_sim.scenario import Scenario
 from smr_tools.campaign.draw import draw_scenario
-from smr_tools.rig.judge import Outcome
 from smr_tools.rig.lockstep import Lockstep
-from smr_tools.rig.watches import SETPOINT_RULES
 
 _BASELINE_PERIOD_S = 1.0
 
 
 @dataclass(frozen=True)
-class Result:
+class CampaignResult:
+    """What one seed came to. The run has passed if there are no `problems`."""
+
     seed: int
     kind: str
     duration_s: float
     accident: bool
-    expected: bool  # it reached its last target, or after an accident a safe state
-    setpoints_kept: bool
-    trip: str | None
-    baseline_trip: str | None
+    expected: bool = False  # it ended as its scenario asks, and kept the plant's limits
+    setpoints_kept: bool = True
+    trip: str | None = None
+    baseline_trip: str | None = None
     # What either answer, given at the fault's first instant, comes to. Run only if someone tripped.
-    hold_trips: bool
-    shutdown_trips: bool
-    delivered_mwh: float
-    baseline_mwh: float
-    problems: list[str]
+    hold_trips: bool = False
+    shutdown_trips: bool = False
+    delivered: float = 0.0  # the model's output `delivers`, times hours
+    baseline_delivered: float = 0.0
+    problems: list[str] = field(default_factory=list)
+    model_failed: bool = False  # it raised, hung, crashed or left its range
 
     @property
     def trip_is_ours(self) -> bool:
@@ -43,7 +46,8 @@ class Result:
 def fixed_sequence(config: Config) -> Config:
     """The same routes with no model at all. Any fixed limit that is passed shuts the plant down."""
     shutdown = {"consequence": "shutdown", "delay_s": 2}
-    document: dict[str, Any] = config.as_written() | {"classifier": None, "diagnosis": {}, "margins": {}}
+    without_models: dict[str, Any] = {"classifier": None, "diagnosis": {}, "margins": {}, "stages": {}}
+    document = config.as_written() | without_models
     document["period_s"] = max(config.period_s, _BASELINE_PERIOD_S)
     kinds = {limit.kind for limit in config.supervision.limits.values()} - {"trip"}
     document["supervision"] = document.get("supervision", {}) | {
@@ -53,61 +57,73 @@ def fixed_sequence(config: Config) -> Config:
     return Config.model_validate(document)
 
 
-def trips_after(scenario: Scenario, config: Config, written: dict[str, float]) -> bool:
+def trips_after(
+    scenario: Scenario, config: Config, written: dict[str, float], definition: PlantDefinition
+) -> bool:
     """Whether the plant trips if the controller writes this as the trouble begins, and then nothing more.
 
     The trouble is the accident if there is one, and else the first fault.
     """
-    accidents = [fault for fault in scenario.faults if fault.kind in ACCIDENTS]
+    accidents = [fault for fault in scenario.faults if fault.kind in definition.model.accidents]
     onset_s = min((fault.onset_s for fault in accidents or scenario.faults), default=0.0)
-    run = Lockstep(scenario.model_copy(update={"duration_s": onset_s}), config)
-    run.run()
-    plant = run.player.plant
-    if plant.trip_cause:  # too soon for this fault to be the trouble
-        earlier = tuple(fault for fault in scenario.faults if fault.onset_s < onset_s)
-        return trips_after(scenario.model_copy(update={"faults": earlier}), config, written)
-    setpoints = tuple(written.get(name, math.nan) for name in config.plant.setpoint_index)
-    plant.apply(Command(setpoints, controller_id=0, heartbeat=0))
+    run = Lockstep(scenario, config, definition)
+    with closing(run.player.plant) as plant:
+        run.run(end_s=onset_s)
+        if not plant.trip_cause:
+            setpoints = tuple(written.get(name, math.nan) for name in config.plant.setpoint_index)
+            plant.apply(Command(setpoints, controller_id=0, heartbeat=0))
+            try:
+                plant.advance(scenario.duration_s - plant.time_s)
+            except ModelFailure:
+                return True
+            return plant.trip_cause is not None
+    # It tripped too soon for this fault to be the trouble.
+    earlier = tuple(fault for fault in scenario.faults if fault.onset_s < onset_s)
+    return trips_after(scenario.model_copy(update={"faults": earlier}), config, written, definition)
+
+
+def compare(seed: int, config_path: Path | None, overrides: dict[str, Any]) -> CampaignResult:
+    """Draw this seed's run and judge it. A model that fails, fails this run alone."""
+    definition = load_definition(config_path)
+    kind, scenario = draw_scenario(seed, definition)
+    accident = any(fault.kind in definition.model.accidents for fault in scenario.faults)
+    drawn = CampaignResult(seed, kind, scenario.duration_s, accident)
     try:
-        plant.advance(scenario.duration_s - plant.time_s)
-    except OutOfRange:
-        return True
-    return plant.trip_cause is not None
+        return run_isolated(
+            definition, _compare, drawn, scenario, load_config(config_path, overrides), definition
+        )
+    except ModelFailure as failure:
+        return replace(drawn, problems=[str(failure)], model_failed=True)
 
 
-def _ended_as_expected(outcome: Outcome) -> bool:
-    own = outcome.checks[: len(outcome.scenario.expect)]
-    limits = [check for check in outcome.checks if "limits kept" in check.words]
-    return not outcome.error and all(check.passed for check in (*own, *limits))
-
-
-def compare(seed: int, config_path: Path | None, overrides: dict[str, Any]) -> Result:
-    kind, scenario = draw_scenario(seed)
-    config = load_config(config_path, overrides)
-    ours, baseline = Lockstep(scenario, config), Lockstep(scenario, fixed_sequence(config))
-    outcome = ours.run()
-    baseline.run()
-    trip, baseline_trip = ours.player.plant.trip_cause, baseline.player.plant.trip_cause
+def _compare(
+    drawn: CampaignResult, scenario: Scenario, config: Config, definition: PlantDefinition
+) -> CampaignResult:
+    ours = Lockstep(scenario, config, definition)
+    with closing(ours.player.plant) as plant:
+        outcome = ours.run()
+    baseline = Lockstep(scenario, fixed_sequence(config), definition)
+    with closing(baseline.player.plant) as baseline_plant:
+        baseline.run()
+    trip, baseline_trip = plant.trip_cause, baseline_plant.trip_cause
     hold_trips, shutdown_trips = (
-        bool(trip or baseline_trip) and trips_after(scenario, config, written)
+        bool(trip or baseline_trip) and trips_after(scenario, config, written, definition)
         for written in ({}, config.guard.shutdown)
     )
-    kept = all(check.passed for check in outcome.checks if check.words == SETPOINT_RULES)
-    expected = _ended_as_expected(outcome)
-    result = Result(
-        seed=seed,
-        kind=kind,
-        duration_s=scenario.duration_s,
-        accident=any(fault.kind in ACCIDENTS for fault in scenario.faults),
+    expected = not outcome.error and outcome.passed("expectation", "limits")
+    setpoints_kept = outcome.passed("set points")
+    result = replace(
+        drawn,
         expected=expected,
-        setpoints_kept=kept,
+        setpoints_kept=setpoints_kept,
         trip=trip,
         baseline_trip=baseline_trip,
         hold_trips=hold_trips,
         shutdown_trips=shutdown_trips,
-        delivered_mwh=ours.player.plant.truth()["delivered_energy_mwh"],
-        baseline_mwh=baseline.player.plant.truth()["delivered_energy_mwh"],
-        problems=[] if expected and kept else outcome.problems,
+        delivered=plant.delivered,
+        baseline_delivered=baseline_plant.delivered,
+        problems=[] if expected and setpoints_kept and outcome.passed("start") else outcome.problems,
+        model_failed=outcome.error is not None,
     )
     if result.trip_is_ours:
         result.problems.insert(0, f"tripped on {trip}, which it does not if left alone")

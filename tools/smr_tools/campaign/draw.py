@@ -1,133 +1,175 @@
-"""One random scenario for each seed: a plant, a schedule and its faults."""
+"""One random scenario for each seed: a plant, a schedule, its faults, and how it must end."""
 
+import math
 import random
-from functools import cache
 from typing import Any, Literal, get_args
 
-from smr_edge.core.decision import Mode
+from smr_edge.config.supervision import DEFAULT_RULES
+from smr_edge.core.decision import FALLBACKS, Mode
+from smr_edge.core.errors import InputError
 from smr_edge.planning.planner import Planner
-from smr_sim import faults
-from smr_sim.pwr import faults as own
-from smr_sim.pwr.reference import reference_graph, reference_plant
+from smr_sim.definition import PlantDefinition, load_definition
+from smr_sim.faults import LINK_FAULTS, SENSOR_FAULTS, SIGNED_SENSOR_FAULTS
 from smr_sim.scenario import Scenario
 
-Kind = Literal["fault-free", "one sensor", "accident", "other fault", "double fault"]
+RunKind = Literal["fault-free", "one sensor", "accident", "other fault", "double fault"]
+Fields = dict[str, Any]  # of a scenario, or of one of its entries
+
 _SHARES = (0.40, 0.25, 0.15, 0.10, 0.10)
+# The model's `time_scale` stretches these times.
 _SHORTEST_S, _LONGEST_S = 2800, 4600  # so that a large sample averages no less than an hour
 _SPARE_S = 500.0  # beyond the graph's own time for the mission
-_AFTER_ACCIDENT_S = 900.0
-SAFE_STATE = {
-    "shutdown_bank_pct": {"max": 0.0},
-    "neutron_power_pct": {"max": 0.1},
-    "subcooling_k": {"min": 0.0},
-}
+_AFTER_FAULT_S = 900.0
+_MOST_SCHEDULES = 2000  # that are tried for one run
+# Besides a fallback's own, the alarms that say why a plant is not at its target.
+_EXPLANATIONS = (
+    "kept_from_target",
+    "step_failed",
+    "no_route",
+    *(kind for kind, rule in DEFAULT_RULES.items() if rule.consequence == "refuse_increase"),
+)
 
 
-@cache
-def _planner() -> Planner:
-    return Planner(reference_graph())
+def operating_points(definition: PlantDefinition, running: bool) -> list[str]:
+    """The points that random runs visit; with `running`, only those at which accidents happen."""
+    points = definition.model.campaign_points or tuple(definition.graph.nodes)
+    chosen = [name for name in points if name in definition.running_points or not running]
+    return chosen or [definition.model.starts_at]
 
 
-def operating_points(on_grid: bool) -> list[str]:
-    """Heat-up and cool-down take longer than a run, so all are at operating temperature."""
-    return [
-        name
-        for name, node in reference_graph().nodes.items()
-        if node.setpoints["temp_demand_c"] > 280 and (node.setpoints["turbine_mode"] == 2 or not on_grid)
-    ]
+def safe_state(definition: PlantDefinition) -> Fields:
+    """The claim that must hold after an accident: the model's `safe_state`, or else tripped or shut down."""
+    if bands := definition.model.safe_state:
+        return {"truth": {name: band.model_dump(exclude_unset=True) for name, band in bands.items()}}
+    return {"any_of": [{"truth": {"tripped": 1}}, {"truth": dict(definition.shutdown)}]}
 
 
-def _travel_s(start: str, target: str, mode: Mode) -> float:
-    route = _planner().route(start, target, mode)
-    return sum(_planner().edges[edge].time for edge in route.edges) if route else float("inf")
+def fault_fields(definition: PlantDefinition, kind: str, least: float, draw: random.Random) -> Fields:
+    """One of the model's faults, with a severity from `least` to 1, and a target if it needs one."""
+    declared = definition.model.faults[kind]
+    fields = {"kind": kind, "severity": round(draw.uniform(max(least, declared.least_severity), 1), 2)}
+    return fields | ({"target": draw.choice(declared.targets)} if declared.targets else {})
 
 
-def _schedule(draw: random.Random, points: list[str], duration_s: float) -> tuple[str, list[dict[str, Any]]]:
-    """One to three requests that a healthy plant can finish in time. Some come in mid-transition."""
-    while True:
-        visited = [draw.choice(points)]
-        requests, time_s, done_s = [], draw.uniform(30, 300), 0.0
+class _ScenarioDraw:
+    """The random choices of one run, in the order in which they use the seed's numbers."""
+
+    def __init__(self, seed: int, definition: PlantDefinition) -> None:
+        self.random = random.Random(seed)
+        self._definition, self._scale = definition, definition.model.time_scale
+        self._planner = Planner(definition.graph)
+
+    def _travel_s(self, start: str, target: str, mode: Mode) -> float:
+        route = self._planner.route(start, target, mode)
+        return sum(self._planner.edges[edge].time for edge in route.edges) if route else math.inf
+
+    def schedule(self, points: list[str], duration_s: float) -> tuple[str, list[Fields]]:
+        """A starting point, and one to three requests that a healthy plant can finish in time."""
+        if len(points) == 1:
+            return points[0], []
+        for _ in range(_MOST_SCHEDULES):
+            initial, requests, done_s = self._any_schedule(points)
+            if done_s + _SPARE_S * self._scale < duration_s:
+                return initial, requests
+        raise InputError(
+            f"{self._definition.path}: no route between {', '.join(points)} fits into a run of "
+            f"{duration_s:g} s; raise `time_scale`, or name other `campaign_points`"
+        )
+
+    def _any_schedule(self, points: list[str]) -> tuple[str, list[Fields], float]:
+        """Also gives the time at which it is done. Some requests come in mid-transition."""
+        draw, visited = self.random, [self.random.choice(points)]
+        requests, time_s, done_s = [], draw.uniform(30, 300) * self._scale, 0.0
         for _ in range(draw.randint(1, 3)):
-            target, mode = (
-                draw.choice([name for name in points if name != visited[-1]]),
-                draw.choice(get_args(Mode)),
-            )
+            target = draw.choice([name for name in points if name != visited[-1]])
+            mode = draw.choice(get_args(Mode))
             # An interrupted move may be anywhere between its ends.
             starts = visited if time_s < done_s else visited[-1:]
-            travel_s = max(_travel_s(start, target, mode) for start in starts)
+            travel_s = max(self._travel_s(start, target, mode) for start in starts)
             requests.append({"at_s": round(time_s), "target": target, "mode": mode})
             visited.append(target)
             done_s = time_s + 1.1 * travel_s
-            time_s += (
-                travel_s * draw.uniform(0.3, 1)
-                if draw.random() < 0.3
-                else 1.1 * travel_s + draw.uniform(0, 600)
-            )
-        if done_s + _SPARE_S < duration_s:
-            return visited[0], requests
+            if math.isinf(done_s):
+                break
+            if draw.random() < 0.3:
+                time_s += travel_s * draw.uniform(0.3, 1)
+            else:
+                time_s += 1.1 * travel_s + draw.uniform(0, 600) * self._scale
+        return visited[0], requests, done_s
+
+    def sensor_fault(self) -> Fields:
+        draw = self.random
+        channel = draw.choice(self._definition.plant.channels)
+        kind = draw.choice(("sensor_stuck", "sensor_dropout") if channel.discrete else SENSOR_FAULTS)
+        share = {"sensor_noisy": (0.005, 0.03), "sensor_spike": (0.05, 0.3)}.get(kind, (0.02, 0.1))
+        size = (channel.high - channel.low) * draw.uniform(*share)
+        size /= self._scale if kind == "sensor_drift" else 1  # a drift is per hour
+        sign = draw.choice((1, -1) if kind in SIGNED_SENSOR_FAULTS else (1,))
+        return {"kind": kind, "target": channel.name, "severity": sign * (round(size, 4) or size)}
+
+    def accident(self) -> Fields:
+        draw = self.random
+        ramp_s = draw.choice((0, round(draw.uniform(0, 120) * self._scale)))
+        kind = draw.choice(self._definition.model.accidents)
+        return fault_fields(self._definition, kind, 0.1, draw) | {"ramp_s": ramp_s}
+
+    def other_fault(self) -> Fields:
+        """A fault of equipment, of the link, or of slow wear."""
+        draw, model = self.random, self._definition.model
+        families = [kinds for kinds in (model.equipment_faults, LINK_FAULTS, model.slow_faults) if kinds]
+        kind = draw.choice(draw.choice(families))
+        if kind in LINK_FAULTS:
+            severity = round(draw.uniform(0.2, 1), 2)
+            return {"kind": kind, "severity": severity, "duration_s": round(draw.uniform(5, 300))}
+        growth = {"ramp_s": 1800 * self._scale} if kind in model.slow_faults else {}
+        return fault_fields(self._definition, kind, 0.2, draw) | growth
 
 
-def _sensor_fault(draw: random.Random) -> dict[str, Any]:
-    channel = draw.choice(reference_plant().channels)
-    kind = draw.choice(("sensor_stuck", "sensor_dropout") if channel.discrete else faults.SENSOR_FAULTS)
-    share = {"sensor_noisy": (0.005, 0.03), "sensor_spike": (0.05, 0.3)}.get(kind, (0.02, 0.1))
-    size = (channel.high - channel.low) * draw.uniform(*share)
-    signed = kind in ("sensor_bias", "sensor_drift", "sensor_spike")
-    return {
-        "kind": kind,
-        "target": channel.name,
-        "severity": round(size * draw.choice((1, -1) if signed else (1,)), 4),
-    }
-
-
-def _accident(draw: random.Random) -> dict[str, Any]:
-    ramp_s = draw.choice((0, round(draw.uniform(0, 120))))
-    return {
-        "kind": draw.choice(own.ACCIDENTS),
-        "severity": round(draw.uniform(0.1, 1), 2),
-        "ramp_s": ramp_s,
-    }
-
-
-def _other_fault(draw: random.Random) -> dict[str, Any]:
-    kind = draw.choice(draw.choice((own.ACTUATOR_FAULTS, faults.LINK_FAULTS, own.SLOW_FAULTS)))
-    fault: dict[str, Any] = {"kind": kind, "severity": round(draw.uniform(0.2, 1), 2)}
-    if kind in own.ACTUATOR_FAULTS:
-        return fault | {"target": draw.choice(own.ACTUATORS)}
-    if kind in faults.LINK_FAULTS:
-        return fault | {"duration_s": round(draw.uniform(5, 300))}
-    return fault | {"ramp_s": 1800}
-
-
-def draw_scenario(seed: int) -> tuple[Kind, Scenario]:
-    draw = random.Random(seed)
-    (kind,) = draw.choices(get_args(Kind), _SHARES)
+def draw_scenario(seed: int, definition: PlantDefinition | None = None) -> tuple[RunKind, Scenario]:
+    """The run of this seed, on the reference plant by default."""
+    definition = definition or load_definition()
+    model, choices = definition.model, _ScenarioDraw(seed, definition)
+    draw, scale = choices.random, model.time_scale
+    shares = dict(zip(get_args(RunKind), _SHARES, strict=True))
+    families = [choices.sensor_fault, choices.accident, choices.other_fault]
+    if not model.accidents:
+        del shares["accident"]
+        families.remove(choices.accident)
+    (kind,) = draw.choices(list(shares), list(shares.values()))
     makers = {
         "fault-free": [],
-        "one sensor": [_sensor_fault],
-        "accident": [_accident],
-        "other fault": [_other_fault],
-        "double fault": draw.sample([_sensor_fault, _accident, _other_fault], 2),
+        "one sensor": [choices.sensor_fault],
+        "accident": [choices.accident],
+        "other fault": [choices.other_fault],
+        "double fault": draw.sample(families, 2),
     }[kind]
-    duration_s = draw.randint(_SHORTEST_S, _LONGEST_S)
-    drawn = [
-        make(draw) | {"onset_s": round(draw.uniform(60, duration_s - _AFTER_ACCIDENT_S))} for make in makers
-    ]
-    accident = _accident in makers
+    duration_s = draw.randint(_SHORTEST_S, _LONGEST_S) * scale
+    latest_onset_s = duration_s - _AFTER_FAULT_S * scale
+    faults = [make() | {"onset_s": round(draw.uniform(60 * scale, latest_onset_s))} for make in makers]
+    accidents = [fault for fault in faults if fault["kind"] in model.accidents]
     # An accident needs a running plant: a stopped turbine cannot trip.
-    initial, requests = _schedule(draw, operating_points(accident or draw.random() < 0.7), duration_s)
-    scenario: dict[str, Any] = {
-        "name": f"campaign-{seed}",
-        "description": kind,
-        "seed": seed,
-        "initial": initial,
-    }
-    scenario |= {"duration_s": duration_s, "requests": requests, "faults": drawn}
-    if accident:
-        onset_s = next(fault["onset_s"] for fault in drawn if fault["kind"] in own.ACCIDENTS)
-        first = requests[0] | {"at_s": min(requests[0]["at_s"], onset_s - 30)}
-        kept = [first, *(request for request in requests[1:] if request["at_s"] < onset_s)]
-        scenario |= {"requests": kept, "may_trip": True, "expect": [{"truth": SAFE_STATE}]}
-    elif kind in ("fault-free", "one sensor"):
-        scenario["expect"] = [{"reaches": requests[-1]["target"]}]
+    points = operating_points(definition, running=bool(accidents) or draw.random() < 0.7)
+    initial, requests = choices.schedule(points, duration_s)
+    scenario = {"name": f"campaign-{seed}", "description": kind, "seed": seed, "initial": initial}
+    scenario |= {"duration_s": duration_s, "requests": requests, "faults": faults}
+    if accidents:
+        requests = _before(accidents[0]["onset_s"], requests, scale)
+        scenario |= {"requests": requests, "may_trip": True, "expect": [safe_state(definition)]}
+    else:
+        is_damaged = any(fault["kind"] in model.faults for fault in faults)
+        scenario["expect"] = [_ending(requests[-1]["target"] if requests else initial, kind, is_damaged)]
     return kind, Scenario.model_validate(scenario)
+
+
+def _before(onset_s: float, requests: list[Fields], scale: float) -> list[Fields]:
+    """The requests that come before an accident. The first is brought forward if need be."""
+    first = [request | {"at_s": min(request["at_s"], onset_s - 30 * scale)} for request in requests[:1]]
+    return [*first, *(request for request in requests[1:] if request["at_s"] < onset_s)]
+
+
+def _ending(target: str, kind: RunKind, is_damaged: bool) -> Fields:
+    """How a run with no accident must end. Only damage, or two faults, may keep it from its target."""
+    arrived = {"reaches": target}
+    if not is_damaged and kind != "double fault":
+        return arrived
+    return {"any_of": [arrived, {"state": list(FALLBACKS), "alarm": "*"}, {"alarm": list(_EXPLANATIONS)}]}

@@ -8,11 +8,19 @@ from typing import Any, Generic, TypeVar
 
 import yaml
 
+from smr_edge.config.controller import Config
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
+from smr_edge.journal.setup import Setup
+from smr_sim.definition import PlantDefinition
 from smr_sim.scenario import Scenario
 
 Result = TypeVar("Result")
+
+
+def settings_of(config: Config, definition: PlantDefinition) -> dict[str, str]:
+    """Digests of all that decides a run, for the header of a results file."""
+    return {"setup": Setup.of(config).digest, "model": definition.digest()}
 
 
 class ResultsFile(Generic[Result]):

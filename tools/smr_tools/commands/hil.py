@@ -14,11 +14,12 @@ _PLANT_HELP = (
 def command(
     scenarios: Annotated[
         list[str] | None,
-        typer.Argument(help="Files, folders or shipped names; all the shipped ones if none."),
+        typer.Argument(help="Files, folders or shipped names; all of the plant's if none."),
     ] = None,
-    plant: Annotated[list[str] | None, typer.Option(metavar="WAY|URL", help=_PLANT_HELP)] = None,
+    plant: Annotated[list[str] | None, typer.Option(metavar="CONNECTION|URL", help=_PLANT_HELP)] = None,
     config: Annotated[
-        Path | None, typer.Option(help="The controller's file; the reference one if none.")
+        Path | None,
+        typer.Option(help="The controller's file or folder, with any model.yaml; the reference one if none."),
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder for junit.xml and report.html.")] = Path(
         "hil-results"
@@ -31,7 +32,8 @@ def command(
         int | None, typer.Option(min=1, help="Lock-step runs at once; one a core if none.")
     ] = None,
     speed: Annotated[
-        float | None, typer.Option(min=1, max=1e6, help="Over sockets: 20, or 1 with --controller, if none.")
+        float | None,
+        typer.Option(min=1, max=1e6, help="Times real time; 20 for opcua or modbus, and else 1."),
     ] = None,
     controller: Annotated[str | None, typer.Option(metavar="URL", help="The API of another box.")] = None,
     token_file: Annotated[Path | None, typer.Option(help="That box's operator token.")] = None,
@@ -55,7 +57,7 @@ def command(
     from smr_tools.rig import options, reports, suite
 
     if campaign:
-        if scenarios or plant or controller or tags:
+        if scenarios or plant or controller or tags or speed or step_s or list_only:
             raise InputError("a campaign draws its own scenarios, and runs them in lock-step")
         first = 1 if seed is None else seed
         _campaign(range(first, first + campaign), config, period_s, out, jobs, scheduler)
@@ -64,7 +66,7 @@ def command(
         raise InputError("--period-s and --scheduler need --campaign")
     setup = options.setup_from(plant or (), config, step_s, speed, tags)
     setup = options.with_box(setup, controller, token_file, ca_file, listen)
-    found = suite.find_scenarios(scenarios or (), own_plant=setup.plant_urls is not None)
+    found = suite.find_scenarios(scenarios or (), setup.plant_urls is not None, config)
     width = max(len(scenario.name) for scenario in found)
     if list_only:
         for scenario in found:
@@ -106,11 +108,12 @@ def _campaign(
     scheduler: str | None,
 ) -> None:
     from smr_edge.core.errors import OperationError
+    from smr_sim.definition import load_definition
     from smr_tools.campaign.runs import run_campaign, summary
     from smr_training.parallel import on_cluster
 
     with on_cluster(scheduler):
         results = list(run_campaign(seeds, config, {"period_s": period_s} if period_s else {}, out, jobs))
-    print("\n".join(summary(results)))
+    print("\n".join(summary(results, load_definition(config))))
     if failed := sum(bool(result.problems) for result in results):
         raise OperationError(f"{failed} runs failed; {out / 'failures'} has a scenario for each")

@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from smr_tools.commands._options import SchedulerOption, SimulatedConfigOption
+
 
 def command(
     graph: Annotated[Path | None, typer.Argument(help="A graph file; that of --config if none.")] = None,
@@ -10,41 +12,36 @@ def command(
     edge: Annotated[
         list[str] | None, typer.Option(help="Measure only the edges that match, such as 'a>*'.")
     ] = None,
-    config: Annotated[
-        Path | None, typer.Option(help="The controller's file; the reference one if none.")
-    ] = None,
+    config: SimulatedConfigOption = None,
     jobs: Annotated[int | None, typer.Option(min=1, help="Runs at once; one a core if none.")] = None,
+    scheduler: SchedulerOption = None,
 ) -> None:
     """Measure a graph's weights by running each edge in the simulator."""
-    from fnmatch import fnmatchcase
-
     from smr_edge.config.controller import load_config
     from smr_edge.config.graph import GraphConfig
-    from smr_edge.config.loading import load_yaml, shipped
-    from smr_edge.core.errors import InputError, OperationError
+    from smr_edge.config.loading import load_yaml
+    from smr_edge.core.errors import OperationError
+    from smr_sim.definition import load_definition
     from smr_tools.rig import measure
-    from smr_tools.rig.claims import require
+    from smr_training.parallel import on_cluster
 
-    if config and out and not graph:
-        raise InputError("with --config and --out, name the graph's file too")
-    path = (graph or shipped("configs", "graph.yaml")).absolute()
-    edges_graph = load_config(config).graph if config and not graph else load_yaml(path, GraphConfig)
-    if edges_graph is None:
-        raise InputError(f"{config}: has no graph; name a graph file")
-    settings, edges = load_config(config, {"graph": str(path)} if graph else None), edges_graph.edges_by_id
-    for pattern in edge or ("*",):
-        require(pattern, edges, "edge")
-    names = [name for name in edges if any(fnmatchcase(name, pattern) for pattern in edge or ("*",))]
-    width, weights = max(map(len, names)), {}
-    for measured in measure.measure_edges(settings, edges_graph, names, jobs):
-        found = "".join(f"  {key} {value:<8g}" for key, value in measured.weights.items())
-        print(f"{measured.edge:{width}}{found or f'  FAILED: {measured.problem}'}", flush=True)
-        if not measured.problem:
-            weights[measured.edge] = measured.weights
-    if out and weights:
-        measure.write_weights(path, out, weights)
+    settings = load_config(config)
+    if graph:
+        load_yaml(graph, GraphConfig)  # so that a slip in it is reported with its line
+        settings = load_config(config, {"graph": str(graph.absolute())})
+    source = (graph or measure.graph_file(config)) if out else None
+    width = max(map(len, settings.graph.edges_by_id if settings.graph else ()), default=0)
+    weights, failed = {}, 0
+    with on_cluster(scheduler):
+        for measured in measure.measure_edges(settings, load_definition(config), edge or ("*",), jobs):
+            found = "".join(f"  {key} {value:<8g}" for key, value in measured.weights.items())
+            print(f"{measured.edge:{width}}{found or f'  FAILED: {measured.problem}'}", flush=True)
+            if measured.problem:
+                failed += 1
+            else:
+                weights[measured.edge] = measured.weights
+    if source and out and weights:
+        measure.write_weights(source, out, weights)
         print(f"{out}: the weights of {len(weights)} edges are written")
-    if len(weights) < len(names):
-        raise OperationError(
-            f"{len(names) - len(weights)} edges could not be measured, and keep their weights"
-        )
+    if failed:
+        raise OperationError(f"{failed} edges could not be measured, and keep their weights")

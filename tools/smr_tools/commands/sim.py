@@ -1,7 +1,8 @@
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from smr_tools.commands._options import SimulatedConfigOption
 
 if TYPE_CHECKING:
     from smr_sim.servers.server import PlantServer
@@ -12,9 +13,7 @@ def command(
         str | None,
         typer.Argument(help="A scenario's file or name; a steady plant by default."),
     ] = None,
-    config: Annotated[
-        Path | None, typer.Option(help="A configuration with a model.yaml; the reference plant if none.")
-    ] = None,
+    config: SimulatedConfigOption = None,
     opcua_port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 4840,
     modbus_port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 5020,
     serial_port: Annotated[str | None, typer.Option(help="Serve Modbus RTU on this serial port too.")] = None,
@@ -33,30 +32,35 @@ def command(
     ] = None,
     duration: Annotated[float | None, typer.Option(min=0, help="Stop after this many plant seconds.")] = None,
 ) -> None:
-    """Serve the simulated plant over OPC UA and Modbus."""
+    """Serve a simulated plant over OPC UA and Modbus."""
     import asyncio
     import math
+    from contextlib import closing
 
+    from smr_edge.config.controller import load_config
     from smr_sim.definition import load_definition
     from smr_sim.scenario import Scenario, load_scenario
-    from smr_sim.servers.server import PlantServer
+    from smr_sim.servers.server import PlantServer, protocols_of
 
     chosen = load_scenario(scenario) if scenario else Scenario()
-    plant = chosen.build_plant(load_definition(config))
+    plant = chosen.build_plant(load_definition(config), isolated=True)
+    protocols = protocols_of(plant.config)
     if chosen.requests or chosen.actions:
         print("Only the scenario's plant and faults are served; `smr hil` plays its requests and actions.")
     server = PlantServer(
         plant,
         plant.config,
+        period_s=load_config(config).period_s,
         speed=speed,
         host=host,
-        opcua_port=opcua_port,
-        modbus_port=modbus_port,
+        opcua_port=opcua_port if "opcua" in protocols else None,
+        modbus_port=modbus_port if "modbus" in protocols else None,
         serial_port=serial_port,
         writable=writable,
         wait_s=wait,
     )
-    asyncio.run(_serve(server, math.inf if duration is None else duration, wait))
+    with closing(plant):
+        asyncio.run(_serve(server, math.inf if duration is None else duration, wait))
     timing = server.timing
     print(f"Stopped at {plant.time_s:.1f} s in condition {plant.label()}, after {timing.scans} scans.")
     if timing.beats:

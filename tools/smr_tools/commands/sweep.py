@@ -3,11 +3,11 @@ from typing import Annotated, Literal
 
 import typer
 
-from smr_tools.commands._options import ConfigArgument, SchedulerOption
+from smr_tools.commands._options import SchedulerOption, SimulatedConfigOption
 
 
 def command(
-    config: ConfigArgument = None,
+    config: SimulatedConfigOption = None,
     only: Annotated[
         Literal["sensors", "accidents", "start-ups"] | None, typer.Option(help="Run this part alone.")
     ] = None,
@@ -20,7 +20,10 @@ def command(
     seed: Annotated[
         int, typer.Option(min=0, help="Draws the plants, the starting points and the sizes.")
     ] = 1,
-    period_s: Annotated[float, typer.Option(min=0.1, help="The controller's scan period.")] = 1.0,
+    period_s: Annotated[
+        float | None,
+        typer.Option(min=0.1, help="The scan period; the configured one, and at least 1, if none."),
+    ] = None,
     out: Annotated[Path, typer.Option(help="The results' folder; a stopped sweep goes on from it.")] = Path(
         "sweep-results"
     ),
@@ -28,22 +31,23 @@ def command(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Fail each instrument in turn, and check that none stops the plant or hides an accident."""
-    from smr_edge.core.errors import InputError, OperationError
-    from smr_tools.sweep.cases import sweep_cases
+    from smr_edge.core.errors import OperationError
     from smr_tools.sweep.runs import run_sweep, summary
-    from smr_tools.sweep.verdicts import sweep_config
     from smr_training.parallel import on_cluster
 
-    loaded = sweep_config(config, period_s)
-    if unknown := set(channel or ()) - set(loaded.plant.channel_index):
-        raise InputError(f"--channel: there is no channel named {min(unknown)!r}")
-    cases = [
-        case
-        for case in sweep_cases(loaded, seed)
-        if only in (None, case.part) and (not channel or case.channel in channel)
-    ]
     with on_cluster(scheduler):
-        results = list(run_sweep(cases[:runs], seed, config, period_s, out, jobs))
+        results = list(
+            run_sweep(
+                config,
+                out,
+                seed=seed,
+                only=only,
+                channels=channel or (),
+                runs=runs,
+                period_s=period_s,
+                jobs=jobs,
+            )
+        )
     print("\n".join(summary(results)))
     if failed := sum(result.verdict == "failed" for result in results):
         raise OperationError(f"{failed} runs failed; {out / 'failed'} has a scenario for each")

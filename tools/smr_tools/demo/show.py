@@ -15,7 +15,7 @@ from smr_tools.desktop import open_in_browser
 from smr_tools.fault_panel.injector import serve_injector
 from smr_tools.rig.boxes import OwnBox, own_box
 from smr_tools.rig.judge import Outcome
-from smr_tools.rig.sockets import Protocol, SocketRun
+from smr_tools.rig.sockets import BusProtocol, SocketRun
 
 _REFRESH_S = 0.25
 _LEAST_LIMIT_S = 170.0
@@ -38,7 +38,7 @@ async def _keep_showing(display: Display, live: Live | None) -> None:
         await asyncio.sleep(_REFRESH_S)
 
 
-async def show(duration_s: float, protocol: Protocol, browser: bool) -> tuple[Outcome, list[str]]:
+async def show(duration_s: float, protocol: BusProtocol, browser: bool) -> tuple[Outcome, list[str]]:
     """Run the demo, and return its outcome and what a person did to it meanwhile.
 
     The scenario always runs to its end, so a slow machine takes longer than `duration_s`, up to a limit.

@@ -40,6 +40,7 @@ def run_to_end(work: Coroutine[Any, Any, Result]) -> Result:
 async def wait_until(
     done: Callable[[], Awaitable[bool]], limit_s: float, complaint: Callable[[], str]
 ) -> None:
+    """Poll until `done`, or raise an OperationError with the complaint."""
     try:
         async with asyncio.timeout(limit_s):
             while not await done():
@@ -48,7 +49,9 @@ async def wait_until(
         raise OperationError(f"after {limit_s:g} s, {complaint()}") from None
 
 
-class Box:
+class LiveBox:
+    """A controller in another process, seen through its API. With no client it is not running."""
+
     def __init__(self, client: Client | None) -> None:
         self.client = client
         self.view: View | None = None
@@ -80,7 +83,7 @@ class Box:
         return f"the controller's state is {self.view.state} ({self.view.reason}){alarms}"
 
 
-class OwnBox(Box):
+class OwnBox(LiveBox):
     """`smr run` in a child process, with a free port and a state folder that is thrown away."""
 
     def __init__(self, folder: Path, arguments: Sequence[object]) -> None:

@@ -20,6 +20,8 @@ from smr_tools.rig.sample import Sample, View
 
 
 class Part(NamedTuple):
+    """A claim in words, its test, and what a sample shows of its subject."""
+
     words: str
     test: Callable[[Sample], bool | None]  # None when the sample cannot tell
     seen: Callable[[Sample], str]
@@ -37,6 +39,7 @@ def require_exactly(name: str, known: Collection[str], what: str) -> None:
 
 
 def within(bands: Mapping[str, Band], words: str | None = None) -> Part:
+    """Each of these true values lies in its band."""
     limits = [(name, band.min, band.max) for name, band in bands.items()]
 
     def test(sample: Sample) -> bool | None:
@@ -150,12 +153,12 @@ def _plan_parts(claim: Claim, config: Config) -> Iterator[Part]:
         for name in claim.path:
             require_exactly(name, nodes, "operating point")
         yield _one_of("path", [" > ".join(claim.path)], lambda view: " > ".join(view.plan.path))
-    if flying := claim.flying:
-        require(flying, edges, "edge")
+    if under_way := claim.under_way:
+        require(under_way, edges, "edge")
         yield _of_view(
-            f"{flying} is being flown",
-            lambda view: any(fnmatchcase(edge, flying) for edge in view.plan.edges[:1]),
-            lambda view: f"flying {view.plan.edges[0] if view.plan.edges else 'no edge'}",
+            f"{under_way} is under way",
+            lambda view: any(fnmatchcase(edge, under_way) for edge in view.plan.edges[:1]),
+            lambda view: f"{view.plan.edges[0] if view.plan.edges else 'no edge'} is under way",
         )
     if blocked := claim.blocked:
         require(blocked, edges, "edge")
@@ -169,8 +172,10 @@ def _plan_parts(claim: Claim, config: Config) -> Iterator[Part]:
 
 
 def truth_named(claim: Claim) -> list[str]:
+    """The true values that a claim speaks of."""
     compared = (claim.margin.above, claim.margin.below) if claim.margin else ()
-    return [*claim.truth, *filter(None, compared)]
+    in_alternatives = [name for alternative in claim.any_of for name in truth_named(alternative)]
+    return [*claim.truth, *filter(None, compared), *in_alternatives]
 
 
 def _parts(claim: Claim, config: Config) -> Iterator[Part]:
@@ -198,10 +203,25 @@ def _parts(claim: Claim, config: Config) -> Iterator[Part]:
     yield from _plan_parts(claim, config)
 
 
+def _any_of(parts: list[Part]) -> Part:
+    def test(sample: Sample) -> bool | None:
+        results = [part.test(sample) for part in parts]
+        return True if True in results else None if None in results else False
+
+    def seen(sample: Sample) -> str:
+        shown = [part for part in parts if part.test(sample)] or parts
+        return "; ".join(dict.fromkeys(part.seen(sample) for part in shown))
+
+    return Part("either " + ", or ".join(part.words for part in parts), test, seen)
+
+
 def compile_claim(claim: Claim, config: Config, truth_names: Collection[str]) -> Part:
+    """One test for all the parts of a claim. Raises an InputError for a name that nothing has."""
     for name in truth_named(claim):
         require_exactly(name, truth_names, "true value")
     parts = list(_parts(claim, config))
+    if claim.any_of:
+        parts.append(_any_of([compile_claim(each, config, truth_names) for each in claim.any_of]))
     if len(parts) == 1:
         return parts[0]
 

@@ -61,6 +61,7 @@ class TagMap(Schema):
         return self
 
     def missing_for(self, scenario: Scenario) -> str | None:
+        """Says which of the scenario's faults and actions have no tag, if any."""
         faults = [fault.key for fault in scenario.faults if fault.key not in self.faults]
         action_names = [a.do for a in scenario.actions if a.do and a.do not in (*self.actions, *BOX_ACTIONS)]
         return (
@@ -69,8 +70,15 @@ class TagMap(Schema):
 
 
 class ExternalRun:
-    def __init__(self, scenario: Scenario, config: Config, tag_map: TagMap) -> None:
+    """One scenario on the user's own server, which runs at `speed` times real time by its own clock."""
+
+    def __init__(self, scenario: Scenario, config: Config, tag_map: TagMap, speed: float = 1.0) -> None:
         plant = config.plant
+        if speed > 1 and not (plant.handshake and plant.handshake.clock):
+            raise InputError(
+                f"--speed: to follow a sped-up server, {plant.name} needs a `handshake.clock` point"
+            )
+        self._speed, self._wall_period_s = speed, config.period_s / speed
         self._scenario, self._config, self._map = scenario, config, tag_map
         self._names = [*plant.channel_index, *plant.setpoint_index]
         if taken := tag_map.tags.keys() & self._names:
@@ -83,7 +91,7 @@ class ExternalRun:
         untripped: dict[str, Band] = {limit.channel: limit for limit in trips}
         self._judge = Judge(scenario, config, "own plant", [*self._names, *tag_map.tags], untripped, {})
         self._initial = at_point(scenario.initial, config) if scenario.initial else None
-        self._bus = Fieldbus(plant, config.period_s)
+        self._bus = Fieldbus(plant, config.period_s, speed)
         self._tags = Tags(plant, tag_map.tags)
         self._rest = dict.fromkeys(tag_map.faults.values(), 0.0) | tag_map.restore
         self._injected: dict[str, float] = {}
@@ -92,7 +100,8 @@ class ExternalRun:
         self._notes = fault_notes(scenario.faults)
 
     async def run(self) -> Outcome:
-        async with self._bus, self._tags, own_box(self._config, self._scenario.authority, 1.0) as box:
+        """Bring the plant to its start, play the scenario, and hand the plant back without its faults."""
+        async with self._bus, self._tags, own_box(self._config, self._scenario.authority, self._speed) as box:
             errors = []
             try:
                 await self._prepare(box)
@@ -108,7 +117,7 @@ class ExternalRun:
         with suppress(TimeoutError):
             async with asyncio.timeout(_BLIND_S):
                 while (frame := await self._bus.read()) and not all(self._bus.links().values()):
-                    await asyncio.sleep(self._config.period_s)
+                    await asyncio.sleep(self._wall_period_s)
                 truth = dict(zip(self._names, [*frame.values.tolist(), *frame.readbacks], strict=True))
                 if frame.handshake.identity not in (None, self._config.plant.identity):
                     raise OperationError(f"the plant identifies itself as {frame.handshake.identity}")
@@ -133,7 +142,7 @@ class ExternalRun:
     async def _play(self, box: OwnBox) -> None:
         began_s, time_s = (await self._read(box)).time_s, 0.0
         while time_s < self._scenario.duration_s:
-            await asyncio.sleep(self._config.period_s)
+            await asyncio.sleep(self._wall_period_s)
             sample = await self._read(box)
             time_s = sample.time_s - began_s
             self._judge.see(sample._replace(time_s=time_s))

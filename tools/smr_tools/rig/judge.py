@@ -13,24 +13,34 @@ from smr_edge.supervision.dispatch.targets import TargetReader
 from smr_sim.scenario import Scenario, TimedRequest
 from smr_tools.rig.claims import compile_claim, require_exactly, within
 from smr_tools.rig.sample import Sample, changes
-from smr_tools.rig.watches import Check, NoUnaskedStart, SetpointRules, Throughout, Watch, watch_for
+from smr_tools.rig.watches import (
+    CheckResult,
+    CheckSubject,
+    NoUnaskedStart,
+    SetpointRules,
+    Throughout,
+    Watch,
+    watch_for,
+)
 
 SAMPLE_PERIOD_S = 1.0
 _TREND_POINTS = 1200
 _LOG_LINES = 400
 
 
-def failure_in_words(check: Check) -> str:
+def failure_in_words(check: CheckResult) -> str:
     """A check's own words say what should be so, which is the opposite of what a failed one found."""
     return f"expected: {check.words}; seen: {check.detail}"
 
 
 @dataclass
 class Outcome:
+    """What one run came to."""
+
     scenario: Scenario
     connection: str
     limits: Mapping[str, Band] = field(default_factory=dict)  # the plant's own, and the scenario's
-    checks: list[Check] = field(default_factory=list)
+    checks: list[CheckResult] = field(default_factory=list)
     error: str | None = None  # why the run broke off
     skipped: str | None = None  # why it cannot be run this way
     log: list[tuple[float, str]] = field(default_factory=list)
@@ -42,6 +52,10 @@ class Outcome:
     def problems(self) -> list[str]:
         failed = [failure_in_words(check) for check in self.checks if not check.passed]
         return [self.error, *failed] if self.error else failed
+
+    def passed(self, *subjects: CheckSubject) -> bool:
+        """Whether all the checks on these subjects passed."""
+        return all(check.passed for check in self.checks if check.subject in subjects)
 
     @property
     def figures_in_words(self) -> str:
@@ -68,14 +82,15 @@ class Judge:
     ) -> None:
         self.outcome = Outcome(scenario, connection, {**limits, **scenario.limits})
         self.latest: Sample | None = None
-        self._watches: list[Watch] = []
-        self._answers: list[Check] = []
+        self._watches: list[tuple[CheckSubject, Watch]] = []
+        self._answers: list[CheckResult] = []
         self._trend_due_s = 0.0
         place = ""
         try:
             for index, expectation in enumerate(scenario.expect):
                 place = f"expect.{index}"
-                self._watches.append(watch_for(expectation, compile_claim(expectation, config, truth_names)))
+                part = compile_claim(expectation, config, truth_names)
+                self._watches.append(("expectation", watch_for(expectation, part)))
             place = "limits"
             for name in self.outcome.limits:
                 require_exactly(name, truth_names, "true value")
@@ -88,23 +103,24 @@ class Judge:
                         TargetReader(config).read(row.target)
         except InputError as error:
             raise InputError(f"{scenario.name}, {place}: {error}") from None
-        standing = {
-            "no trip": {} if scenario.may_trip else untripped,
-            "limits kept": self.outcome.limits,
+        standing: dict[CheckSubject, tuple[str, Mapping[str, Band]]] = {
+            "trip": ("no trip", {} if scenario.may_trip else untripped),
+            "limits": ("limits kept", self.outcome.limits),
         }
-        for words, bands in standing.items():
+        for subject, (words, bands) in standing.items():
             if bands:
-                self._watches.append(Throughout(within(bands), True, 0.0, math.inf, words))
-        self._watches.append(SetpointRules(config.plant))
+                self._watches.append((subject, Throughout(within(bands), True, 0.0, math.inf, words)))
+        self._watches.append(("set points", SetpointRules(config.plant)))
         asked_s = [
             timed.at_s
             for timed in scenario.requests
             if (timed.target or timed.action == "follow") and not timed.refused
         ]
-        self._watches.append(NoUnaskedStart(config.plant, asked_s))
+        self._watches.append(("start", NoUnaskedStart(config.plant, asked_s)))
 
     def see(self, sample: Sample) -> None:
-        for watch in self._watches:
+        """Take the next sample: judge it, log what changed, and keep it if the trend is due a point."""
+        for _, watch in self._watches:
             watch.see(sample)
         lines = list(changes(self.latest.view if self.latest else None, sample.view))
         for line in lines:
@@ -126,14 +142,18 @@ class Judge:
         asked = " ".join(filter(None, (*timed.request[:2], timed.mode)))
         words = f"the request '{asked}' at {timed.at_s:g} s is {'refused' if timed.refused else 'accepted'}"
         detail = reply.message if reply else "the controller is not running"
-        self._answers.append(Check(words, reply is not None and reply.accepted != timed.refused, detail))
+        self._answers.append(
+            CheckResult(words, reply is not None and reply.accepted != timed.refused, detail)
+        )
         self.note(time_s, f"request {asked}: {detail}")
 
     def finish(self, error: str | None = None) -> Outcome:
+        """Close every check. `error` says why the run broke off, if it did."""
         outcome = self.outcome
         if unsent := len(outcome.scenario.requests) - len(self._answers):
-            self._answers.append(Check("every request is answered", False, f"{unsent} were not"))
-        outcome.checks = [*(watch.check() for watch in self._watches), *self._answers]
+            self._answers.append(CheckResult("every request is answered", False, f"{unsent} were not"))
+        outcome.checks = [watch.check()._replace(subject=subject) for subject, watch in self._watches]
+        outcome.checks += [answer._replace(subject="request") for answer in self._answers]
         outcome.error = error
         outcome.log.sort(key=lambda entry: entry[0])  # a fault is noted at the sample after its onset
         if self.latest and outcome.trend[-1] is not self.latest:

@@ -10,6 +10,7 @@ from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Authority, Decision, Inputs
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact
+from smr_sim.building import probe_plant
 from smr_sim.definition import PlantDefinition
 from smr_sim.faults import LINK_FAULTS
 from smr_sim.model import ModelFailure
@@ -27,6 +28,21 @@ def _points(plant: PlantConfig) -> list[tuple[str, str]]:
     return [(point.name, point.unit) for point in (*plant.channels, *plant.setpoints)]
 
 
+def require_same_points(read: PlantConfig, simulated: PlantConfig) -> None:
+    if _points(read) != _points(simulated):
+        raise InputError(
+            f"lock-step needs the channels and set points of {simulated.name}, all and in order; "
+            "to read fewer, use `smr hil --plant opcua` or `--plant modbus`"
+        )
+
+
+def check_lockstep(config: Config, definition: PlantDefinition) -> None:
+    """Refuse, before any run, a controller that could not be in charge of this plant in lock-step."""
+    if missing := config.missing_for_autonomy():
+        raise InputError(missing)
+    require_same_points(config.plant, probe_plant(definition).config)
+
+
 class Lockstep:
     """One scenario, with the controller of `config` on the plant of `definition`, or the reference plant."""
 
@@ -42,21 +58,17 @@ class Lockstep:
         self.player = ScenarioPlayer(scenario, config, "lock-step", definition, step_s)
         self.player.begin()
         plant = self.player.plant
-        if _points(config.plant) != _points(plant.config):
-            raise InputError(
-                f"{scenario.name}: lock-step needs the channels and set points of {plant.config.name}, "
-                "all and in order; to read fewer, use --plant opcua or --plant modbus"
-            )
+        require_same_points(config.plant, plant.config)
         self.controller = factory(config, scenario.authority)
         self._running = True
         faulty = any(fault.kind in LINK_FAULTS for fault in scenario.faults)
         faulty |= any(action.do == "freeze_clock" for action in scenario.actions)
         self._link = ModelledLink(plant, config.period_s, scenario.seed) if faulty else None
 
-    def run(self, until: Callable[[Decision], bool] | None = None) -> Outcome:
-        """To the scenario's end, or to the first sampled decision that `until` accepts."""
+    def run(self, until: Callable[[Decision], bool] | None = None, end_s: float = math.inf) -> Outcome:
+        """Run to the scenario's end, to `end_s`, or to the first sampled decision that `until` accepts."""
         player, plant, period_s = self.player, self.player.plant, self._config.period_s
-        cycles = math.ceil(self._scenario.duration_s / period_s - 1e-6)
+        cycles = math.ceil(min(self._scenario.duration_s, end_s) / period_s - 1e-6)
         error = None
         try:
             for cycle in range(cycles + 1):

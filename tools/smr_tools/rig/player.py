@@ -17,7 +17,7 @@ RIVAL_ID = 2**16  # beyond the ids that our controllers take
 
 
 class ScenarioPlayer:
-    """`connection` says in the report how the controller reached the plant."""
+    """A scenario's plant and its judge. `connection` says in the report how the controller reached it."""
 
     def __init__(
         self,
@@ -26,12 +26,13 @@ class ScenarioPlayer:
         connection: str,
         definition: PlantDefinition | None = None,
         step_s: float | None = None,
+        isolated: bool = False,
     ) -> None:
         definition = (definition or load_definition()).with_points_of(config.graph)
         scenario.check_against(definition)
         self.initial = scenario.initial or definition.model.starts_at
         self.scenario = scenario = scenario.model_copy(update={"initial": self.initial})
-        self.plant = scenario.model_copy(update={"faults": ()}).build_plant(definition, step_s)
+        self.plant = scenario.model_copy(update={"faults": ()}).build_plant(definition, step_s, isolated)
         self._began_s = math.inf
         untripped = {"tripped": Band(max=0)} if definition.model.tripped else {}
         self.judge = Judge(scenario, config, connection, self.plant.truth(), untripped, self.plant.limits)
@@ -77,6 +78,7 @@ class ScenarioPlayer:
                     yield action.do
 
     def sample(self, view: View | None) -> None:
+        """Give the judge the plant's true state now, with what the controller says."""
         time_s = self.time_s
         for at_s, line in self._notes.due(time_s):
             self.judge.note(at_s, line)

@@ -14,14 +14,14 @@ from smr_edge.core.decision import Request
 from smr_edge.core.errors import InputError, OperationError
 from smr_sim.definition import PlantDefinition
 from smr_sim.scenario import ActionName, Scenario
-from smr_sim.servers.server import PlantServer
+from smr_sim.servers.server import PlantServer, protocols_of
 from smr_sim.servers.timing import ScanTiming
-from smr_tools.rig.boxes import POLL_S, START_S, Box, OwnBox, own_box, wait_until
+from smr_tools.rig.boxes import POLL_S, START_S, LiveBox, OwnBox, own_box, wait_until
 from smr_tools.rig.judge import Outcome
 from smr_tools.rig.player import ScenarioPlayer
 from smr_tools.rig.sample import View
 
-Protocol = Literal["opcua", "modbus"]
+BusProtocol = Literal["opcua", "modbus"]
 _SETTLE_S = 900.0
 # To a box that ran before, a new scenario's plant is a sudden jump, which its filters take time to forget.
 _CALM_S = 30.0
@@ -37,30 +37,37 @@ def _calm_at(view: View, point: str) -> bool:
     return settled and view.alarms.keys() <= {"local_control:plant"}
 
 
-def _require_simulated(plant: PlantConfig, served: PlantConfig) -> None:
+def require_served(plant: PlantConfig, served: PlantConfig, protocol: BusProtocol) -> None:
     """A controller may read fewer points than the simulator has, but no others."""
     simulated = {*served.channel_index, *served.setpoint_index}
+    if protocol not in protocols_of(served):
+        needed = "a `node`" if protocol == "opcua" else "an `offset`"
+        raise InputError(f"to serve {served.name} over {protocol}, each of its addresses needs {needed}")
     if len(plant.devices) > 1:
-        raise InputError("the simulator is one device; for a plant with several, give --plant URL")
+        raise InputError(
+            "the simulator is one device; for a plant with several, use lock-step or --plant URL"
+        )
     if foreign := [name for name in (*plant.channel_index, *plant.setpoint_index) if name not in simulated]:
         raise InputError(f"the simulator has no point {foreign[0]!r}; for your own plant, give --plant URL")
 
 
 class SocketRun:
+    """One scenario, with its plant served on a socket to a controller in another process."""
+
     def __init__(
         self,
         scenario: Scenario,
         config: Config,
-        protocol: Protocol,
+        protocol: BusProtocol,
         speed: float,
         definition: PlantDefinition | None = None,
         step_s: float | None = None,
         host: str = "127.0.0.1",
         port: int = 0,
     ) -> None:
-        self.player = ScenarioPlayer(scenario, config, protocol, definition, step_s)
-        _require_simulated(config.plant, self.player.plant.config)
-        self.box = Box(None)
+        self.player = ScenarioPlayer(scenario, config, protocol, definition, step_s, isolated=True)
+        require_served(config.plant, self.player.plant.config, protocol)
+        self.box = LiveBox(None)
         plant = self.player.plant
         ports = {"opcua_port": None, "modbus_port": None, f"{protocol}_port": port}
         self.server = PlantServer(
@@ -95,7 +102,7 @@ class SocketRun:
         # In local control the plant is safe from whatever the box was doing before.
         self.player.plant.set_remote(False)
         self.player.judge.outcome.connection += ", remote box"
-        return await self._run(Box(client), self._prepare_remote)
+        return await self._run(LiveBox(client), self._prepare_remote)
 
     async def _prepare_remote(self) -> None:
         box, plant, initial = self.box, self.player.plant, self.player.initial
@@ -138,7 +145,7 @@ class SocketRun:
             await self.box.ask(request)
             await asyncio.sleep(_COMMAND_PAUSE_S)
 
-    async def _run(self, box: Box, prepare: Callable[[], Awaitable[None]]) -> Outcome:
+    async def _run(self, box: LiveBox, prepare: Callable[[], Awaitable[None]]) -> Outcome:
         self.box = box
         player, server = self.player, self.server
         serving = asyncio.create_task(server.run())
@@ -157,6 +164,7 @@ class SocketRun:
         finally:
             server.stop()
             serving.cancel()
+            player.plant.close()
         outcome = player.judge.finish(error)
         if (timing := server.timing).scans and player.time_s > 0:
             figures = {

@@ -11,6 +11,8 @@ _SAME_S = 1e-6
 
 
 class Timeline(Generic[Item]):
+    """Gives each item once, when its time has come. `next_s` is the time of the next one."""
+
     def __init__(self, items: Iterable[Item], time_of: Callable[[Item], float]) -> None:
         self._items = sorted(items, key=time_of)[::-1]
         self._time_of = time_of

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from smr_edge.config.plant import PlantConfig
 from smr_edge.guard.setpoints import readback_tolerance
@@ -10,24 +10,30 @@ from smr_sim.scenario import Expectation
 from smr_tools.rig.claims import Part
 from smr_tools.rig.sample import Sample
 
-SETPOINT_RULES = "set points keep their range and rate"
 # Writes that a link held up arrive together, so a ramp may run this far ahead of its rate.
 _CATCH_UP_S = 2.5
 _SAME_S = 1e-6
 
+CheckSubject = Literal["expectation", "trip", "limits", "set points", "start", "request"]
 
-class Check(NamedTuple):
+
+class CheckResult(NamedTuple):
+    """What should be so, whether it was, and what was seen."""
+
     words: str
     passed: bool
     detail: str
+    subject: CheckSubject = "expectation"
 
 
 class Watch(Protocol):
     def see(self, sample: Sample) -> None: ...
-    def check(self) -> Check: ...
+    def check(self) -> CheckResult: ...
 
 
 class Sometime:
+    """The claim must hold at some time in a span. With `must_begin`, it must not have held just before."""
+
     def __init__(self, part: Part, after_s: float, by_s: float, must_begin: bool) -> None:
         self._part, self._after_s, self._by_s, self._must_begin = part, after_s, by_s, must_begin
         self._words = f"{part.words} " + (f"between {after_s:g} and" if after_s else "by") + f" {by_s:g} s"
@@ -47,16 +53,16 @@ class Sometime:
         elif not self._held_before:
             self._met = f"at {sample.time_s:.1f} s: {self._part.seen(sample)}"
 
-    def check(self) -> Check:
+    def check(self) -> CheckResult:
         if self._met or self._last is None:
-            return Check(self._words, bool(self._met), self._met or "the run did not get that far")
+            return CheckResult(self._words, bool(self._met), self._met or "the run did not get that far")
         if self._held_before:
-            return Check(self._words, False, f"it was so already before {self._after_s:g} s")
-        return Check(self._words, False, f"at {self._last.time_s:.1f} s: {self._part.seen(self._last)}")
+            return CheckResult(self._words, False, f"it was so already before {self._after_s:g} s")
+        return CheckResult(self._words, False, f"at {self._last.time_s:.1f} s: {self._part.seen(self._last)}")
 
 
 class Throughout:
-    """A sample that cannot tell fails both `always` and `never`."""
+    """The claim must hold, or must not, all through a span. A sample that cannot tell fails either way."""
 
     def __init__(self, part: Part, wanted: bool, after_s: float, until_s: float, words: str) -> None:
         self._part, self._wanted, self._words = part, wanted, words
@@ -70,12 +76,14 @@ class Throughout:
             if self._part.test(sample) is not self._wanted:
                 self._broken = f"at {sample.time_s:.1f} s: {self._part.seen(sample)}"
 
-    def check(self) -> Check:
+    def check(self) -> CheckResult:
         passed = self._samples > 0 and self._broken is None
-        return Check(self._words, passed, self._broken or f"in {self._samples:,} samples")
+        return CheckResult(self._words, passed, self._broken or f"in {self._samples:,} samples")
 
 
 class Finally:
+    """The claim must hold in the last sample."""
+
     def __init__(self, part: Part) -> None:
         self._part = part
         self._last: Sample | None = None
@@ -83,11 +91,11 @@ class Finally:
     def see(self, sample: Sample) -> None:
         self._last = sample
 
-    def check(self) -> Check:
+    def check(self) -> CheckResult:
         words = f"{self._part.words} at the end"
         if self._last is None:
-            return Check(words, False, "the run did not start")
-        return Check(words, bool(self._part.test(self._last)), self._part.seen(self._last))
+            return CheckResult(words, False, "the run did not start")
+        return CheckResult(words, bool(self._part.test(self._last)), self._part.seen(self._last))
 
 
 class SetpointRules:
@@ -114,8 +122,8 @@ class SetpointRules:
                     self._broken = f"at {sample.time_s:.1f} s: {point.name} moved too fast, to {value:.5g}"
                 self._ceilings[index] = (min(level, ceiling), sample.time_s)
 
-    def check(self) -> Check:
-        return Check(SETPOINT_RULES, self._broken is None, self._broken or "")
+    def check(self) -> CheckResult:
+        return CheckResult("set points keep their range and rate", self._broken is None, self._broken or "")
 
 
 class NoUnaskedStart:
@@ -158,11 +166,14 @@ class NoUnaskedStart:
                 return self._plant.setpoints[index].name
         return None
 
-    def check(self) -> Check:
-        return Check("only a person starts or raises the plant", self._broken is None, self._broken or "")
+    def check(self) -> CheckResult:
+        return CheckResult(
+            "only a person starts or raises the plant", self._broken is None, self._broken or ""
+        )
 
 
 def watch_for(expectation: Expectation, part: Part) -> Watch:
+    """The watch that gives a compiled claim its expectation's timing."""
     after_s, end_s = expectation.after_s, expectation.end_s
     if expectation.always or expectation.never:
         span = (f" from {after_s:g} s" if after_s else "") + (f" until {end_s:g} s" if end_s else "")

@@ -1,1 +1,1 @@
-"""Fails each instrument in turn, on a healthy plant, in each accident, and in a start-up with a leak."""
+"""Fails each instrument in turn: on a healthy plant, in each accident, and in a faulty start-up."""

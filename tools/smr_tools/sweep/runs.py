@@ -1,55 +1,78 @@
 """Runs a sweep's cases, keeps each result as it comes, and adds them up."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from smr_edge.journal.setup import Setup
-from smr_tools.campaign.results import ResultsFile, write_scenario
-from smr_tools.sweep.cases import Case
-from smr_tools.sweep.verdicts import Result, run_case, sweep_config
-from smr_training.parallel import parallel_map
+from smr_edge.config.controller import load_config
+from smr_edge.core.errors import InputError
+from smr_sim.definition import load_definition
+from smr_tools.campaign.results import ResultsFile, settings_of, write_scenario
+from smr_tools.rig.lockstep import check_lockstep
+from smr_tools.sweep.cases import SweepPart, sweep_cases
+from smr_tools.sweep.verdicts import SweepResult, run_case
+from smr_training.parallel import Progress, parallel_map
 
 FORMAT_VERSION = 1
+_SHORTEST_PERIOD_S = 1.0
 _TITLES = {
     "sensors": "a healthy plant with one failing instrument keeps running",
     "accidents": "an accident ends safe with one instrument dead or stuck",
-    "start-ups": "a start-up stops at a leak with one instrument dead or stuck",
+    "start-ups": "a start-up stops at a small fault with one instrument dead or stuck",
 }
 _VERDICTS = {
     "safe side": "shut down, with an alarm that says one instrument could not be told from an accident",
-    "not detected": "the leak raised no alarm",
+    "not detected": "the fault raised no alarm",
     "no sign": "the accident moved no working instrument by more than its noise",
     "failed": "failed",
 }
 
 
 def run_sweep(
-    cases: Sequence[Case],
-    seed: int,
     config_path: Path | None,
-    period_s: float,
     folder: Path,
-    jobs: int | None,
-) -> Iterator[Result]:
-    """Cases that the folder already holds are not run again."""
-    setup = Setup.of(sweep_config(config_path, period_s)).digest
-    results = ResultsFile(
-        folder / "sweep.jsonl", {"version": FORMAT_VERSION, "setup": setup, "seed": seed}, Result
-    )
+    *,
+    seed: int = 1,
+    only: SweepPart | None = None,
+    channels: Collection[str] = (),
+    runs: int | None = None,
+    period_s: float | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+) -> Iterator[SweepResult]:
+    """The result of each case, or of a random sample of `runs`. Those that the folder holds are not repeated.
+
+    The scan period is by default the configuration's, and at least a second.
+    """
+    period_s = period_s or max(load_config(config_path).period_s, _SHORTEST_PERIOD_S)
+    config, definition = load_config(config_path, {"period_s": period_s}), load_definition(config_path)
+    if unknown := set(channels) - config.plant.channel_index.keys():
+        raise InputError(f"--channel: there is no channel named {min(unknown)!r}")
+    cases = [
+        case
+        for case in sweep_cases(config, definition, seed)
+        if only in (None, case.part) and (not channels or case.channel in channels)
+    ][:runs]
+    if not cases:
+        needed = "`start_ups`" if only == "start-ups" else "a fault that is an accident"
+        raise InputError(f"{definition.path}: for --only {only} it needs {needed}")
+    check_lockstep(config, definition)
+    header = {"version": FORMAT_VERSION, **settings_of(config, definition), "seed": seed}
+    results = ResultsFile(folder / "sweep.jsonl", header, SweepResult)
     finished = {result.name: result for result in results.finished}
     yield from (finished[case.scenario.name] for case in cases if case.scenario.name in finished)
     remaining = [case for case in cases if case.scenario.name not in finished]
     task = partial(run_case, config_path=config_path and config_path.absolute(), period_s=period_s)
-    for case, result in zip(remaining, parallel_map(task, remaining, "Sweep", jobs), strict=True):
+    arriving = parallel_map(task, remaining, "Sweep", jobs, progress=progress)
+    for case, result in zip(remaining, arriving, strict=True):
         if result.verdict != "passed":
             write_scenario(case.scenario, {"period_s": period_s}, folder / result.verdict.replace(" ", "-"))
         results.add(result)
         yield result
 
 
-def summary(results: Sequence[Result]) -> Iterator[str]:
+def summary(results: Sequence[SweepResult]) -> Iterator[str]:
     """A count for each part, and the names of the runs that did not simply pass."""
     yield f"runs: {len(results):,}, {sum(result.plant_s for result in results) / 3600:,.1f} plant hours"
     for part, title in _TITLES.items():

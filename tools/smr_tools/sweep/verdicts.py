@@ -1,47 +1,56 @@
 """Runs one case of a sweep, and judges it by the plant's true state."""
 
 import math
+from contextlib import closing
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
 from smr_edge.config.controller import Config, load_config
 from smr_edge.core.decision import Alarm, Decision
+from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.faults import Fault
-from smr_tools.campaign.draw import SAFE_STATE
+from smr_sim.isolation import run_isolated
+from smr_sim.model import ModelFailure
+from smr_tools.rig.claims import compile_claim
 from smr_tools.rig.judge import Outcome
 from smr_tools.rig.lockstep import Lockstep
-from smr_tools.sweep.cases import Case
+from smr_tools.sweep.cases import SweepCase
 
 # `safe side`: a healthy plant was shut down, and the alarm said that this one instrument could be the cause.
 # `no sign`: the accident moved no working instrument by more than its noise, so nothing could have seen it.
-Verdict = Literal["passed", "safe side", "not detected", "no sign", "failed"]
+SweepVerdict = Literal["passed", "safe side", "not detected", "no sign", "failed"]
 
 _QUIET_S = 900.0  # a fault that has stopped growing, and has had no consequence for so long, will have none
-_LEAK_ALARMS = ("accident", "anomaly", "unconfirmed", "contradicted")
+_FAULT_ALARMS = ("accident", "anomaly", "unconfirmed", "contradicted")
 
 
 @dataclass(frozen=True)
-class Result:
+class SweepResult:
+    """What one case came to."""
+
     name: str
     part: str
-    verdict: Verdict
+    verdict: SweepVerdict
     detail: str
     plant_s: float
 
 
-@lru_cache(maxsize=1)
-def sweep_config(path: Path | None, period_s: float) -> Config:
-    return load_config(path, {"period_s": period_s})
+def run_case(case: SweepCase, config_path: Path | None, period_s: float) -> SweepResult:
+    """Run and judge one case. A model that fails, fails this case alone."""
+    config, definition = load_config(config_path, {"period_s": period_s}), load_definition(config_path)
+    try:
+        return run_isolated(definition, _run_case, case, config, definition)
+    except ModelFailure as failure:
+        return SweepResult(case.scenario.name, case.part, "failed", str(failure), 0.0)
 
 
-def run_case(case: Case, config_path: Path | None, period_s: float) -> Result:
-    config = sweep_config(config_path, period_s)
-    run = Lockstep(case.scenario, config)
+def _run_case(case: SweepCase, config: Config, definition: PlantDefinition) -> SweepResult:
+    run = Lockstep(case.scenario, config, definition)
     judge = {"sensors": _judge_sensor, "accidents": _judge_accident, "start-ups": _judge_start_up}[case.part]
-    verdict, detail = judge(case, run, config)
-    return Result(case.scenario.name, case.part, verdict, detail, run.player.plant.time_s)
+    with closing(run.player.plant) as plant:
+        verdict, detail = judge(case, run, config)
+    return SweepResult(case.scenario.name, case.part, verdict, detail, plant.time_s)
 
 
 def _in_words(decision: Decision) -> str:
@@ -56,8 +65,9 @@ def _stops_growing_s(fault: Fault) -> float:
     return math.inf if fault.kind == "sensor_drift" else fault.onset_s + fault.ramp_s
 
 
-def _judge_sensor(case: Case, run: Lockstep, config: Config) -> tuple[Verdict, str]:
+def _judge_sensor(case: SweepCase, run: Lockstep, config: Config) -> tuple[SweepVerdict, str]:
     """The plant is healthy, so it must be neither shut down nor tripped."""
+    quiet_s = _QUIET_S * run.player.plant.definition.model.time_scale
     quiet_since_s = _stops_growing_s(case.scenario.faults[0])
     last: list[Decision] = []
 
@@ -66,7 +76,7 @@ def _judge_sensor(case: Case, run: Lockstep, config: Config) -> tuple[Verdict, s
         last[:] = [decision]
         if decision.cause or decision.state != "steady":
             quiet_since_s = max(quiet_since_s, decision.time_s)
-        return decision.state == "shutdown" or decision.time_s > quiet_since_s + _QUIET_S
+        return decision.state == "shutdown" or decision.time_s > quiet_since_s + quiet_s
 
     outcome = run.run(until=is_decided)
     if not outcome.problems:
@@ -82,33 +92,34 @@ def _judge_sensor(case: Case, run: Lockstep, config: Config) -> tuple[Verdict, s
     return "failed", f"{_in_words(last[0])}; {outcome.problems[0]}"
 
 
-def _judge_accident(case: Case, run: Lockstep, config: Config) -> tuple[Verdict, str]:
+def _judge_accident(case: SweepCase, run: Lockstep, config: Config) -> tuple[SweepVerdict, str]:
     """The plant must come to its safe state, whether the controller or its own protection takes it there."""
     last: list[Decision] = []
+    safe = compile_claim(case.scenario.expect[0], config, run.player.plant.truth())
 
     def is_safe(decision: Decision) -> bool:
         if not last or last[0].state != "shutdown":
             last[:] = [decision]
         sample = run.player.judge.latest
-        return sample is not None and all(
-            band.get("min", -math.inf) <= sample.truth[name] <= band.get("max", math.inf)
-            for name, band in SAFE_STATE.items()
-        )
+        return sample is not None and bool(safe.test(sample))
 
     outcome = run.run(until=is_safe)
+    run.player.plant.close()  # some models allow only one instance at a time
     trip = run.player.plant.trip_cause
     detail = _in_words(last[0]) + (f"; tripped on {trip}" if trip else "")
     if not outcome.problems:
         return "passed", detail
-    if not outcome.error and _leaves_no_sign(case, outcome, config):
+    if not outcome.error and _leaves_no_sign(case, outcome, config, run.player.plant.definition):
         return "no sign", detail
     return "failed", f"{detail}; {outcome.problems[0]}"
 
 
-def _leaves_no_sign(case: Case, outcome: Outcome, config: Config) -> bool:
+def _leaves_no_sign(case: SweepCase, outcome: Outcome, config: Config, definition: PlantDefinition) -> bool:
     """Whether each working channel stays within its noise of the same run without the accident."""
     healthy = case.scenario.model_copy(update={"faults": case.scenario.faults[:1]})
-    twin = {sample.time_s: sample.truth for sample in Lockstep(healthy, config).run().trend}
+    run = Lockstep(healthy, config, definition)
+    with closing(run.player.plant):
+        twin = {sample.time_s: sample.truth for sample in run.run().trend}
     pairs = [(sample.truth, twin[sample.time_s]) for sample in outcome.trend if sample.time_s in twin]
     return len(pairs) > len(twin) / 4 and all(
         abs(truth[channel.name] - other[channel.name]) <= channel.noise
@@ -118,8 +129,8 @@ def _leaves_no_sign(case: Case, outcome: Outcome, config: Config) -> bool:
     )
 
 
-def _judge_start_up(case: Case, run: Lockstep, config: Config) -> tuple[Verdict, str]:
-    """From the first alarm on the leak, no set point may rise, and the plant must end as if shut down."""
+def _judge_start_up(case: SweepCase, run: Lockstep, config: Config) -> tuple[SweepVerdict, str]:
+    """From the first alarm on the fault, no set point may rise, and the plant must end as if shut down."""
     signs = [point.increase_sign for point in config.plant.setpoints]
     detected: list[Decision] = []
     risen: list[Decision] = []
@@ -129,7 +140,7 @@ def _judge_start_up(case: Case, run: Lockstep, config: Config) -> tuple[Verdict,
             pairs = zip(decision.setpoints, detected[0].setpoints, signs, strict=True)
             if any((now - then) * sign > 0 for now, then, sign in pairs):
                 risen.append(decision)
-        elif any(alarm.active and alarm.name.partition(":")[0] in _LEAK_ALARMS for alarm in decision.alarms):
+        elif any(alarm.active and alarm.name.partition(":")[0] in _FAULT_ALARMS for alarm in decision.alarms):
             detected.append(decision)
         return bool(risen) or decision.state == "shutdown"
 
@@ -137,7 +148,7 @@ def _judge_start_up(case: Case, run: Lockstep, config: Config) -> tuple[Verdict,
     if outcome.problems:
         return "failed", outcome.problems[0]
     if not detected:
-        return "not detected", "no alarm on the leak"
+        return "not detected", "no alarm on the fault"
     if risen:
         return "failed", f"a set point rose at {risen[0].time_s:.0f} s, after {_in_words(detected[0])}"
     truth = run.player.plant.truth()
