@@ -2,10 +2,12 @@
 version: 1
 plant: plant.yaml
 graph: graph.yaml
+diagnosis: diagnosis.yaml
 margins: margins.yaml
 period_s: 1
 
 supervision:
+  virtual_permissives: [power, core_temp]
   limits:
     protection: {kind: trip, channel: tripped, max: 0.5}
 

@@ -8,5 +8,5 @@ custom:
       rise_k_per_kw: {value: 0.1, sigma: 0.015}
     at_most: 830
     channels:
-      power: {steady: power_demand}
-      core_temp: {steady: 200 + 1.27 * power_demand / air_demand}
+      power: {steady: power_demand, virtual_uncertainty: 10}
+      core_temp: {steady: 200 + 1.27 * power_demand / air_demand, virtual_uncertainty: 5}

@@ -108,12 +108,12 @@ class Claim(Schema):
     blocked: str | None = None  # a pattern for a blocked edge
     because: str = ""  # words in the reason for that block
     margin: MarginClaim | None = None
-    any_of: tuple["Claim", ...] = ()  # at least one of these holds too
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
-        if not any(getattr(self, part) for part in Claim.model_fields):
-            raise ValueError(f"expect something: {', '.join(Claim.model_fields)}")
+        parts = [*Claim.model_fields, *({"any_of"} & type(self).model_fields.keys())]
+        if not any(getattr(self, part) for part in parts):
+            raise ValueError(f"expect something: {', '.join(parts)}")
         if self.because and not self.blocked:
             raise ValueError("`because` needs `blocked`")
         return self
@@ -122,6 +122,7 @@ class Claim(Schema):
 class Expectation(Claim):
     """A claim and its timing: by some time, always, never, or, with none of those, at the end."""
 
+    any_of: tuple[Claim, ...] = ()  # at least one of these must hold as well
     after_s: NonNegativeFloat = 0.0
     by_s: PositiveFloat | None = None
     within_s: PositiveFloat | None = None  # of `after_s`

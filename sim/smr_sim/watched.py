@@ -7,6 +7,7 @@ ends a child that stays inside one step for too long.
 import math
 import mmap
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -55,6 +56,7 @@ class WatchedProcess:
     """A child process that calls functions, one at a time. It ends when this object or its parent does."""
 
     def __init__(self) -> None:
+        scratch = tempfile.mkdtemp(prefix="smr-model-")  # a child that is killed cannot remove its own files
         ours, theirs = socket.socketpair()
         with theirs, tempfile.TemporaryFile() as file:
             file.truncate(_RECORD_BYTES)
@@ -66,11 +68,11 @@ class WatchedProcess:
                 stdin=subprocess.PIPE,
                 stdout=sys.__stderr__,  # what a model prints must not mix with a command's results
                 pass_fds=handles,
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": scratch},
                 start_new_session=True,
             )
         self._connection = Connection(ours.detach())
-        self.close = weakref.finalize(self, _end, self._process, self._connection)
+        self.close = weakref.finalize(self, _end, self._process, self._connection, scratch)
 
     @property
     def alive(self) -> bool:
@@ -109,13 +111,14 @@ class WatchedProcess:
         return None if math.isnan(step_at_s) else moment_in_words(self._activity[PHASE], step_at_s)
 
 
-def _end(process: "subprocess.Popen[bytes]", connection: Connection) -> None:
+def _end(process: "subprocess.Popen[bytes]", connection: Connection, scratch: str) -> None:
     connection.close()
     try:
         process.communicate(timeout=2 * _EXIT_S)
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()
+    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _exit_with_parent() -> None:

@@ -7,7 +7,8 @@ from smr_tools.demo import show
 def test_the_demo_goes_to_full_power_and_meets_its_fault(smr):
     outcome = smr("demo", "--protocol", "modbus", "--duration", 15)
     assert outcome.status == 0, outcome
-    for words in ("Operator console: http://127.0.0.1:", "steady: at full_power", "shutdown: accident:"):
+    seen = ("steady: at full_power", "alarm accident:turbine_trip", "  shutdown: ")
+    for words in ("Operator console: http://127.0.0.1:", *seen):
         assert words in outcome.out
 
 

@@ -15,7 +15,7 @@ from smr_edge.guard.setpoints import readback_tolerance
 from smr_edge.stages.registry import stage_classes
 from smr_edge.supervision.alarm_list import SEVERAL
 from smr_edge.supervision.dispatch.targets import TargetReader
-from smr_sim.scenario import Claim, MarginClaim
+from smr_sim.scenario import Claim, Expectation, MarginClaim
 from smr_tools.rig.sample import Sample, View
 
 
@@ -171,10 +171,14 @@ def _plan_parts(claim: Claim, config: Config) -> Iterator[Part]:
         )
 
 
+def _alternatives(claim: Claim) -> tuple[Claim, ...]:
+    return claim.any_of if isinstance(claim, Expectation) else ()
+
+
 def truth_named(claim: Claim) -> list[str]:
     """The true values that a claim speaks of."""
     compared = (claim.margin.above, claim.margin.below) if claim.margin else ()
-    in_alternatives = [name for alternative in claim.any_of for name in truth_named(alternative)]
+    in_alternatives = [name for alternative in _alternatives(claim) for name in truth_named(alternative)]
     return [*claim.truth, *filter(None, compared), *in_alternatives]
 
 
@@ -220,8 +224,8 @@ def compile_claim(claim: Claim, config: Config, truth_names: Collection[str]) ->
     for name in truth_named(claim):
         require_exactly(name, truth_names, "true value")
     parts = list(_parts(claim, config))
-    if claim.any_of:
-        parts.append(_any_of([compile_claim(each, config, truth_names) for each in claim.any_of]))
+    if alternatives := _alternatives(claim):
+        parts.append(_any_of([compile_claim(each, config, truth_names) for each in alternatives]))
     if len(parts) == 1:
         return parts[0]
 
