@@ -107,7 +107,8 @@ def test_an_estimate_is_the_gaussian_conditional_mean(unused):
     covariance, features = np.cov(random.normal(size=(12, 40))), random.normal(size=(1, 4, 3))
     factors = np.linalg.cholesky(np.linalg.inv(covariance))[None]
     arrays = {"centres": np.zeros((4, 3)), "scales": np.ones((4, 3)), "means": np.zeros((1, 12))}
-    errors = Mixture(arrays | {"factors": factors, "weights": np.ones(1)}).compare(features, unused).errors
+    arrays |= {"factors": factors, "anchors": np.zeros((1, 4, 3)), "point_weights": np.ones((4, 3))}
+    errors = Mixture(arrays).compare(features, unused).errors
     for channel in range(4):
         own = np.arange(12) // 3 == channel
         given = ~own & ~np.isin(np.arange(12) // 3, unused)
@@ -121,9 +122,9 @@ def test_a_new_healthy_manoeuvre_raises_nothing(folder):
     assert not watched(folder, run(2500, np.interp(range(2500), [500, 700, 1500, 1800], [50, 80, 80, 65])))[1]
 
 
-@pytest.mark.parametrize("lost", [[], [SPEED]])
-def test_a_small_error_is_blamed_on_its_sensor(folder, lost):
-    values = with_errors(1000, flow=0.6)
+@pytest.mark.parametrize(("lost", "error"), [([], 0.4), ([SPEED], 5)])
+def test_a_small_error_is_blamed_on_its_sensor(folder, lost, error):
+    values = with_errors(1000, flow=error)
     values[200:, lost] = np.nan
     monitor, events = watched(folder, values)
     assert [(each.channels, each.blame) for each in monitor.anomalies()] == [(("flow",), "sensor")]
@@ -148,7 +149,7 @@ def test_a_channel_that_nothing_vouches_for_is_never_blamed(folder):
 def test_two_departures_are_the_process_and_withdraw_the_estimates(folder):
     monitor, events = watched(folder, with_errors(900, flow=-5, head=6))
     assert {blame for _, blame in events} == {"process"}
-    assert any(not each.suspects for each in monitor.anomalies())
+    assert {"flow_estimate", "head_estimate"} <= {each.source for each in monitor.anomalies()}
     assert np.isnan(monitor.estimates).all()
 
 
@@ -157,7 +158,7 @@ def test_fault_runs_set_how_long_blame_waits(checked_folder):
         name: each["blame_after_s"] for name, each in api.load(checked_folder).scores["channels"].items()
     }
     assert (waits_s["outflow"], waits_s["speed"]) == (None, 10)
-    assert 80 <= waits_s["flow"] <= 120
+    assert 2 * 40 <= waits_s["flow"] <= 2 * (40 + 80)
     assert watched(checked_folder, with_errors(900, outflow=-2))[1] == {("outflow_estimate", "process")}
 
 

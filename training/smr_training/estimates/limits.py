@@ -3,19 +3,24 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import minimum_filter1d
 
-from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.estimation.judge import PERSISTENCE, SLOW
+from smr_edge.core.frame import Flags, Floats
+from smr_edge.diagnosis.estimation.judge import CALM, MOVING, PERSISTENCE, QUICK, SLOW
 from smr_edge.diagnosis.estimation.model import Comparison, Mixture
 from smr_edge.diagnosis.estimation.smoothing import FEATURES
 from smr_training.estimates.mixture import Regions
 from smr_training.estimates.rows import FOLDS, Rows
 
-CALM_SHARE = 0.75  # of the healthy rows
+CALM_SHARE = 0.75  # of the healthy rows, at least
+_NOISE_REACH = 4.0  # noise alone takes the activity up to so many times its level at rest
 # Limits over the worst held-out row. A manoeuvre can bring what no healthy run has shown, such as a valve
 # that reaches its stop, so only gross departures count while the plant moves.
-CALM_MARGIN, MOVING_MARGIN = 1.8, 6.0
+CALM_MARGINS, MOVING_MARGIN = (6.0, 2.1), 10.0  # the first is for the quick and the slow test
+# A region is well known if enough pieces were calm in it, and the misfit of held-out rows is usually small.
+_FEWEST_PIECES, _FEWEST_PIECES_SHARE, _FEWEST_CALM_ROWS = 12, 0.375, 24
+_WORST_USUAL_MISFIT, _POOR_FIT_MARGIN = 2.5, 3.0
 # The least that counts as the worst, for the quick and the slow test: what noise alone reaches in years.
 _LEAST_DEVIATIONS, _LEAST_MISFIT = (7.0, 4.5), 2.0
 _USUAL_PIECES = 0.9  # every region's limit covers this share of the pieces, wherever they were
@@ -23,7 +28,9 @@ _CHUNK_ROWS = 512
 
 
 class Calibration(NamedTuple):
-    limits: Floats  # (regions + 1, 2, tests)
+    limits: Floats  # (regions, calm or moving, quick or slow, tests)
+    well_known: Flags  # the regions in which the calm limits apply
+    fine_share: float  # of the healthy rows, in which they do
     calm_activity: float
     tolerances: Floats  # the steady error of each channel that usually raises an alarm, in its unit
     errors: Floats  # the root mean square of each channel less its estimate, without the worst 1 %
@@ -47,28 +54,46 @@ def _lasting(statistics: Floats, judgements: int) -> Floats:
     return np.asarray(minimum_filter1d(statistics, judgements, axis=0, mode="constant"))
 
 
-def calibrate(rows: Rows, regions: Regions, region_count: int) -> Calibration:
-    """Limits for a calm plant in each region, and for a moving one."""
-    held_out = _held_out(rows, regions)
+def _limits(held_out: Comparison, calm: Flags, pieces: NDArray[np.intp], region_count: int) -> Floats:
+    """A margin over the worst of each test: in each region for a calm plant, and in any for a moving one."""
     statistics = held_out.statistics
-    calm_activity = float(np.quantile(held_out.activity[rows.settled], CALM_SHARE))
-    calm = rows.settled & (held_out.activity < calm_activity)
-    limits = np.empty((region_count + 1, len(PERSISTENCE), statistics.shape[1]))
-    for test, judgements in enumerate(PERSISTENCE.tolist()):
+    limits = np.empty((region_count, 2, len(PERSISTENCE), statistics.shape[1]))
+    for test in (QUICK, SLOW):
         least = np.append(np.full(statistics.shape[1] - 1, _LEAST_DEVIATIONS[test]), _LEAST_MISFIT)
-        limits[-1, test] = MOVING_MARGIN * np.maximum(_lasting(statistics, judgements).max(axis=0), least)
-        lasting = _lasting(statistics * calm[:, None], judgements)
-        by_piece = [lasting[rows.pieces == piece].max(axis=0) for piece in np.unique(rows.pieces)]
+        worst = _lasting(statistics, PERSISTENCE[test]).max(axis=0)
+        limits[:, MOVING, test] = MOVING_MARGIN * np.maximum(worst, least)
+        lasting = _lasting(statistics * calm[:, None], PERSISTENCE[test])
+        by_piece = [lasting[pieces == piece].max(axis=0) for piece in np.unique(pieces)]
         usual = np.maximum(np.quantile(by_piece, _USUAL_PIECES, axis=0), least)
         for region in range(region_count):
             worst = lasting[held_out.region == region].max(axis=0, initial=0.0)
-            limits[region, test] = CALM_MARGIN * np.maximum(worst, usual)
-        limits[-1, test] = np.maximum(limits[-1, test], limits[:-1, test].max(axis=0))
+            limits[region, CALM, test] = CALM_MARGINS[test] * np.maximum(worst, usual)
+    return limits
+
+
+def calibrate(rows: Rows, regions: Regions, region_count: int) -> Calibration:
+    """The limits, and what they mean in each channel's unit."""
+    held_out = _held_out(rows, regions)
+    at_rest, usual = np.quantile(held_out.activity[rows.settled], [1 - CALM_SHARE, CALM_SHARE])
+    calm_activity = float(max(usual, _NOISE_REACH * at_rest))
+    calm = rows.settled & (held_out.activity <= calm_activity)
+    limits = _limits(held_out, calm, rows.pieces, region_count)
+    needed_pieces = min(_FEWEST_PIECES, _FEWEST_PIECES_SHARE * len(np.unique(rows.pieces)))
+    well_known = np.zeros(region_count, bool)
+    for region in range(region_count):
+        own = held_out.region == region
+        if not own.any() or np.quantile(held_out.statistics[own, -1], 0.95) > _WORST_USUAL_MISFIT:
+            limits[region] *= _POOR_FIT_MARGIN
+        else:
+            calm_rows = np.bincount(rows.pieces[own & calm])
+            well_known[region] = np.count_nonzero(calm_rows >= _FEWEST_CALM_ROWS) >= needed_pieces
+    is_fine = calm & well_known[held_out.region]
 
     # A steady error moves the first of a channel's three tests, whose deviation is the slow feature's.
-    steady_limits = limits[held_out.region[calm], SLOW, :-1:FEATURES]
-    deviations = np.maximum(statistics[calm, :-1:FEATURES], 1e-12)
+    steady_limits = limits[held_out.region, np.where(is_fine, CALM, MOVING), SLOW, :-1:FEATURES][calm]
+    deviations = np.maximum(held_out.statistics[calm, :-1:FEATURES], 1e-12)
     tolerances = np.median(abs(held_out.errors[calm, :, 0]) / deviations * steady_limits, axis=0)
     squares = np.sort(held_out.errors[rows.settled].sum(axis=2) ** 2, axis=0)
     errors = np.sqrt(squares[: int(0.99 * len(squares))].mean(axis=0, dtype=np.float64))
-    return Calibration(limits, calm_activity, np.maximum(tolerances, 1e-12), errors)
+    fine_share = float(is_fine[rows.settled].mean())
+    return Calibration(limits, well_known, fine_share, calm_activity, np.maximum(tolerances, 1e-12), errors)

@@ -9,15 +9,15 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from smr_edge.core.frame import Flags, Floats
-from smr_edge.diagnosis.estimation.model import diagonal_blocks
+from smr_edge.diagnosis.estimation.model import diagonal_blocks, operating_points, region_distances
 from smr_edge.diagnosis.estimation.smoothing import FEATURES
 from smr_training.estimates.rows import Rows
 
 Arrays = dict[str, NDArray[Any]]
 
-_OPERATING_DIMENSIONS = 8
-_MOVEMENT_WEIGHTS = (0.5, 0.25)  # of the two measures of movement in the choice of regions, beside the level
-_CLUSTERED_ROWS = 12_000
+_FEATURE_WEIGHTS = (1.0, 0.5, 0.25)  # in the choice of regions: the level, and the two measures of movement
+_OVERLAP = 1.5  # a region also learns from rows that are this much further from it than from the nearest
+_CLUSTERED_ROWS, _CHUNK_ROWS = 12_000, 256
 _FEWEST_REGION_ROWS = 20
 _LEAST_VARIANCE = 1e-6  # of a standardised feature, for a channel without noise
 # Each variance is widened by a share of itself, the more so with few rows. It is also widened by a share of
@@ -34,25 +34,30 @@ class Regions:
         self._centres, spreads = features.mean(axis=0), features.std(axis=0)
         self._scales = np.maximum(spreads, 1e-6 * spreads.max(axis=1, keepdims=True))
         standardised = (features - self._centres) / self._scales
-        labels = _clusters(standardised, count, seed)
         self._rows = standardised.reshape(len(features), -1)
-        sizes = np.bincount(labels)
-        self._members = [
-            np.flatnonzero(labels == label) for label in np.flatnonzero(sizes >= _FEWEST_REGION_ROWS)
-        ]
+        step = len(standardised) // _CLUSTERED_ROWS + 1
+        self._point_weights = _shared(standardised[::step]) * _FEATURE_WEIGHTS
+        points = operating_points(standardised, self._point_weights)
+        anchors = _anchors(points[::step], count, seed)
+        chunks = np.array_split(points, len(points) // _CHUNK_ROWS + 1)
+        distances = np.vstack([region_distances(chunk, anchors) for chunk in chunks])
+        is_kept = np.bincount(distances.argmin(axis=1), minlength=len(anchors)) >= _FEWEST_REGION_ROWS
+        self._anchors, distances = anchors[is_kept], distances[:, is_kept]
+        is_near = distances <= _OVERLAP * distances.min(axis=1, keepdims=True)
+        self._members = [np.flatnonzero(column) for column in is_near.T]
         self._usual_variances = np.full(self._rows.shape[1], _LEAST_VARIANCE)
         self._usual_variances = self._variances_of_errors()
 
     def fit(self, fitted: Flags | None = None) -> Arrays:
         """The arrays of a `Mixture`, from the flagged rows or from all.
 
-        A region with too few of those rows keeps its place in the list, but is moved out of reach.
+        A region with too few of those rows knows nothing, and takes the spread of all the rows.
         """
         means, factors, weights = [], [], []
         for members in self._members:
             own = members if fitted is None else members[fitted[self._settled][members]]
             is_known = len(own) >= _FEWEST_REGION_ROWS / 2
-            rows = self._rows[own] if is_known else self._rows[members] + 1e3
+            rows = self._rows[own] if is_known else self._rows[:: len(self._rows) // 1000 + 1]
             covariance = np.cov(rows, rowvar=False)
             size, runs = len(covariance), max(len(np.unique(self._pieces[own])), 1)
             ridge = _RIDGE * size / len(rows) * np.diag(covariance)
@@ -63,6 +68,8 @@ class Regions:
         return {
             "centres": self._centres,
             "scales": self._scales,
+            "anchors": self._anchors,
+            "point_weights": self._point_weights,
             "means": np.array(means),
             "factors": np.array(factors, np.float32),
             "weights": np.array(weights) / sum(weights),
@@ -79,22 +86,16 @@ class Regions:
 
 
 def _shared(standardised: Floats) -> Floats:
-    """The share of each feature's variance that the other channels explain linearly."""
+    """The share of each feature's variance that the other channels explain. So noise divides no rows."""
     covariance = np.cov(standardised.reshape(len(standardised), -1), rowvar=False)
     precision = np.linalg.inv(covariance + _LEAST_VARIANCE * np.eye(len(covariance)))
     unexplained = np.einsum("cii->ci", np.linalg.inv(diagonal_blocks(np.array([precision], np.float64))[0]))
     return np.asarray(np.clip(1 - unexplained, 0.0, 1.0))
 
 
-def _clusters(standardised: Floats, count: int, seed: int) -> NDArray[np.intp]:
-    """K-means on the main directions in which the channels move together, so that noise divides no rows."""
-    step = len(standardised) // _CLUSTERED_ROWS + 1
-    movements = np.arcsinh(2 * standardised[:, :, 1:]) * _MOVEMENT_WEIGHTS
-    points = np.concatenate([standardised[:, :, :1], movements], axis=2) * _shared(standardised[::step])
-    points = points.reshape(len(points), -1)
-    directions = np.linalg.eigh(np.cov(points[::step], rowvar=False))[1][:, -_OPERATING_DIMENSIONS:]
-    points = points @ directions
+def _anchors(points: Floats, count: int, seed: int) -> Floats:
+    """The centre of each region, by K-means."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct points than regions
-        kmeans = KMeans(count, n_init=2, max_iter=30, random_state=seed).fit(points[::step])
-    return np.asarray(kmeans.predict(points), np.intp)
+        kmeans = KMeans(count, n_init=2, max_iter=30, random_state=seed).fit(points.reshape(len(points), -1))
+    return np.asarray(kmeans.cluster_centers_).reshape(count, *points.shape[1:])

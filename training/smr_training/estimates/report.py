@@ -42,7 +42,7 @@ def _findings(bundle: Bundle) -> list[str]:
     )
     lists = {
         "Nothing vouches for these, so they get no virtual value and are never blamed": scores["unvouched"],
-        "A fault of the process looked like a failure of these, so they are never blamed": sole_witnesses,
+        "Never blamed, as the process or one other sensor can look the same": sole_witnesses,
         "Small drifts of these cannot be told apart": pairs,
         "These never varied, and are left out": scores["constant"],
     }
@@ -63,7 +63,9 @@ def _opening(bundle: Bundle) -> str:
     scores = bundle.manifest.scores
     return (
         f"Learned from {scores['healthy_hours']:.4g} healthy hours at {bundle.manifest.sample_period_s:g} s. "
-        f"Regions of operation: {scores['regions']}. Fault runs: {scores['fault_runs']}."
+        f"Regions of operation: {scores['regions']}. Fault runs: {scores['fault_runs']}. "
+        f"Small drifts are judged in {scores['finely_judged_share']:.0%} of those hours; in the rest "
+        "the plant moves, or is where few runs have been."
     )
 
 

@@ -17,12 +17,18 @@ from smr_training.anomaly.preparation import Prepared
 from smr_training.estimates.limits import Calibration, calibrate
 from smr_training.estimates.mixture import Arrays, Regions
 from smr_training.estimates.rows import Rows, rows_of
-from smr_training.estimates.vouching import look_alikes, unchecked_wait_s, vouchers, waits_from_faults
+from smr_training.estimates.vouching import (
+    has_second_witness,
+    look_alikes,
+    unchecked_wait_s,
+    vouchers,
+    waits_from_faults,
+)
 
 MOST_CHANNELS = 150
-_REGION_COUNTS = (1, 4, 8, 16, 32)
+_REGION_COUNTS = (2, 4, 8, 16, 32)
 _ROWS_PER_REGION_AND_FEATURE = 10
-_MOST_MATRIX_ENTRIES = 1_000_000  # of all regions together, which bounds the cost of a judgement
+_MOST_MATRIX_ENTRIES = 1_000_000  # of all regions together, which bounds the size of a bundle
 _WORTHWHILE = 0.9  # more regions must bring the tolerances under this share
 
 
@@ -47,6 +53,12 @@ def _fit(rows: Rows, count: int, seed: int) -> _Candidate:
     return _Candidate(arrays, calibrate(rows, regions, len(arrays["weights"])))
 
 
+def _coarseness(candidate: _Candidate) -> float:
+    """The geometric mean of the tolerances, and worse the less of the time they apply."""
+    calibration = candidate.calibration
+    return float(np.exp(np.log(calibration.tolerances).mean()) / max(calibration.fine_share, 0.01) ** 2)
+
+
 def _best_fit(rows: Rows, options: Options) -> _Candidate:
     """Add regions for as long as that lets clearly smaller errors be found on held-out rows."""
     if options.regions:
@@ -54,12 +66,12 @@ def _best_fit(rows: Rows, options: Options) -> _Candidate:
     size = FEATURES * rows.features.shape[1]
     most = min(rows.settled.sum() / (_ROWS_PER_REGION_AND_FEATURE * size), _MOST_MATRIX_ENTRIES / size**2)
     best = _fit(rows, 1, options.seed)
-    for count in (count for count in _REGION_COUNTS[1:] if count <= most):
+    for count in (count for count in _REGION_COUNTS if count <= most):
         candidate = _fit(rows, count, options.seed)
-        ratios = candidate.calibration.tolerances / best.calibration.tolerances
-        if np.exp(np.log(ratios).mean()) > _WORTHWHILE:
+        if _coarseness(candidate) < _WORTHWHILE * _coarseness(best):
+            best = candidate
+        elif count > 2 * len(best.arrays["weights"]):
             break
-        best = candidate
     return best
 
 
@@ -87,6 +99,7 @@ def train_estimates(
     values = rows.features.sum(axis=2)
     arrays |= {
         "limits": calibration.limits,
+        "well_known": calibration.well_known,
         "tolerances": calibration.tolerances,
         "vouched": calibration.errors < VOUCHED_SHARE * arrays["scales"][:, 0],
         "lowest": values.min(axis=0),
@@ -111,10 +124,12 @@ def train_estimates(
         columns = [given_names.index(name) for name in healthy.names]
         runs = ((times_s, readings[:, columns]) for times_s, readings in fault_runs)
         arrays["blame_after_s"] = waits_from_faults(Bundle(manifest, arrays), runs)
+    arrays["blame_after_s"][~has_second_witness(arrays)] = np.inf
     scores: dict[str, JsonValue] = {
         "healthy_hours": healthy.rows * period_s / 3600,
         "fault_runs": len(fault_runs),
         "regions": len(arrays["weights"]),
+        "finely_judged_share": calibration.fine_share,
         "constant": list(constant),
         "unvouched": [name for name, each in zip(healthy.names, arrays["vouched"], strict=True) if not each],
         "channels": _channel_scores(healthy.names, arrays, calibration),

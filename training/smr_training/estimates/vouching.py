@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from smr_edge.bundles.bundle import Bundle
-from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.estimation.judge import JUDGED_EVERY, PERSISTENCE, QUICK, SLOW
+from smr_edge.core.frame import Flags, Floats
+from smr_edge.diagnosis.estimation.judge import JUDGED_EVERY, PERSISTENCE, QUICK, SLOW, VOUCHED_SHARE
 from smr_edge.diagnosis.estimation.model import Mixture
 from smr_edge.diagnosis.estimation.monitor import EstimateMonitor
 from smr_edge.diagnosis.estimation.prediction import judgements
@@ -58,6 +58,16 @@ def look_alikes(arrays: Arrays) -> list[list[int]]:
     return [np.flatnonzero(row > _ALIKE).tolist() for row in correlations]
 
 
+def has_second_witness(arrays: Arrays) -> Flags:
+    """Which channels still have a good estimate without any one other channel.
+
+    If two channels are each other's only witness, nothing can tell which of them is wrong.
+    """
+    mixture, count = Mixture(arrays), len(arrays["centres"])
+    worst = np.max([arrays["weights"] @ mixture.spreads((other,)) for other in range(count)], axis=0)
+    return np.asarray(worst < VOUCHED_SHARE * arrays["scales"][:, 0])
+
+
 def unchecked_wait_s(period_s: float) -> float:
     """Without fault runs, the other channels get as long to answer as the slow test takes."""
     return float(PERSISTENCE[SLOW] * JUDGED_EVERY * period_s)
@@ -74,14 +84,10 @@ def waits_from_faults(bundle: Bundle, runs: Iterable[tuple[Floats, Floats]]) -> 
     longest_s = np.zeros(count)
     for times_s, values in runs:
         monitor = EstimateMonitor(blaming_nobody, float(np.median(np.diff(times_s))))
-        mistaken: list[int] = []
         for _ in judgements(monitor, times_s, values):
-            if len(monitor.departures) > 1:
-                mistaken = []
-            for departure in monitor.departures:
-                if departure.looks_like_sensor:
-                    mistaken = [departure.channel]
-                    longest_s[mistaken] = np.maximum(longest_s[mistaken], departure.alone_s)
-        longest_s[mistaken] = np.inf
+            for each in monitor.departures:
+                if each.looks_like_sensor:
+                    longest_s[each.channel] = max(longest_s[each.channel], each.alone_s)
+        longest_s[[each.channel for each in monitor.departures if each.looks_like_sensor]] = np.inf
     waits_s = np.maximum(_WAIT_MARGIN * longest_s, PERSISTENCE[QUICK] * JUDGED_EVERY * period_s)
     return np.where(waits_s > _LONGEST_WAIT_SAMPLES * period_s, np.inf, waits_s)

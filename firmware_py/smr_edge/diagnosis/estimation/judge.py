@@ -14,8 +14,9 @@ from smr_edge.diagnosis.estimation.smoothing import FEATURES
 
 JUDGED_EVERY = 5  # samples
 # A test alarms once it has been over its limit in so many judgements on end. Each has limits of its own.
-PERSISTENCE = np.array([2, 18])
+PERSISTENCE = np.array([2, 12])
 QUICK, SLOW = range(2)
+CALM, MOVING = range(2)
 VOUCHED_SHARE = 0.15  # an estimate is good if its error is under this share of the channel's own spread
 _WIDER_WITH_LOSSES = 1.25  # the limits were set with every channel present
 _RANGE_MARGIN = 0.05
@@ -39,18 +40,20 @@ class Judgement(NamedTuple):
     errors: Floats  # (channels, 3)
     explained: Floats
     vouched: Flags  # the channels that are left give a good estimate of it
-    calm: bool
+    strain: float  # the worst test over its tightest limit, wherever the plant is and however it moves
+    calm: bool  # and in a region that training knew well, so the tight limits apply
 
 
 def _shapes(channels: int, regions: int) -> dict[str, tuple[int, ...]]:
     size = FEATURES * channels
     return {
-        **dict.fromkeys(["centres", "scales"], (channels, FEATURES)),
+        **dict.fromkeys(["centres", "scales", "point_weights"], (channels, FEATURES)),
         **dict.fromkeys(["lowest", "highest", "tolerances", "vouched", "blame_after_s"], (channels,)),
-        "weights": (regions,),
+        **dict.fromkeys(["weights", "well_known"], (regions,)),
+        "anchors": (regions, channels, FEATURES),
         "means": (regions, size),
         "factors": (regions, size, size),
-        "limits": (regions + 1, len(PERSISTENCE), size + 1),  # the last is for a plant that is not calm
+        "limits": (regions, 2, len(PERSISTENCE), size + 1),  # the second axis is CALM or MOVING
     }
 
 
@@ -67,7 +70,8 @@ class Judge:
             if name not in arrays or arrays[name].shape != shape:
                 raise InputError(f"{bundle.source}: the array {name!r} is missing or has the wrong shape")
         self._mixture = Mixture(arrays)
-        self._limits = arrays["limits"]
+        self._limits, self._well_known = arrays["limits"], arrays["well_known"]
+        self._tightest_limits = self._limits[:, CALM, SLOW].min(axis=0)
         self.tolerances: Floats = arrays["tolerances"]  # the usual steady error that raises an alarm
         self.blame_after_s: Floats = arrays["blame_after_s"]
         self._vouched = arrays["vouched"].astype(bool)
@@ -78,8 +82,11 @@ class Judge:
     def judge(self, features: Floats, unused: tuple[int, ...], settled: bool) -> Judgement:
         """Judge all channels but `unused`. Until the averages have settled, the wide limits apply."""
         comparison = self._mixture.compare(features[None], unused)
-        calm = settled and bool(comparison.activity[0] < self.settings.calm_activity)
-        ratios = comparison.statistics / self._limits[comparison.region[0] if calm else -1]
+        region = comparison.region[0]
+        calm = bool(
+            settled and self._well_known[region] and comparison.activity[0] <= self.settings.calm_activity
+        )
+        ratios = comparison.statistics / self._limits[region, CALM if calm else MOVING]
         scores = np.maximum.reduceat(ratios, np.arange(0, ratios.shape[1], FEATURES), axis=1)
         return Judgement(
             scores / _WIDER_WITH_LOSSES if unused else scores,
@@ -87,6 +94,7 @@ class Judge:
             comparison.errors[0],
             comparison.explained[0],
             self._vouched & (comparison.spreads[0] < self._widest_spreads),
+            float((comparison.statistics / self._tightest_limits).max()),
             calm,
         )
 

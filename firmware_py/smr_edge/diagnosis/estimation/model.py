@@ -2,7 +2,10 @@
 
 The model is a mixture of Gaussians over the features of all channels: one for each region of operation, in
 which the plant is nearly linear. A Gaussian gives the estimate of any channel from any set of the others in
-closed form, so a lost sensor needs no model of its own. Nothing here has state. Arrays have their rows first.
+closed form, so a lost sensor needs no model of its own. The region is chosen by the operating point, and
+not by how well it fits: a fault would otherwise find a loose region to hide in.
+
+Nothing here has state. Arrays have their rows first.
 """
 
 from collections.abc import Mapping
@@ -12,11 +15,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from smr_edge.core.frame import Flags, Floats
+from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.estimation.smoothing import FEATURES
 
-# A region is chosen by a Student-t likelihood, and one wrong channel counts for little in that choice.
-_DEGREES_OF_FREEDOM, _WORST_CHANNEL_DEGREES = 300.0, 8.0
 _ACTIVITY_QUANTILE = 0.6  # of the channels, so that a few failing sensors do not make the plant look busy
 
 
@@ -34,16 +35,12 @@ class Comparison(NamedTuple):
 
 
 class _Reduced(NamedTuple):
-    """The regions without some channels. Every array has the regions first."""
+    """One region without some channels."""
 
-    columns: NDArray[np.intp]  # the features of the unused channels
-    covariances: Floats  # of those features, given the rest
-    couplings: Floats  # the precision's columns for them
-    blocks: Floats  # (channels, 3, 3): the covariance of a channel's features, given the other used channels
-    whitening: Floats  # (channels, 3, 3): turns its pull into independent deviations
+    errors: Floats  # (features, features): turns the offsets from the region's mean into errors
+    whitening: Floats  # (channels, 3, 3): turns a channel's errors into independent deviations
+    precision: Floats  # zero for the unused channels
     spreads: Floats
-    costs: Floats  # the part of -2 log likelihood that does not depend on the readings
-    used: Flags
 
 
 def diagonal_blocks(matrices: Floats) -> Floats:
@@ -52,82 +49,91 @@ def diagonal_blocks(matrices: Floats) -> Floats:
     return np.einsum("kcicj->kcij", matrices.reshape(regions, channels, FEATURES, channels, FEATURES))
 
 
+def operating_points(standardised: Floats, weights: Floats) -> Floats:
+    """Where the plant is and how it moves, for the choice of a region. Fast movement is compressed."""
+    points = np.arcsinh(2 * standardised)
+    points[..., 0] = standardised[..., 0]
+    return points * weights
+
+
+def region_distances(points: Floats, anchors: Floats) -> Floats:
+    """The squared distance of each row from each region, without the channel that is furthest off.
+
+    So one wrong sensor cannot move the plant to another region. A channel that is NaN counts for nothing.
+    """
+    by_channel = np.fmax(np.square(points[:, None] - anchors).sum(axis=3), 0.0)
+    return np.asarray(by_channel.sum(axis=2) - by_channel.max(axis=2))
+
+
 class Mixture:
     """The regions of a bundle. `factors` are the Cholesky factors of their precision matrices."""
 
     def __init__(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         self._centres, self._scales = arrays["centres"], arrays["scales"]  # (channels, 3)
+        self._anchors, self._point_weights = arrays["anchors"], arrays["point_weights"]
         self._means = arrays["means"]  # (regions, features), standardised
         factors = arrays["factors"].astype(np.float64)
         self.precisions = factors @ factors.swapaxes(1, 2)
-        log_determinants = -2 * np.log(np.einsum("kii->ki", factors)).sum(axis=1)
-        self._costs = log_determinants - 2 * np.log(arrays["weights"])
-        self._reduced = lru_cache(maxsize=16)(self._reduce)
+        self._reduced = lru_cache(maxsize=64)(self._reduce)
 
     def compare(self, features: Floats, unused: tuple[int, ...] = ()) -> Comparison:
         """Estimate each channel from all the others but `unused`. `features` is (rows, channels, 3).
 
         An unused channel is estimated too, but is not judged. Its features may be NaN.
         """
-        reduced = self._reduced(unused)
         rows, channels = features.shape[:2]
         standardised = (features - self._centres) / self._scales
-        flat = standardised.reshape(rows, -1)
-        offsets = flat - self._means[:, None]  # (regions, rows, features)
+        points = operating_points(standardised, self._point_weights)
+        movements = abs(standardised[:, :, 1])
         if unused:
-            offsets[:, :, reduced.columns] = 0.0
-            offsets[:, :, reduced.columns] = -(offsets @ reduced.couplings) @ reduced.covariances
-        pulls = offsets @ self.precisions  # half the gradient of the squared distance; zero where unused
-        by_channel = pulls.reshape(len(pulls), rows, channels, FEATURES)
-        deviations = (by_channel.swapaxes(1, 2) @ reduced.whitening).swapaxes(1, 2)
-        explained = np.einsum("krci,krci->krc", deviations, deviations)
-        worst = explained.max(axis=2)
-        rest = np.maximum(np.einsum("krf,krf->kr", pulls, offsets) - worst, 0.0)
-        rest_count = FEATURES * max(channels - len(unused) - 1, 1)
-        region = self._likeliest(rest, rest_count, worst, reduced.costs)
+            points[:, unused] = np.nan
+            standardised, movements = np.nan_to_num(standardised), np.delete(movements, unused, axis=1)
+        regions = region_distances(points, self._anchors).argmin(axis=1)
 
-        chosen = region, np.arange(rows)
-        errors = (reduced.blocks[region] @ by_channel[chosen][..., None]).reshape(rows, -1)
-        if unused:
-            estimates = (self._means[region] + offsets[chosen])[:, reduced.columns]
-            errors[:, reduced.columns] = np.nan_to_num(flat[:, reduced.columns]) - estimates
-        misfit = np.sqrt(rest[chosen] / rest_count)[:, None]
+        errors, deviations = np.empty((2, *features.shape))
+        distances, spreads = np.empty(rows), np.empty((rows, channels))
+        for region in set(regions.tolist()):
+            own, reduced = regions == region, self._reduced(region, unused)
+            offsets = standardised[own].reshape(-1, FEATURES * channels) - self._means[region]
+            errors[own] = own_errors = (offsets @ reduced.errors).reshape(-1, channels, FEATURES)
+            deviations[own] = np.einsum("cij,rcj->rci", reduced.whitening, own_errors)
+            distances[own] = (offsets @ reduced.precision * offsets).sum(axis=1)
+            spreads[own] = reduced.spreads
+
+        explained = np.square(deviations).sum(axis=2)
+        rest = np.maximum(distances - explained.max(axis=1), 0.0)
+        misfit = np.sqrt(rest / (FEATURES * max(channels - len(unused) - 1, 1)))[:, None]
         shrink = np.maximum(misfit, 1.0)
-        movements = np.sort(abs(standardised[:, reduced.used, 1]), axis=1)
+        statistics = np.hstack([abs(deviations).reshape(rows, -1) / shrink, misfit])
+        activity = np.sort(movements, axis=1)[:, int(_ACTIVITY_QUANTILE * (movements.shape[1] - 1))]
         return Comparison(
-            region,
-            errors.reshape(features.shape) * self._scales,
-            reduced.spreads[region],
-            np.hstack([abs(deviations[chosen]).reshape(rows, -1) / shrink, misfit]),
-            explained[chosen] / shrink**2,
-            movements[:, int(_ACTIVITY_QUANTILE * (movements.shape[1] - 1))],
+            regions, errors * self._scales, spreads, statistics, explained / shrink**2, activity
         )
 
     def estimated_features(self, features: Floats, comparison: Comparison) -> Floats:
         """The estimates behind a comparison, also for the channels whose features are NaN."""
         return np.where(np.isnan(features), self._centres, features) - comparison.errors
 
-    @staticmethod
-    def _likeliest(rest: Floats, rest_count: int, worst: Floats, costs: Floats) -> NDArray[np.intp]:
-        of_rest = (rest_count + _DEGREES_OF_FREEDOM) * np.log1p(rest / _DEGREES_OF_FREEDOM)
-        shrunk = worst / np.maximum(rest / rest_count, 1.0)
-        of_worst = _WORST_CHANNEL_DEGREES * np.log1p(shrunk / _WORST_CHANNEL_DEGREES)
-        return (of_rest + of_worst + costs[:, None]).argmin(axis=0)
+    def spreads(self, unused: tuple[int, ...]) -> Floats:
+        """How far a healthy channel lies from its estimate, in each region, without `unused`."""
+        return np.array([self._reduce(region, unused).spreads for region in range(len(self._means))])
 
-    def _reduce(self, unused: tuple[int, ...]) -> _Reduced:
-        """Marginalise the unused channels, which is a Schur complement of each precision matrix."""
-        used = np.ones(len(self._centres), bool)
-        used[list(unused)] = False
-        columns = np.flatnonzero(~used.repeat(FEATURES))
-        couplings = self.precisions[:, :, columns]
-        covariances = np.asarray(np.linalg.inv(couplings[:, columns]), np.float64)
-        per_channel = couplings.reshape(len(couplings), len(used), FEATURES, len(columns))
-        removed = per_channel @ covariances[:, None] @ per_channel.swapaxes(2, 3)
-        precision_blocks = diagonal_blocks(self.precisions) - removed
-        blocks = np.empty_like(precision_blocks)
-        blocks[:, used] = np.linalg.inv(precision_blocks[:, used])
-        blocks[:, ~used] = diagonal_blocks(covariances)
-        whitening = np.linalg.cholesky(blocks) * used[:, None, None]
-        spreads = np.sqrt(np.einsum("ci,kcij,cj->kc", self._scales, blocks, self._scales))
-        costs = self._costs - np.linalg.slogdet(covariances)[1]
-        return _Reduced(columns, covariances, couplings, blocks, whitening, spreads, costs, used)
+    def _reduce(self, region: int, unused: tuple[int, ...]) -> _Reduced:
+        """Marginalise the unused channels, which is a Schur complement of the precision matrix."""
+        channels = len(self._centres)
+        is_used = ~np.isin(np.arange(channels), unused)
+        left_out = ~is_used.repeat(FEATURES)
+        full = self.precisions[region]
+        left_out_covariance = np.linalg.inv(full[np.ix_(left_out, left_out)])
+        left_out_errors = left_out_covariance @ full[left_out]
+        precision = (full - full[:, left_out] @ left_out_errors) * np.outer(~left_out, ~left_out)
+
+        # The covariance of each channel's errors, and the errors themselves as a linear map.
+        blocks = np.empty((channels, FEATURES, FEATURES))
+        blocks[is_used] = np.linalg.inv(diagonal_blocks(precision[None])[0, is_used])
+        blocks[~is_used] = diagonal_blocks(np.array([left_out_covariance], np.float64))[0]
+        errors = (blocks @ precision.reshape(channels, FEATURES, -1)).reshape(precision.shape)
+        errors[left_out] = left_out_errors
+        whitening = np.linalg.inv(np.linalg.cholesky(blocks)) * is_used[:, None, None]
+        spreads = np.sqrt(np.einsum("ci,cij,cj->c", self._scales, blocks, self._scales))
+        return _Reduced(errors.T, whitening, precision, spreads)

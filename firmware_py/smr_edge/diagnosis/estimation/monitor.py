@@ -17,7 +17,7 @@ from smr_edge.core.frame import Floats
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.core.timer import PeriodTimer
 from smr_edge.diagnosis.detection.latches import CLEAR
-from smr_edge.diagnosis.estimation.judge import JUDGED_EVERY, PERSISTENCE, QUICK, SLOW, Judge, Judgement
+from smr_edge.diagnosis.estimation.judge import JUDGED_EVERY, PERSISTENCE, SLOW, Judge, Judgement
 from smr_edge.diagnosis.estimation.smoothing import (
     BRIEF_SAMPLES,
     FIRST_SAMPLES,
@@ -32,6 +32,7 @@ _RULED_OUT = 25.0  # a channel that explains so many squared deviations less is 
 _CLEARING_JUDGEMENTS = 6
 _ESTABLISHED_JUDGEMENTS = 120  # blame that has stood for so long outlasts a second fault
 _OUTSIDE_JUDGEMENTS = 720  # alarms from before the plant left the known range are dropped after so many
+_STRAIN_OF_DOUBT = 3.0  # above this, no estimate is offered
 _AGEING_DEAD_BAND = 0.2  # in tolerances
 _DAY_S = 86_400.0
 
@@ -46,6 +47,7 @@ class Departure:
     score: float = 1.0
     named: tuple[int, ...] = ()  # the channels whose failure would explain it, the likeliest first
     looks_like_sensor: bool = False
+    strained_judgements: int = 0  # for how long on end the other channels have not agreed closely
     blamed: bool = False
     quiet_judgements: int = 0
 
@@ -214,27 +216,20 @@ class EstimateMonitor(Stateful):
 
     def _assign_blame(self, now: Judgement, may_blame: bool) -> None:
         """Blame a sensor that the others vouch for, once it has been the only thing wrong for long enough."""
-        if len(self.departures) > 1:
-            for each in self.departures:
-                established_s = _ESTABLISHED_JUDGEMENTS * self._judgement_s
-                if not (each.blamed and each.alone_s >= established_s):
-                    each.alone_s, each.looks_like_sensor, each.blamed = 0.0, False, False
-            return
-        (departure,) = self.departures
-        channel = departure.channel
-        if channel == self._misfit:
-            return
-        departure.alone_s += self._judgement_s
-        rest_agree = now.scores.max() < 1
-        departure.looks_like_sensor = bool(
-            rest_agree and now.vouched[channel] and departure.named == (channel,)
-        )
-        if (
-            may_blame
-            and departure.looks_like_sensor
-            and departure.alone_s > self.judge.blame_after_s[channel]
-        ):
-            departure.blamed = True
+        for departure in self.departures:
+            channel = departure.channel
+            if departure.blamed and departure.alone_s >= _ESTABLISHED_JUDGEMENTS * self._judgement_s:
+                continue
+            # The limits of a moving plant are too wide to clear the other channels, so the strain decides.
+            departure.strained_judgements = departure.strained_judgements + 1 if now.strain > 1 else 0
+            is_alone = len(self.departures) == 1 and departure.strained_judgements < PERSISTENCE[SLOW]
+            if not is_alone or channel == self._misfit:
+                departure.alone_s, departure.looks_like_sensor, departure.blamed = 0.0, False, False
+                continue
+            departure.alone_s += self._judgement_s
+            if now.strain <= 1 and now.vouched[channel] and departure.named == (channel,):
+                departure.looks_like_sensor = True
+                departure.blamed |= may_blame and bool(departure.alone_s > self.judge.blame_after_s[channel])
 
     def _follow_ageing(self, now: Judgement, lost: list[int]) -> None:
         tolerances = self.judge.tolerances
@@ -253,7 +248,7 @@ class EstimateMonitor(Stateful):
         self.residuals = np.append(now.errors.sum(axis=1), self.scores[self._misfit])
         self.residuals[lost] = np.nan
         # The estimates are those of a healthy plant, so they are withdrawn when the process is in doubt.
-        in_doubt = now.scores[QUICK].max() > 1
+        in_doubt = now.strain > _STRAIN_OF_DOUBT
         for departure in self.departures:
             channel = departure.channel
             self.scores[channel] = departure.score
