@@ -21,7 +21,7 @@ PASSWORD = "a long password"
 class Mosquitto:
     """The box's listener has TLS. The historian's is anonymous, and its session persists."""
 
-    def __init__(self, folder, box_rules):
+    def __init__(self, folder, box_rules, client_ca):
         self._folder, self._process, self.received = folder, None, []
         with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
             self.port, self._plain_port = one.getsockname()[1], other.getsockname()[1]
@@ -36,6 +36,7 @@ class Mosquitto:
             f"allow_anonymous true\npassword_file {folder}/passwords\nacl_file {folder}/rules\n"
             f"listener {self._plain_port} 127.0.0.1\n"
             f"listener {self.port} 127.0.0.1\ncertfile {folder}/site-ca.crt\nkeyfile {folder}/site-ca.key\n"
+            + (f"require_certificate true\ncafile {client_ca}\n" if client_ca else "")
         )
 
     def allow(self, box_rules):
@@ -89,10 +90,10 @@ class Mosquitto:
 
 
 @contextmanager
-def mosquitto(folder, box_rules):
+def mosquitto(folder, box_rules, client_ca=None):
     if not os.path.exists(BROKER):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs mosquitto: run .ci/install-peers")
-    broker = Mosquitto(folder, box_rules)
+    broker = Mosquitto(folder, box_rules, client_ca)
     broker.start()
     try:
         broker.subscribe()

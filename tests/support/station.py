@@ -91,6 +91,18 @@ class Station:
         finally:
             released.set()
 
+    def set_aside(self, channel):
+        """From now on, a detector blames this sensor."""
+        controller = self.runtime.session.controller
+        step = controller.step
+
+        def blaming(frame, inputs):
+            decision = step(frame, inputs)
+            decision.findings.set_aside = (channel,)
+            return decision
+
+        controller.step = blaming
+
     def token(self, role):
         return read_token(self.state_dir / f"{role}.token")
 

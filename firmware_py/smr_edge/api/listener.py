@@ -21,14 +21,19 @@ _ACCEPT_PAUSE_S = 0.002  # at most 500 new connections a second
 def encryption(tls: Tls) -> ssl.SSLContext:
     """The server's TLS context, or an InputError if its files cannot be used."""
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    load_certificate(context, tls, "api.tls")
+    return context
+
+
+def load_certificate(context: ssl.SSLContext, tls: Tls, place: str) -> None:
+    """Give a context our certificate and key. `place` is where the configuration names them."""
     try:
         context.load_cert_chain(tls.certificate, tls.key, password=b"")
     except OSError as error:
         raise InputError(
-            f"api.tls: {tls.certificate} and {tls.key} are not a PEM certificate "
+            f"{place}: {tls.certificate} and {tls.key} are not a PEM certificate "
             f"and its unencrypted key: {error.strerror}"
         ) from None
-    return context
 
 
 def _local_authority(host: str, port: int) -> str:

@@ -3,7 +3,6 @@
 It speaks MQTT 5, because under 3.1.1 a broker confirms even a message that its access rules drop.
 """
 
-import ssl
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -11,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from smr_edge.api.client import trusting
+from smr_edge.api.listener import load_certificate
 from smr_edge.config.api import Mqtt
 from smr_edge.core.errors import InputError, OperationError
 
@@ -35,7 +35,9 @@ class Broker:
 
     def __init__(self, config: Mqtt) -> None:
         self.config = config
-        self.tls = _tls_context(config) if config.encrypted else None
+        self.tls = trusting(config.ca_file) if config.encrypted else None
+        if self.tls and config.client:
+            load_certificate(self.tls, config.client, "api.mqtt.client")
         self.password = None
         if config.password_file:
             with config.password_file.open("rb") as file:
@@ -43,19 +45,6 @@ class Broker:
             if not (line and line.isascii()):
                 raise InputError(f"{config.password_file}: its first line must be the password, in ASCII")
             self.password = line.decode()
-
-
-def _tls_context(config: Mqtt) -> ssl.SSLContext:
-    context = trusting(config.ca_file)
-    if files := config.client:
-        try:
-            context.load_cert_chain(files.certificate, files.key, password=b"")
-        except OSError as error:
-            raise InputError(
-                f"api.mqtt.client: {files.certificate} and {files.key} are not a PEM certificate "
-                f"and its unencrypted key: {error.strerror}"
-            ) from None
-    return context
 
 
 class Connection:

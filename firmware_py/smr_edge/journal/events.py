@@ -44,6 +44,7 @@ class PreviousRun(NamedTuple):
     authority: str
     stop_is_recorded: bool
     orderly: bool | None  # None if its release recorded neither starts nor stops
+    ends_with_backup: bool = False  # the run went on, and the rest of its record is elsewhere
 
 
 class EventQueue:
@@ -101,7 +102,9 @@ class EventQueue:
             self.unwritten.append(NewEvent(moment, CHANGE, subject, summary(changed), details))
 
     def _add_missing_stop(self, previous: PreviousRun) -> None:
-        if previous.orderly is None:
+        if previous.ends_with_backup:
+            message = "the record ends here, where the backup that was restored was made"
+        elif previous.orderly is None:
             message = "the record ends here; it does not say how the controller ended"
         else:
             message = "ended without stopping: it was killed, lost power, or could not write to its disk"

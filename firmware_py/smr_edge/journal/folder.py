@@ -80,7 +80,10 @@ class StateFolder:
         if (self.path / _RESTORED).exists():
             # The box that was backed up may still run, so this one draws an id of its own.
             saved = found.saved and found.saved | {"controller_id": None}
-            return found._replace(saved=saved, doubt="the state was restored from a backup")
+            run = found.previous_run
+            if run and not run.stop_is_recorded:
+                run = run._replace(orderly=None, ends_with_backup=True)
+            return found._replace(saved=saved, previous_run=run, doubt="the state was restored from a backup")
         if found.doubt is None:
             if found.saved is None and (is_current or not (self.path / _NO_STATE_YET).exists()):
                 return found._replace(doubt="the saved state is missing")

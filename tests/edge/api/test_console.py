@@ -184,13 +184,15 @@ def test_an_alarm_sounds_and_can_be_silenced_bypassed_and_shelved(page, smr, tmp
         page.shows("#notice", "signed out")
 
 
-def test_a_change_of_configuration_is_listed_key_by_key(page, tmp_path):
+def test_a_blamed_sensor_is_marked_and_a_change_is_listed_key_by_key(page, tmp_path):
     with recording(kiln_config(tmp_path), tmp_path / "state") as loop:
         loop.cycle()
     overrides = {"supervision": {"limits": {"fire": {"max": 190, "message": MARKUP}}}}
     with kiln_station(tmp_path, overrides, speed=5) as kiln:
         page.open(Client.local(kiln.state_dir, kiln.token("engineer")).sign_in_link())
         page.shows("#hold:enabled")
+        kiln.set_aside("heat")
+        page.shows("[data-channel=heat].bad", "20.0 set aside")
         page.shows("#events", "Configuration changed")
         assert page.texts("#events .differences > span")[1:] == [
             "supervision.limits.fire.max 150 → 190",

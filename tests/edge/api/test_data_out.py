@@ -14,9 +14,10 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from smr_edge.api.mqtt import Publisher
+from smr_edge.api.mqtt_connection import Broker, Connection
 from smr_edge.api.mqtt_messages import JournalMessages
 from smr_edge.api.mqtt_position import Position
-from smr_edge.core.errors import InputError
+from smr_edge.core.errors import InputError, OperationError
 from smr_edge.journal.reader import read_journal
 from support import several_days
 from support.certificates import self_signed
@@ -66,6 +67,7 @@ def test_a_running_box_publishes_over_tls_and_takes_no_command(broker, smr, tmp_
         controller_file = save_as_my_plant(kiln, tmp_path)
         assert "accepts this box" in follow(smr, "data-out", "MQTT")[0].out
         broker.publish("site/unit-1/requests", '{"action": "shutdown"}')
+        kiln.set_aside("heat")
         kiln.plant.smoke, kiln.plant.lost = 60, {1}
         kiln.status_once(lambda status: status["state"] == "run_back")
         alarmed_unix_s = time.time()
@@ -73,7 +75,7 @@ def test_a_running_box_publishes_over_tls_and_takes_no_command(broker, smr, tmp_
 
         scraped = metrics(kiln)
         assert scraped["smr_channel_value", "smoke", "%"] == 60 and scraped["smr_mqtt_connected",] == 1
-        assert ("smr_channel_value", "draught", "%") not in scraped
+        assert not scraped.keys() & {("smr_channel_value", name, "%") for name in ("draught", "heat")}
         assert scraped["smr_channel_quality", "draught", "bad"] == 1
         declared = set(re.findall(r"# TYPE (\w+)", kiln.fetch("/metrics")[1]))
         assert set(re.findall(r"smr_\w+", (EXAMPLES / "alerts.yml").read_text())) <= declared
@@ -90,7 +92,7 @@ def test_a_running_box_publishes_over_tls_and_takes_no_command(broker, smr, tmp_
     assert broker.received[0] == ("online", True)
     latest = dict(broker.received)
     assert latest["channels"]["channels"] == {
-        "heat": {"value": 20, "quality": "good", "unit": "%"},
+        "heat": {"value": None, "quality": "set_aside", "unit": "%"},
         "draught": {"value": None, "quality": "bad", "unit": "%"},
         "smoke": {"value": 60, "quality": "good", "unit": "%"},
     }
@@ -124,6 +126,21 @@ def test_days_without_the_uplink_are_sent_afterwards_whole_and_in_order(broker, 
     assert [content["time_s"] for content in sent] == sorted(row.time_s for row in samples + events)
     heats = [content["channels"]["heat"]["value"] for content in sent if "channels" in content]
     assert heats == [row.numbers[0] for row in samples]
+
+
+def test_a_broker_may_ask_for_the_boxs_certificate(tmp_path):
+    def log_in(**keys):
+        mqtt = {"url": broker.url, "ca_file": "site-ca.crt", **keys}
+        with closing(
+            Connection(Broker(kiln_config(tmp_path, {"api": {"mqtt": mqtt}}).api.mqtt), "box")
+        ) as link:
+            link.open(announce=False)
+
+    files = self_signed(tmp_path)
+    with mosquitto(tmp_path, BOX_RULES, client_ca=tmp_path / "box.crt") as broker:
+        log_in(client=files)
+        with pytest.raises(OperationError, match="closed"):
+            log_in()
 
 
 def test_rows_that_reuse_the_ids_of_lost_ones_are_sent(tmp_path):

@@ -71,6 +71,7 @@ def test_a_running_box_is_restored_on_another_and_leaves_a_stopped_plant_stopped
         assert status["controller_id"] != before["controller_id"] and status["cycle"] > before["cycle"]
         assert "restored from a backup" in status["alarms"][0]["message"]
         assert "mid>high" in status["plan"]["blocked"]
+        assert "where the backup" in until(lambda: kiln.journalled("controller")[1:])[0][1]
         (device,) = kiln.runtime.session.controller.config.plant.devices.values()
         assert smr(*check, "--plant", device.url).status == 0
         assert smr(*reset).status == 0
