@@ -18,7 +18,7 @@ from smr_edge.bundles.trust import TrustedKeys
 from smr_edge.config.controller import Config
 from smr_edge.config.schema import Schema
 from smr_edge.core.errors import InputError
-from smr_edge.core.files import replacing
+from smr_edge.core.files import replacing, sync
 from smr_edge.journal.setup import Setup
 from smr_edge.stages.pipeline import Pipeline, model_slots
 
@@ -98,14 +98,6 @@ def _write_durably(path: Path, content: bytes) -> None:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class ModelStore:
@@ -223,13 +215,13 @@ class ModelStore:
             (self.folder / digest).mkdir(exist_ok=True)
             for path in arrived.iterdir():  # one by one, since a copy that is in service may be there
                 path.replace(self.folder / digest / path.name)
-        _sync(self.folder / digest)
+        sync(self.folder / digest)
         return load_bundle(self.folder / digest)
 
     def record(self, promotions: Sequence[Promotion]) -> None:
         with replacing(self.folder / _RECORD) as scratch:
             _write_durably(scratch, _Record(promotions=tuple(promotions)).model_dump_json(indent=1).encode())
-        _sync(self.folder)
+        sync(self.folder)
 
     def tidy(self, candidate: str | None) -> None:
         """Delete the bundles that nothing can return to."""

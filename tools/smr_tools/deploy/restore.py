@@ -18,6 +18,7 @@ from smr_edge.config.controller import load_config
 from smr_edge.config.schema import first_problem
 from smr_edge.controller.controller import Controller
 from smr_edge.core.errors import InputError
+from smr_edge.core.files import sync
 from smr_edge.journal.folder import StateFolder
 from smr_edge.journal.reader import LoggedEvent, read_journal
 from smr_edge.journal.schema import FILE_NAME as JOURNAL
@@ -66,7 +67,8 @@ def restore_backup(backup: Path, config_dir: Path, state_dir: Path, replace: boo
             locked.mark_state_restored()  # before the state is there, in case the power fails
             _put_state(folder / "state", state_dir, asides[1])
             note_config_file(state_dir, config_dir / "controller.yaml")
-            os.sync()
+            for path in (config_dir.parent, config_dir, *config_dir.rglob("*"), state_dir):
+                sync(path)
     missing = [path for path in secrets if not path.exists()]
     return Restored(description, last_state, missing, [path for path in asides if path.exists()])
 
@@ -140,3 +142,5 @@ def _put_state(source: Path, state_dir: Path, aside: Path) -> None:
             path.rename(target)
         if os.geteuid() == 0:  # the controller may run as a user of its own
             os.chown(target, owner.st_uid, owner.st_gid, follow_symlinks=False)
+        sync(target)
+        sync(target.parent)
