@@ -161,7 +161,7 @@ def _region_blocks(bundle: Bundle, settings: AnomalySettings) -> list[str | Grid
         rows.append([*ranges, int(arrays["region_rows"][region])])
     blocks: list[str | Grid | Plot] = [
         "The model judges a row only inside one of these regions. Elsewhere it reports outside.",
-        f"Rows for which it also does so after the point has moved: {int(arrays['settle_rows'])}.",
+        f"After the point has moved, it reports outside for {int(arrays['settle_rows'])} more rows.",
         Grid([*names, "Training rows"], rows),
     ]
     if len(names) == 2:
