@@ -7,6 +7,8 @@ from smr_edge.config.schema import Band
 
 
 class Checks:
+    """Tests the values of a frame against a set of bands, such as permissives or arrival bands."""
+
     def __init__(self, plant: PlantConfig, bands: Mapping[str, Band]) -> None:
         self._rows = [
             (plant.channel_index[name], band.min, band.max, f"{name} must be {band}")
@@ -14,7 +16,10 @@ class Checks:
         ]
 
     def unmet(self, values: Sequence[float]) -> str | None:
-        """The first band that does not hold, in words. A missing reading meets none."""
+        """The first band that does not hold, in words, or None if all hold.
+
+        A missing reading fails its band.
+        """
         for index, low, high, words in self._rows:
             if not low <= values[index] <= high:
                 return words

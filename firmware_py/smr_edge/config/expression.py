@@ -27,7 +27,7 @@ def is_condition(node: ast.expr) -> bool:
 
 
 def parse(text: str) -> ast.expr:
-    """The tree of a permitted expression. Anything else is a ValueError that names the offending part."""
+    """Parse an expression into its syntax tree. Raise a ValueError that names any part not permitted."""
     if len(text) > MAX_LENGTH:
         raise ValueError(f"an expression may be {MAX_LENGTH} characters long at most")
     try:
@@ -46,6 +46,7 @@ def _check(node: ast.expr, depth: int) -> None:
 
 
 def _operands(node: ast.expr) -> list[ast.expr]:
+    """The sub-expressions of a node. Raise a ValueError if this kind of node is not permitted."""
     match node:
         case ast.Name():
             return []
@@ -70,6 +71,7 @@ def _operands(node: ast.expr) -> list[ast.expr]:
 
 
 def _check_call(name: str, arguments: list[ast.expr]) -> None:
+    """Raise a ValueError unless the function exists and is given the right arguments."""
     counts = FUNCTIONS | TESTS | FILTERS
     if name not in counts:
         raise ValueError(f"no function is named {name!r}; there are {', '.join(counts)}")

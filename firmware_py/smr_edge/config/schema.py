@@ -28,7 +28,7 @@ def cause_of(item: ErrorDetails) -> str:
 
 
 def problem(item: ErrorDetails, whole: str = "") -> str:
-    """The place and the cause. `whole` names the place when the error is about no single key."""
+    """One of pydantic's errors as "place: cause". `whole` is the place if no single key is at fault."""
     place = ".".join(map(str, item["loc"])) or whole
     return f"{place}: {cause_of(item)}" if place else cause_of(item)
 
@@ -38,17 +38,17 @@ def first_problem(error: ValidationError, whole: str = "") -> str:
     return problem(error.errors()[0], whole)
 
 
-def _beside_file(path: Path, info: ValidationInfo) -> Path:
+def _resolve_path(path: Path, info: ValidationInfo) -> Path:
     """Resolve a path against the folder of the file that it was read from."""
     return info.context["folder"] / path if info.context else path
 
 
 Name = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=80)]
-RelativePath = Annotated[Path, AfterValidator(_beside_file)]
+RelativePath = Annotated[Path, AfterValidator(_resolve_path)]
 
 
 class Band(Schema):
-    """The closed interval that a channel must lie in. NaN lies in none."""
+    """The closed interval that a channel must lie in. NaN is outside every band."""
 
     min: float = -math.inf
     max: float = math.inf

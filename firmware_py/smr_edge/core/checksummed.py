@@ -11,6 +11,7 @@ _HEADER = struct.Struct("<II")  # the length of the content, and its CRC-32
 
 
 def as_record(content: bytes) -> bytes:
+    """The content, preceded by its length and checksum."""
     return _HEADER.pack(len(content), zlib.crc32(content)) + content
 
 

@@ -44,6 +44,8 @@ class ScheduleRow(NamedTuple):
 
 
 class Request(NamedTuple):
+    """One instruction to the controller, from a person or from an automatic source such as a schedule."""
+
     action: Action
     subject: str = ""  # the operating point, alarm or edge that the action is about
     mode: Mode | None = None  # None keeps the current mode
@@ -56,6 +58,8 @@ class Request(NamedTuple):
 
 
 class Reply(NamedTuple):
+    """Whether a request was accepted, with an explanation for its sender."""
+
     accepted: bool
     message: str
 
@@ -78,6 +82,8 @@ class Inputs(NamedTuple):
 
 
 class Alarm(NamedTuple):
+    """One row of the operator's alarm list."""
+
     name: str  # "kind:subject"
     priority: Priority
     message: str
@@ -108,6 +114,8 @@ class Event(NamedTuple):
 
 
 class Plan(NamedTuple):
+    """The target, the route to it, and the edges that routes must avoid."""
+
     target: str | None = None
     mode: Mode = "economic"
     location: str | None = None  # the operating point that the plant is at, or last left

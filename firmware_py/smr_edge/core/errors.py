@@ -1,4 +1,4 @@
-"""The two failures that reach a user as one message."""
+"""The two kinds of error that are shown to the user as one message, without a traceback."""
 
 
 class InputError(Exception):

@@ -1,4 +1,4 @@
-"""Output that is either whole or absent."""
+"""Writing a file atomically, so that a failure never leaves part of one."""
 
 import os
 from collections.abc import Iterator

@@ -18,7 +18,7 @@ class Fact(NamedTuple):
     message: str
     rests_on: tuple[str, ...] = ()  # a failure of any one of these instruments would look the same
     size: float = 0.0  # in alarm thresholds, for a finding that can grow
-    doubted: bool = False  # the other instruments speak against it, so it never leads to a shutdown
+    doubted: bool = False  # other instruments contradict it, so it never leads to a shutdown
 
 
 @dataclass(slots=True)
@@ -29,16 +29,19 @@ class Readings:
     values: Floats
     quality: Codes
     facts: tuple[Fact, ...] = ()
-    disputed: tuple[str, ...] = ()  # discrete channels that read otherwise than their estimates
+    disputed: tuple[str, ...] = ()  # discrete channels that disagree with their estimates
 
     def copy(self) -> "Readings":
         return Readings(self.time_s, self.values.copy(), self.quality.copy(), self.facts, self.disputed)
 
     def put(self, row: int, value: float, quality: Quality) -> None:
+        """Replace one channel's value and quality."""
         self.values[row], self.quality[row] = value, quality
 
 
 class Recognition(NamedTuple):
+    """The classifier's answer. `unknown` is set if the readings are unfamiliar, or too many are missing."""
+
     condition: str  # the best known class, debounced
     confidence: float
     unknown: bool
@@ -46,7 +49,7 @@ class Recognition(NamedTuple):
 
 
 def condition_of(recognition: Recognition | None) -> str:
-    """As it is shown. None stands for a controller without a classifier."""
+    """The recognised condition as text for display. Pass None if no classifier is configured."""
     if recognition is None:
         return "not configured"
     return "unknown" if recognition.unknown else recognition.condition
@@ -72,10 +75,12 @@ class Residual(NamedTuple):
     value: float  # NaN while it does not apply or an input is bad
     score: float  # 1 is the alarm threshold
     time_s: float
-    outside: bool = False  # a model is at an operating point that it never saw, so it judges nothing
+    outside: bool = False  # the model was not trained at this operating point, so it cannot alarm
 
 
 class Detection(NamedTuple):
+    """The latest residual of each balance and model, and the anomalies that are going on."""
+
     residuals: tuple[Residual, ...] = ()
     anomalies: tuple[Anomaly, ...] = ()
 
@@ -84,7 +89,7 @@ _NO_DETECTION = Detection()
 
 
 class Margin(NamedTuple):
-    """A safety quantity beside its limit. Estimate and bound are NaN unless it is safe or exceeded."""
+    """A safety quantity and its limit. Estimate and bound are NaN unless it is safe or exceeded."""
 
     name: str
     unit: str

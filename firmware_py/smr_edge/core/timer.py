@@ -7,7 +7,7 @@ from smr_edge.core.state import Saved, Stateful
 
 
 class PeriodTimer(Stateful):
-    """Is due once in each `period_s`, when it is asked once in each `cycle_s`."""
+    """Tells a caller that runs every `cycle_s` when its slower work, of period `period_s`, is due."""
 
     _last_s: Annotated[float, Saved("last_s")]
 
@@ -17,7 +17,10 @@ class PeriodTimer(Stateful):
         self._last_s = math.nan
 
     def elapsed_s(self, time_s: float) -> float:
-        """If it is due now, the time since it last was (one period, the first time). Otherwise zero."""
+        """Zero if the work is not due. Otherwise restart the timer, and return the time since the last run.
+
+        The first call is always due, and returns one period.
+        """
         elapsed_s = time_s - self._last_s
         if 0 <= elapsed_s < self._due_after_s:
             return 0.0

@@ -20,7 +20,7 @@ class QSolver:
     def __init__(self, arcs: Iterable[Arc]) -> None:
         ratios = [(source, target, edge, weight.as_integer_ratio()) for source, target, edge, weight in arcs]
         # Floats would round a small weight away beside a large one, and a sub-path of the answer could
-        # then be dearer than need be. Denominators are powers of two, so this scale makes all weights whole.
+        # then be suboptimal. Denominators are powers of two, so this scale makes all weights whole.
         largest_denominator = max((denominator for *_, (_, denominator) in ratios), default=1)
         scale = largest_denominator * (len(ratios) + 1)  # leaves room for the tie-break below
         self._arcs: dict[str, tuple[str, str, int]] = {}
@@ -36,9 +36,10 @@ class QSolver:
         return self.certify(start, target, values, policy)
 
     def iterate(self, target: str) -> tuple[dict[str, int], dict[str, str]]:
-        """Sweep Q(s, e) = cost(e) + min Q(s', .) to its fixed point; return each node's least Q and edge.
+        """Repeat Q(s, e) = cost(e) + min Q(s', .) until nothing changes.
 
-        A node that is left out cannot reach the target. A sweep visits only the edges whose Q can have moved.
+        Returns each node's least Q, and the edge that gives it. A node that is left out cannot reach the
+        target. A sweep visits only the edges whose Q can have changed.
         """
         values, policy = {target: 0}, {}
         moved = {target: None}  # an ordered set, so that ties always fall the same way

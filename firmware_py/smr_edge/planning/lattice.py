@@ -1,4 +1,4 @@
-"""The lattice cache. A stored path is a chain, and each of its sub-paths is a sub-lattice."""
+"""The cache of solved paths, which also serves their sub-paths. Dong et al. call it a lattice cache."""
 
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -29,6 +29,7 @@ class Span(NamedTuple):
 
 
 def _between(first: float, second: float, share: float) -> float:
+    """Interpolate linearly. If an end is infinite, as an open band's is, the result is that end."""
     if first == second or math.isinf(first):
         return first
     return second if math.isinf(second) else first + share * (second - first)
@@ -43,7 +44,7 @@ class Levels:
         self.setpoint = plant.setpoints[self.index]
         self._tolerance = SAME_SHARE * (self.setpoint.high - self.setpoint.low)
         self._discrete = [point.name for point in plant.setpoints if point.discrete]
-        self._looked_at: Sequence[float] = []
+        self._last_setpoints: Sequence[float] = []
         self._is_at_a_level = False
         self.spans: dict[str, Span] = {}
         self.named_points: dict[str, float] = {}  # the operating points at the ends of those edges
@@ -61,17 +62,20 @@ class Levels:
         self.high = max(self.named_points.values())
 
     def name_of(self, level: float) -> str | None:
-        """The named operating point at this level, or else the level's own name. None if no edge has it."""
+        """The name of the operating point at this level, or else the level as text.
+
+        None if no edge passes through the level.
+        """
         for name, its_level in self.named_points.items():
             if abs(level - its_level) <= self._tolerance:
                 return name
         name = f"{level:.6g}"
-        if name in self._graph.nodes:  # people number their nodes
+        if name in self._graph.nodes:  # a node may be named with a number too
             name = f"{level:.6e}"
         return name if self._edges_through(level) else None
 
     def level_of(self, name: str) -> float | None:
-        """The value of the dispatch set point at a level, or at a named point that has levels beside it."""
+        """The value of the dispatch set point at a level, or at a named point in `named_points`."""
         if name in self._graph.nodes:
             return self.named_points.get(name)
         try:
@@ -97,6 +101,7 @@ class Levels:
         ]
 
     def _agree(self, node: Node, wanted: dict[str, float]) -> bool:
+        """Whether a node's set points are the same as `wanted`."""
         for point in self._plant.setpoints:
             gap = node.setpoints.get(point.name, math.inf) - wanted.get(point.name, math.inf)
             if abs(gap) > SAME_SHARE * (point.high - point.low):  # NaN, if neither gives it, passes
@@ -104,6 +109,7 @@ class Levels:
         return True
 
     def _node_on(self, edge_name: str, level: float) -> Node:
+        """The operating point at a level, interpolated between the ends of one edge."""
         edge, share = self._graph.edges_by_id[edge_name], self.spans[edge_name].share_at(level)
         source, target = self._graph.nodes[edge.source], self._graph.nodes[edge.target]
         setpoints = {
@@ -132,7 +138,7 @@ class Levels:
 
     def present_level(self, current: Sequence[float]) -> float | None:
         """The level that the set points are at. None if the plant is elsewhere, as when it is shut down."""
-        if current != self._looked_at:  # the set points seldom change, and this is asked every second
-            self._looked_at = list(current)
+        if current != self._last_setpoints:  # the set points seldom change, and this is asked every second
+            self._last_setpoints = list(current)
             self._is_at_a_level = any(self.lies_on(name, current) for name in self.spans)
         return current[self.index] if self._is_at_a_level else None

@@ -21,11 +21,12 @@ Algorithm = Literal["exact", "paper"]
 Query = tuple[str, str, Mode]
 
 SNAPSHOT_VERSION = 1
-# A cost is the mean of the configured weight and the first measurements, and then follows a plant that ages.
+# A weight starts as the mean of the configured value and the first measurements. This floor on the rate
+# then lets it follow a plant that ages.
 MIN_LEARNING_RATE = 0.2
 # The cache starts afresh when its paths, or the remembered answers, hold more nodes than this.
 MAX_CACHED_NODES = 200_000
-# The sub-paths of a route this short are cut out at once; those of a longer one, when they are asked for.
+# A route this short has all its sub-paths stored as answers at once. Longer ones are sliced on request.
 SHORT_ROUTE_NODES = 12
 
 
@@ -211,6 +212,7 @@ class Planner(Stateful):
         return best
 
     def _arcs(self, mode: Mode) -> list[Arc]:
+        """The edges that are open in a mode, with their weights in it."""
         weights = self._weights[mode]
         return [
             (source, target, edge, weights[edge])

@@ -20,7 +20,7 @@ def reachability_notes(graph: GraphConfig) -> list[str]:
     if len(members) == 1:
         return []
 
-    # What is wrong with the main part of the graph is said better of the points outside it.
+    # The largest group gets no note: the notes on the points outside it describe the same gaps.
     main_group = max(members, key=lambda group: len(members[group]))
     notes = []
     for group, names in sorted(members.items(), key=lambda item: position[item[1][0]]):
