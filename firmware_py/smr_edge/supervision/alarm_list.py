@@ -1,4 +1,7 @@
-"""The alarms as the operator sees them: echoes hidden, floods grouped, the most urgent first."""
+"""The alarm list as the operator sees it, the most urgent first.
+
+An alarm that only repeats another (an *echo*) is hidden, and many alarms of one kind are shown as one.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +19,10 @@ RuleOf = Callable[[AlarmRecord], Rule]
 
 
 def echoes(record: AlarmRecord, cause: AlarmRecord, rule_of: RuleOf) -> bool:
-    """Whether `record` only repeats what `cause` says, and asks for no more."""
+    """Whether `cause` suppresses `record`.
+
+    It does if its rule lists that kind, and `record` began with it or later and has no stronger consequence.
+    """
     if record.kind not in rule_of(cause).suppresses:
         return False
     is_later = record.since_s >= cause.since_s - _ECHO_LEAD_S
@@ -24,7 +30,7 @@ def echoes(record: AlarmRecord, cause: AlarmRecord, rule_of: RuleOf) -> bool:
 
 
 def alarm_list(records: Sequence[AlarmRecord], rule_of: RuleOf) -> tuple[Alarm, ...]:
-    """`records` are in the order in which they began."""
+    """Build the operator's list from `records`, which are in the order in which they began."""
     causes = [record for record in records if record.active]
     listed = [
         record
@@ -32,15 +38,19 @@ def alarm_list(records: Sequence[AlarmRecord], rule_of: RuleOf) -> tuple[Alarm, 
         if record.listed and not any(echoes(record, cause, rule_of) for cause in causes)
     ]
     alarms = _grouped(listed, rule_of)
-    return tuple(
-        sorted(alarms, key=lambda alarm: (not alarm.first_out, not alarm.active, _RANK[alarm.priority]))
-    )
+    return tuple(sorted(alarms, key=_urgency))
+
+
+def _urgency(alarm: Alarm) -> tuple[bool, bool, int]:
+    """The sort key: first-out, then active before cleared, then by priority."""
+    return not alarm.first_out, not alarm.active, _RANK[alarm.priority]
 
 
 def _grouped(listed: Sequence[AlarmRecord], rule_of: RuleOf) -> Iterator[Alarm]:
+    """One row for each record, except that many records of one kind share a row."""
     groups = defaultdict(list)
     for record in listed:
-        if record.bypassed_until_s is None:  # a bypass must stay in plain sight
+        if record.bypassed_until_s is None:  # a bypassed alarm always gets its own row
             groups[record.kind, record.active].append(record)
     for record in listed:
         group = groups[record.kind, record.active]
@@ -52,6 +62,7 @@ def _grouped(listed: Sequence[AlarmRecord], rule_of: RuleOf) -> Iterator[Alarm]:
 
 
 def _alarm(name: str, message: str, group: Sequence[AlarmRecord], rule_of: RuleOf) -> Alarm:
+    """The row that shows one record, or a group of them."""
     first, alone = group[0], len(group) == 1
     return Alarm(
         name=name,

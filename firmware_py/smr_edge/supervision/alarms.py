@@ -1,4 +1,4 @@
-"""Turns facts into alarms by the consequence table, and finds the consequence that rules."""
+"""Turns facts into alarms by the consequence table, and finds the strongest consequence in force."""
 
 from collections.abc import Collection, Iterable
 from functools import cache
@@ -12,7 +12,7 @@ from smr_edge.supervision.alarm_list import SEVERAL, alarm_list, echoes
 from smr_edge.supervision.alarm_record import CHATTER_RAISES, CHATTER_WINDOW_S, AlarmRecord
 from smr_edge.supervision.corroboration import safe_side_note
 
-_ECHO_LAG_S = 5.0  # an echo may fade a little after its cause
+_ECHO_LAG_S = 5.0  # a suppressed alarm may end this long after the one that suppresses it
 # These come from readings, so they cannot be seen to clear while the readings are not coming in.
 _MEASURED_KINDS = ("anomaly", "sensor_anomaly", "symptom", "margin_exceeded")
 
@@ -32,13 +32,14 @@ class Alarms(Stateful):
         self.summarise()
 
     def rule(self, record: AlarmRecord) -> Rule:
+        """The row of the consequence table that applies to an alarm."""
         return self._rule_of(record.kind, record.subject)
 
     def _level(self, record: AlarmRecord) -> Level:
         return record.level(self.rule(record))
 
     def discount(self, gap_s: float) -> None:
-        """Time in which nothing was watched does not count toward clearing."""
+        """Keep a gap between cycles from counting toward the time after which an alarm clears."""
         for record in self.records.values():
             record.seen_s += gap_s
 
@@ -50,10 +51,13 @@ class Alarms(Stateful):
         step_s: float,
         events: list[Event],
     ) -> None:
-        """Take in one cycle's facts. `unread` names the channels whose device gave no fresh answer."""
+        """Raise, escalate and clear alarms by one cycle's facts, and append each change to `events`.
+
+        `unread` names the channels whose device gave no fresh answer.
+        """
         self._time_s = time_s
         changed = False
-        for fact in sorted(facts):  # so that a tie between two alarms does not depend on who spoke first
+        for fact in sorted(facts):  # so that a tie between two alarms does not depend on the stages' order
             changed |= self._note(fact, step_s)
         for name, record in list(self.records.items()):
             if unread and record.active and _needs(record, unread):
@@ -88,7 +92,7 @@ class Alarms(Stateful):
         return changed
 
     def _end_timers(self, record: AlarmRecord, events: list[Event]) -> bool:
-        """End the shelf, the bypass or the chatter whose time is up."""
+        """End any shelving, bypass or chattering whose time is up. Returns whether one ended."""
         time_s, changed = self._time_s, False
         if record.shelved_until_s is not None and time_s >= record.shelved_until_s:
             record.shelved_until_s, changed = None, True
@@ -106,6 +110,7 @@ class Alarms(Stateful):
         return changed
 
     def _annunciate_again(self, record: AlarmRecord, why: str, events: list[Event]) -> bool:
+        """If the alarm is active, ask for a new acknowledgement. Returns whether it is active."""
         if record.active:
             record.acknowledged = False
             events.append(self._event("alarm", record, f"{record.message}; {why}"))
@@ -131,6 +136,7 @@ class Alarms(Stateful):
         return False
 
     def _raise(self, record: AlarmRecord, events: list[Event]) -> None:
+        """Make a waiting alarm active, and log it unless it is chattering."""
         rule = self.rule(record)
         record.latched = rule.consequence if rule.latch or rule.consequence == "shutdown" else None
         record.active, record.waiting = True, False
@@ -144,6 +150,7 @@ class Alarms(Stateful):
         events.append(self._event("alarm", record, record.message + note))
 
     def _escalate(self, record: AlarmRecord, cause: str, events: list[Event]) -> None:
+        """Give an alarm its rule's stronger consequence, and annunciate it again."""
         record.escalated, record.acknowledged, record.shelved_until_s = True, False, None
         record.message += f"; {cause}"
         if self._level(record) == Level.shutdown:
@@ -161,8 +168,9 @@ class Alarms(Stateful):
                 other.first_out = other is record
 
     def _clear(self, record: AlarmRecord, events: list[Event]) -> None:
+        """Make an alarm inactive, and log it unless it is chattering."""
         if not record.chattering:
-            record.shelved_until_s = None  # a shelf must not hide the next failure
+            record.shelved_until_s = None  # shelving must not hide the next failure
             events.append(self._cleared_event(record))
         record.active, record.escalated = False, False
         record.lasted_s = record.large_s = 0.0
@@ -186,7 +194,7 @@ class Alarms(Stateful):
         )
 
     def summarise(self) -> None:
-        """Derive the ruling consequence and the operator's list. Shelving hides nothing from the first."""
+        """Derive the strongest consequence and the operator's list. Shelving changes no consequence."""
         records = sorted(self.records.values(), key=lambda record: record.since_s)
         acting = [record for record in records if record.active and self._level(record) > Level.warn]
         self.ruling = max(acting, key=self._level, default=None)  # the earliest of the strongest
@@ -194,7 +202,7 @@ class Alarms(Stateful):
         self.holding = any(self._level(record) == Level.hold for record in acting)
         self.stops_start = any(self.rule(record).stops_start for record in acting)
         self.latched = {record.name for record in records if record.latched}
-        # What a run-back that does not help may be followed by a shutdown for.
+        # The alarms that justify a shutdown if a run-back does not clear them.
         self.fallback_causes = [
             record
             for record in acting
@@ -203,7 +211,7 @@ class Alarms(Stateful):
         self.shown: tuple[Alarm, ...] = alarm_list(records, self.rule)
 
     def named(self, name: str) -> list[AlarmRecord]:
-        """One alarm, all of a kind ("kind:several"), or all of them (no name)."""
+        """The listed alarms that a name selects: one, all of a kind ("kind:several"), or all ("")."""
         return [
             record
             for record in self.records.values()
@@ -223,7 +231,7 @@ class Alarms(Stateful):
 
 
 def _needs(record: AlarmRecord, unread: Collection[str]) -> bool:
-    """Whether it takes one of the unread channels to tell that this alarm's cause has gone."""
+    """Whether one of the unread channels is needed to tell that this alarm's cause has gone."""
     if record.rests_on:
         return any(name in unread for name in record.rests_on)
     return record.kind in _MEASURED_KINDS

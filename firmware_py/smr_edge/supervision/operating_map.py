@@ -41,6 +41,7 @@ class Transition:
 
 
 def _agrees(recognition: Recognition | None, conditions: frozenset[str]) -> bool:
+    """Whether the recognised condition is one of those expected. True if there is nothing to compare."""
     if recognition is None or not conditions:
         return True
     return not recognition.unknown and recognition.condition in conditions
@@ -103,6 +104,7 @@ class OperatingMap:
         return replace(whole, ramps=tuple(ramp._replace(goal=goals[ramp.setpoint]) for ramp in whole.ramps))
 
     def _transition(self, edge: Edge, all_edges: Iterable[Edge]) -> Transition:
+        """Work out the ramps, bands and limits of one edge."""
         source, target = self.points[edge.source], self.points[edge.target]
         parallel = [
             other for other in all_edges if (other.source, other.target) == (edge.source, edge.target)
@@ -153,6 +155,7 @@ class OperatingMap:
         return (value - current) * self._signs[index] > 0 and not self.is_same(index, current, value)
 
     def is_set_to(self, name: str, current: Sequence[float]) -> bool:
+        """Whether all of a point's set points are the same as the present ones."""
         return all(self.is_same(i, current[i], value) for i, value in self.point(name).setpoints.items())
 
     def is_above(self, name: str, current: Sequence[float]) -> bool:
@@ -160,7 +163,10 @@ class OperatingMap:
         return any(self._is_higher(i, value, current[i]) for i, value in self.point(name).setpoints.items())
 
     def nearest_not_above(self, current: Sequence[float]) -> str | None:
-        """The point or level that the set points are at, or else the nearest like point below them."""
+        """The point or level that the set points are at, or else the nearest point below them.
+
+        Only points with the same discrete set points count. None if there is no such point.
+        """
         setpoints = self._plant.setpoints
         if self.levels and (level := self.levels.present_level(current)) is not None:
             name = self.levels.name_of(level)
@@ -193,13 +199,11 @@ class OperatingMap:
     def edges_leaving(self, shutdown: Mapping[str, float]) -> set[str]:
         """The edges that start the plant: from a point at the shutdown's set points to one above them."""
         limits = {self._plant.setpoint_index[name]: value for name, value in shutdown.items()}
-        stopped = {
-            name
-            for name, point in self.points.items()
-            if not any(
-                self._is_higher(i, point.setpoints.get(i, value), value) for i, value in limits.items()
-            )
-        }
+
+        def is_running(point: OperatingPoint) -> bool:
+            return any(self._is_higher(i, point.setpoints.get(i, low), low) for i, low in limits.items())
+
+        stopped = {name for name, point in self.points.items() if not is_running(point)}
         return {
             name
             for name, transition in self.transitions.items()
@@ -243,6 +247,7 @@ class OperatingMap:
         return {name: share for name, share in shares.items() if name not in passed} or shares
 
     def _switches_fit(self, transition: Transition, current: Sequence[float]) -> bool:
+        """Whether each discrete set point has its value at the start or at the end of a transition."""
         start = self.points[transition.edge.source].setpoints
         return all(
             current[index] in (value, start.get(index, current[index]))
@@ -254,11 +259,9 @@ class OperatingMap:
         """The share of an edge that lies between the present set points (or its start) and `end`."""
         whole = self.transitions[edge]
         start, goals = self.points[whole.edge.source].setpoints, self.point(end).setpoints
+        present = start if current is None else current
         shares = [
-            abs(
-                (goals[index] - (start[index] if current is None else current[index]))
-                / (value - start[index])
-            )
+            abs((goals[index] - present[index]) / (value - start[index]))
             for index, value, *_ in whole.ramps
             if start.get(index, value) != value
         ]

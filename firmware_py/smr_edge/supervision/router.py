@@ -29,6 +29,7 @@ class Router(Stateful):
         self.blocked: dict[str, str] = {}
 
     def after_restore(self) -> None:
+        """Rebuild `blocked` from the restored blocks."""
         self.blocked = {}  # the planner has restored its own blocks, so none is to be lifted
         for origin, reasons in self.blocks.items():
             self.set_blocks(origin, reasons)
@@ -47,7 +48,10 @@ class Router(Stateful):
         return before.keys() != self.blocked.keys()
 
     def margin_blocks(self, forbids: Callable[[Node], str | None]) -> dict[str, str]:
-        """Only increases are blocked: the way down stays open whatever the margins say."""
+        """The edges whose end point `forbids` refuses, each with the reason.
+
+        Only increases are blocked: the way down stays open whatever the margins say.
+        """
         reasons = {name: forbids(point.node) for name, point in self.operating_map.points.items()}
         return {
             name: reason
@@ -56,7 +60,10 @@ class Router(Stateful):
         }
 
     def route(self, start: str | Mapping[str, float], goal: str, mode: Mode) -> Route | None:
-        """From an operating point, or from partway along any of the given edges."""
+        """The cheapest open route to a named point, or None if there is none.
+
+        `start` is an operating point, or the edges that the plant is on, each with the share still to go.
+        """
         if isinstance(start, str):
             return self.planner.route(start, goal, mode)
         routes = []
@@ -80,7 +87,8 @@ class Router(Stateful):
     ) -> Route | None:
         """The cheapest route that ends partway along an edge. `through` has the edges that the plant is on.
 
-        The margins have judged the level itself (`may_rise`), so their verdict on that edge's end is ignored.
+        `may_rise` says whether the margins allow the level itself. It takes the place of any margin block on
+        the last edge, because the plant stops before that edge's end.
         """
         levels, level = self.operating_map.levels, float(goal)
         assert levels is not None
@@ -111,22 +119,26 @@ class Router(Stateful):
 
     def _leads_on(self, name: str, current: Sequence[float], target: str, mode: Mode) -> bool:
         """Whether a named point is on the way to the target."""
-        if levels := self.operating_map.is_level(target) and self.operating_map.levels:
+        levels = self.operating_map.levels
+        if levels and self.operating_map.is_level(target):
             return self._is_between(name, current[levels.index], float(target))
         return self._unblocked.route(name, target, mode) is not None
 
     def nearest_route(
         self, start: str | Mapping[str, float], current: Sequence[float], target: str, mode: Mode
     ) -> Route | None:
-        """To the reachable point whose set points are nearest the target's without going past them."""
-        stops = [
-            name
-            for name in self.operating_map.points
-            if name == start
-            or (
-                self.operating_map.lies_between(name, current, target)
-                and self._leads_on(name, current, target, mode)
-            )
-        ]
+        """The route to the reachable point nearest the target, for when the target cannot be reached.
+
+        No set point of that point lies beyond the target's.
+        """
+
+        def is_on_the_way(name: str) -> bool:
+            lies_between = self.operating_map.lies_between(name, current, target)
+            return lies_between and self._leads_on(name, current, target, mode)
+
+        stops = [name for name in self.operating_map.points if name == start or is_on_the_way(name)]
         stops.sort(key=lambda name: self.operating_map.separation(name, target))
-        return next(filter(None, (self.route(start, name, mode) for name in stops)), None)
+        for name in stops:
+            if route := self.route(start, name, mode):
+                return route
+        return None
