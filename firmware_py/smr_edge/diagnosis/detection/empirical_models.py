@@ -17,6 +17,8 @@ from smr_edge.formulas import Filters, Formulas, per_variable
 
 
 class EmpiricalModels(Stateful):
+    """Runs each model while its `when` condition holds, and keeps the latest scores."""
+
     each: Annotated[list[EmpiricalModel], Saved("each")]
     _timers: Annotated[list[PeriodTimer], Saved("timers")]
     _filters: Annotated[Filters, Saved("filters")]
@@ -41,7 +43,8 @@ class EmpiricalModels(Stateful):
         self._conditions = Formulas(conditions, list(plant.channel_index), config)
         self._filters = Filters(self._conditions, batch)
         self.scores = np.zeros((len(bundles), *batch))
-        self.latched = np.zeros_like(self.scores)  # scores that make `Alarms` follow each model's own latch
+        # Scores for `AnomalyLatches` that make it follow each model's own latch.
+        self.latched = np.zeros_like(self.scores)
         self._judged = np.zeros(self.scores.shape, bool)
         self._regional = any(bundle.manifest.settings.get("operating_point") for bundle in bundles)
         self._never_outside = np.zeros(self.scores.shape, bool)
@@ -49,16 +52,17 @@ class EmpiricalModels(Stateful):
         self._settling = Settling(settle_s, self.scores.shape, fastest_s)
 
     def step(self, time_s: float, values: Floats) -> None:
+        """Give one scan's values to each model that is due, and update `scores` and `latched`."""
         if not (elapsed_s := self._timer.elapsed_s(time_s)):
             return
         with np.errstate(all="ignore"):
             holds = abs(self._conditions.evaluate(values, self._filters.after(elapsed_s))) > 0
-        self._judged = self._settling.ready(elapsed_s, holds, self._conditions.uses @ np.isnan(values) == 0)
+        known = self._conditions.uses @ np.isnan(values) == 0  # no channel of the condition is missing
+        self._judged = self._settling.ready(elapsed_s, holds, known)
         for index, model in enumerate(self.each):
             if waited_s := self._timers[index].elapsed_s(time_s):
-                score = model.step(
-                    values[self._rows[index]], waited_s / self._periods_s[index], self._judged[index]
-                )
+                periods = waited_s / self._periods_s[index]
+                score = model.step(values[self._rows[index]], periods, self._judged[index])
                 self.scores[index] = score
                 self.latched[index] = np.where(model.alarm, np.inf, np.minimum(score, CLEAR))
 
@@ -76,5 +80,5 @@ class EmpiricalModels(Stateful):
         return verdict._replace(channels=tuple(self._rows[index][list(verdict.channels)].tolist()))
 
     def values(self) -> list[float]:
-        """A model has many residuals, so it shows its score, or NaN where it does not apply or is outside."""
+        """The value to show for each model: its score, or NaN if it does not apply or is outside."""
         return np.where(self._judged & ~self.outside, self.scores, np.nan).tolist() if self.each else []

@@ -13,7 +13,7 @@ BLIND_COST = 10.0  # seconds of settling that each second of a gap undoes
 
 
 class Settling(Stateful):
-    """A residual is judged once its condition has held, with good inputs, for its settling time."""
+    """Delays judging a residual until its condition has held, with good inputs, for its settling time."""
 
     _held_s: Annotated[Floats, Saved("held_s")]
 
@@ -24,14 +24,23 @@ class Settling(Stateful):
         self._held_s = np.zeros(shape)
 
     def ready(self, elapsed_s: float, holds: Flags, known: Flags) -> Flags:
+        """Advance the timers, and return which residuals may be judged now.
+
+        `holds` says whether each one's condition is true, and `known` whether its inputs are good. A false
+        condition resets the timer. A gap in the inputs only runs it backward, `BLIND_COST` times as fast.
+        """
         missed_s = max(0.0, elapsed_s - 2 * self._period_s)
         change_s = np.where(known, elapsed_s - missed_s * (1 + BLIND_COST), -BLIND_COST * elapsed_s)
-        self._held_s = np.minimum(np.maximum(self._held_s + change_s, 0.0), self._most_s) * (holds | ~known)
+        held_s = np.minimum(np.maximum(self._held_s + change_s, 0.0), self._most_s)
+        self._held_s = held_s * (holds | ~known)  # zero where the condition is known to be false
         return holds & known & (self._held_s >= self._settle_s)
 
 
 class AnomalyLatches(Stateful):
-    """On above a score of 1 and off below `CLEAR`. An event dates from when its score last passed that."""
+    """Alarm flags with hysteresis: on above a score of 1, and off at or below `CLEAR`.
+
+    `since_s` is when each score last rose above `CLEAR`, which is taken as the start of the anomaly.
+    """
 
     active: Annotated[Flags, Saved("active")]
     since_s: Annotated[Floats, Saved("since_s")]
@@ -41,6 +50,7 @@ class AnomalyLatches(Stateful):
         self.since_s = np.full(shape, np.inf)
 
     def update(self, time_s: float, scores: Floats) -> None:
+        """Set or clear each flag by its latest score."""
         raised = scores > CLEAR
         self.since_s = np.where(raised, np.minimum(self.since_s, time_s), np.inf)
         self.active = (scores > 1) | (self.active & raised)

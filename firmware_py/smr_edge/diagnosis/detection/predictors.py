@@ -39,12 +39,16 @@ class LinearPredictor(Stateful):
         self._offsets = per_variable(arrays["offsets"], batch)
         self._channels = len(self._precision)
         self._frozen_tested = arrays.get("frozen_tested")
-        self._timeless = per_variable(~self._weights[:, self._channels :].any(axis=1), batch)
+        uses_past = self._weights[:, self._channels :].any(axis=1)
+        self._needs_no_past = per_variable(~uses_past, batch)
         self._window = np.zeros((self._weights.shape[1], *batch))  # the newest row first
-        self._rows = np.zeros(batch)  # complete ones in a row
+        self._rows = np.zeros(batch)  # how many consecutive rows had no missing reading
 
     def residuals(self, standard: Floats, steps: float) -> Floats:
-        """`steps` is the time since the last row, in the model's periods."""
+        """The residuals of one row of standardised readings.
+
+        `steps` is the time since the last row, in the model's periods.
+        """
         count, missing = self._channels, np.isnan(standard)
         self._window[count:] = self._window[:-count]
         self._window[:count] = standard
@@ -53,8 +57,8 @@ class LinearPredictor(Stateful):
             self._impute(self._window[:count].reshape(count, -1), missing.reshape(count, -1))
             self._rows = self._rows * ~missing.any(axis=0)
         self._rows = np.asarray(self._rows)
-        # An imputed value is not where its channel was, so it is no past to predict from.
-        usable = self._timeless | (self._rows * count >= len(self._window))
+        # Residuals that use past rows wait until the window holds no imputed value.
+        usable = self._needs_no_past | (self._rows * count >= len(self._window))
         residuals = (self._weights @ self._window - self._offsets) * usable
         if self._frozen_tested is None:
             return residuals
@@ -62,7 +66,7 @@ class LinearPredictor(Stateful):
         return np.concatenate([residuals, repeated[self._frozen_tested]])
 
     def _impute(self, columns: Floats, missing: Flags) -> None:
-        """Give a missing channel its likeliest value, so that it is evidence of nothing."""
+        """Give each missing channel its likeliest value, so that it cannot cause an alarm."""
         for run in np.flatnonzero(missing.any(axis=0)):
             lost = missing[:, run]
             columns[lost, run] = likeliest_values(self._precision, columns[:, run], lost)
@@ -89,7 +93,10 @@ class NetworkPredictor(Stateful):
         self._guessed = 1.0  # how much of the filters' state still comes from their first sample
 
     def residuals(self, standard: Floats, steps: float) -> Floats:
-        """The targets come first in `standard`."""
+        """Each target minus its prediction, or zero where a reading is missing.
+
+        `standard` has the targets first, then the inputs. `steps` is the time since the last row, in periods.
+        """
         targets, inputs = standard[: self._targets], standard[self._targets :]
         share = -math.expm1(-steps / self._low_pass_rows) if self._low_pass_rows else 1.0
         moved = self.inputs + share * (inputs - self.inputs)
@@ -100,5 +107,6 @@ class NetworkPredictor(Stateful):
         hidden = np.tanh(self._hidden @ self.inputs + fed_back + self._hidden_bias)
         self.prediction = self._output @ hidden + self._output_bias
         self._guessed *= 1 - share
+        # Fade the residuals in while the filters settle.
         residuals = (targets - self.prediction) * (1 - self._guessed) ** 2
         return np.where(np.isnan(residuals) | np.isnan(inputs).any(axis=0), 0.0, residuals)

@@ -20,7 +20,7 @@ PEAK_FADE = 0.001  # the share of a remembered peak that is lost with each row
 
 
 class Tuning(Schema):
-    """Times are in rows, and levels in alarm thresholds."""
+    """The settings of the tests. Times are in rows, and levels in multiples of the alarm threshold."""
 
     windows: tuple[float, ...] = (10.0, 40.0)  # of the shift test; the pattern test uses the first
     cap: float = 1.25  # an average stops here, so that the time to clear does not grow with the fault
@@ -30,8 +30,8 @@ class Tuning(Schema):
     recovery: float = Field(0.0, ge=0, lt=1)  # a fall to this share of the recent peak counts as recovered
     recovery_rows: int = 300  # for this long; an offset that remains then alarms again
     drift_rows: float | None = None  # the baseline follows the residuals with this time constant
-    drift_step: float = 1.5  # no residual pulls it by more than this many deviations
-    drift_in_alarm: float = 0.1  # and one that is in alarm pulls with this share of its strength
+    drift_step: float = 1.5  # for that, a residual is clipped to this many standard deviations
+    drift_in_alarm: float = 0.1  # while a residual is in alarm, its baseline moves at this share of the rate
     drift_slack: float = 1.0  # its limits widen by this for each deviation of drift past the first
 
 
@@ -49,7 +49,9 @@ class Latch(Stateful):
         self.active = np.zeros(batch, bool)
 
     def update(self, scores: Floats) -> None:
+        """Take one row's score from each test, and set `active`."""
         tuning = self._tuning
+        # A test that was over its threshold in the last row keeps the lower one.
         thresholds = np.where(self._quiet_rows, 1.0, tuning.clear)
         if tuning.recovery:
             remembered = self._peaks * (self._quiet_rows < tuning.recovery_rows) * (1 - PEAK_FADE)
@@ -69,8 +71,13 @@ class Drift(Stateful):
         self._baseline = np.zeros(shape)
 
     def removed(self, residuals: Floats, in_alarm: Flags) -> Floats:
+        """Return the residuals without their drift, and move the baseline toward them.
+
+        The result is scaled down where the baseline has moved far, which has the effect of wider limits.
+        """
         tuning, departures = self._tuning, residuals - self._baseline
-        widening = 1 + tuning.drift_slack * np.maximum(abs(self._baseline) / self._deviations - 1, 0.0)
+        excess_drift = np.maximum(abs(self._baseline) / self._deviations - 1, 0.0)  # in deviations
+        widening = 1 + tuning.drift_slack * excess_drift
         most = tuning.drift_step * self._deviations * widening
         strength = np.where(in_alarm, tuning.drift_in_alarm, 1.0) / (tuning.drift_rows or np.inf)
         self._baseline += strength * np.minimum(np.maximum(departures, -most), most)
@@ -107,7 +114,7 @@ class ResidualTests(Stateful):
         self._uncapped, self._energy = np.zeros_like(self._shifts), np.zeros(shape)
 
     def step(self, residuals: Floats) -> Floats:
-        """The score of each residual's shift test, and last that of the pattern test."""
+        """Take one row of residuals. Returns each one's shift score, followed by the pattern score."""
         tuning, share = self._tuning, 1 / self._tuning.windows[0]
         whitened = self._whitening @ residuals
         if tuning.drift_rows:
@@ -126,9 +133,10 @@ class ResidualTests(Stateful):
 
     def suspicion(self, run: tuple[int, ...]) -> NDArray[np.float64]:
         """For each residual, how unusual its recent mean or its recent size is."""
-        return np.maximum(
-            abs(in_run(self._uncapped, run)).max(axis=0), np.sqrt(in_run(self._energy, run)) / 3
-        )
+        largest_shift = abs(in_run(self._uncapped, run)).max(axis=0)
+        root_mean_square = np.sqrt(in_run(self._energy, run))
+        return np.maximum(largest_shift, root_mean_square / 3)  # three deviations count as one threshold
 
     def energy(self, run: tuple[int, ...]) -> Floats:
+        """Each residual's recent mean square, in units of its healthy variance."""
         return in_run(self._energy, run)

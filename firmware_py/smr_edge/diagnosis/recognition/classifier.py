@@ -33,6 +33,8 @@ _LEAST_PROBABILITY = 1e-3  # bounds the evidence of a single row, since rows are
 
 
 class ClassifierSettings(Schema):
+    """The settings in a classifier bundle's manifest."""
+
     version: Literal[1] = 1
     recipe: Literal["default", "paper"] = "default"
     classes: tuple[str, ...] = Field(min_length=2)
@@ -47,6 +49,8 @@ class ClassifierSettings(Schema):
 
 
 class Answers(NamedTuple):
+    """What the classifier concludes, with one entry for each row. Classes are given by index."""
+
     classes: Rows
     confidence: Floats
     unknown: Mask
@@ -55,6 +59,8 @@ class Answers(NamedTuple):
 
 @dataclass(frozen=True)
 class ConditionClassifier:
+    """A trained classifier: its features, network, familiarity gate and filter. It has no state."""
+
     settings: ClassifierSettings
     period_s: float
     onnx: bytes
@@ -65,6 +71,7 @@ class ConditionClassifier:
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
+        """Unpack a bundle. Raise an InputError if it is not a complete classifier."""
         manifest, arrays = bundle.manifest, bundle.arrays
         if manifest.kind != "classifier":
             raise InputError(f"{bundle.source}: its kind is {manifest.kind}, where classifier is needed")
@@ -84,6 +91,7 @@ class ConditionClassifier:
             raise InputError(f"{bundle.source}: not a whole classifier: {error} is missing") from None
 
     def arrays(self) -> dict[str, NDArray[Any]]:
+        """The arrays to save in a bundle, under the names that `of` reads."""
         parts = (self.features, self.gate)
         named = {field.name: getattr(part, field.name) for part in parts for field in fields(part)}
         return named | {"transitions": self.transitions, "calibration": self.calibration}
@@ -94,11 +102,12 @@ class ConditionClassifier:
 
     @cached_property
     def healthy(self) -> Mask:
+        """For each class, whether it is healthy and not a fault."""
         return np.isin(self.settings.classes, self.settings.healthy)
 
 
 class Streams(Stateful):
-    """Recognition of several runs side by side, about one sample period at a step."""
+    """The state of recognition for one or more runs, which advance about one sample period at a step."""
 
     _smoother: Annotated[Smoother, Saved("smoother")]
     _belief: Annotated[Floats, Saved("belief")]  # the chance of each class, given all rows so far
@@ -106,7 +115,7 @@ class Streams(Stateful):
     _leader: Annotated[Rows, Saved("leader")]  # the class with the highest belief
     _leading_s: Annotated[Floats, Saved("leading_s")]  # how long it has led
     _unknown: Annotated[Mask, Saved("unknown")]
-    _disputed_s: Annotated[Floats, Saved("disputed_s")]  # how long the rows have said otherwise than that
+    _disputed_s: Annotated[Floats, Saved("disputed_s")]  # how long the gate has disagreed with `_unknown`
 
     def __init__(self, model: ConditionClassifier, runs: int) -> None:
         settings, classes, channels = model.settings, len(model.settings.classes), len(model.features.scale)
@@ -123,38 +132,44 @@ class Streams(Stateful):
         self._disputed_s = np.zeros(runs)
 
     def step(self, values: Floats, steps_s: Floats, turns: Sequence[slice] = (slice(None),)) -> Answers:
-        """Advance the first `len(values)` runs. With `turns`, each of those slices is such a step.
+        """Classify the next row of each of the first `len(values)` runs.
 
-        Only what has memory goes turn by turn, so a long table is quick.
+        `values` is (rows, channels), and `steps_s` is the time since each row's predecessor. To take several
+        steps in one call, stack their rows and give each step's slice in `turns`. The network then runs once
+        for all of them, which makes a long table quick.
         """
         model, each = self._model, np.arange(len(values))
         if model.settings.recipe == "paper":
             return self._row_by_row(values)
-        means, missing, thin = self._smoothed(values, steps_s, turns)
+        means, missing, sparse = self._smoothed(values, steps_s, turns)
         blind = missing.sum(axis=1) > self._most_missing
         missing[blind] = False
         deviations = model.features.deviations(means)
         odds = model.network(model.features.for_network(deviations, missing)) + np.float64(_LEAST_PROBABILITY)
-        points, rivals = model.features.for_gate(deviations), odds.argmax(axis=1)
-        scores = self._score(points, missing, rivals)  # the row's own best class is nearly always the leader
+        points, row_best = model.features.for_gate(deviations), odds.argmax(axis=1)
+        # The gate should score the filter's leader. That is nearly always the row's own best class, so score
+        # all rows at once by that, and redo the exceptions below.
+        scores = self._score(points, missing, row_best)
         doubtful = ~model.healthy & (odds < model.settings.fault_certainty)
-        # A gap is no evidence that anything lasted.
-        counted_s = np.minimum(steps_s, 1.5 * model.period_s) * ~thin
+        # Gaps, and rows with too few readings, do not count toward a debounce time.
+        counted_s = np.minimum(steps_s, 1.5 * model.period_s) * ~sparse
 
-        beliefs, shown, unknown = np.empty_like(odds), np.empty_like(rivals), np.empty_like(blind)
+        beliefs, shown, unknown = np.empty_like(odds), np.empty_like(row_best), np.empty_like(blind)
         for turn in turns:
-            evidence = self._discounted(odds[turn], rivals[turn], points[turn], missing[turn])
-            beliefs[turn] = belief = self._weigh(evidence, thin[turn])
+            evidence = self._discounted(odds[turn], row_best[turn], points[turn], missing[turn])
+            beliefs[turn] = belief = self._update_belief(evidence, sparse[turn])
             leader = belief.argmax(axis=1)
-            if np.count_nonzero(other := leader != rivals[turn]):
+            if np.count_nonzero(other := leader != row_best[turn]):
                 scores[turn][other] = self._score(points[turn][other], missing[turn][other], leader[other])
             shown[turn] = self._debounce_class(belief, leader, doubtful[turn], counted_s[turn])
             unknown[turn] = self._debounce_unknown(scores[turn] > 1, counted_s[turn])
 
         now, so_far = odds[each, shown], beliefs[each, shown]
-        ratios = [now / (odds.sum(axis=1) - now), (so_far + 1e-9) / (1 - so_far + 1e-9), scores + 1e-3]
-        cues = np.log(ratios).T
-        confidence = 0.5 + 0.5 * np.tanh(0.5 * (cues @ model.calibration[:-1] + model.calibration[-1]))
+        row_odds = now / (odds.sum(axis=1) - now)
+        filtered_odds = (so_far + 1e-9) / (1 - so_far + 1e-9)
+        cues = np.log([row_odds, filtered_odds, scores + 1e-3]).T
+        logit = cues @ model.calibration[:-1] + model.calibration[-1]
+        confidence = 0.5 + 0.5 * np.tanh(0.5 * logit)  # the logistic function, without overflow
         return Answers(shown, confidence * ~blind, unknown | blind, cues)
 
     def decisive_channels(self, values: Floats) -> Mask | None:
@@ -185,21 +200,24 @@ class Streams(Stateful):
         # A scan with too few readings is no evidence. If that lasts, the answer is unknown.
         return means, missing, (ages_s > 0).sum(axis=1) > self._most_missing
 
-    def _discounted(self, odds: Floats, rival: Rows, points: Floats, missing: Mask) -> Floats:
-        """Faults look more alike after a trip than at their onset, so a named one does not give way easily.
+    def _discounted(self, odds: Floats, row_best: Rows, points: Floats, missing: Mask) -> Floats:
+        """Weaken the evidence of rows whose best class is another fault than the one that is named.
 
-        Rows count against it only as far as they are typical of its rival. Once it is settled they do not
-        count at all, unless it has stopped fitting or training showed such a sequence.
+        Faults look more alike after a trip than at their onset, so a named one is hard to replace. Such a
+        row counts only as far as it is typical of its own best class. Once the named fault is settled the row
+        does not count at all, unless that fault has stopped fitting or training showed such a sequence.
         """
         model, named = self._model, self._shown[: len(odds)]
-        if not np.count_nonzero(rival != named):
+        if not np.count_nonzero(row_best != named):
             return odds
-        rows = np.flatnonzero((rival != named) & (named >= 0) & ~model.healthy[named] & ~model.healthy[rival])
+        both_faults = (named >= 0) & ~model.healthy[named] & ~model.healthy[row_best]
+        rows = np.flatnonzero(both_faults & (row_best != named))
         if not len(rows):
             return odds
-        named, rival = named[rows], rival[rows]
-        scores = model.gate.scores(points[rows], missing[rows], rival)
-        unlikely = np.maximum(self._belief[rows, rival], model.transitions[named, rival]) < _SETTLED_CHANCE
+        named, row_best = named[rows], row_best[rows]
+        scores = model.gate.scores(points[rows], missing[rows], row_best)
+        chance = np.maximum(self._belief[rows, row_best], model.transitions[named, row_best])
+        unlikely = chance < _SETTLED_CHANCE
         settled = unlikely & (self._leading_s[rows] >= _SETTLED_AFTER_S) & ~self._unknown[rows]
         typicality = _TYPICAL_SCORE / np.maximum(scores, _TYPICAL_SCORE)  # 1 for a typical row, then falling
         weights = np.where(settled, 0.0, typicality**_TYPICALITY_POWER)
@@ -207,14 +225,15 @@ class Streams(Stateful):
         discounted[rows] **= weights[:, None]  # to the power of 0, every class is as likely as any other
         return discounted
 
-    def _weigh(self, odds: Floats, thin: Mask) -> Floats:
+    def _update_belief(self, odds: Floats, sparse: Mask) -> Floats:
         """The forward step of a hidden Markov model whose states are the classes."""
         belief = self._belief[: len(odds)]
         updated = belief @ self._model.transitions * odds
-        np.divide(updated, updated.sum(axis=1, keepdims=True), out=belief, where=~thin[:, None])
+        np.divide(updated, updated.sum(axis=1, keepdims=True), out=belief, where=~sparse[:, None])
         return belief
 
     def _debounce_class(self, belief: Floats, leader: Rows, doubtful: Mask, counted_s: Floats) -> Rows:
+        """The class to report. It changes once another class has led for its debounce time."""
         runs = len(belief)
         shown, leading_s = self._shown[:runs], self._leading_s[:runs]
         leading_s *= leader == self._leader[:runs]
@@ -228,6 +247,7 @@ class Streams(Stateful):
         return np.where(shown < 0, (belief * self._model.healthy).argmax(axis=1), shown)
 
     def _debounce_unknown(self, unfamiliar: Mask, counted_s: Floats) -> Mask:
+        """The `unknown` flag. It changes once the gate has disagreed with it for the debounce time."""
         unknown, disputed_s = self._unknown[: len(counted_s)], self._disputed_s[: len(counted_s)]
         if not np.count_nonzero(disputed := unfamiliar != unknown):
             disputed_s.fill(0)
@@ -240,7 +260,7 @@ class Streams(Stateful):
         return unknown
 
     def _row_by_row(self, values: Floats) -> Answers:
-        """The paper's recipe has no memory and no gate. A missing channel reads as its mean."""
+        """Classify by the paper's recipe, without filter or gate. A missing channel reads as its mean."""
         standard = np.where(np.abs(values) < LARGEST_READING, self._model.features.deviations(values), 0)
         outputs = self._model.network(standard.astype(np.float32))
         confidence = outputs.max(axis=1).clip(0, 1).astype(np.float64)

@@ -14,7 +14,7 @@ class FamiliarityGate:
     """Each class is a few Gaussian clusters, with covariance `factors' factors + diag(spreads²)`.
 
     A row's distance from a cluster is the largest error made in predicting one of its features from all
-    the others. A sum over features, as in the Mahalanobis distance, would drown a change in one channel.
+    the others. A sum over features, as in the Mahalanobis distance, would hide a change in one channel.
     """
 
     owners: Rows  # the class of each cluster
@@ -25,11 +25,15 @@ class FamiliarityGate:
 
     @cached_property
     def _clusters(self) -> dict[int, tuple[Floats, Floats, Floats, Floats]]:
-        """Each precision is `diag(weights) - roots' roots` (Woodbury), so cost is linear in the channels."""
+        """For each class: its clusters' centres, weights, roots, and the factors that scale errors to radii.
+
+        Each precision matrix is `diag(weights) - roots' roots` (Woodbury), so cost is linear in the channels.
+        """
         factors, weights = self.factors.astype(np.float64), self.spreads.astype(np.float64)[:, None] ** -2
         core = np.eye(factors.shape[1]) + (factors * weights) @ factors.mT
         roots = np.linalg.solve(np.linalg.cholesky(core), factors * weights)
-        units = 1 / (np.sqrt(weights - (roots**2).sum(axis=1, keepdims=True)) * self.radii[:, None, None])
+        precision_diagonal = weights - (roots**2).sum(axis=1, keepdims=True)
+        units = 1 / (np.sqrt(precision_diagonal) * self.radii[:, None, None])
         owned = {int(owner): self.owners == owner for owner in self.owners}
         return {key: (self.centres[at, None], weights[at], roots[at], units[at]) for key, at in owned.items()}
 
@@ -44,21 +48,25 @@ class FamiliarityGate:
     def lenient_scores(self, features: Floats, missing: Mask, classes: Rows) -> Floats:
         """Like `scores`, but an unfamiliar row is scored again without its worst channel."""
         scores = self.scores(features, missing, classes)
+        channels = missing.shape[1]
         for owner in set(classes[scores > 1].tolist()):
             rows = np.flatnonzero((classes == owner) & (scores > 1))
             for worst in self._errors(features[rows], missing[rows], owner).argmax(axis=2):
-                excused = missing[rows] | (np.arange(missing.shape[1]) == worst[:, None] % missing.shape[1])
-                scores[rows] = np.minimum(
-                    scores[rows], self.distances(features[rows], excused, owner).min(axis=0)
-                )
+                worst_channel = worst[:, None] % channels  # each channel has two features
+                excused = missing[rows] | (np.arange(channels) == worst_channel)
+                without_worst = self.distances(features[rows], excused, owner).min(axis=0)
+                scores[rows] = np.minimum(scores[rows], without_worst)
         return scores
 
     def distances(self, features: Floats, missing: Mask, owner: int) -> Floats:
-        """Shape (clusters of this class, rows)."""
+        """Each row's distance from each cluster of the class `owner`, with shape (clusters, rows)."""
         return self._errors(features, missing, owner).max(axis=2)
 
     def _errors(self, features: Floats, missing: Mask, owner: int) -> Floats:
-        """Missing channels take whatever value fits best."""
+        """The error in predicting each feature from the others, with shape (clusters, rows, features).
+
+        Missing channels take whatever value fits best.
+        """
         centres, weights, roots, units = self._clusters[owner]
         offsets = features - centres
         for rows, channels in patterns_of(missing):

@@ -54,7 +54,10 @@ class Smoother(Stateful):
 
 
 def patterns_of(missing: Mask) -> Iterator[tuple[Rows, Rows]]:
-    """Rows that lack the same number of channels, and for each row which channels those are."""
+    """Group the incomplete rows by how many channels they lack, so that a group is solved at once.
+
+    Yields each group's rows, and for each row the indices of its missing channels.
+    """
     if not missing.any():
         return
     counts = missing.sum(axis=1)
@@ -77,13 +80,14 @@ class FeatureMap:
         return self.whitening @ self.whitening
 
     def deviations(self, means: Floats) -> Floats:
+        """How far each mean is from the healthy reference, in units of `scale`."""
         return (means - self.reference) / self.scale
 
     def for_network(self, deviations: Floats, missing: Mask) -> Singles:
         """Levels, rates and cross-channel residuals, compressed so that no channel swamps the rest."""
         blocks = np.empty((len(deviations), 7, len(self.scale)))
-        blocks[:, :2] = deviations[:, ::2]
-        blocks[:, 2:5] = deviations[:, :-1] - deviations[:, 1:]
+        blocks[:, :2] = deviations[:, ::2]  # levels: the first and third mean
+        blocks[:, 2:5] = deviations[:, :-1] - deviations[:, 1:]  # rates: each mean minus the next
         blocks[:, 2] *= self.scale / self.fine_scale
         levels = self._completed(blocks[:, :2], missing)
         blocks[:, 5:] = (levels.reshape(-1, len(self.scale)) @ self.whitening).reshape(levels.shape)
@@ -91,6 +95,7 @@ class FeatureMap:
         return np.arcsinh(blocks.clip(-1e30, 1e30).astype(np.float32)).reshape(len(blocks), -1)
 
     def for_gate(self, deviations: Floats) -> Floats:
+        """The gate's features: the first and third mean of each channel, with large values compressed."""
         return _LINEAR_SCALES * np.arcsinh(deviations[:, ::2] / _LINEAR_SCALES).reshape(len(deviations), -1)
 
     def _completed(self, levels: Floats, missing: Mask) -> Floats:

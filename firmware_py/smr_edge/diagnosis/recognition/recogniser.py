@@ -23,7 +23,10 @@ _ROWS_AT_ONCE = 128
 
 
 def check_period(bundle: Bundle, period_s: float | None, source: str) -> None:
-    """Faster scans are thinned to the model's period. Slower ones would give rates it never saw."""
+    """Raise an InputError if the samples of `source` are too far apart for the model.
+
+    They would give rates that it never saw. Faster samples are fine, as they are thinned to its period.
+    """
     trained_s = bundle.manifest.sample_period_s
     if trained_s and period_s and period_s > SLOWEST_SCAN_PERIODS * trained_s:
         raise InputError(
@@ -61,6 +64,7 @@ class Recogniser(Stateful):
         Streams(self._model, 1).step(self._model.features.reference[None], np.ones(1))
 
     def step(self, readings: Readings) -> Recognition:
+        """The plant's condition: a new answer if one is due, and otherwise the last."""
         if step_s := self._timer.elapsed_s(readings.time_s):
             values = readings.values[self._columns]
             classes, confidence, unknown, _ = self._streams.step(values, np.array([step_s]))
@@ -70,7 +74,10 @@ class Recogniser(Stateful):
         return self._answer
 
     def _rests_on(self, fault: str, values: Floats) -> tuple[str, ...]:
-        """The channels that this fault is named on. Once it has stood without any one, it stays so."""
+        """The channels without any one of which the network would see no fault.
+
+        Once there are none, that is not tested again for as long as the same fault is named.
+        """
         earlier = self._answer.rests_on if self._answer.condition == fault else tuple(self._channels)
         decisive = self._streams.decisive_channels(values) if earlier else None
         return earlier if decisive is None else tuple(compress(self._channels, decisive))
@@ -85,10 +92,13 @@ def recognise(model: ConditionClassifier, values: Floats, times_s: Floats, runs:
     streams = Streams(model, len(runs))
     steps = side_by_side(due)
     while batch := list(islice(steps, max(1, _ROWS_AT_ONCE // len(runs)))):
-        rows, turns = np.concatenate(batch), pairwise(accumulate(map(len, batch), initial=0))
-        found = streams.step(values[rows], steps_s[rows], [slice(*turn) for turn in turns])
+        rows = np.concatenate(batch)
+        bounds = accumulate(map(len, batch), initial=0)
+        turns = [slice(start, end) for start, end in pairwise(bounds)]
+        found = streams.step(values[rows], steps_s[rows], turns)
         for column, part in zip(answers, found, strict=True):
             column[rows] = part
+    # A row that was not due repeats the answer of the last one that was.
     latest = np.arange(count)
     for rows, evaluated in zip(runs, due, strict=True):
         latest[rows] = evaluated[np.searchsorted(evaluated, rows, side="right") - 1]
@@ -98,6 +108,7 @@ def recognise(model: ConditionClassifier, values: Floats, times_s: Floats, runs:
 def predict_table(
     bundle: Bundle, table: Table, time_column: str | None, group_column: str | None
 ) -> dict[str, NDArray[Any]]:
+    """The columns `condition`, `confidence` and `unknown`, with one row for each row of the table."""
     model = ConditionClassifier.of(bundle)
     values = table.matrix(bundle.input_names)
     check_period(bundle, table.period_s(time_column, group_column), table.source)
