@@ -41,7 +41,10 @@ Profile = Annotated[
 
 
 class Coefficients(Schema):
-    """The defaults come from `python -m benchmarks feba`, tuned to all four FEBA tests."""
+    """The model's tuned coefficients, which docs/reflood.md explains.
+
+    The defaults come from `python -m benchmarks feba`, tuned to all four FEBA tests.
+    """
 
     rewet_superheat_k: float = Field(237.6, ge=50, le=600)
     film_w_m2k: float = Field(482.5, gt=0, le=5000)
@@ -55,12 +58,16 @@ class Coefficients(Schema):
 
 
 class Housing(Schema):
+    """The unheated wall around the rods."""
+
     perimeter_m: PositiveFloat
     heat_capacity_j_mk: PositiveFloat
     initial_superheat_share: float = Field(ge=0, le=1)  # of the rods' superheat at the same elevation
 
 
 class RodBundle(Schema):
+    """The geometry, heat capacity and axial power shape of the heated rods and their channel."""
+
     rods: int = Field(ge=1, le=1_000_000)
     rod_diameter_m: float = Field(ge=0.003, le=0.05)
     rod_heat_capacity_j_mk: float = Field(ge=20, le=10_000)
@@ -76,7 +83,7 @@ class RodBundle(Schema):
     def _consistent(self) -> Self:
         if self.power_shape[-1][0] > self.length_m:
             raise ValueError(f"the power shape ends above length_m, {self.length_m:g}")
-        # Area and diameter are stated apart, so a slip of the unit in either shows here.
+        # Area and diameter are given separately, so a wrong unit in either shows here.
         implied_m = 4 * self.flow_area_m2 / (self.rods * math.pi * self.rod_diameter_m)
         if not 0.5 < implied_m / self.hydraulic_diameter_m < 3:
             raise ValueError(f"rods and flow_area_m2 imply a hydraulic diameter near {implied_m:.3g} m")
@@ -84,6 +91,11 @@ class RodBundle(Schema):
 
 
 class Conditions(Schema):
+    """Pressure, inlet water, power and clad temperature when flooding begins.
+
+    Flow, inlet temperature and power can each be stated in several ways. A case gives exactly one of each.
+    """
+
     pressure_kpa: float = Field(ge=100, le=1000)
     flooding_rate_m_s: float | None = Field(None, ge=_FLOODING_RATE_M_S[0], le=_FLOODING_RATE_M_S[1])
     mass_flow_kg_s: PositiveFloat | None = None
@@ -94,9 +106,8 @@ class Conditions(Schema):
     average_power_kw_m: float | None = Field(None, ge=0, le=10)
     prior_power_percent: float = Field(100.0, ge=0, le=200)  # scales the power
     initial_clad_temperature_k: float = Field(le=1500)  # at the hottest elevation
-    after_shutdown_s: float | None = Field(
-        None, ge=0, le=1e8
-    )  # power follows decay heat; constant when left out
+    # With it, the power follows the decay heat from this time on. Without it, the power is constant.
+    after_shutdown_s: float | None = Field(None, ge=0, le=1e8)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -110,7 +121,7 @@ class Conditions(Schema):
         return self
 
     def enthalpy_kj_kg(self) -> float:
-        """Of the inlet water, however the case states it."""
+        """The inlet water's enthalpy, however the case states it. A ValueError if it is not liquid."""
         boiling = water.saturation(self.pressure_kpa)
         if self.inlet_enthalpy_kj_kg is not None:
             coldest_kj_kg = water.enthalpy_kj_kg(self.pressure_kpa, water.COLDEST_K)
@@ -129,10 +140,13 @@ class Conditions(Schema):
         )
 
     def density_kg_m3(self) -> float:
+        """The inlet water's density."""
         return water.density_kg_m3(self.pressure_kpa, self.enthalpy_kj_kg())
 
 
 class Case(Schema):
+    """All the inputs of one run."""
+
     bundle: RodBundle
     conditions: Conditions
     coefficients: Coefficients = Coefficients()
@@ -154,6 +168,7 @@ class Case(Schema):
 
     @property
     def flooding_rate_m_s(self) -> float:
+        """The speed of the inlet water, as given or as worked out from the mass flow."""
         given = self.conditions
         if given.mass_flow_kg_s is None:
             return given.flooding_rate_m_s or 0.0
@@ -191,6 +206,7 @@ class Case(Schema):
 
 
 def shipped_cases() -> list[str]:
+    """The names of the cases that come with the package."""
     return sorted(path.stem for path in shipped("configs", "reflood").glob("*.yaml"))
 
 

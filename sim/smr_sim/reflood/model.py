@@ -20,7 +20,7 @@ _QUENCH_S = 3.0  # the time constant of a rod's fall to the water's temperature
 
 @dataclass(frozen=True)
 class Run:
-    """Histories have a row for each time and a column for each of the case's elevations."""
+    """The results of one run. Histories have a row for each time and a column for each elevation."""
 
     time_s: Array
     front_m: Array
@@ -35,7 +35,7 @@ class Run:
 
     @property
     def melted(self) -> bool:
-        """The model ends there: the histories hold their last values."""
+        """Whether the clad melted. The model stops there, and the histories keep their last values."""
         return self.peak_k >= CLAD_MELTS_K
 
 
@@ -46,7 +46,11 @@ def _profile_at(profile: Profile, elevations_m: Array, beyond: float | None) -> 
 
 @lru_cache(maxsize=32)
 def _mesh(bundle: RodBundle, node_m: float) -> tuple[Array, Array, Array, float]:
-    """Node elevations; power and initial superheat, each over its peak; the average power over the peak."""
+    """Divide the bundle into nodes.
+
+    Returns their elevations, their power and initial superheat as shares of the peak, and the average power
+    as a share of the peak.
+    """
     nodes_m = np.linspace(0.0, bundle.length_m, math.ceil(bundle.length_m / node_m) + 1)
     known_m, shares = np.array(bundle.power_shape).T
     # Averaging over each cell keeps the total power right where the shape has steps.
@@ -70,6 +74,7 @@ def _power_history(after_shutdown_s: float | None, duration_s: float, step_s: fl
 
 
 def _channel(case: Case, node_m: float, step_s: float) -> FlowChannel:
+    """The case's constants, in the form that the solver takes."""
     bundle, given, housing = case.bundle, case.conditions, case.bundle.housing
     boiling = water.saturation(given.pressure_kpa)
     rod_perimeter_m = math.pi * bundle.rod_diameter_m
@@ -106,13 +111,14 @@ def _wet_k(channel: FlowChannel, power: Array, flux_w_m2: Array, below_w_m2: Arr
 
 
 def simulate(case: Case, node_m: float = NODE_M, step_s: float = STEP_S) -> Run:
+    """Run a case, with nodes at most `node_m` apart and time steps of `step_s`."""
     nodes_m, shape, initial, average_share = _mesh(case.bundle, node_m)
     time_s, power = _power_history(case.conditions.after_shutdown_s, case.duration_s, step_s)
     channel = _channel(case, float(nodes_m[1]), step_s)
     flux_w_m2 = shape * _peak_flux_w_m2(case, average_share)
-    below_w_m2 = (
-        (np.cumsum(flux_w_m2) - (flux_w_m2 + flux_w_m2[0]) / 2) * nodes_m[1] * channel.rod_surface_per_m
-    )
+    # The rods' power below each node, per flow area, by the trapezoidal rule.
+    summed_w_m2 = np.cumsum(flux_w_m2) - (flux_w_m2 + flux_w_m2[0]) / 2
+    below_w_m2 = summed_w_m2 * nodes_m[1] * channel.rod_surface_per_m
     superheat_k = initial * (case.conditions.initial_clad_temperature_k - channel.saturation_k)
     housing_share = case.bundle.housing.initial_superheat_share if case.bundle.housing else 0.0
     rod_k, housing_k = channel.saturation_k + superheat_k, channel.saturation_k + housing_share * superheat_k
@@ -124,18 +130,20 @@ def simulate(case: Case, node_m: float = NODE_M, step_s: float = STEP_S) -> Run:
     record[rows:] = record[rows - 1]
     front_m, hottest_k, dry_k = record[:, 0], record[:, 1], record[:, 2:]
 
+    # The solver follows dry walls only. Once the front has passed, the clad decays to its wet temperature.
     quench_s = np.interp(probes_m, front_m[:rows], time_s[:rows], right=np.inf)
     since_s = np.maximum(time_s[:, None] - quench_s, 0.0)
     at_quench_k = [np.interp(moment_s, time_s, dry) for moment_s, dry in zip(quench_s, dry_k.T, strict=True)]
     dry_k = np.where(since_s > 0, at_quench_k, dry_k)
     wet_k = _wet_k(channel, power, *(np.interp(probes_m, nodes_m, by) for by in (flux_w_m2, below_w_m2)))
     clad_k = wet_k + (dry_k - wet_k) * np.exp(-np.minimum(since_s / _QUENCH_S, 50.0))
-    hottest_k = np.where(front_m > nodes_m[-1], clad_k.max(axis=1), np.maximum(hottest_k, clad_k.max(axis=1)))
+    all_wet, hottest_probe_k = front_m > nodes_m[-1], clad_k.max(axis=1)
+    hottest_k = np.where(all_wet, hottest_probe_k, np.maximum(hottest_k, hottest_probe_k))
     return Run(time_s, np.minimum(front_m, nodes_m[-1]), hottest_k, clad_k, dry_k, quench_s)
 
 
 def describe(case: Case, run: Run) -> Iterator[str]:
-    """The run in a few lines, with whatever limits its meaning."""
+    """Lines for the terminal: peaks and quench times, and any warning about the result."""
     peak_s = run.time_s[run.hottest_k.argmax()]
     if run.melted:
         yield f"The clad melts ({CLAD_MELTS_K:g} K) after {peak_s:.0f} s, and the model ends there."

@@ -104,7 +104,11 @@ def _cool_dry_length(
     rod_k: Array,
     housing_k: Array,
 ) -> None:
-    """Step the dry walls. At the front `steam` kg/m²s flows, and the water lacks `unmet_w_m2` to boil."""
+    """Advance the temperatures of the dry rods and housing by one step, in place.
+
+    `steam` is the steam flux that leaves the front, in kg/m²s. `unmet_w_m2` is the heat that the water there
+    still needs to reach saturation.
+    """
     total, boiling_k = channel.mass_flux_kg_m2s, channel.saturation_k
     rods, housing = channel.rod_surface_per_m, channel.housing_surface_per_m
     holdup = 1.0 / (1.0 + steam / channel.steam_kg_m3 / _HOLDUP_STEAM_M_S)
@@ -115,7 +119,7 @@ def _cool_dry_length(
         * ((total - steam) / _LIQUID_FLUX_KG_M2S) ** tuned.length_flow_exponent
     )
     steam_k = boiling_k
-    # The node just behind the front stays dry on paper, so that the wall at the front can be interpolated.
+    # The node just behind the front is treated as dry, so that the wall at the front can be interpolated.
     for node in range(min(int(front_m / channel.node_m), len(rod_k) - 2), len(rod_k)):
         ahead_m = node * channel.node_m - front_m
         dry_m = min(max(ahead_m + channel.node_m / 2, 0.0), channel.node_m)
@@ -146,6 +150,7 @@ def _cool_dry_length(
         boiled += to_droplets_w_m2k * superheat_k / (channel.latent_j_kg + _STEAM_J_KGK * superheat_k)
         steam, steam_k = min(steam + boiled, total), boiling_k + superheat_k
 
+        # The walls, by a backward Euler step.
         both, drawn_w_m2 = to_steam + to_liquid, to_steam * steam_k + to_liquid * boiling_k
         inertia = channel.rod_j_m2k / channel.step_s
         rod_k[node] = (inertia * rod_k[node] + flux_w_m2[node] * power + drawn_w_m2) / (inertia + both)
@@ -178,9 +183,10 @@ def march(
     probes_m: Array,
     record: Array,
 ) -> int:
-    """Fill a row of `record` per step (front, hottest clad, dry clad at each probe); count those filled.
+    """Step through time until all is wet, the clad melts or `power` ends. Returns the rows filled.
 
-    `below_w_m2` is the rods' power below each node. The march ends when all is wet or the clad melts.
+    Each step fills a row of `record`: the front's elevation, the hottest clad, and the dry clad at each
+    probe. `below_w_m2` is the rods' power below each node.
     """
     front_m, top_m = channel.wet_from_m, channel.node_m * (len(rod_k) - 1)
     rod_j_m2 = housing_j_m2 = 0.0  # heat of freshly wetted walls, on its way into the water
@@ -198,6 +204,7 @@ def march(
         if front_m > top_m or hottest_k >= CLAD_MELTS_K:
             return step + 1
 
+        # Below the front, heat beyond what brings the water to saturation makes steam.
         released_w_m2 = rod_j_m2 / _ROD_RELEASE_S + housing_j_m2 / _HOUSING_RELEASE_S
         surplus_w_m2 = _at(below_w_m2, position) * power[step] + released_w_m2
         surplus_w_m2 -= channel.mass_flux_kg_m2s * channel.subcooling_j_kg
@@ -211,6 +218,7 @@ def march(
                     rod_k[node] += (after_kg_m2 - uptake_kg_m2[node]) * _OXIDATION_J_KG / channel.rod_j_m2k
                     uptake_kg_m2[node] = after_kg_m2
 
+        # Move the front, and store the heat of the walls that it has wetted.
         subcooling_k = unmet_w_m2 / (channel.mass_flux_kg_m2s * WATER_J_KGK)
         rewet_k = tuned.rewet_superheat_k + _REWET_PER_SUBCOOLING * subcooling_k
         wetted_m = _front_m_s(channel, superheat_k, rewet_k) * channel.step_s

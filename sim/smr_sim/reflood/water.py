@@ -9,6 +9,8 @@ COLDEST_K = 275.0
 
 
 class Saturation(NamedTuple):
+    """The properties of boiling water and its steam at one pressure."""
+
     temperature_k: float
     liquid_enthalpy_kj_kg: float
     latent_heat_j_kg: float
@@ -16,6 +18,7 @@ class Saturation(NamedTuple):
 
 
 def saturation(pressure_kpa: float) -> Saturation:
+    """Look up the saturation properties at a pressure."""
     mpa = pressure_kpa / 1e3
     liquid_kj_kg = seuif97.px2h(mpa, 0.0)
     latent_j_kg = 1e3 * (seuif97.px2h(mpa, 1.0) - liquid_kj_kg)
