@@ -38,10 +38,12 @@ class PackageGroup(TyperGroup):
         super().__init__(name=name, help=self._package.__doc__, no_args_is_help=True, rich_markup_mode=None)
 
     def list_commands(self, ctx: Any) -> list[str]:
+        """The package's public modules, with hyphens for underscores."""
         names = (module.name for module in pkgutil.iter_modules(self._package.__path__))
         return sorted(name.replace("_", "-") for name in names if not name.startswith("_"))
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        """Import a subcommand's module, and make a command of it, or a group if it is a package."""
         if cmd_name not in self.list_commands(ctx):
             return None
         module = importlib.import_module(f"{self._package.__name__}.{cmd_name.replace('-', '_')}")
@@ -52,11 +54,17 @@ class PackageGroup(TyperGroup):
         return typer.main.get_command(app)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        """A package may name a `DEFAULT` command. It gets options and paths; other words are commands."""
-        default, first = getattr(self._package, "DEFAULT", None), args[0] if args else "-"
+        """Insert the package's `DEFAULT` command, if it has one and the arguments name no command.
+
+        That is so if there are none, or if the first is an option or a path. Any other word is left alone, so
+        that a misspelled command is reported as one.
+        """
+        default = getattr(self._package, "DEFAULT", None)
+        first = args[0] if args else "-"
         if default and first not in ("--help", *self.list_commands(ctx)):
             is_word = first.replace("-", "_").isidentifier() and not first.startswith("-")
-            args = args if is_word and not os.path.exists(first) else [default, *args]
+            if not is_word or os.path.exists(first):
+                args = [default, *args]
         return super().parse_args(ctx, args)
 
 

@@ -11,12 +11,14 @@ _FEWEST_CYCLES = 3
 
 
 async def measure(config: Config, duration_s: float) -> Run:
+    """Run the controller against stand-in devices, with a console open, and measure its scans."""
     async with paced(config) as controller:
         await asyncio.sleep(_WARM_UP_S)
         return await controller.measure(max(duration_s, _FEWEST_CYCLES * config.period_s), console=True)
 
 
 def describe(config: Config, run: Run) -> Iterator[str]:
+    """The lines that `smr bench` prints for a measurement."""
     cost, (median_ms, high_ms, worst_ms) = run.cost, run.latencies_ms
     yield f"Cycles         {cost.scans} in {run.wall_s:.0f} s, {run.late} late ({run.late_share:.2%})"
     yield f"Read to write  median {median_ms:.1f} ms, p99 {high_ms:.1f} ms, worst {worst_ms:.1f} ms"
@@ -25,6 +27,8 @@ def describe(config: Config, run: Run) -> Iterator[str]:
     yield f"Controller     {run.doing} (the stand-in has no physics, so alarms are no fault)"
     devices = config.plant.devices.values()
     left_out = ["the devices' own reply times", "the network"]
-    left_out += ["the serial line"] * any(device.endpoint.protocol == "rtu" for device in devices)
-    left_out += ["encryption"] * any(device.security for device in devices)
+    if any(device.endpoint.protocol == "rtu" for device in devices):
+        left_out.append("the serial line")
+    if any(device.security for device in devices):
+        left_out.append("encryption")
     yield f"Not included   {', '.join(left_out)}"

@@ -7,6 +7,7 @@ import aiohttp
 
 
 async def poll(url: str, period_s: float, delay_s: float, answers: list[int]) -> None:
+    """After `delay_s`, request the address repeatedly until cancelled. Append each status to `answers`."""
     await asyncio.sleep(delay_s)
     async with aiohttp.ClientSession() as session:
         while True:
@@ -17,7 +18,10 @@ async def poll(url: str, period_s: float, delay_s: float, answers: list[int]) ->
 
 
 async def keep_page_open(url: str, trends: Sequence[str], answers: list[int], phase: float = 0.0) -> None:
-    """Until cancelled. `answers` gathers the HTTP statuses."""
+    """Poll the API as an open console does, until cancelled. `answers` gathers the HTTP statuses.
+
+    `phase` delays each first request by that share of its period, so that several pages are not in step.
+    """
     periods_s = {"/api/status": 0.7, "/api/events": 2.0, f"/api/history?channels={','.join(trends)}": 4.0}
     async with asyncio.TaskGroup() as page:
         for path, period_s in periods_s.items():

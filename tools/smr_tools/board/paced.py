@@ -25,7 +25,7 @@ _TRENDS_SHOWN = 4
 
 
 class Cost(NamedTuple):
-    """Of one process, all its threads counted."""
+    """The processor time and memory that one process used for its scans, with all its threads."""
 
     scans: int
     cpu_s: float
@@ -37,11 +37,13 @@ class Cost(NamedTuple):
 
 
 class Run(NamedTuple):
+    """The result of one measurement."""
+
     cost: Cost
     wall_s: float
     late: int  # cycles that ended after the next was due, were skipped, or wrote no heartbeat
     latencies_ms: tuple[float, float, float]  # from read to write: median, 99th percentile, worst
-    doing: str
+    doing: str  # the controller's authority, state and number of alarms, in words
 
     @property
     def late_share(self) -> float:
@@ -49,11 +51,17 @@ class Run(NamedTuple):
 
 
 class Paced:
+    """A controller process that scans local servers in real time, ready to be measured."""
+
     def __init__(self, config: Config, box: OwnBox, servers: list[PlantServer]) -> None:
         assert box.client
         self._config, self._box, self._servers, self._url = config, box, servers, box.client.url
 
     async def measure(self, duration_s: float, console: bool) -> Run:
+        """Measure the scans for `duration_s`, with a simulated console open if `console` is set.
+
+        Raise an OperationError if a link drops, no cycle completes, or the journal or the console fails.
+        """
         pid = self._box.pid
         for server in self._servers:
             server.timing = ScanTiming()
@@ -82,13 +90,17 @@ class Paced:
         return f"{status['authority']}, {status['state']}, {len(status['alarms'])} alarms"
 
     def _latencies_ms(self, metrics: dict[str, float]) -> tuple[float, float, float]:
-        """As the plant saw them. It sees none in advisory authority, so then they are the controller's."""
+        """The median, 99th percentile and worst time from read to write, as the plant saw it.
+
+        In advisory authority nothing is written, so the controller's own cycle times are used.
+        """
         for timing in (server.timing for server in self._servers if server.timing.beats):
             return 1e3 * timing.latency_s(0.5), 1e3 * timing.latency_s(0.99), 1e3 * timing.worst_s
         median_s, high_s = metrics["smr_cycle_seconds0.5"], metrics["smr_cycle_seconds0.99"]
         return 1e3 * median_s, 1e3 * high_s, 1e3 * metrics["smr_cycle_worst_seconds"]
 
     async def _watch(self, duration_s: float) -> None:
+        """Keep a simulated console open for this long."""
         answers: list[int] = []
         trends = list(self._config.plant.channel_index)[:_TRENDS_SHOWN]
         with suppress(TimeoutError):
@@ -107,12 +119,16 @@ class Paced:
 
 
 def fullest_authority(config: Config) -> Authority:
+    """`autonomous` if the configuration has all that this needs, and otherwise `advisory`."""
     return "advisory" if config.missing_for_autonomy() else "autonomous"
 
 
 @asynccontextmanager
 async def paced(config: Config, plant_for: Callable[[Config], ServedPlant] = StandIn) -> AsyncIterator[Paced]:
-    """A connected controller. It has a state folder of its own, and knows no address but the servers'."""
+    """Start local servers and a controller process, and yield once it has connected.
+
+    The controller has a state folder of its own, and is given only the local servers' addresses.
+    """
     async with (
         served(config, plant_for) as (local, servers),
         own_box(local, fullest_authority(local), 1.0) as box,
@@ -123,13 +139,13 @@ async def paced(config: Config, plant_for: Callable[[Config], ServedPlant] = Sta
 
 
 async def first_decision_s(config: Config, plant_for: Callable[[Config], ServedPlant]) -> float:
-    """From starting the process until the plant gets its first heartbeat."""
+    """The time from starting the process until the plant gets its first heartbeat."""
 
-    async def beaten() -> bool:
+    async def has_heartbeat() -> bool:
         return servers[0].timing.beats > 0
 
     async with served(config, plant_for) as (local, servers), own_box(local, "autonomous", 1.0) as box:
         began_s = time.monotonic()
         await box.start()
-        await wait_until(beaten, START_S, lambda: "the plant has had no heartbeat")
+        await wait_until(has_heartbeat, START_S, lambda: "the plant has had no heartbeat")
         return time.monotonic() - began_s

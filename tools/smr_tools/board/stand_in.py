@@ -15,7 +15,7 @@ from smr_sim.servers.server import PlantServer
 
 
 class StandIn(PatternPlant):
-    """Noisy readings at the graph's last operating point, or in mid-range. It has no physics."""
+    """A plant without physics: noisy readings at the graph's last operating point, or in mid-range."""
 
     def __init__(self, config: Config) -> None:
         super().__init__(config.plant)
@@ -44,6 +44,8 @@ class StandIn(PatternPlant):
 
 
 class Served(NamedTuple):
+    """Running local servers, and a copy of the configuration that points to them."""
+
     config: Config  # every device's address is a local server's
     servers: list[PlantServer]
 
@@ -52,7 +54,7 @@ class Served(NamedTuple):
 async def served(
     config: Config, plant_for: Callable[[Config], ServedPlant] = StandIn, period_s: float | None = None
 ) -> AsyncIterator[Served]:
-    """One unencrypted server for each device. A serial device is served over TCP."""
+    """Run one local, unencrypted server for each device. A serial device is served over TCP."""
     servers, devices = [], {}
     async with AsyncExitStack() as stack:
         for name, device in config.plant.devices.items():

@@ -37,7 +37,7 @@ class Draft(NamedTuple):
 
 
 def draft_from_fmu(path: Path) -> Draft:
-    """The FMU is started, to learn the value at which each variable stands."""
+    """Draft the files of a configuration folder. This starts the FMU, to read its initial values."""
     fmu = read_fmu(path)
     outputs, inputs, parameters = (_numbers(fmu, kind) for kind in ("output", "input", "parameter"))
     if not outputs or not inputs or len(outputs) + len(inputs) > MOST_POINTS:
@@ -78,7 +78,7 @@ def _file_name(fmu: FmuDescription) -> str:
 
 
 def _our_names(variables: Iterable[Variable]) -> dict[str, str]:
-    """For each of the FMU's names, a different one that a plant file allows."""
+    """Map each of the FMU's variable names to a unique name that a plant file allows."""
     names: dict[str, str] = {}
     taken = {*_HANDSHAKE, "life_counter"}  # each name is also a node id
     for variable in variables:
@@ -98,18 +98,18 @@ def _flow(value: Any) -> str:
     """A value as YAML on one line. Text is quoted, so that it stays text."""
     if isinstance(value, Mapping):
         keys = (key if key in _PLAIN_KEYS else _flow(key) for key in value)
-        return (
-            "{"
-            + ", ".join(f"{key}: {_flow(each)}" for key, each in zip(keys, value.values(), strict=True))
-            + "}"
-        )
+        pairs = (f"{key}: {_flow(each)}" for key, each in zip(keys, value.values(), strict=True))
+        return "{" + ", ".join(pairs) + "}"
     if isinstance(value, str):
         return json.dumps("".join(each if each.isprintable() else " " for each in value), ensure_ascii=False)
     return json.dumps(value)
 
 
 def _range(variable: Variable, start: float) -> tuple[float, float, bool]:
-    """The FMU's own bounds, and whether either had to be guessed as 0 or twice the start value."""
+    """A variable's low and high bound, and whether either is a guess.
+
+    The FMU's own bounds are used where it has them. A guess is 0 or twice the start value.
+    """
     if variable.type == "Boolean":
         return 0, 1, False
     reach = float(f"{2 * abs(start) or 1:.2g}")
@@ -122,6 +122,7 @@ def _range(variable: Variable, start: float) -> tuple[float, float, bool]:
 
 
 def _point(variable: Variable, name: str, start: float, offset: int) -> str:
+    """The line of the plant file for one channel or set point."""
     low, high, guessed = _range(variable, start)
     point: dict[str, Any] = {"name": name}
     if variable.description:
@@ -142,7 +143,7 @@ def _plant_file(
     names: Mapping[str, str],
     starts: Mapping[str, float],
 ) -> str:
-    """Every point has two Modbus registers, in this order, and an OPC UA node of its own name."""
+    """The text of plant.yaml. Each point gets two Modbus registers, and an OPC UA node of its name."""
     kinds = {"life_counter": "uint16", **_HANDSHAKE}
     addresses = {
         name: _flow({"node": f"s={name}", "offset": 2 * place, "type": kind})
@@ -165,6 +166,7 @@ def _plant_file(
 def _graph_file(
     output: Variable, inputs: list[Variable], names: Mapping[str, str], starts: Mapping[str, float]
 ) -> str:
+    """The text of graph.yaml, with one operating point: that at which the FMU starts."""
     start = starts[output.name]
     low, high, _ = _range(output, start)
     width = ARRIVAL_SHARE * (high - low)
@@ -178,6 +180,7 @@ def _graph_file(
 def _model_file(
     fmu: FmuDescription, names: Mapping[str, str], parameters: list[Variable], starts: Mapping[str, float]
 ) -> str:
+    """The text of model.yaml, which tells the simulator how to run the FMU."""
     # A step that cannot be divided is kept as its maker gave it.
     step_s = fmu.step_s or LONGEST_STEP_S
     step_s = min(max(step_s, 0.001), LONGEST_STEP_S if fmu.takes_any_step else 3600.0)
