@@ -109,6 +109,6 @@ def test_a_damaged_archive_changes_nothing(archive, tmp_path):
 def test_an_archive_that_lacks_a_protocols_library_changes_nothing(archive, tmp_path):
     copy = shutil.copytree(archive, tmp_path / "copy")
     sums = (copy / "SHA256SUMS").read_text().splitlines(keepends=True)
-    (copy / "SHA256SUMS").write_text("".join(line for line in sums if "sortedcontainers" not in line))
+    (copy / "SHA256SUMS").write_text("".join(line for line in sums if "asyncua" not in line))
     assert "OPC UA does not work on loopback" in install(copy, tmp_path / "box").stderr
     assert not list((tmp_path / "box/opt/smr-edge").glob("releases/*"))
