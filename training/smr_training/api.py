@@ -40,6 +40,7 @@ __all__ = [
     "train_anomaly",
     "train_classifier",
     "train_estimates",
+    "train_forecast",
     "train_fuel",
     "train_surrogate",
 ]
@@ -313,6 +314,37 @@ def train_fuel(
         save_bundle(bundle, folder)
         summary.append(f"Saved {folder}")
     return TrainedModel(bundle, summary)
+
+
+def train_forecast(
+    data: Data,
+    setpoints: Names,
+    out: PathName | None = None,
+    *,
+    horizons_s: str | Sequence[float] = (),
+    channels: Names = (),
+    reading: ReadOptions = DEFAULT_OPTIONS,
+    **options: Any,
+) -> TrainedModel:
+    """Learn how the channels answer the set points. The options are those of `smr train forecast`."""
+    from smr_training.forecast import preparation, report, training
+
+    folder = output_folder(out)
+    settings = _checked(
+        preparation.ForecastOptions,
+        setpoints=listed(setpoints),
+        channels=listed(channels),
+        horizons_s=listed(horizons_s) if isinstance(horizons_s, str) else horizons_s,
+        **options,
+    )
+    table = as_table(data, reading, [*settings.setpoints, *settings.channels])
+    trained = training.train_forecast(table, settings)
+    summary = [*trained.notes, *report.summary_lines(trained)]
+    if folder is not None:
+        save_bundle(trained.bundle, folder)
+        report.write_forecast_report(folder / REPORT, trained, trained.notes)
+        summary.append(f"Saved {folder}. The report is {folder / REPORT}")
+    return TrainedModel(trained.bundle, summary)
 
 
 def run_study(study: PathName | Mapping[str, Any], out: PathName | None = None, **options: Any) -> "Result":

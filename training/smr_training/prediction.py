@@ -87,9 +87,20 @@ def _regress(bundle: Bundle, table: Table, label: str | None, healthy: Sequence[
     return _Outcome(answers, table.require(*scores), scores, score_lines(scores))
 
 
+def _forecast(bundle: Bundle, table: Table, label: str | None, healthy: Sequence[str]) -> _Outcome:
+    from smr_edge.forecast.model import ForecastModel
+    from smr_edge.forecast.tables import forecast_table, score_lines
+
+    model = ForecastModel.of(bundle)
+    forecast = forecast_table(model, table)
+    scores = forecast.scores(model)
+    return _Outcome(forecast.columns(model), [], scores, score_lines(model, scores, forecast.outside))
+
+
 _BY_KIND: dict[str, Callable[[Bundle, Table, str | None, Sequence[str]], _Outcome]] = {
     "classifier": _classify,
     "anomaly": _detect,
     "estimates": _detect,
     "surrogate": _regress,
+    "forecast": _forecast,
 }

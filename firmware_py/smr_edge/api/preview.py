@@ -1,22 +1,29 @@
-"""What a target would lead to. A copy of the sequencer plans it, so that asking changes no decision."""
+"""What is to come: the preview of a target, and the forecast for the trends."""
 
-import math
-from typing import get_args
+import asyncio
+from collections.abc import Sequence
 
+import numpy as np
+
+from smr_edge.api.status import plain
 from smr_edge.api.threads import ScanLoop
-from smr_edge.config.graph import WEIGHT_OF_MODE
-from smr_edge.core.decision import Decision, Mode
+from smr_edge.controller.preview import PreviewStart, RoutePreview
+from smr_edge.core.decision import Decision
 from smr_edge.core.errors import OperationError
-from smr_edge.core.state import Snapshot
+from smr_edge.core.frame import Floats
+from smr_edge.forecast.plant import PlantModel, Present
 from smr_edge.runtime.scan import Runtime
-from smr_edge.supervision.sequencer import Sequencer
+from smr_edge.stages.forecast import ForecastStage
 from smr_edge.supervision.situation import Situation
 
 
 class Previewer:
+    """Takes what it needs between two cycles, and computes on another thread."""
+
     def __init__(self, runtime: Runtime, scan_loop: ScanLoop) -> None:
         self._runtime, self._scan_loop = runtime, scan_loop
-        self._sequencer: Sequencer | None = None
+        self._routes: RoutePreview | None = None
+        self._previewing = asyncio.Lock()
 
     async def preview(self, target: str) -> dict[str, object]:
         config = self._runtime.session.controller.config
@@ -25,16 +32,56 @@ class Previewer:
         target = await self._scan_loop.call(
             lambda: self._runtime.session.controller.supervisor.point_of(target)
         )
-        state, now, caution = await self._scan_loop.call(self._present)
-        sequencer = self._sequencer = self._sequencer or Sequencer(config, config.graph, lambda _: None)
-        modes = {mode: _route(sequencer, state, now, target, mode) for mode in get_args(Mode)}
-        return {"target": target, "caution": caution, "modes": modes}
+        async with self._previewing:
+            start, caution = await self._scan_loop.call(self._start)
+            self._routes = self._routes or RoutePreview(config, config.graph)
+            modes = await asyncio.to_thread(self._routes.options, start, target)
+        return {"target": target, "caution": caution, "modes": plain(modes)}
+
+    async def forecast(self, names: Sequence[str]) -> dict[str, object]:
+        """The body of `GET /api/forecast`. A point that is not forecast, or has no reading, is left out."""
+        if (planned := await self._scan_loop.call(self._planned)) is None:
+            return {"time_s": None, "ahead_s": [], "series": {}}
+        time_s, plant, present, plan = planned
+        forecast = plant.ahead(present, plan[None])
+        values, width = (
+            np.where(forecast.outside[0, :, None], np.nan, forecast.values[0]),
+            forecast.half_width[0],
+        )
+        bands = {
+            name: (values[:, column], width[:, column])
+            for name, column in plant.column.items()
+            if present.read[column] and not plant.discrete[column]
+        }
+        for name, index in self._runtime.session.controller.config.plant.setpoint_index.items():
+            bands[name] = (plan[np.array(plant.layout.steps) - 1, index], np.zeros(len(values)))
+        series = {
+            name: {
+                "values": middle.tolist(),
+                "lower": (middle - half).tolist(),
+                "upper": (middle + half).tolist(),
+            }
+            for name, (middle, half) in bands.items()
+            if name in names
+        }
+        return plain({"time_s": time_s, "ahead_s": plant.horizons_s.tolist(), "series": series})
+
+    def _stage(self) -> ForecastStage | None:
+        stage = self._runtime.session.controller.pipeline.stages.get(ForecastStage.name)
+        return stage if isinstance(stage, ForecastStage) else None
+
+    def _planned(self) -> tuple[float, PlantModel, Present, Floats] | None:
+        stage, decision = self._stage(), self._runtime.decision
+        if not (decision and stage and stage.plant and stage.present):
+            return None
+        plan = stage.plan_ahead(stage.present, decision.findings.planned, decision.time_s)
+        return decision.time_s, stage.plant, stage.present, plan
 
     async def on_taking_control(self) -> str:
         """One sentence on what the controller would do next if it were given control now."""
         return await self._scan_loop.call(lambda: self._runtime.session.controller.supervisor.next_step())
 
-    def _present(self) -> tuple[Snapshot, Situation, str | None]:
+    def _start(self) -> tuple[PreviewStart, str | None]:
         decision, frame = self._runtime.decision, self._runtime.frame
         supervisor = self._runtime.session.controller.supervisor
         if not (decision and frame and supervisor.sequencer):
@@ -42,7 +89,11 @@ class Previewer:
         values, in_control = decision.readings.values.tolist(), decision.authority == "autonomous"
         time_s = decision.time_s + self._runtime.session.controller.pair.state.offset_s
         now = Situation(time_s, 0.0, values, values, frame.readbacks, decision.recognition, in_control)
-        return supervisor.sequencer.snapshot(), now, _caution(decision, supervisor.may_increase)
+        stage = self._stage()
+        lookahead, present = (stage.lookahead, stage.present) if stage else (None, None)
+        return PreviewStart(supervisor.sequencer.snapshot(), now, lookahead, present), _caution(
+            decision, supervisor.may_increase
+        )
 
 
 def _caution(decision: Decision, may_increase: bool) -> str | None:
@@ -60,35 +111,3 @@ def _caution(decision: Decision, may_increase: bool) -> str | None:
     if decision.state == "hold":
         return "an alarm holds the plant; it may come down if its readings allow, but it will not go up"
     return None if may_increase else "an alarm refuses any increase for now"
-
-
-def _route(
-    sequencer: Sequencer, state: Snapshot, now: Situation, target: str, mode: Mode
-) -> dict[str, object]:
-    sequencer.restore(state)
-    sequencer.state.blocks_due_s = math.inf  # keep the blocks that the real sequencer found
-    sequencer.state.tally = None
-    sequencer.set_target(target, mode)
-    sequencer.withhold(False)  # the preview is of a person's request
-    sequencer.plan_if_due(now, [])
-    plan, problem, weight = sequencer.plan, sequencer.state.no_route, sequencer.router.planner.weight
-    if sequencer.state.unlocated:
-        return {
-            "path": [],
-            "edges": [],
-            "reaches": False,
-            "problem": sequencer.state.unlocated,
-            "costs": None,
-        }
-    costs = dict.fromkeys(WEIGHT_OF_MODE.values(), 0.0)
-    for edge, share in zip(plan.edges, sequencer.shares_left(now.current), strict=True):
-        for other, name in WEIGHT_OF_MODE.items():
-            costs[name] += share * weight(edge, other)
-    reaches = problem is None
-    return {
-        "path": plan.path,
-        "edges": plan.edges,
-        "reaches": reaches,
-        "problem": problem,
-        "costs": costs,
-    }

@@ -22,8 +22,11 @@ if TYPE_CHECKING:
 _MEDIA = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
-class _Trends(Schema):
+class _Points(Schema):
     channels: str = Field(pattern=rf"^\w+(,\w+){{0,{2 * MOST_TRENDS - 1}}}$")
+
+
+class _Trends(_Points):
     span_s: int = 3600
 
 
@@ -68,6 +71,7 @@ class Watching:
             "/api/plant": self._plant,
             "/api/history": self._trends,
             "/api/events": self._events,
+            "/api/forecast": self._forecast,
             "/api/preview": self._preview,
             "/api/preview/control": self._preview_control,
             "/health": self._health,
@@ -87,6 +91,9 @@ class Watching:
 
     async def _events(self, request: web.Request) -> web.Response:
         return answer(await self._history.events(query_of(request, EventQuery)))
+
+    async def _forecast(self, request: web.Request) -> web.Response:
+        return answer(await self._previewer.forecast(query_of(request, _Points).channels.split(",")))
 
     async def _preview(self, request: web.Request) -> web.Response:
         return answer(await self._previewer.preview(query_of(request, _Target).target))

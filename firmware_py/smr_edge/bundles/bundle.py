@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -22,7 +22,7 @@ MANIFEST = "manifest.json"
 SIGNATURE = "signature.json"
 _ARRAYS = "arrays.npz"
 
-Kind = Literal["classifier", "anomaly", "estimates", "surrogate"]
+Kind = Literal["classifier", "anomaly", "estimates", "forecast", "surrogate"]
 
 
 class Input(Schema):
@@ -64,15 +64,17 @@ class Bundle:
         """A short identifier of this exact model. The manifest holds the checksums of everything else."""
         return _sha256(self.manifest.model_dump_json().encode())[:16]
 
-    def columns_in(self, plant: PlantConfig) -> NDArray[np.intp]:
-        """Where each input is in the plant's frames. Refuses a missing channel or another unit."""
-        for item in self.manifest.inputs:
+    def columns_in(self, plant: PlantConfig, names: Sequence[str] = ()) -> NDArray[np.intp]:
+        """Where the inputs, or `names`, are in the frames. Refuses a missing channel or another unit."""
+        names = names or self.input_names
+        units = {item.name: item.unit for item in self.manifest.inputs}
+        for item in (Input(name=name, unit=units.get(name)) for name in names):
             if item.name not in plant.channel_index:
                 raise InputError(f"{self.source}: needs the channel {item.name!r}, which the plant lacks")
             unit = plant.channels[plant.channel_index[item.name]].unit
             if item.unit not in (None, unit):
                 raise InputError(f"{self.source}: expects {item.name} in {item.unit}, not in {unit}")
-        return np.array([plant.channel_index[name] for name in self.input_names], dtype=np.intp)
+        return np.array([plant.channel_index[name] for name in names], dtype=np.intp)
 
 
 def _sha256(content: bytes) -> str:

@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 from smr_edge.config.api import ApiConfig
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.dispatch import DispatchConfig
+from smr_edge.config.forecast import Constraint
 from smr_edge.config.graph import GraphConfig
 from smr_edge.config.loading import load_yaml, shipped
 from smr_edge.config.margins import MarginsConfig
@@ -62,6 +63,7 @@ class Config(Schema):
     supervision: SupervisionConfig = Field(default_factory=SupervisionConfig)
     guard: GuardConfig = Field(default_factory=GuardConfig)
     dispatch: DispatchConfig | None = None
+    constraints: dict[str, Constraint] = {}  # by channel: the true values that the governor keeps in a move
     schedule: tuple[ScheduleEntry, ...] = ()
     journal: JournalConfig = Field(default_factory=JournalConfig)
     api: ApiConfig = Field(default_factory=ApiConfig)
@@ -73,6 +75,7 @@ class Config(Schema):
         self._check_supervision()
         self._check_guard()
         self._check_dispatch()
+        self._check_constraints()
         return self
 
     def _channels(self, place: str, names: Iterable[str]) -> None:
@@ -128,6 +131,13 @@ class Config(Schema):
             self._channels(f"guard.permissives.{name}", bands)
         for fallback in FALLBACKS:
             self._setpoints(f"guard.{fallback}", getattr(self.guard, fallback))
+
+    def _check_constraints(self) -> None:
+        if self.constraints and self.graph is None:
+            raise ValueError("constraints: they govern moves, and without a `graph` there are none")
+        self._channels("constraints", self.constraints)
+        for name, constraint in self.constraints.items():
+            self._channels(f"constraints.{name}.when", constraint.when)
 
     def _check_dispatch(self) -> None:
         dispatch, plant = self.dispatch, self.plant

@@ -156,6 +156,9 @@ class Controller(Stateful):
         except Exception as error:  # the planner is a learned part too
             self.pipeline.note_failure("planning", error)
             proposal = None
+        if proposal is not None and findings.take_back:
+            lowered = supervisor.take_back(findings.take_back, now)
+            return self.output.check_move(lowered, now, may_increase=False)
         if proposal is not None:
             proposal = self._reviewed(proposal, findings, now)
             return self.output.check_move(proposal, now, supervisor.may_increase)

@@ -109,7 +109,7 @@ class Ramp(NamedTuple):
     setpoint: int  # its place in the plant's list of set points
     goal: float
     rate_per_s: float
-    slowest_rate_per_s: float  # of all the edges between the same two operating points
+    slowest_rate_per_s: float  # of the parallel edges, or failing those of the edges that overlap this one
 
 
 class PlannedTransition(NamedTuple):
@@ -135,6 +135,7 @@ class Findings:
     set_aside: tuple[str, ...] = ()  # the sensors that a detector blames, whatever their quality says
     recognition: Recognition | None = None  # None when no classifier is configured
     margins: tuple[Margin, ...] = ()
+    take_back: tuple[Ramp, ...] = ()  # a rise that a stage wants undone; these replace the planned move
     # Gives the margins for predicted readings and the half width of each one's band: `MarginMonitor.assess`.
     margins_for: Callable[[Readings, Floats | None], tuple[Margin, ...]] | None = field(
         default=None, compare=False, repr=False

@@ -13,6 +13,7 @@ STAGE_CLASSES: tuple[str, ...] = (
     "margins.MarginsStage",
     "limits.LimitsStage",
     "symptoms.SymptomsStage",
+    "forecast.ForecastStage",
 )
 
 

@@ -106,16 +106,8 @@ class OperatingMap:
     def _transition(self, edge: Edge, all_edges: Iterable[Edge]) -> Transition:
         """Work out the ramps, bands and limits of one edge."""
         source, target = self.points[edge.source], self.points[edge.target]
-        parallel = [
-            other for other in all_edges if (other.source, other.target) == (edge.source, edge.target)
-        ]
         ramps = tuple(
-            Ramp(
-                index,
-                goal,
-                self._rate_per_s(edge, index),
-                min(self._rate_per_s(each, index) for each in parallel),
-            )
+            Ramp(index, goal, self._rate_per_s(edge, index), self._slowest_rate_per_s(edge, index, all_edges))
             for index, goal in target.setpoints.items()
         )
         changes = [goal - source.setpoints.get(index, goal) for index, goal in target.setpoints.items()]
@@ -139,6 +131,23 @@ class OperatingMap:
             time_limit_s=edge.time_limit_s or 2 * edge.time + 300.0,
             settle_s=target.node.settle_s,
         )
+
+    def _slowest_rate_per_s(self, edge: Edge, index: int, all_edges: Iterable[Edge]) -> float:
+        """Of the parallel edges; for a lone edge, of all that ramp the same way over a part of it."""
+
+        def ends(each: Edge) -> list[float]:
+            return [self.points[end].setpoints.get(index, math.nan) for end in (each.source, each.target)]
+
+        start, goal = ends(edge)
+        if start == goal:
+            return self._rate_per_s(edge, index)
+        alike = [each for each in all_edges if (each.source, each.target) == (edge.source, edge.target)]
+        if len(alike) == 1:
+            for each in all_edges:
+                begin, end = ends(each)
+                if max(start, begin) < min(goal, end) or min(start, begin) > max(goal, end):
+                    alike += [each] if (end - begin) * (goal - start) > 0 else []
+        return min(self._rate_per_s(each, index) for each in alike)
 
     def _rate_per_s(self, edge: Edge, index: int) -> float:
         setpoint = self._plant.setpoints[index]

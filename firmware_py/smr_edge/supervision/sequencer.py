@@ -208,6 +208,9 @@ class Sequencer(Stateful):
             self._wait(reason)
             return now.current
         self.reason += f", slowed: {reason}"
+        reach_s, ramps = share * now.step_s, self.planned[0].ramps if self.planned else ()
+        if all(abs(ramp.goal - now.current[ramp.setpoint]) <= ramp.rate_per_s * reach_s for ramp in ramps):
+            return proposal  # a share of the last step, again and again, would never arrive
         return self.operating_map.partway(now.current, proposal, share)
 
     def _resting_place(self) -> str:

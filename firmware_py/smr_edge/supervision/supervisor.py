@@ -9,10 +9,11 @@ from smr_edge.config.controller import Config
 from smr_edge.config.graph import Node
 from smr_edge.config.supervision import Level
 from smr_edge.core.decision import FALLBACKS, Authority, Event, Phase, Plan
-from smr_edge.core.findings import Fact, Findings, PlannedTransition
+from smr_edge.core.findings import Fact, Findings, PlannedTransition, Ramp
 from smr_edge.core.frame import Frame, Quality
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.guard.permit import StartPermit
+from smr_edge.guard.setpoints import approach
 from smr_edge.supervision.alarms import Alarms
 from smr_edge.supervision.corroboration import Corroboration, safe_side_note
 from smr_edge.supervision.dispatch.dispatcher import Dispatcher
@@ -312,6 +313,14 @@ class Supervisor(Stateful):
         proposal = self.sequencer.restrain(proposal, max(share, 0.0), reason, now)
         self.state.reason = self.sequencer.reason
         self.state.waiting_for = self.state.waiting_for or self.sequencer.waiting_for
+        return proposal
+
+    def take_back(self, ramps: Sequence[Ramp], now: Situation) -> Sequence[float]:
+        """This cycle's part of undoing a rise, as a stage has asked."""
+        proposal = list(now.current)
+        for index, goal, rate_per_s, _ in ramps:
+            proposal[index] = approach(proposal[index], goal, rate_per_s * now.step_s)
+        self.state.reason = "taking back a rise that the plant did not answer as predicted"
         return proposal
 
     def note_objection(self, objection: str) -> str:

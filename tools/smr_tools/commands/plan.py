@@ -7,8 +7,8 @@ import typer
 
 
 def command(
-    start: Annotated[str, typer.Option("--from", help="The operating point to leave.")],
-    target: Annotated[str, typer.Option("--to", help="The operating point to reach.")],
+    start: Annotated[str, typer.Option("--from", help="The operating point or level to leave.")],
+    target: Annotated[str, typer.Option("--to", help="The operating point or level to reach.")],
     graph: Annotated[
         Path | None,
         typer.Argument(help="A graph file or a configuration's folder; the reference plant's if none."),
@@ -20,31 +20,38 @@ def command(
     algorithm: Annotated[
         Literal["exact", "paper"], typer.Option(help="'paper' is a baseline that may miss the best route.")
     ] = "exact",
-    as_json: Annotated[bool, typer.Option("--json", help="Print path, edges and cost as JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the answer as JSON.")] = False,
 ) -> None:
-    """Find the cheapest route between two operating points, without a plant."""
+    """Find the cheapest route between two operating points, and how it would go, without a plant."""
     import json
 
+    from smr_edge.api.status import plain
     from smr_edge.config.graph import WEIGHT_OF_MODE, GraphConfig
     from smr_edge.config.loading import load_yaml, shipped
     from smr_edge.core.errors import InputError, OperationError
     from smr_edge.core.text import aligned
     from smr_edge.planning.planner import Planner
+    from smr_tools import route_forecast
 
-    path = graph or shipped("configs", "graph.yaml")
+    path, config = graph or shipped("configs"), None
     if path.is_dir():
         from smr_edge.config.controller import load_config
 
-        loaded = load_config(path).graph
-    else:
-        loaded = load_yaml(path, GraphConfig)
+        config = load_config(path, {"supervision": {"planner": algorithm}})
+    loaded = config.graph if config else load_yaml(path, GraphConfig)
     if loaded is None:
         raise InputError(f"{path}: its controller file names no graph")
     planner = Planner(loaded, algorithm)
+    with_levels = config is not None and not {start, target} <= loaded.nodes.keys()
     try:
         for edge in block or ():
             planner.block(edge)
-        route = planner.route(start, target, mode)
+        options = route_forecast.options(config, loaded, start, target, block or ()) if config else {}
+        route = (
+            route_forecast.route_of(options[mode], mode)
+            if with_levels
+            else planner.route(start, target, mode)
+        )
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if route is None:
@@ -52,14 +59,24 @@ def command(
         raise OperationError(
             f"no route: {target} {verdict} from {start}" + (" with those blocks" if block else "")
         )
+    forecasts = {
+        each: option.forecast for each, option in options.items() if option.reaches and option.forecast
+    }
     if as_json:
-        print(json.dumps({"path": route.nodes, "edges": route.edges, "mode": mode, "cost": route.cost}))
+        answer = {"path": route.nodes, "edges": route.edges, "mode": mode, "cost": route.cost}
+        print(json.dumps(answer | ({"forecasts": plain(forecasts)} if forecasts else {})))
         return
     print(" -> ".join(route.nodes))
     print(f"{mode}: least {WEIGHT_OF_MODE[mode]}, cost {route.cost:.10g}")
     if route.edges:
-        weights = [[planner.weight(edge, each) for each in WEIGHT_OF_MODE] for edge in route.edges]
+        shares = options[mode].shares if with_levels else [1.0] * len(route.edges)
+        weights = [
+            [share * planner.weight(edge, each) for each in WEIGHT_OF_MODE]
+            for edge, share in zip(route.edges, shares, strict=True)
+        ]
         weights.append([sum(column) for column in zip(*weights, strict=True)])
         named = zip((*route.edges, "total"), weights, strict=True)
         rows = [(name, *(f"{weight:.6g}" for weight in row)) for name, row in named]
         print(f"\n{aligned([('edge', *WEIGHT_OF_MODE.values()), *rows])}")
+    if forecasts:
+        print(f"\n{route_forecast.in_words(forecasts, mode)}")

@@ -9,7 +9,7 @@ export const LEAST_GAP_PX = 3; // an outage stays visible however long the span
 const THREE_LABELS_PX = 210;
 
 /** Round limits that hold the samples, and never so tight that noise looks like an event. */
-function valueScale(point, samples) {
+export function valueScale(point, samples) {
   const values = samples.flatMap(({ low, high }) => (low == null ? [] : [low, high]));
   if (point.discrete || !values.length)
     return { low: point.low, high: point.high, step: point.high - point.low };
@@ -37,22 +37,47 @@ function unbrokenRuns(samples, gaps) {
   return runs;
 }
 
+const line = (run, edge, x, y) =>
+  run.map((sample) => `${x(sample.timeS).toFixed(1)} ${y(sample[edge]).toFixed(1)}`).join("L");
+const outline = (run, x, y) => `M${line(run, "low", x, y)}L${line([...run].reverse(), "high", x, y)}Z`;
 const text = (x, y, anchor, label) => svg("text", { x, y, "text-anchor": anchor }, label);
 
-/** `view` is what all the trends share: nowS, spanS, stepS, cursorS, gaps and timeLabel(timeS). */
-export function drawChart(element, point, samples, view) {
-  const { nowS, spanS, stepS, cursorS, gaps, timeLabel } = view;
+/** The outline of a band and the line through its middle. Both break where a value is null. */
+export function bandPaths({ timesS, values, lower, upper }, x, y) {
+  const samples = timesS.map((timeS, at) => ({ timeS, middle: values[at], low: lower[at], high: upper[at] }));
+  const runs = unbrokenRuns(samples, []);
+  return {
+    band: runs.map((run) => outline(run, x, y)).join(""),
+    line: runs.map((run) => `M${line(run, "middle", x, y)}`).join(""),
+  };
+}
+
+/** A line that steps at each change of { timeS, value }, up to `endS`. */
+function steps(changes, endS, x, y) {
+  const step = ({ timeS, value }, at) => {
+    const joined = changes[at - 1]?.value != null;
+    const toS = changes[at + 1]?.timeS ?? endS;
+    return value == null ? "" : `${joined ? "L" : "M"}${x(timeS)} ${y(value)}H${x(toS)}`;
+  };
+  return changes.map(step).join("");
+}
+
+/**
+ * `view` is what all the trends share: nowS, spanS, aheadS, stepS, cursorS, gaps and timeLabel(timeS).
+ * `forecast` is what `bandPaths` takes, and `demand` what `steps` takes; a point may have neither.
+ */
+export function drawChart(element, point, samples, view, forecast, demand = []) {
+  const { nowS, spanS, aheadS, stepS, cursorS, gaps, timeLabel } = view;
   const { left, top } = INSET;
   const [right, bottom] = [element.clientWidth - INSET.right, element.clientHeight - INSET.bottom];
   if (right <= left || bottom <= top) return;
-  const { low, high, step } = valueScale(point, samples);
-  const x = (timeS) => Math.max(right - ((nowS - timeS) / spanS) * (right - left), left);
+  const others = [...(forecast ? [...forecast.lower, ...forecast.upper] : []), ...demand.map((each) => each.value)];
+  const { low, high, step } = valueScale(point, [...samples, ...others.map((low) => ({ low, high: low }))]);
+  const x = (timeS) => Math.max(right - ((nowS + aheadS - timeS) / (spanS + aheadS)) * (right - left), left);
   const y = (value) => bottom - ((value - low) / (high - low)) * (bottom - top);
 
-  const line = (run, edge) =>
-    run.map((sample) => `${x(sample.timeS).toFixed(1)} ${y(sample[edge]).toFixed(1)}`).join("L");
-  const runs = unbrokenRuns(samples, gaps);
-  const outlines = runs.map((run) => `M${line(run, "low")}L${line([...run].reverse(), "high")}Z`);
+  const outlines = unbrokenRuns(samples, gaps).map((run) => outline(run, x, y));
+  const predicted = forecast ? bandPaths(forecast, x, y) : { band: "", line: "" };
 
   function strip(name, fromS, toS, stripTop) {
     const width = Math.max(x(toS) - x(fromS), LEAST_GAP_PX);
@@ -70,14 +95,18 @@ export function drawChart(element, point, samples, view) {
   const timeLabels = [
     text(left, timesY, "middle", timeLabel(nowS - spanS)),
     right - left >= THREE_LABELS_PX &&
-      text((left + right) / 2, timesY, "middle", timeLabel(nowS - spanS / 2)),
-    text(right, timesY, "end", timeLabel(nowS)),
+      text((left + right) / 2, timesY, "middle", timeLabel(nowS + (aheadS - spanS) / 2)),
+    text(right, timesY, "end", timeLabel(nowS + aheadS)),
   ];
   element.replaceChildren(
     svg("rect", { class: "plot", x: left, y: top, width: right - left, height: bottom - top }),
+    svg("rect", { class: "ahead", x: x(nowS), y: top, width: right - x(nowS), height: bottom - top }),
     svg("path", { class: "grid", d: gridLines.join("") }),
     ...ticks.map((tick) => text(left - 4, y(tick) + 3.5, "end", fixed(tick, decimals))),
     svg("g", { class: "times" }, timeLabels),
+    svg("path", { class: "forecast-band", d: predicted.band }),
+    svg("path", { class: "forecast", d: predicted.line }),
+    svg("path", { class: "demand", d: steps(demand, nowS, x, y) }),
     svg("path", { class: "curve", d: outlines.join("") }),
     ...badReadings,
     ...gaps.map((gap) => strip("gap", gap.from_s, gap.to_s, top)),

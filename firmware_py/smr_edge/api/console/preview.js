@@ -3,8 +3,10 @@
 import { Refusal, call } from "./api.js";
 import { confirmRequest, notify } from "./commands.js";
 import { html } from "./dom.js";
-import { duration, figures, prose, spaced, words } from "./format.js";
+import { duration, figures, labelOf, pointNamed, prose, spaced, words } from "./format.js";
+import { trajectory } from "./trajectory.js";
 
+const MOST_TRAJECTORIES = 4;
 const LEAST = { economic: "energy", maneuver: "time", stable: "overshoot" };
 
 function route({ path, edges }) {
@@ -21,6 +23,21 @@ function costInWords(plant, name, amount) {
   return `${figures(amount, 3)} ${unit}`;
 }
 
+/** When the governor would get there, what holds it back, and the channels that matter most. */
+function outlook(plant, { arrival_s: arrivalS, binding, reason, times_s: timesS, channels }) {
+  const heldBack = binding && `, held back by ${labelOf(pointNamed(plant, binding)).toLowerCase()}`;
+  const arrival = arrivalS == null ? "Would not arrive" : `Arrives in ${duration(arrivalS)}`;
+  const shown = channels.filter((trace) => trace.name !== binding);
+  shown.splice(1, 0, ...channels.filter((trace) => trace.name === binding));
+  return [
+    html("p", { class: "arrival" }, html("b", {}, arrival), heldBack || ""),
+    html("p", { class: "problem" }, !binding && reason ? words(prose(plant, reason)) : null),
+    ...shown
+      .slice(0, MOST_TRAJECTORIES)
+      .map((trace) => trajectory(pointNamed(plant, trace.name), trace, timesS, arrivalS)),
+  ];
+}
+
 function card(plant, mode, option, chosen) {
   const cost = (name) =>
     html(
@@ -35,6 +52,7 @@ function card(plant, mode, option, chosen) {
     { class: "mode" },
     html("p", {}, radio, html("b", {}, words(mode)), html("small", {}, ` least ${LEAST[mode]}`)),
     option.edges.length > 0 && html("table", {}, ["time", "energy", "overshoot"].map(cost)),
+    option.forecast && outlook(plant, option.forecast),
     html("p", {}, route(option)),
     html("p", { class: "problem" }, option.problem && prose(plant, option.problem)),
   );

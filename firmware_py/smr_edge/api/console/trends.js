@@ -3,13 +3,17 @@
 import { call, every } from "./api.js";
 import { INSET, LEAST_GAP_PX, drawChart } from "./chart.js";
 import { clockAt, dayOf, fullTime, hourAndMinute, timeOfDay, zoneOf } from "./clock.js";
+import { demandRecord } from "./demand.js";
 import { byId, choice, html, svg } from "./dom.js";
 import { NO_VALUE, duration, labelOf, shown } from "./format.js";
 import { recall, recallChoice, remember } from "./preferences.js";
 import { gapAt, gapInWords, readingAtCursor, readingIn, samplesOf } from "./samples.js";
 
 const FETCH_MS = 4000;
+const FORECAST_MS = 2000;
 const MOST_STATUSES = 600;
+const MOST_AHEAD = 0.5; // of the span
+const LEAST_AHEAD = 0.02; // a forecast that is shorter beside the span is not drawn
 
 function firstTrends(plant, points) {
   const kept = recall(plant, "trends")?.filter((name) => points.has(name));
@@ -43,7 +47,29 @@ export function trendPanel(plant) {
   let spanS = 0;
   let history = null;
   let historyFailed = false;
+  let forecast = null;
+  const demand = demandRecord(plant);
   let cursor = null; // { share, pixelShare }: how far back it is, and one pixel, as shares of the span
+
+  function aheadS() {
+    const longestS = forecast?.ahead_s.at(-1) ?? 0;
+    return longestS < LEAST_AHEAD * spanS ? 0 : Math.min(longestS, MOST_AHEAD * spanS);
+  }
+
+  /** The part of a point's forecast that lies ahead, within the view. */
+  function forecastOf(name, view) {
+    const series = forecast?.series[name];
+    if (!series) return null;
+    const timesS = forecast.ahead_s.map((each) => forecast.time_s + each);
+    const inView = (_, at) => timesS[at] >= view.nowS && timesS[at] <= view.nowS + view.aheadS;
+    const parts = Object.entries({ timesS, ...series }).map(([key, values]) => [key, values.filter(inView)]);
+    return Object.fromEntries(parts);
+  }
+
+  function demandOf(name, { nowS }) {
+    if (name !== plant.dispatch?.output) return [];
+    return demand.changes().filter((_, at, all) => !(all[at + 1]?.timeS < nowS - spanS));
+  }
 
   function viewOf(status) {
     const nowS = status.time_s;
@@ -53,6 +79,7 @@ export function trendPanel(plant) {
     return {
       nowS,
       spanS,
+      aheadS: aheadS(),
       clock,
       speed: plant.speed,
       stepS: history?.step_s ?? 0,
@@ -67,7 +94,9 @@ export function trendPanel(plant) {
     if (historyFailed) return "history is unavailable";
     const zones = new Set([view.nowS - spanS, view.nowS].map((timeS) => zoneOf(view.clock(timeS))));
     const gaps = view.gaps.length && ` · ${view.gaps.length} ${view.gaps.length > 1 ? "gaps" : "gap"} shaded`;
-    return `times in ${[...zones].join(", then ")}${gaps || ""}`;
+    const ahead = view.aheadS ? " · dotted: forecast" : "";
+    const asked = names.some((name) => demandOf(name, view).some(({ value }) => value != null));
+    return `times in ${[...zones].join(", then ")}${gaps || ""}${ahead}${asked ? " · dashed: demand" : ""}`;
   }
 
   function draw() {
@@ -82,14 +111,14 @@ export function trendPanel(plant) {
       if (cursor) now = gap ? { text: NO_VALUE, unit: "" } : readingAtCursor(point, samples, view);
       [reading.textContent, unit.textContent] = [now.text, now.unit];
       element.classList.toggle("bad", Boolean(now.bad));
-      drawChart(plot, point, samples, view);
+      drawChart(plot, point, samples, view, forecastOf(point.name, view), demandOf(point.name, view));
     }
   }
 
   function moveCursor(event) {
     const { right, width } = event.currentTarget.getBoundingClientRect();
-    const pixelShare = 1 / (width - INSET.left - INSET.right);
-    const share = (right - INSET.right - event.clientX) * pixelShare;
+    const pixelShare = (1 + aheadS() / spanS) / (width - INSET.left - INSET.right);
+    const share = (right - INSET.right - event.clientX) * pixelShare - aheadS() / spanS;
     cursor = event.type === "pointermove" && share >= 0 && share <= 1 ? { share, pixelShare } : null;
     draw();
   }
@@ -123,6 +152,12 @@ export function trendPanel(plant) {
     draw();
   }
 
+  async function fetchForecast() {
+    if (!names.length || !statuses.at(-1)?.stages.forecast) return;
+    forecast = await call(`forecast?${new URLSearchParams({ channels: names.join(",") })}`);
+    draw();
+  }
+
   const failed = () => (historyFailed = true);
 
   function show(chosen) {
@@ -147,7 +182,10 @@ export function trendPanel(plant) {
   }
 
   function update(status) {
-    if (status.time_s != null) statuses.push(status);
+    if (status.time_s != null) {
+      statuses.push(status);
+      demand.update(status, plant.spans_s.at(-1));
+    }
     if (statuses.length > MOST_STATUSES) statuses.shift();
     draw();
   }
@@ -157,5 +195,6 @@ export function trendPanel(plant) {
   choice(byId("spans"), spans, recallChoice(plant, "span", plant.spans_s, plant.spans_s[1]), chooseSpan);
   show(firstTrends(plant, points));
   every(FETCH_MS, fetchHistory, failed);
+  every(FORECAST_MS, fetchForecast, () => (forecast = null));
   return { update, add };
 }

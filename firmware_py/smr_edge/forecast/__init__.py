@@ -1,0 +1,1 @@
+"""The learned forecast of the channels, and the governor that paces moves by it."""

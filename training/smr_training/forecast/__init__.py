@@ -1,0 +1,1 @@
+"""Training a forecast from a table of readings and set points."""
