@@ -101,6 +101,15 @@ def test_a_rise_that_is_not_answered_is_taken_back_to_what_the_plant_gives_and_t
     assert (loop.run(90).plan.location, loop.active) == ("high", [])
 
 
+def test_a_bypass_lets_a_stopped_rise_go_on(tmp_path):
+    loop = smoky_loop(tmp_path)
+    loop.kiln.ceiling = 45
+    loop.ask("target", "high", "maneuver")
+    loop.run(40)
+    assert loop.ask("bypass", "forecast_departure:plant", duration_s=600).accepted
+    assert loop.run(40).setpoints[0] == 100
+
+
 def test_a_descent_that_is_not_answered_pauses_until_another_target_is_asked_for(tmp_path):
     loop = smoky_loop(tmp_path, heat=100.0)
     loop.kiln.advance = lambda: setattr(loop.kiln, "time_s", loop.kiln.time_s + 0.5)
