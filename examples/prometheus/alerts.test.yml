@@ -35,6 +35,9 @@ tests:
       - {series: 'smr_state{instance="hot, advisory", state="run_back"}', values: 1x60}
       - {series: 'smr_autonomous{instance="hot, advisory"}', values: 0x60}
       - {series: 'smr_margin_status{instance="hot, advisory", margin="fuel", status="exceeded"}', values: 1x60}
+      - {series: 'smr_state{instance="standby", state="run_back"}', values: 1x60}
+      - {series: 'smr_autonomous{instance="standby"}', values: 0x60}
+      - {series: 'smr_following{instance="standby"}', values: 1x60}
       - {series: 'smr_cycle_timestamp_seconds{instance="no uplink"}', values: 1000+60x60}
       - {series: 'smr_mqtt_sent_timestamp_seconds{instance="no uplink"}', values: 990x60}
 

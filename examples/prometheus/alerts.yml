@@ -37,7 +37,9 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "The controller commands a {{ $labels.state }}."}
       - alert: SmrEdgeFallbackAdvised
-        expr: smr_state{state=~"run_back|shutdown"} == 1 and on (instance) smr_autonomous == 0
+        expr: >
+          smr_state{state=~"run_back|shutdown"} == 1 and on (instance) smr_autonomous == 0
+          unless on (instance) smr_following == 1
         labels: {severity: critical}
         annotations: {summary: "The controller advises a {{ $labels.state }}, and writes nothing."}
       - alert: SmrEdgeLongHold

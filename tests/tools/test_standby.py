@@ -76,6 +76,7 @@ def test_the_manual_adds_a_standby_and_upgrades_both_boxes(site, smr, tmp_path, 
     upgraded = {"guard": {"handshake_timeout_s": 60, "readback_lag_s": 3}}
     b = start_b(site.config(**upgraded))
     assert a.alarm("peer_differs:peer") == b.alarm("peer_differs:peer") == "the two boxes differ in guard"
+    assert a.order(action="acknowledge")["on_standby"]
     assert f"controller {b.id} is active" in on(a, switch_over)
     a.stop()
     a = site.start("a", site.config(**upgraded, peer=peer_of(b)))
@@ -122,6 +123,18 @@ def test_a_partition_is_said_in_replies_and_on_both_consoles_and_the_console_swi
         page.click("dialog .main")
         page.shows("#pair", f"Standby control is at {b.client.url}")
     until(lambda: site.heater.demand == 60)
+
+
+def test_a_daily_entry_that_a_person_has_overruled_is_not_requested_again_by_the_other_box(site):
+    twelve_hours_ago = time.strftime("%H:%M", time.gmtime(time.time() - 12 * 3600))
+    schedule = [{"at": twelve_hours_ago, "target": "low"}]
+    a = site.start("a", site.config(schedule=schedule))
+    b = site.start("b", site.config(schedule=schedule, peer=peer_of(a)))
+    b.status_once(following)
+    assert a.order(action="target", subject="mid")["on_standby"]
+    assert a.order(action="switch_over")["accepted"]
+    first_cycle = b.status_once(lambda status: status["authority"] == "autonomous")["cycle"]
+    assert b.status_once(lambda status: status["cycle"] > first_cycle + 2)["plan"]["target"] == "mid"
 
 
 def test_the_last_report_before_a_silence_is_the_one_that_a_takeover_starts_from(site, monkeypatch):

@@ -93,6 +93,8 @@ def _supervision(status: dict[str, Any]) -> Iterator[Metric]:
     states = {phase: phase == status["state"] for phase in get_args(Phase)}
     yield _gauge("state", "1 for the supervisor's state.", ("state",), states)
     yield _single("autonomous", "1 while set points are written.", status["authority"] == "autonomous")
+    following = bool(status["pair"] and status["pair"]["following"])
+    yield _single("following", "1 while state and alarms are those of the other box of a pair.", following)
     yield _gauge("condition", "1 for the recognised condition.", ("condition",), {status["condition"]: 1})
     yield _single("confidence", "Of the recognised condition.", status["confidence"])
     yield _single("blocked_edges", "Edges that the planner may not use.", len(status["plan"]["blocked"]))

@@ -103,7 +103,7 @@ DEFAULT_RULES = {
     "other_controller": Rule(priority="high"),
     "peer_lost": Rule(priority="high", delay_s=2, clear_s=2),
     "peer_differs": Rule(priority="medium", clear_s=2),
-    "standby_unfit": Rule(priority="medium", delay_s=5),
+    "standby_unfit": Rule(priority="medium", delay_s=3),
     "local_control": Rule(clear_s=0),
     "lowered_elsewhere": Rule(priority="high", clear_s=0),
     "target_withheld": Rule(priority="high", clear_s=0),

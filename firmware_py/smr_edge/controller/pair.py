@@ -22,6 +22,7 @@ from smr_edge.supervision.supervisor import Supervisor
 
 # The facts that tell of the box itself, and not of the plant or the peer.
 _FAULTS_OF_A_BOX = ("link_lost", "wrong_plant", "stage_failed", "journal_failed", "certificate_expiring")
+_FAULT_DELAY_S = 2.0  # a few scans that go unanswered make no box unfit
 _ABOUT_ALARMS = ("acknowledge", "shelve")
 _OFFSET_SLACK_S = 2.0  # reports arrive with some jitter, which must not move the alarms' times about
 
@@ -38,7 +39,6 @@ class Pair(Stateful):
         self._supervisor, self._output, self._handover = supervisor, output, output.handover
         self._setpoints = tuple(config.plant.setpoint_index)
         self.state = PairState()
-        self._unfit: tuple[str, ...] = ()
         self._shifted: tuple[tuple[Alarm, ...], float, tuple[Alarm, ...]] = ((), 0.0, ())
 
     def note_restart(self) -> None:
@@ -81,11 +81,18 @@ class Pair(Stateful):
         """Become the active box or the standby, and add to `facts` what ails the standby."""
         state = self.state
         self._set_active(self._should_be_active(), events)
-        self._unfit = tuple(sorted({fact.message for fact in facts if fact.kind in _FAULTS_OF_A_BOX}))
+        self._note_faults(facts, now.time_s - state.offset_s)
         if state.active and state.peer and state.peer.unfit and not state.lost:
             message = f"the standby is not fit to take over: {'; '.join(state.peer.unfit)}"
             facts.append(Fact("standby_unfit", "peer", message))
         return now if state.active else now._replace(standby=True)
+
+    def _note_faults(self, facts: list[Fact], time_s: float) -> None:
+        state = self.state
+        faults = sorted({fact.message for fact in facts if fact.kind in _FAULTS_OF_A_BOX})
+        if not faults or state.faultless_s is None:
+            state.faultless_s = time_s
+        state.faults = tuple(faults) if time_s - state.faultless_s >= _FAULT_DELAY_S else ()
 
     def _is_led_by(self, report: PeerReport, time_s: float) -> bool:
         """Whether the peer's state is the one that counts. The plant decides, if it shows an owner."""
@@ -200,7 +207,7 @@ class Pair(Stateful):
     def report(self, time_s: float, most_unreported_beats: float) -> PeerReport:
         """What to tell the peer after the cycle at frame time `time_s`. This changes nothing."""
         state = self.state
-        unfit = [*self._unfit, *filter(None, [state.unreadable])]
+        unfit = [*state.faults, *filter(None, [state.unreadable])]
         if self._authority == "advisory" and state.peer and state.peer.holds_plant:
             unfit.append("it was started in advisory authority")
         return PeerReport(

@@ -67,6 +67,8 @@ class PairState:
     revision: Revision = field(default_factory=Revision)  # of the state that this box has
     taken: Revision | None = None  # the last of the peer's revisions that it took up
     offset_s: float = 0.0  # the pair's time, on which the supervisor runs, less this box's frame time
+    faults: tuple[str, ...] = ()  # of this box, once they have lasted
+    faultless_s: float | None = None  # the frame time at which it last had none
     unreadable: str | None = None  # why the peer's last state could not be taken up
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from smr_edge.controller.controller import Controller
-from smr_edge.core.decision import Request
+from smr_edge.core.decision import Request, ScheduleRow
 from smr_edge.core.findings import Fact
 from smr_edge.core.frame import Command
 from support.kiln import KILN, Kiln, Loop, kiln_config
@@ -65,6 +65,18 @@ def test_holds_blocks_bypasses_and_acknowledgements_last_on_a_box_with_another_c
     assert last.time_s - smoky.since_s == pytest.approx(42.5, abs=1)
     pair.run(60)
     assert pair.boxes[2].last.state == "run_back"
+
+
+def test_a_dated_schedule_goes_on_at_the_right_time_after_a_takeover(tmp_path):
+    pair = running_pair(kiln_config(tmp_path, {"dispatch": {"setpoint": "demand"}}), Kiln(100))
+    rows = (ScheduleRow(0, "100"), ScheduleRow(100, "90"))
+    assert pair.ask(1, "schedule", rows=rows, from_now=True).accepted
+    pair.run(10)
+    pair.kill(1)
+    pair.run(60)
+    assert pair.kiln.setpoints == (100, 1)
+    pair.run(50)
+    assert pair.kiln.setpoints == (90, 1)
 
 
 def test_a_latch_whose_cause_has_gone_is_kept(pair):

@@ -132,6 +132,23 @@ def test_a_hand_over_and_a_blind_spell_do_not_void_a_persons_target(config):
     assert loop.run(200).setpoints == (100, 1)
 
 
+def test_a_set_point_that_is_lowered_while_another_does_not_read_back_stays_down(loop):
+    loop.ask("target", "high")
+    loop.kiln.unread, loop.kiln.setpoints = {1}, (60.0, 1.0)
+    loop.run(1)
+    loop.kiln.unread = set()
+    assert loop.run(30).setpoints == (60, 1)
+
+
+def test_a_permit_that_was_saved_for_fewer_set_points_begins_where_the_plant_is(config):
+    loop = Loop(config)
+    loop.ask("target", "high")
+    state = saved(loop.controller)
+    state["output"]["permit"]["state"]["ceiling"].pop()
+    loop.controller.restart(state)
+    assert loop.run(10).setpoints == (20.5, 1)
+
+
 class TwoBoxes(RuleBasedStateMachine):
     """`allowed` comes from the story alone: where others left the plant, and what people asked for since."""
 
