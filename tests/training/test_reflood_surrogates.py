@@ -16,9 +16,9 @@ def bundle(name):
     return load_bundle(shipped("models", name))
 
 
-@pytest.mark.parametrize(("name", "box"), [("reflood-peak", PLANT), ("reflood-rbht-peak", RBHT)])
-def test_the_peak_is_within_3_k_of_unseen_runs(name, box):
-    unseen = run_physics(box, box.spread(100, seed=7), jobs=1)
+@pytest.mark.parametrize(("name", "conditions"), [("reflood-peak", PLANT), ("reflood-rbht-peak", RBHT)])
+def test_the_peak_is_within_3_k_of_unseen_runs(name, conditions):
+    unseen = run_physics(conditions, conditions.spread(100, seed=7), jobs=1)
     mean, lower, upper, outside = Surrogate(bundle(name)).predict(unseen.inputs)
     assert np.sqrt(np.mean((mean - unseen.peak_k) ** 2)) < 3
     assert np.mean((lower <= unseen.peak_k) & (unseen.peak_k <= upper)) > 0.88

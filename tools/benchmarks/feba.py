@@ -12,7 +12,7 @@ from smr_edge.tables.reader import read_table
 from smr_sim.reflood import water
 from smr_sim.reflood.accuracy import RBHT_8009_ELEVATION_M, RBHT_8009_PEAK_K
 from smr_sim.reflood.case import Coefficients, load_case
-from smr_sim.reflood.model import Run, simulate
+from smr_sim.reflood.model import RefloodRun, simulate
 from smr_training.reflood_tuning import Experiment, tune
 from smr_training.report import Plot, Section, new_figure, write_report
 from smr_training.uq.analysis import Result, run_study
@@ -46,7 +46,7 @@ class LeftOut:
 
     experiment: Experiment
     coefficients: Coefficients
-    run: Run
+    run: RefloodRun
 
     @property
     def errors_k(self) -> Floats:

@@ -64,7 +64,7 @@ class Figures:
 
 
 @dataclass
-class Result:
+class LinkResults:
     figures: dict[str, Figures]
     memory_mib: list[float]  # after a tenth of the outages, and at the end
     tasks: list[int]
@@ -93,7 +93,7 @@ def episodes(reconnects: int, seed: int = 0) -> list[Episode]:
     return plan
 
 
-def measure(plan: list[Episode], progress: Callable[[int], None]) -> Result:
+def measure(plan: list[Episode], progress: Callable[[int], None]) -> LinkResults:
     context = multiprocessing.get_context("spawn")
     near, far = context.Pipe()
     server = context.Process(target=_server_main, args=(far,), daemon=True)
@@ -116,8 +116,8 @@ class _Trial:
         self._figures = {name: Figures() for name in urls}
         self._due_s = 0.0
 
-    async def run(self, plan: list[Episode], progress: Callable[[int], None]) -> Result:
-        result = Result(self._figures, [], [])
+    async def run(self, plan: list[Episode], progress: Callable[[int], None]) -> LinkResults:
+        result = LinkResults(self._figures, [], [])
         async with AsyncExitStack() as stack:
             for bus in self._buses.values():
                 await stack.enter_async_context(bus)

@@ -16,7 +16,7 @@ FUELS: dict[Fuel, dict[str, float]] = {"uo2": {}, "u3si2": {}, "un": {"porosity"
 _SECONDS = 20
 
 
-class Result(NamedTuple):
+class MarginFigures(NamedTuple):
     truth_k: float  # the simulator's centre temperature, on average
     covered: float  # the share of plants in which the fuel bound was never below it
     safe: float  # the share in which every margin was always safe
@@ -24,7 +24,7 @@ class Result(NamedTuple):
     step_us: float
 
 
-def measure(fuel: Fuel, plants: int) -> Result:
+def measure(fuel: Fuel, plants: int) -> MarginFigures:
     rod: dict[str, Any] = {"conductivity": shipped("models", f"fuel-{fuel}"), "conductivity_at": FUELS[fuel]}
     config = load_config(None, {"margins": {"rod": rod}})
     monitor = MarginMonitor(config.plant, config.margins)
@@ -44,7 +44,7 @@ def measure(fuel: Fuel, plants: int) -> Result:
     figures = np.array([[(margin.estimate, margin.bound) for margin in margins] for margins in seen])
     covered = figures[:, 0, 1] >= truths_k
     safe = np.array([all(margin.status == "safe" for margin in margins) for margins in seen])
-    return Result(
+    return MarginFigures(
         float(np.mean(truths_k)),
         float(np.mean(covered.reshape(plants, -1).all(1))),
         float(np.mean(safe.reshape(plants, -1).all(1))),

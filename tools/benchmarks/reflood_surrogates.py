@@ -13,7 +13,7 @@ from smr_edge.margins.regressors import Method
 from smr_edge.margins.surrogate import Surrogate
 from smr_edge.margins.surrogate_tables import accuracy
 from smr_sim.reflood.case import load_case
-from smr_training.reflood_runs import PLANT, RBHT, Box, Runs, run_physics
+from smr_training.reflood_runs import PLANT, RBHT, ConditionRanges, Runs, run_physics
 from smr_training.shipped.reflood import SEED
 from smr_training.surrogate.samples import Samples
 from smr_training.surrogate.training import FitOptions, train_surrogate
@@ -27,8 +27,8 @@ _RIVALS: tuple[Method, ...] = ("network", "forest", "gp")
 Peak = Callable[[Floats], Floats]
 
 
-def _physics_peaks(box: Box, inputs: Floats) -> Floats:
-    return run_physics(box, inputs, jobs=1).peak_k
+def _physics_peaks(conditions: ConditionRanges, inputs: Floats) -> Floats:
+    return run_physics(conditions, inputs, jobs=1).peak_k
 
 
 def _history_peaks(model: Surrogate, time_s: Floats, inputs: Floats) -> Floats:
@@ -36,14 +36,14 @@ def _history_peaks(model: Surrogate, time_s: Floats, inputs: Floats) -> Floats:
     return model.mean(rows).reshape(len(inputs), -1).max(axis=1)
 
 
-def trends_k(peak: Peak, box: Box, study: Study) -> dict[str, float]:
+def trends_k(peak: Peak, conditions: ConditionRanges, study: Study) -> dict[str, float]:
     """The mean change in the peak as each input goes from its 5 % to its 95 % point, the others as drawn."""
-    nominal = dict(load_case(box.case).conditions)
+    nominal = dict(load_case(conditions.case).conditions)
 
     def mean_k(shares: Floats) -> float:
         values = nominal | dict(zip(study.inputs, study.inputs_at(shares).T, strict=True))
         return float(
-            peak(np.column_stack(np.broadcast_arrays(*(values[name] for name in box.ranges)))).mean()
+            peak(np.column_stack(np.broadcast_arrays(*(values[name] for name in conditions.ranges)))).mean()
         )
 
     drawn = np.random.default_rng(0).random((_TREND_POINTS, len(study.inputs)))
@@ -78,15 +78,17 @@ def _error_line(model: Surrogate, unseen: Samples) -> str:
 class _Comparison:
     """Compares surrogates of one case with fresh runs of the physics."""
 
-    def __init__(self, box: Box, study_name: str, count: int) -> None:
-        self._box, self._study = box, load_study(find_study(study_name))
-        self._physics_k = trends_k(partial(_physics_peaks, box), box, self._study)  # and numba warms up
+    def __init__(self, conditions: ConditionRanges, study_name: str, count: int) -> None:
+        self._conditions, self._study = conditions, load_study(find_study(study_name))
+        self._physics_k = trends_k(
+            partial(_physics_peaks, conditions), conditions, self._study
+        )  # and numba warms up
         started_s = time.process_time()
-        self._unseen: Runs = run_physics(box, box.spread(count, _UNSEEN_SEED), jobs=1)
+        self._unseen: Runs = run_physics(conditions, conditions.spread(count, _UNSEEN_SEED), jobs=1)
         self._physics_s = time.process_time() - started_s
         trends = ", ".join(f"{name} {change_k:+.1f}" for name, change_k in self._physics_k.items())
         self.heading = (
-            f"{box.case}: {count} unseen runs of {1e3 * self._physics_s / count:.1f} ms\n"
+            f"{conditions.case}: {count} unseen runs of {1e3 * self._physics_s / count:.1f} ms\n"
             f"  physics trends in the study {study_name}, K: {trends}"
         )
 
@@ -95,7 +97,7 @@ class _Comparison:
         together = self._physics_s / _seconds(peak, inputs)
         alone = self._physics_s / len(inputs) / _seconds(peak, inputs[:1])
         yield f"    {together:,.0f} times faster in one batch, {alone:,.0f} times one run at a time"
-        yield f"    {_trend_line(trends_k(peak, self._box, self._study), self._physics_k)}"
+        yield f"    {_trend_line(trends_k(peak, self._conditions, self._study), self._physics_k)}"
 
     def peak(self, name: str, model: Surrogate) -> Iterator[str]:
         yield f"  {name}: {_error_line(model, self._unseen.peaks())}"

@@ -38,7 +38,7 @@ _TUBES = 25_000
 _TUBE_NOISE = 0.05
 
 
-class Case(NamedTuple):
+class PublicTable(NamedTuple):
     """A table, divided into `folds` by group, of which the first `folds_scored` are held out in turn."""
 
     name: str
@@ -77,7 +77,7 @@ def _rivals(rows: int, seed: int) -> dict[str, Any]:
     return rivals | ({"support vectors": standardised(SVR())} if rows <= _SVR_MOST_ROWS else {})
 
 
-def compare(case: Case, seed: int) -> Comparison:
+def compare(case: PublicTable, seed: int) -> Comparison:
     """Train the surrogate and each rival without a fold, and score them on it."""
     samples = case.samples
     labels = np.arange(len(samples.y)) if samples.groups is None else samples.groups
@@ -109,16 +109,16 @@ def compare(case: Case, seed: int) -> Comparison:
     return Comparison(rmse, best, errors[best], float(covered.mean()), by_fifth, cpu_s)
 
 
-def _bison(folder: Path) -> Iterator[Case]:
+def _bison(folder: Path) -> Iterator[PublicTable]:
     table = read_table(folder / "fuel_performance.csv")
     for samples in samples_of(table, _BISON_OUTPUTS, independent=True):
-        yield Case(f"BISON, {samples.target}", samples, 5, 5)
+        yield PublicTable(f"BISON, {samples.target}", samples, 5, 5)
 
 
-def _chf(folder: Path) -> Iterator[Case]:
+def _chf(folder: Path) -> Iterator[PublicTable]:
     (grid,) = samples_of(read_table(folder / "lut.csv"), ["chf_kw_m2"], independent=True)
-    yield Case("CHF look-up table", grid, 2, 1)
-    yield Case("CHF in simulated tubes", _tubes(LookUpTable(folder / "lut.csv")), 5, 1)
+    yield PublicTable("CHF look-up table", grid, 2, 1)
+    yield PublicTable("CHF in simulated tubes", _tubes(LookUpTable(folder / "lut.csv")), 5, 1)
 
 
 def _tubes(table: LookUpTable) -> Samples:
@@ -141,7 +141,7 @@ def _tubes(table: LookUpTable) -> Samples:
     return Samples(list(inputs), x[found], flux_kw_m2[found], "chf_kw_m2")
 
 
-def _feba(folder: Path) -> Iterator[Case]:
+def _feba(folder: Path) -> Iterator[PublicTable]:
     inputs = ["pressure_bar", "flooding_rate_cm_s", "elevation_m", "time_s"]
     tables = (
         ("FEBA, measured", "measured.csv", "clad_temperature_k", [*inputs, "trace_nominal_k"]),
@@ -149,7 +149,7 @@ def _feba(folder: Path) -> Iterator[Case]:
     )
     for name, file, target, columns in tables:
         (samples,) = samples_of(read_table(folder / file), [target], columns, "test")
-        yield Case(name, samples, 4, 4)
+        yield PublicTable(name, samples, 4, 4)
 
 
-CASES: dict[str, Callable[[Path], Iterator[Case]]] = {"bison": _bison, "chf": _chf, "feba": _feba}
+CASES: dict[str, Callable[[Path], Iterator[PublicTable]]] = {"bison": _bison, "chf": _chf, "feba": _feba}

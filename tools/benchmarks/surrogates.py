@@ -42,7 +42,7 @@ def experiments(random: Generator, count: int) -> Samples:
     )
 
 
-class Case(NamedTuple):
+class TableKind(NamedTuple):
     """A kind of table: how to make one, its size, and how many to average over."""
 
     name: str
@@ -53,16 +53,16 @@ class Case(NamedTuple):
 
 
 CASES = (
-    Case("30 rows", friedman, 30, 10),
-    Case("200,000 rows", friedman, 200_000, 1),
-    Case("8 decades, 200 rows", decades, 200, 3),
-    Case("8 experiments", experiments, 8, 6),
-    Case("25 experiments", experiments, 25, 3),
-    Case("25 experiments, by row", experiments, 25, 3, by_row=True),
+    TableKind("30 rows", friedman, 30, 10),
+    TableKind("200,000 rows", friedman, 200_000, 1),
+    TableKind("8 decades, 200 rows", decades, 200, 3),
+    TableKind("8 experiments", experiments, 8, 6),
+    TableKind("25 experiments", experiments, 25, 3),
+    TableKind("25 experiments, by row", experiments, 25, 3, by_row=True),
 )
 
 
-def measure(case: Case) -> list[float]:
+def measure(case: TableKind) -> list[float]:
     """Means over the repeats: R², the median relative error, the share covered, CPU seconds to train."""
     results = []
     for seed in range(case.repeats):

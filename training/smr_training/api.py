@@ -24,7 +24,7 @@ from smr_training.prediction import Prediction, predict_and_score
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from smr_training.uq.analysis import Result
+    from smr_training.uq.analysis import StudyResult
 
 __all__ = [
     "InputError",
@@ -347,7 +347,9 @@ def train_forecast(
     return TrainedModel(trained.bundle, summary)
 
 
-def run_study(study: PathName | Mapping[str, Any], out: PathName | None = None, **options: Any) -> "Result":
+def run_study(
+    study: PathName | Mapping[str, Any], out: PathName | None = None, **options: Any
+) -> "StudyResult":
     """Run a study file, a shipped study, or a dict of the same keys. The options are those of `smr uq`."""
     from smr_training.uq import workflow
 

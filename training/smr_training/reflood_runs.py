@@ -1,4 +1,4 @@
-"""Training rows for the reflood surrogates: physics runs spread over a box of conditions."""
+"""Training rows for the reflood surrogates: physics runs spread over ranges of conditions."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ _UNITS = {
 
 
 @dataclass(frozen=True)
-class Box:
+class ConditionRanges:
     """A reflood case, with a range for each condition that varies. All are known before flooding begins."""
 
     case: str
@@ -56,7 +56,7 @@ class Box:
         )
 
 
-PLANT = Box(
+PLANT = ConditionRanges(
     "reference-plant",
     None,
     {
@@ -67,7 +67,7 @@ PLANT = Box(
         "inlet_subcooling_k": (5, 100),
     },
 )
-RBHT = Box(
+RBHT = ConditionRanges(
     "rbht-8009",
     RBHT_8009_ELEVATION_M,
     {
@@ -112,10 +112,10 @@ class Runs:
         return Samples([*self.names, "time_s"], x, clad_k, "clad_temperature_k", run, units=_UNITS)
 
 
-def run_physics(box: Box, inputs: Floats, jobs: int | None = None) -> Runs:
-    """Run the physics for each row of `inputs`, whose columns are in the order of the box's ranges."""
-    physics = box.physics()
-    outputs = physics.run(dict(zip(box.ranges, inputs.T, strict=True)), jobs)
+def run_physics(conditions: ConditionRanges, inputs: Floats, jobs: int | None = None) -> Runs:
+    """Run the physics for each row of `inputs`, whose columns are in the order of `conditions.ranges`."""
+    physics = conditions.physics()
+    outputs = physics.run(dict(zip(conditions.ranges, inputs.T, strict=True)), jobs)
     if outputs.failed.any():
-        raise InputError(f"{box.case}: a run has no peak: {outputs.causes[outputs.failed.argmax()]}")
-    return Runs(list(box.ranges), inputs, outputs.value, physics.axis, outputs.curves)
+        raise InputError(f"{conditions.case}: a run has no peak: {outputs.causes[outputs.failed.argmax()]}")
+    return Runs(list(conditions.ranges), inputs, outputs.value, physics.axis, outputs.curves)

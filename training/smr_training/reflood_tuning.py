@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 
 from smr_sim.reflood import water
 from smr_sim.reflood.case import Case, Coefficients
-from smr_sim.reflood.model import Run, simulate
+from smr_sim.reflood.model import RefloodRun, simulate
 from smr_sim.reflood.solver import Array
 
 # Round first guesses. Starting from the shipped values would leak a left-out test into its own score.
@@ -44,10 +44,10 @@ class Experiment:
     time_s: Array
     clad_k: Array
 
-    def run(self, coefficients: Coefficients) -> Run:
+    def run(self, coefficients: Coefficients) -> RefloodRun:
         return simulate(self.case.model_copy(update={"coefficients": coefficients}))
 
-    def at_readings(self, run: Run) -> Array:
+    def at_readings(self, run: RefloodRun) -> Array:
         """The run's clad temperature at the elevation and time of each reading."""
         predicted_k = np.empty(len(self.time_s))
         for probe, history_k in enumerate(run.clad_k.T):

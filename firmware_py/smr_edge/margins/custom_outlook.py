@@ -13,7 +13,7 @@ from smr_edge.core.frame import Floats
 from smr_edge.core.state import Saved
 from smr_edge.formulas import Formulas, Terms, steady
 from smr_edge.margins.custom_model import names_in
-from smr_edge.margins.history import Drift
+from smr_edge.margins.history import DesignDrift
 from smr_edge.margins.signals import Gauge
 
 _LEAST_DEAD_BAND = 1e-3  # of a channel's range
@@ -21,7 +21,7 @@ _LEAST_MOVE = 0.01  # of a set point's range; after a larger change the plant mu
 _NOISE_SIGMAS = 3.0  # room for a reading's noise, so that it does not break the limit after arrival
 
 
-class CustomOutlook(Drift):
+class CustomOutlook(DesignDrift):
     """Each channel's `steady` value with its measured drift, or else the point's arrival band."""
 
     _held: Annotated[tuple[float, ...], Saved("held")]  # the set points as of their last move

@@ -68,7 +68,7 @@ class PowerHistory(Stateful):
         return self._prompt_share * fission + decay, max(prior, fission)
 
 
-class Drift(Stateful):
+class DesignDrift(Stateful):
     """How far some signals have moved from their design values: smoothed, and then passed by a dead band."""
 
     _smooth: Annotated[dict[str, float], Saved("smooth")]  # the measured drift of each signal
@@ -93,7 +93,7 @@ class Drift(Stateful):
         return changed
 
 
-class Outlook(Drift):
+class Outlook(DesignDrift):
     """Predicts the core's state at another power: the design's steady state plus the measured drift."""
 
     def __init__(self, steady: SteadyStates) -> None:

@@ -19,7 +19,7 @@ _QUENCH_S = 3.0  # the time constant of a rod's fall to the water's temperature
 
 
 @dataclass(frozen=True)
-class Run:
+class RefloodRun:
     """The results of one run. Histories have a row for each time and a column for each elevation."""
 
     time_s: Array
@@ -110,7 +110,7 @@ def _wet_k(channel: FlowChannel, power: Array, flux_w_m2: Array, below_w_m2: Arr
     return water_k + np.outer(power, flux_w_m2) / _WET_W_M2K
 
 
-def simulate(case: Case, node_m: float = NODE_M, step_s: float = STEP_S) -> Run:
+def simulate(case: Case, node_m: float = NODE_M, step_s: float = STEP_S) -> RefloodRun:
     """Run a case, with nodes at most `node_m` apart and time steps of `step_s`."""
     nodes_m, shape, initial, average_share = _mesh(case.bundle, node_m)
     time_s, power = _power_history(case.conditions.after_shutdown_s, case.duration_s, step_s)
@@ -139,10 +139,10 @@ def simulate(case: Case, node_m: float = NODE_M, step_s: float = STEP_S) -> Run:
     clad_k = wet_k + (dry_k - wet_k) * np.exp(-np.minimum(since_s / _QUENCH_S, 50.0))
     all_wet, hottest_probe_k = front_m > nodes_m[-1], clad_k.max(axis=1)
     hottest_k = np.where(all_wet, hottest_probe_k, np.maximum(hottest_k, hottest_probe_k))
-    return Run(time_s, np.minimum(front_m, nodes_m[-1]), hottest_k, clad_k, dry_k, quench_s)
+    return RefloodRun(time_s, np.minimum(front_m, nodes_m[-1]), hottest_k, clad_k, dry_k, quench_s)
 
 
-def describe(case: Case, run: Run) -> Iterator[str]:
+def describe(case: Case, run: RefloodRun) -> Iterator[str]:
     """Lines for the terminal: peaks and quench times, and any warning about the result."""
     peak_s = run.time_s[run.hottest_k.argmax()]
     if run.melted:

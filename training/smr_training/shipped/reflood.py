@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from smr_edge.bundles.bundle import Bundle, save_bundle
-from smr_training.reflood_runs import PLANT, RBHT, Box, run_physics
+from smr_training.reflood_runs import PLANT, RBHT, ConditionRanges, run_physics
 from smr_training.surrogate.samples import Samples
 from smr_training.surrogate.training import FitOptions, train_surrogate
 from smr_training.uq.models import REFLOOD_ERROR
@@ -17,9 +17,9 @@ ROWS_PER_HISTORY = 40
 _ADAM_STEPS = 35_000
 
 
-def _train(samples: Samples, box: Box) -> Bundle:
+def _train(samples: Samples, conditions: ConditionRanges) -> Bundle:
     """Train a network. A Gaussian process is as accurate, but takes ten times as long to predict."""
-    origin = f"simulator-labelled: runs of {box.physics().description}"
+    origin = f"simulator-labelled: runs of {conditions.physics().description}"
     bundle = train_surrogate(samples, FitOptions(model="network", seed=SEED, steps=_ADAM_STEPS), origin)
     # The interval is only the surrogate's distance from the physics. A study adds the physics' own error.
     scores = bundle.manifest.scores | {

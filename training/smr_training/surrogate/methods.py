@@ -50,13 +50,13 @@ class FitOptions(Schema):
     steps: int | None = Field(None, ge=100, le=10**7)
 
 
-class Fitted(Regressor, Protocol):
+class FittedRegressor(Regressor, Protocol):
     """A regressor that can be stored in a bundle."""
 
     def export(self) -> Parameters: ...
 
 
-class FittedArrays(Fitted):
+class FittedArrays(FittedRegressor):
     """A method that the box runs from plain arrays. It predicts with the box's own code."""
 
     def __init__(self, method: Method, arrays: Arrays) -> None:
@@ -73,7 +73,7 @@ class FittedArrays(Fitted):
         return self._parameters
 
 
-class FittedTrees(Fitted):
+class FittedTrees(FittedRegressor):
     """A tree ensemble of scikit-learn. Converting takes longer than fitting, so only `export` does it."""
 
     def __init__(self, estimator: Any, x: Floats, y: Floats) -> None:
@@ -90,7 +90,7 @@ class FittedTrees(Fitted):
         return Parameters(networks={TREES: graph.SerializeToString()})
 
 
-def fit(method: Method, x: Floats, y: Floats, groups: Labels, options: FitOptions) -> Fitted:
+def fit(method: Method, x: Floats, y: Floats, groups: Labels, options: FitOptions) -> FittedRegressor:
     """Fit one method. `groups` numbers the experiment that each row belongs to."""
     match method:
         case "constant":

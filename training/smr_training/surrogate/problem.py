@@ -10,7 +10,7 @@ from smr_edge.core.frame import Floats
 from smr_edge.margins.regressors import Method
 from smr_edge.margins.surrogate import LARGEST_VALUE, Axis, features_of
 from smr_training.surrogate.axes import choose_axis, standard_axis
-from smr_training.surrogate.methods import FitOptions, Fitted, fit
+from smr_training.surrogate.methods import FitOptions, FittedRegressor, fit
 from smr_training.surrogate.samples import Samples
 
 Rows = NDArray[np.intp]
@@ -61,7 +61,7 @@ class Problem:
         most_rows = _COMPARED_ROWS if many_groups else _COMPARED_ROWS_IN_FEW_GROUPS
         self.compared = _rows_from_every_group(self.groups, most_rows, random)
 
-    def fit(self, method: Method, scale: Scale, rows: Rows, options: FitOptions) -> Fitted:
+    def fit(self, method: Method, scale: Scale, rows: Rows, options: FitOptions) -> FittedRegressor:
         return fit(method, self.x[rows], scale.y[rows], self.groups[rows], options)
 
     def splits(self) -> list[tuple[Rows, Rows]]:

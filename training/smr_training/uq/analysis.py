@@ -18,7 +18,7 @@ from smr_training.uq.bounds import (
     samples_needed,
     wilks_bound,
 )
-from smr_training.uq.models import Model, Outputs, SurrogateModel
+from smr_training.uq.models import Outputs, StudyModel, SurrogateModel
 from smr_training.uq.sensitivity import Sensitivity, Sobol, sensitivities
 from smr_training.uq.study import Study
 
@@ -51,11 +51,11 @@ class SurrogateBound:
 
 
 @dataclass(frozen=True, repr=False)
-class Result:
+class StudyResult:
     """All that a study found. `total` is the bound to use."""
 
     study: Study
-    model: Model
+    model: StudyModel
     inputs: Floats
     outputs: Outputs
     bound: Bound  # for the sampled inputs alone
@@ -108,7 +108,7 @@ def _draw(study: Study, count: int) -> Floats:
     return study.inputs_at(np.random.default_rng(study.seed).random((count, len(study.inputs))))
 
 
-def _run(study: Study, model: Model, inputs: Floats, jobs: int | None, *, curves: bool) -> Outputs:
+def _run(study: Study, model: StudyModel, inputs: Floats, jobs: int | None, *, curves: bool) -> Outputs:
     columns = dict(zip(study.inputs, inputs.T, strict=True))
     columns |= {name: np.full(len(inputs), value) for name, value in study.fixed.items()}
     return model.run(columns, jobs, curves=curves)
@@ -124,7 +124,7 @@ def _surrogate_bound(study: Study, model: SurrogateModel, jobs: int | None) -> S
     return SurrogateBound(lower, upper, share, count, outside)
 
 
-def _allowance(study: Study, model: Model) -> Allowance | None:
+def _allowance(study: Study, model: StudyModel) -> Allowance | None:
     stated = study.model_error or model.error
     if stated is None:
         return None
@@ -133,7 +133,7 @@ def _allowance(study: Study, model: Model) -> Allowance | None:
     return Allowance(allowance(stated.errors, study.wilks), len(stated.errors), stated.source)
 
 
-def run_study(study: Study, model: Model, jobs: int | None = None) -> Result:
+def run_study(study: Study, model: StudyModel, jobs: int | None = None) -> StudyResult:
     """Run the samples through the model. A sample without a result counts as beyond the bound."""
     order_for(study.samples, study.wilks)  # refuse too few samples before running any
     inputs = _draw(study, study.samples)
@@ -146,7 +146,7 @@ def run_study(study: Study, model: Model, jobs: int | None = None) -> Result:
     effects, sobol = sensitivities(
         study, inputs, outputs.value, lambda rows: _run(study, model, rows, jobs, curves=False).value
     )
-    return Result(
+    return StudyResult(
         study,
         model,
         inputs,

@@ -56,7 +56,7 @@ def rows_of(inputs: Inputs) -> list[dict[str, Any]]:
     return [dict(zip(inputs, row, strict=True)) for row in rows]
 
 
-class Model(ABC):
+class StudyModel(ABC):
     """Turns samples of named inputs into one result each."""
 
     description: str
@@ -70,7 +70,7 @@ class Model(ABC):
         """Run every sample, on `jobs` processes. Without `curves`, they are left out to save memory."""
 
 
-class BatchModel(Model):
+class BatchModel(StudyModel):
     """A quick model, whose samples go to the workers in batches."""
 
     batch: int  # samples worth sending to a worker

@@ -3,7 +3,7 @@
 import math
 
 from smr_training.report import Grid
-from smr_training.uq.analysis import Result, SurrogateBound, first_failure
+from smr_training.uq.analysis import StudyResult, SurrogateBound, first_failure
 from smr_training.uq.bounds import level
 from smr_training.uq.user_models import UserModel
 
@@ -22,7 +22,7 @@ def _against(lower: float, upper: float, measured: float) -> str:
     return f"{'inside' if lower <= measured <= upper else 'OUTSIDE'} by {distance:.3g}"
 
 
-def why_no_bound(result: Result) -> str:
+def why_no_bound(result: StudyResult) -> str:
     """Explain a result that has no bound, and what would give one."""
     failures, samples = int(result.outputs.failed.sum()), result.study.samples
     if result.surrogate_bound is not None:
@@ -56,7 +56,7 @@ def _surrogate_line(bound: SurrogateBound) -> str:
     return f"{line})"
 
 
-def summary(result: Result) -> list[tuple[str, str]]:
+def summary(result: StudyResult) -> list[tuple[str, str]]:
     """The bound, built up step by step, as pairs of a label and a text."""
     study, bound, values, allowance = result.study, result.bound, result.values, result.allowance
     lines = [
@@ -93,7 +93,7 @@ def summary(result: Result) -> list[tuple[str, str]]:
     return lines
 
 
-def sensitivity_grid(result: Result) -> Grid:
+def sensitivity_grid(result: StudyResult) -> Grid:
     """A row for each input, with its rank correlation and its Sobol indices."""
 
     def index(value: float, margin: float) -> str:
@@ -112,7 +112,7 @@ def sensitivity_grid(result: Result) -> Grid:
     return Grid(("Input", "Spearman", "Trend", "Sobol, first order", "Sobol, total"), rows)
 
 
-def sensitivity_notes(result: Result) -> list[str]:
+def sensitivity_notes(result: StudyResult) -> list[str]:
     """What correlations and failed runs mean for the table of sensitivities."""
     study, sobol = result.study, result.sobol
     notes = []
@@ -139,7 +139,7 @@ def sensitivity_notes(result: Result) -> list[str]:
     return notes
 
 
-def lines(result: Result) -> list[str]:
+def lines(result: StudyResult) -> list[str]:
     """The result for the terminal."""
     steps = [f"  {label}: {text}" for label, text in summary(result)]
     return [*steps, "", sensitivity_grid(result).as_text(), *sensitivity_notes(result)]

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import stats
 
 from smr_training.report import Grid, Plot, Section, new_figure
-from smr_training.uq.analysis import Result
+from smr_training.uq.analysis import StudyResult
 from smr_training.uq.bounds import highest_order, level, samples_needed, wilks_bound
 from smr_training.uq.presentation import sensitivity_grid, sensitivity_notes, span, summary, why_no_bound
 from smr_training.uq.study import Side
@@ -20,7 +20,7 @@ def _number(value: float | None) -> str:
     return "" if value is None or math.isnan(value) else f"{value:.5g}"
 
 
-def _result_section(result: Result) -> Section:
+def _result_section(result: StudyResult) -> Section:
     scope = (
         f"Sampled through {result.model.description}, with seed {result.study.seed}. A Wilks bound covers "
         "the sampled inputs and nothing else. The model's error against experiments is a separate allowance."
@@ -34,7 +34,7 @@ def _result_section(result: Result) -> Section:
     return Section("Result", blocks, failed=result.breaks_limit or not result.has_bound)
 
 
-def _inputs_section(result: Result) -> Section:
+def _inputs_section(result: StudyResult) -> Section:
     rows: list[tuple[object, ...]] = [
         (
             name,
@@ -61,7 +61,7 @@ def _inputs_section(result: Result) -> Section:
     return Section("Inputs", blocks)
 
 
-def _failures_section(result: Result) -> Section:
+def _failures_section(result: StudyResult) -> Section:
     failed = np.flatnonzero(result.outputs.failed)
     rows = [(*result.inputs[index], result.outputs.causes[index]) for index in failed[:_MOST_FAILURES]]
     meaning = (
@@ -73,7 +73,7 @@ def _failures_section(result: Result) -> Section:
     return Section("Failed samples", [meaning, Grid((*result.study.inputs, "Cause"), rows)])
 
 
-def _envelope_section(result: Result) -> Section:
+def _envelope_section(result: StudyResult) -> Section:
     axis, curves = result.model.axis, result.outputs.curves[~result.outputs.failed]
     figure = new_figure()
     axes = figure.subplots()
@@ -91,7 +91,7 @@ def _envelope_section(result: Result) -> Section:
     return Section("Envelope", [Plot.of(figure, "The spread that the inputs cause, without any allowance.")])
 
 
-def _distribution_section(result: Result) -> Section:
+def _distribution_section(result: StudyResult) -> Section:
     figure, values = new_figure(), result.values
     axes = figure.subplots()
     half = max(np.ptp(values) / 2, 1e-4 * np.abs(values).max(), 1e-300)
@@ -116,7 +116,7 @@ def _distribution_section(result: Result) -> Section:
     return Section("Distribution", [Plot.of(figure, f"The distribution of {result.model.output}.")])
 
 
-def _wilks_section(result: Result) -> Section:
+def _wilks_section(result: StudyResult) -> Section:
     study, rows = result.study, []
     for side, name in _SIDES.items():
         wilks = study.wilks.model_copy(update={"side": side})
@@ -138,7 +138,7 @@ def _wilks_section(result: Result) -> Section:
     return Section("Wilks bounds", [meaning, Grid(header, rows)])
 
 
-def _sensitivity_section(result: Result) -> Section:
+def _sensitivity_section(result: StudyResult) -> Section:
     if all(math.isnan(one.spearman) for one in result.sensitivities.values()):
         return Section(
             "Sensitivity", ["The result is the same for every sample, so no input has any effect on it."]
@@ -161,7 +161,7 @@ def _sensitivity_section(result: Result) -> Section:
     return Section("Sensitivity", [meaning, sensitivity_grid(result), *sensitivity_notes(result), plot])
 
 
-def _published_section(result: Result) -> Section:
+def _published_section(result: StudyResult) -> Section:
     study, values, bound = result.study, result.values, result.bound
     ours = (len(values), _number(values.mean()), f"{values.std(ddof=1):.3g}", span(bound.lower, bound.upper))
     figures = [("This study", *ours)] + [
@@ -179,7 +179,7 @@ def _published_section(result: Result) -> Section:
     return Section("Published results", blocks)
 
 
-def sections(result: Result) -> list[Section]:
+def sections(result: StudyResult) -> list[Section]:
     """The report's sections, without those that the study has nothing for."""
     return [
         _result_section(result),

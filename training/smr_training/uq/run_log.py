@@ -20,7 +20,7 @@ class _Header(Schema):
     model: str  # a digest of the model's files and settings
 
 
-class Run(Schema):
+class LoggedRun(Schema):
     """One run: its inputs, and either its result or the cause of its failure."""
 
     inputs: dict[str, Any]
@@ -43,7 +43,7 @@ class RunLog:
         self.path = path
         self.reused = 0
         header = _Header(format="smr uq runs", version=1, model=model_digest)
-        runs: list[Run] = []
+        runs: list[LoggedRun] = []
         if path.exists():
             earlier, runs, finished = self._read()
             if resume and earlier != header:
@@ -61,7 +61,7 @@ class RunLog:
             lines = [line.model_dump_json(exclude_none=True) for line in (header, *runs)]
             scratch.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
-    def _read(self) -> tuple[_Header, list[Run], bool]:
+    def _read(self) -> tuple[_Header, list[LoggedRun], bool]:
         # What follows the last line break was cut short by the interruption.
         lines = self.path.read_bytes().split(b"\n")[:-1] or [b""]
         finished = lines[-1].strip() == _END
@@ -71,18 +71,18 @@ class RunLog:
             runs = []
             for line in lines[1 : -1 if finished else None]:
                 number += 1
-                runs.append(Run.model_validate_json(line))
+                runs.append(LoggedRun.model_validate_json(line))
         except ValidationError:
             raise InputError(f"{self.path}, line {number}: not part of a log of runs; move it away") from None
         return header, runs, finished
 
-    def earlier(self, inputs: Mapping[str, Any]) -> Run | None:
+    def earlier(self, inputs: Mapping[str, Any]) -> LoggedRun | None:
         """The earlier run with exactly these inputs, if there is one."""
         run = self._earlier.get(_key(inputs))
         self.reused += run is not None
         return run
 
-    def add(self, run: Run) -> None:
+    def add(self, run: LoggedRun) -> None:
         self._append(run.model_dump_json(exclude_none=True).encode())
 
     def finish(self) -> None:

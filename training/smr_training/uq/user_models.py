@@ -17,8 +17,8 @@ import numpy as np
 
 from smr_edge.core.errors import InputError, OperationError
 from smr_training.parallel import parallel_map
-from smr_training.uq.models import Inputs, Model, Outputs, rows_of
-from smr_training.uq.run_log import Run, RunLog
+from smr_training.uq.models import Inputs, Outputs, StudyModel, rows_of
+from smr_training.uq.run_log import LoggedRun, RunLog
 
 DEFAULT_OUTPUT = "result"
 _FAILURES_BEFORE_GIVING_UP = 20  # with no success among them
@@ -29,7 +29,7 @@ class RunError(Exception):
     """One run gave no result. The study goes on, and counts it."""
 
 
-class UserModel(Model):
+class UserModel(StudyModel):
     """A model that may be slow and may fail. Each finished run goes into `log`, if there is one."""
 
     digest: str  # of all that is known to decide the results
@@ -64,22 +64,22 @@ class UserModel(Model):
         values = np.array([run.value for run in in_order], dtype=float)  # None becomes NaN
         return Outputs.exact(values, [run.cause for run in in_order])
 
-    def _record(self, run: Run, count: int) -> None:
+    def _record(self, run: LoggedRun, count: int) -> None:
         if self.log:
             self.log.add(run)
         self._has_succeeded |= run.value is not None
         if count >= _FAILURES_BEFORE_GIVING_UP and not self._has_succeeded:
             raise InputError(f"the first {count} runs all failed; the last: {run.cause}")
 
-    def _run_on_worker(self, sample: tuple[int, dict[str, Any]]) -> tuple[int, Run]:
+    def _run_on_worker(self, sample: tuple[int, dict[str, Any]]) -> tuple[int, LoggedRun]:
         index, values = sample
         try:
             value = self.run_once(values)
             if not math.isfinite(value):
                 raise RunError(f"the result is {value}")
         except RunError as error:
-            return index, Run(inputs=values, cause=str(error)[:_LONGEST_CAUSE])
-        return index, Run(inputs=values, value=value)
+            return index, LoggedRun(inputs=values, cause=str(error)[:_LONGEST_CAUSE])
+        return index, LoggedRun(inputs=values, value=value)
 
 
 def digest_of_model(settings: object, files: Sequence[Path]) -> str:

@@ -13,17 +13,17 @@ from smr_edge.tables.writer import write_table
 from smr_sim.reflood.case import load_case
 from smr_training.parallel import on_cluster
 from smr_training.report import write_report
-from smr_training.uq.analysis import Result, run_study
+from smr_training.uq.analysis import StudyResult, run_study
 from smr_training.uq.bounds import order_for
 from smr_training.uq.command_model import CommandModel
-from smr_training.uq.models import Model, Physics, SurrogateModel
+from smr_training.uq.models import Physics, StudyModel, SurrogateModel
 from smr_training.uq.report import sections
 from smr_training.uq.run_log import RunLog
 from smr_training.uq.study import Study, find_study, load_study
 from smr_training.uq.user_models import PythonModel, UserModel
 
 
-def load_model(study: Study, folder: Path) -> Model:
+def load_model(study: Study, folder: Path) -> StudyModel:
     """The model that the study names. Its paths are relative to `folder`."""
     choice = study.model
     if choice.case is not None:
@@ -60,7 +60,7 @@ def run(
     jobs: int | None = None,
     scheduler: str | None = None,
     resume: bool | None = None,
-) -> Result:
+) -> StudyResult:
     """Run a study: a file, a shipped study's name, or a mapping whose `model` may be a function.
 
     `out` is the HTML report and `table` the samples; each is written only if it is named. The runs of a
