@@ -263,3 +263,16 @@ def test_a_number_is_a_target_and_a_schedule_is_followed(page, tmp_path):
         page.shows("#dispatch p", "The schedule asks for 31.")
         page.shows("[data-level='31']", "HERE 31")
         assert page.complaints() == []
+
+
+def test_a_users_margin_reads_in_its_own_direction_whatever_its_unit(page, tmp_path):
+    custom = {
+        "subcooling": {"unit": "degC", "expression": "35 - heat", "at_least": 0},
+        "load_factor": {"expression": "heat / 100", "at_most": 0.9},
+    }
+    with kiln_station(tmp_path, {"margins": {"custom": custom}}) as kiln:
+        page.open(kiln.client.sign_in_link())
+        assert "at least 0 °C" in page.shows("#margins li", "15 °C to spare")
+        assert "at most 0.900" in page.shows("#margins li", "0.70 to spare")
+        places = page.run("return [...document.querySelectorAll('#margins .estimate')].map(e => e.style.left)")
+        assert all(0 < float(place.removesuffix("%")) < 85 for place in places) and len(places) == 2

@@ -28,8 +28,9 @@ function row(plant, margin) {
   const { name, status, estimate, bound, limit, note } = margin;
   const unit = unitOf(margin);
   const [mark, flag] = FLAGS[status] ?? [];
-  const amount = (value) => `${figures(value, unit ? 4 : 3)} ${unit}`.trim();
-  const spare = bound == null ? "does not apply" : `${rounded(room(margin, bound))} ${unit} to spare`;
+  const withUnit = (number) => `${number} ${unit}`.trim();
+  const amount = (value) => withUnit(figures(value, unit ? 4 : 3));
+  const spare = bound == null ? "does not apply" : `${withUnit(rounded(room(margin, bound)))} to spare`;
   const detail = bound == null ? prose(plant, note) : `${amount(estimate)}, bound ${amount(bound)}`;
   const virtual = bound == null ? "" : margin.estimated_from.map((input) => prose(plant, input)).join(", ");
   return html(
