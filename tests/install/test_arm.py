@@ -56,7 +56,7 @@ def python(tmp_path_factory):
     return wrapper
 
 
-async def test_arm_installs_offline_flies_the_plant_and_decides_as_x86_does(unpacked, python, tmp_path):
+async def test_arm_installs_offline_controls_the_plant_and_decides_as_x86_does(unpacked, python, tmp_path):
     archive = unpacked("aarch64", "--python", "3.11")
     assert "but the box has x86_64" in run(sys.executable, archive / "install.py", "--root", tmp_path).stderr
     installed = run(*OFFLINE, python, archive / "install.py", "--root", tmp_path)

@@ -51,6 +51,7 @@ class Comparison(NamedTuple):
     """The surrogate's scores on the held-out rows, and the rival with the lowest error on those rows."""
 
     rmse: float
+    r2: float
     best_rival: str
     best_rival_rmse: float
     covered: float
@@ -105,8 +106,8 @@ def compare(case: PublicTable, seed: int) -> Comparison:
     best = min(errors, key=errors.__getitem__)
     covered = (lower <= truth) & (truth <= upper)
     by_fifth = [float(covered[fifth].mean()) for fifth in fifths(truth)]
-    rmse = accuracy(truth, mean)["rmse"]
-    return Comparison(rmse, best, errors[best], float(covered.mean()), by_fifth, cpu_s)
+    own = accuracy(truth, mean)
+    return Comparison(own["rmse"], own["r2"], best, errors[best], float(covered.mean()), by_fifth, cpu_s)
 
 
 def _bison(folder: Path) -> Iterator[PublicTable]:

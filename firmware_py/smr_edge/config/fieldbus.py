@@ -250,7 +250,7 @@ class Device(Schema):
         if address.node is None:
             raise ValueError("needs a node, because its device speaks OPC UA")
         if not (self.namespace or parse_node(address.node)[0]):
-            raise ValueError("needs a namespace URI on its device")
+            raise ValueError("needs a namespace URI: set `namespace` on its device")
         if address.offset is None and (address.order or address.table != "holding"):
             key = "order" if address.order else "table"
             raise ValueError(f"has the Modbus key {key} but no offset, and OPC UA would ignore it")

@@ -24,7 +24,8 @@ def command(
         found = compare(case, seed)
         by_fifth = ", ".join(f"{100 * share:.1f}" for share in found.covered_by_fifth)
         print(
-            f"{case.name}: RMSE {found.rmse:.4g}; best rival {found.best_rival} {found.best_rival_rmse:.4g}\n"
+            f"{case.name}: RMSE {found.rmse:.4g}, R² {found.r2:.4f}; "
+            f"best rival {found.best_rival} {found.best_rival_rmse:.4g}\n"
             f"  the interval covers {found.covered:.1%}; by fifth {by_fifth} %; {found.cpu_s:.0f} CPU s",
             flush=True,
         )
