@@ -15,7 +15,7 @@ from smr_sim.reflood.case import Coefficients, load_case
 from smr_sim.reflood.model import RefloodRun, simulate
 from smr_training.reflood_tuning import Experiment, tune
 from smr_training.report import Plot, Section, new_figure, write_report
-from smr_training.uq.analysis import Result, run_study
+from smr_training.uq.analysis import StudyResult, run_study
 from smr_training.uq.bounds import allowance
 from smr_training.uq.distributions import Distribution
 from smr_training.uq.models import Physics
@@ -100,7 +100,7 @@ def _rmse(*errors: Floats) -> float:
     return float(np.sqrt(np.mean(np.concatenate(errors) ** 2)))
 
 
-def _bounded(test: LeftOut, others: Sequence[LeftOut]) -> Result:
+def _bounded(test: LeftOut, others: Sequence[LeftOut]) -> StudyResult:
     """The bound for a left-out test. Its allowance comes from the errors of the others."""
     case = test.experiment.case.varied(dict(test.coefficients))
     nominal = dict(case.conditions)
@@ -119,7 +119,7 @@ def _bounded(test: LeftOut, others: Sequence[LeftOut]) -> Result:
     return run_study(study, Physics(case))
 
 
-def _bound_line(result: Result, measured_k: float) -> str:
+def _bound_line(result: StudyResult, measured_k: float) -> str:
     bound_k, total_k = result.bound.upper, result.total[1]
     return (
         f"95/95 {bound_k:.0f} + allowance {total_k - bound_k:.0f} = {total_k:.0f} K, "

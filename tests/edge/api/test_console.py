@@ -274,5 +274,7 @@ def test_a_users_margin_reads_in_its_own_direction_whatever_its_unit(page, tmp_p
         page.open(kiln.client.sign_in_link())
         assert "at least 0 °C" in page.shows("#margins li", "15 °C to spare")
         assert "at most 0.900" in page.shows("#margins li", "0.70 to spare")
-        places = page.run("return [...document.querySelectorAll('#margins .estimate')].map(e => e.style.left)")
+        places = page.run(
+            "return [...document.querySelectorAll('#margins .estimate')].map(e => e.style.left)"
+        )
         assert all(0 < float(place.removesuffix("%")) < 85 for place in places) and len(places) == 2
