@@ -38,7 +38,7 @@ async def assembled(
     """A runtime with its interfaces listening, ready to run."""
     with Journal(state_dir, config.journal) as journal:
         store = ModelStore(state_dir, config)
-        runtime = Runtime(Session(store.take_up(journal.last_setup), authority, journal, speed), speed)
+        runtime = Runtime(Session(store.startup_config(journal.last_setup), authority, journal, speed), speed)
         runtime.listeners.append(log_events)
         models = FieldModels(runtime, store)
         try:

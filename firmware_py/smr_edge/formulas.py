@@ -38,10 +38,12 @@ class Terms(NamedTuple):
 
 
 class _Value(NamedTuple):
-    variable: str
+    """A variable of the generated function, and what it depends on."""
+
+    variable: str  # x0 is a channel, k0 a coefficient, c0 a constant and v0 the result of an operation
     level: int = 0  # how many filters lie in series before it
     channels: frozenset[int] = frozenset()
-    fitted: bool = False
+    fitted: bool = False  # it depends on a coefficient
 
 
 class _Compiler:
@@ -59,7 +61,7 @@ class _Compiler:
         self.operations: dict[str, _Value] = {}
         self.filters: dict[tuple[_Value, float], int] = {}
         self._channels, self._terms = list(channels), config.terms
-        self._open: list[str] = []
+        self._terms_being_compiled: list[str] = []
         self._conditions: dict[tuple[str, bool], _Value] = {}  # the terms that are conditions, as compiled
         self._unknown_is_false = config.version == 1
 
@@ -138,6 +140,7 @@ class _Compiler:
         return self._emit(template, left, right)
 
     def _two_valued(self, test: _Value, truth: bool) -> _Value:
+        """For a test that is never unknown: the test itself if `truth`, or else its negation."""
         return test if truth else self._emit("~{}", test)
 
     def _joined(self, tests: Sequence[_Value], needs_all: bool) -> _Value:
@@ -146,16 +149,17 @@ class _Compiler:
         return self._emit((" & " if needs_all else " | ").join("{}" for _ in tests), *tests)
 
     def _named(self, name: str) -> _Value:
-        if name in self._open:
+        """The value of a channel, coefficient or term. A term is compiled when it is first used."""
+        if name in self._terms_being_compiled:
             raise ValueError(f"the term {name!r} is defined by itself")
         if name not in self.names:
             if name not in self._terms:
                 near = difflib.get_close_matches(name, [*self.names, *self._terms], 1)
                 hint = f"; did you mean {near[0]!r}?" if near else ""
                 raise ValueError(f"{name!r} is not a channel, a term or a coefficient{hint}")
-            self._open.append(name)
+            self._terms_being_compiled.append(name)
             self.names[name] = self.number(parse(self._terms[name]))
-            self._open.pop()
+            self._terms_being_compiled.pop()
         return self.names[name]
 
     def _filter(self, kind: str, source: _Value, time_constant_s: float) -> _Value:
@@ -165,6 +169,7 @@ class _Compiler:
         return _Value(f"{kind}{index}", source.level + 1, source.channels)
 
     def _emit(self, template: str, *operands: _Value) -> _Value:
+        """The value of an operation on the operands. The same operation is computed only once."""
         value = _Value(
             f"v{len(self.operations)}",
             max(operand.level for operand in operands),
@@ -180,7 +185,11 @@ def _stacked(values: Sequence[_Value]) -> str:
 
 
 class Formulas:
-    """`expressions` maps a place in the configuration, for messages, to its text."""
+    """Compiles expressions into one Python function, which `evaluate` calls.
+
+    `expressions` maps a place in the configuration, for messages, to its text. `uses[row, column]` says
+    whether an expression reads a channel.
+    """
 
     def __init__(
         self, expressions: Mapping[str, str], channels: Sequence[str], config: DiagnosisConfig | Terms
@@ -203,17 +212,17 @@ class Formulas:
             f"[{', '.join(f'x{i}' for i in range(len(channels)))}] = x",
             f"[{', '.join(f'k{i}' for i in range(len(self.coefficients)))}] = k",
         ]
+        # Level by level: first the operations, then one call for all the filters that they feed.
         for level in range(max((output.level for output in outputs), default=0) + 1):
             lines += [f"{v.variable} = {code}" for code, v in compiler.operations.items() if v.level == level]
-            if stage := [item for item in filters if item[0].level == level]:
+            if at_level := [item for item in filters if item[0].level == level]:
                 lags, rates = (
-                    ", ".join(f"{kind}{compiler.filters[item]}" for item in stage) for kind in FILTERS
+                    ", ".join(f"{kind}{compiler.filters[item]}" for item in at_level) for kind in FILTERS
                 )
-                start = filters.index(stage[0])
-                inputs = _stacked([source for source, _ in stage])
-                lines.append(
-                    f"[{lags}], [{rates}] = filtering(slice({start}, {start + len(stage)}), {inputs})"
-                )
+                start = filters.index(at_level[0])
+                places = f"slice({start}, {start + len(at_level)})"
+                inputs = _stacked([source for source, _ in at_level])
+                lines.append(f"[{lags}], [{rates}] = filtering({places}, {inputs})")
         source = "\n    ".join(
             ["def run(x, measured, k, filtering, zero):", *lines, f"return {_stacked(outputs)}"]
         )
@@ -238,11 +247,12 @@ class Formulas:
         """
         chosen = self.coefficients if coefficients is None else coefficients
         measured = values if measured is None else measured
-        return self._run(values, measured, chosen, filtering, np.zeros(values.shape[1:])[()])
+        zero = np.zeros(values.shape[1:])[()]  # one for each run, or a scalar if there is no batch
+        return self._run(values, measured, chosen, filtering, zero)
 
 
 def steady(_: slice, inputs: Floats) -> tuple[Floats, Floats]:
-    """Filters that have seen their inputs for ever."""
+    """A `Filtering` for the steady state: each lag equals its input, and each rate is zero."""
     return inputs, np.zeros_like(inputs)
 
 
@@ -257,7 +267,10 @@ def in_run(array: Floats, run: Sequence[int]) -> Floats:
 
 
 class Filters(Stateful):
-    """The first-order lags behind `lag` and `rate`. Each starts at its first input and waits out gaps."""
+    """The first-order lags behind `lag` and `rate`.
+
+    Each starts at its first input. While its input is unknown it keeps its value, and catches up afterwards.
+    """
 
     _lagged: Annotated[Floats, Saved("lagged")]
     _waited_s: Annotated[Floats, Saved("waited_s")]
@@ -268,6 +281,7 @@ class Filters(Stateful):
         self._waited_s = np.zeros_like(self._lagged)
 
     def after(self, elapsed_s: float) -> Filtering:
+        """Advance the filters' time, and return the `Filtering` to pass to `Formulas.evaluate`."""
         self._waited_s += elapsed_s
         return self._update
 

@@ -73,7 +73,7 @@ def test_a_start_with_its_own_configuration_keeps_everything(tmp_path):
     with read_journal(state) as reader:
         events_before = reader.events()
     store = ModelStore(state, load_config(tmp_path / "configs"))
-    config = store.take_up()
+    config = store.startup_config()
     assert (config.diagnosis.models["room_network"].bundle.name, store.set_aside) == (PROMOTED, [])
 
     decision, planner = first_cycle(config, state, 1798900400.0)

@@ -49,6 +49,7 @@ def private_pem(key: Ed25519PrivateKey, passphrase: bytes | None) -> bytes:
 
 
 def load_public_key(path: Path) -> Ed25519PublicKey:
+    """Read a public key from a PEM file. Raises an InputError if it holds anything else."""
     try:
         key = serialization.load_pem_public_key(_read_small(path))
     except (ValueError, UnsupportedAlgorithm):
@@ -61,6 +62,7 @@ def load_public_key(path: Path) -> Ed25519PublicKey:
 
 
 def load_private_key(path: Path, passphrase: bytes | None) -> Ed25519PrivateKey:
+    """Read a private key from a PEM file. Raises an InputError if it or the passphrase is wrong."""
     try:
         key = serialization.load_pem_private_key(_read_small(path), passphrase)
     except TypeError:

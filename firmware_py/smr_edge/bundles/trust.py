@@ -11,13 +11,13 @@ log = logging.getLogger(__name__)
 
 
 class TrustedKeys:
-    """Read anew at each use, so that trusting or revoking a key needs no restart."""
+    """Checks signatures against a box's keys, which it reads at each use, so changes need no restart."""
 
     def __init__(self, state_dir: Path) -> None:
         self.folder = state_dir / FOLDER_NAME
 
     def files(self) -> list[Path]:
-        """Any file here demands signatures, even an unreadable one: damage must not lift the checks."""
+        """The key files. Unreadable ones count too, so that damage cannot switch the checks off."""
         try:
             return sorted(self.folder.iterdir())
         except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""Configured patterns across channels and set points, each of which states a fact while it lasts."""
+"""Symptoms: configured conditions on channels and set points, each reported as a fact while it holds."""
 
 from collections.abc import Sequence
 from itertools import compress
@@ -14,9 +14,14 @@ from smr_edge.core.state import Saved, Stateful
 from smr_edge.core.timer import PeriodTimer
 from smr_edge.formulas import Filters, Formulas, per_variable
 
+_LONGEST_STEP_PERIODS = 1.5  # a longer gap between samples does not show that a condition held throughout
+
 
 class Symptoms(Stateful):
-    """With `runs`, `advance` takes arrays of shape (variables, runs) and watches the runs side by side."""
+    """Evaluates each symptom's condition, and times how long it has held.
+
+    With `runs`, `advance` takes arrays of shape (variables, runs) and watches the runs side by side.
+    """
 
     _timer: Annotated[PeriodTimer, Saved("timer")]
     _filters: Annotated[Filters, Saved("filters")]
@@ -33,7 +38,7 @@ class Symptoms(Stateful):
         self._filters = Filters(self._formulas, batch)
         self._timer = PeriodTimer(config.period_s, period_s)
         self._period_s = max(config.period_s, period_s)
-        # Half a period is forgiven, so that jitter does not cost a whole one.
+        # Half a period less than `for_s` is enough, so that jitter does not delay a symptom by a whole one.
         needed_s = [max(symptom.for_s - self._period_s / 2, 0.0) for symptom in symptoms.values()]
         self._needed_s = per_variable(needed_s, batch)
         self._lasted_s = np.zeros((len(symptoms), *batch))
@@ -51,8 +56,9 @@ class Symptoms(Stateful):
         return self._lasted_s > self._needed_s
 
     def step(self, readings: Readings, setpoints: Sequence[float]) -> list[Fact]:
+        """A fact for each symptom that is present, and for each that a missing reading leaves unknown."""
         if elapsed_s := self._timer.elapsed_s(readings.time_s):
-            # A virtual value comes from other channels, which would then vote twice.
+            # A virtual value comes from other channels, which would then count as evidence twice.
             good = np.where(readings.quality == 0, readings.values, np.nan)
             self.advance(elapsed_s, np.concatenate([good, setpoints]))
         if not (np.count_nonzero(self._lasted_s) or np.count_nonzero(self._unknown)):
@@ -60,9 +66,12 @@ class Symptoms(Stateful):
         return [*compress(self._facts, self.present), *compress(self._unknown_facts, self._unknown)]
 
     def advance(self, elapsed_s: float, values: Floats) -> None:
-        """`values` holds the channels, then the set points, with NaN for whatever is not good."""
+        """Evaluate the conditions once, and update how long each has held.
+
+        `values` holds the channels, then the set points, with NaN for whatever is not good.
+        """
         with np.errstate(all="ignore"):
             truths = self._formulas.evaluate(values, self._filters.after(elapsed_s))
         holds, self._unknown = abs(truths) > 0, np.isnan(truths)
-        # A gap is no evidence that anything lasted.
-        self._lasted_s = (self._lasted_s + min(elapsed_s, 1.5 * self._period_s)) * holds
+        counted_s = min(elapsed_s, _LONGEST_STEP_PERIODS * self._period_s)
+        self._lasted_s = (self._lasted_s + counted_s) * holds  # back to zero where it does not hold

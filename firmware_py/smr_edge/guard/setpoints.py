@@ -14,7 +14,7 @@ from smr_edge.core.state import Saved, Stateful
 
 # A read-back this close, as a share of the range, is the written value as the plant rounds it.
 READBACK_TOLERANCE = 1e-3
-LONGEST_STEP_PERIODS = 3  # a late scan does not earn a large move
+LONGEST_STEP_PERIODS = 3  # a late scan counts for this many periods at most, so it makes no large move
 
 
 def readback_tolerance(plant: PlantConfig, index: int, readback: float) -> float:
@@ -24,36 +24,41 @@ def readback_tolerance(plant: PlantConfig, index: int, readback: float) -> float
 
 
 class _Limits(NamedTuple):
+    """What one set point may be, how fast it may move, and what permits an increase."""
+
     name: str
     low: float
     high: float
     rate_per_s: float  # infinite for a discrete set point
     sign: float  # of an increase
-    longest_lead: float  # how far a ramp may run ahead of its read-back, rounding apart
+    readback_allowance: float  # how far a ramp may run ahead of its read-back, rounding apart
     resolution: Resolution
     permissives: Checks
 
-    def admit(self, value: float) -> bool:
+    def admits(self, value: float) -> bool:
+        """Whether the value is in range and, for a discrete set point, a whole number."""
         return self.low <= value <= self.high and not (self.rate_per_s == math.inf and value % 1)
 
     def follows(self, readback: float, written: float) -> bool:
         """Whether the read-back is the written value, allowing for the plant's lag and for rounding."""
         distance = abs(readback - written)
-        if distance <= self.longest_lead:
+        if distance <= self.readback_allowance:
             return True
-        return distance <= self.longest_lead + self.resolution.rounding(readback)
+        return distance <= self.readback_allowance + self.resolution.rounding(readback)
 
     def permitted(self, readback: float, tolerance: float) -> float:
-        """A read-back that rounding put just outside the range is its end; any other stray one is NaN."""
+        """The read-back as a permitted value: the range's end if it is just outside, or NaN if invalid."""
         inside = min(max(readback, self.low), self.high)
         near = abs(readback - inside) <= tolerance
-        return inside if near and self.admit(inside) else math.nan
+        return inside if near and self.admits(inside) else math.nan
 
 
 @dataclass
 class GuardState:
+    """What the guard knows of each set point, in the plant's order."""
+
     current: list[float]  # what the plant is following, NaN until it has been read
-    changed_s: list[float]
+    changed_s: list[float]  # when the controller last changed it
 
 
 class Guard(Stateful):
@@ -91,7 +96,11 @@ class Guard(Stateful):
         self.state = GuardState([math.nan] * len(self._limits), [-math.inf] * len(self._limits))
 
     def track(self, readbacks: Sequence[float], time_s: float, in_control: bool) -> list[float]:
-        """Start every move from what the plant really follows, so that taking over is bumpless."""
+        """Update the present set points from their read-backs, and return them.
+
+        Every move starts from these, so taking control is bumpless. While the controller is in control, it
+        keeps the written value as long as the read-back only lags behind it, or is missing.
+        """
         current, changed_s = self.state.current, self.state.changed_s
         self.unread = []
         for index, (limits, readback) in enumerate(zip(self._limits, readbacks, strict=True)):
@@ -100,8 +109,9 @@ class Guard(Stateful):
             readback = limits.permitted(readback, readback_tolerance(self._plant, index, readback))
             if math.isnan(readback):
                 self.unread.append(limits.name)
-            on_its_way = limits.rate_per_s == math.inf and time_s - changed_s[index] <= self._lag_s
-            if not (in_control and (on_its_way or math.isnan(readback))):
+            is_discrete = limits.rate_per_s == math.inf
+            awaiting_readback = is_discrete and time_s - changed_s[index] <= self._lag_s
+            if not (in_control and (awaiting_readback or math.isnan(readback))):
                 current[index] = readback
         return current
 
@@ -134,9 +144,10 @@ class Guard(Stateful):
     def _refusal(
         self, limits: _Limits, now: float, wanted: float, values: Sequence[float], may_increase: bool
     ) -> str | None:
+        """Why one set point may not move from `now` to `wanted`, or None if it may."""
         if blocker := self.blocker(values):
             return blocker
-        if not limits.admit(wanted):
+        if not limits.admits(wanted):
             return f"{limits.name} cannot take the value {wanted:g}"
         if (wanted - now) * limits.sign <= 0:
             return None
@@ -145,7 +156,10 @@ class Guard(Stateful):
         )
 
     def fall_back(self, fallback: Fallback, step_s: float) -> list[float]:
-        """Needs no reading and never increases. A shutdown is written at once, the others at full rate."""
+        """This cycle's set points for a fallback. It needs no reading, and never increases one.
+
+        A shutdown is written at once. A hold or a run-back ramps at the full permitted rate.
+        """
         self.objection = None
         allowed = list(self.state.current)
         for index, value in self._fallbacks[fallback]:
@@ -156,7 +170,7 @@ class Guard(Stateful):
         return allowed
 
     def commit(self, allowed: list[float], time_s: float, in_control: bool) -> tuple[float, ...]:
-        """The set points to write. One whose present value is unknown is NaN, and is left alone."""
+        """Record the set points as written, and return them. An unknown one is NaN, and is not written."""
         if in_control and allowed != self.state.current:
             for index, (now, value) in enumerate(zip(self.state.current, allowed, strict=True)):
                 if value != now:

@@ -24,13 +24,16 @@ from smr_edge.stages.pipeline import Pipeline, model_slots
 
 FOLDER_NAME = "models"
 MOST_BUNDLE_BYTES = 16 * 2**20
-_MOST_FILES = 64
+_MOST_FILES = 64  # in one bundle
+_TAR_BYTES_PER_FILE = 4096  # an upper bound on a file's headers and padding in the archive
 _RECORD = "promoted.json"
 
 log = logging.getLogger(__name__)
 
 
 class Promotion(Schema):
+    """A record that a bundle was put in service in a slot: by whom, and when."""
+
     slot: str
     digest: str = Field(pattern=r"^[0-9a-f]{16}$")
     sender: str
@@ -69,7 +72,10 @@ def with_bundle(section: Any, slot: str, folder: Path | None) -> Any:
 def pack(folder: Path) -> bytes:
     """A bundle as it travels to the box: its files in one uncompressed tar archive."""
     paths = [folder / name for name in bundle_files(folder)]
-    if sum(path.stat().st_size + 4096 for path in paths) + tarfile.RECORDSIZE > MOST_BUNDLE_BYTES:
+    if (
+        sum(path.stat().st_size + _TAR_BYTES_PER_FILE for path in paths) + tarfile.RECORDSIZE
+        > MOST_BUNDLE_BYTES
+    ):
         raise InputError(
             f"{folder}: larger than the {MOST_BUNDLE_BYTES // 2**20} MiB that a controller takes"
         )
@@ -81,6 +87,7 @@ def pack(folder: Path) -> bytes:
 
 
 def _unpack(packed: bytes) -> Iterator[tuple[str, bytes]]:
+    """The name and content of each file in an uploaded archive. Links and folders are refused."""
     with tarfile.open(fileobj=io.BytesIO(packed), mode="r:") as archive:
         for count, member in enumerate(archive):
             name = member.name.removeprefix("./")
@@ -101,7 +108,11 @@ def _write_durably(path: Path, content: bytes) -> None:
 
 
 class ModelStore:
-    """The folder `models` in the state folder."""
+    """Keeps each installed bundle, under its digest, and the list of promotions, oldest first.
+
+    Both are in the folder `models` of the state folder. A slot's latest promotion overrides the bundle that
+    the configuration names.
+    """
 
     def __init__(self, state_dir: Path, configured: Config) -> None:
         self.folder = state_dir.absolute() / FOLDER_NAME
@@ -114,7 +125,7 @@ class ModelStore:
         """Raise an OperationError if the box has trusted keys, and none of them signed the bundle."""
         self._trusted.check(folder / MANIFEST, source)
 
-    def take_up(self, last: Setup | None = None) -> Config:
+    def startup_config(self, last: Setup | None = None) -> Config:
         """The configuration to start with. `last` is the setup that ran before.
 
         Only a bundle that enters service needs a signature. Those of `last` stay without one, so that
@@ -127,7 +138,7 @@ class ModelStore:
         return config
 
     def with_promotions(self, last: Setup | None) -> Config:
-        """The configuration with its promoted bundles. One that no longer loads yields to the one before."""
+        """The configuration with its promoted bundles. If one no longer loads, the one before is used."""
         try:
             self.promotions = list(
                 _Record.model_validate_json((self.folder / _RECORD).read_bytes()).promotions
@@ -136,7 +147,7 @@ class ModelStore:
             return self.configured
         except (OSError, ValidationError):
             self.set_aside.append(f"{self.folder / _RECORD} is unreadable, so no promotion is in force")
-        config = self._with_stand_ins()
+        config = self._with_damaged_replaced()
         for slot in dict.fromkeys(promotion.slot for promotion in self.promotions):
             self.promotions, complaints = self.usable(self.promotions, slot, config, last)
             self.set_aside += complaints
@@ -148,8 +159,12 @@ class ModelStore:
             config = with_bundle(config, slot, self.folder / digest)
         return config
 
-    def _with_stand_ins(self) -> Config:
-        """A damaged configured bundle must not count against the promotions of the other slots."""
+    def _with_damaged_replaced(self) -> Config:
+        """The configuration with a sound promoted bundle in place of each damaged configured one.
+
+        Promotions are tested in this configuration, so that one slot's damage does not fail those of the
+        others.
+        """
         config, configured = self.configured, model_slots(self.configured)
         damaged = {slot for slot, folder in configured.items() if folder and _digest_at(folder) is None}
         for promotion in self.promotions:
@@ -164,14 +179,15 @@ class ModelStore:
         kept, complaints = list(promotions), []
         for promotion in [promotion for promotion in reversed(promotions) if promotion.slot == slot]:
             try:
-                self._try_out(promotion, config, last)
+                self._check_loads(promotion, config, last)
                 break
-            except Exception as error:  # checksums that match do not make the contents a model
+            except Exception as error:  # a file with the right checksum can still fail to load in any way
                 complaints.append(f"the promoted {slot} {promotion.digest} is not used: {error}")
                 kept.remove(promotion)
         return kept, complaints
 
-    def _try_out(self, promotion: Promotion, config: Config, last: Setup | None) -> None:
+    def _check_loads(self, promotion: Promotion, config: Config, last: Setup | None) -> None:
+        """Raise an error unless the promoted bundle is unchanged, signed if it must be, and loads."""
         folder = self.folder / promotion.digest
         if promotion.slot not in model_slots(config):
             raise InputError("the configuration names no bundle there")
@@ -182,11 +198,15 @@ class ModelStore:
         Pipeline(with_bundle(config, promotion.slot, folder))
 
     def folder_for(self, promotions: Sequence[Promotion], slot: str) -> Path | None:
+        """The folder of the slot's latest promotion, or else that of its configured bundle."""
         digests = [promotion.digest for promotion in promotions if promotion.slot == slot]
         return self.folder / digests[-1] if digests else model_slots(self.configured)[slot]
 
-    def keeping_others(self, config: Config, setup: Setup, changing: str) -> Config:
-        """The running configuration. Another slot's bundle that has changed on disk comes from memory."""
+    def with_running_bundles(self, config: Config, setup: Setup, changing: str) -> Config:
+        """The configuration with the bundles that are running now, in every slot but `changing`.
+
+        If such a bundle has changed on disk since it was loaded, the copy in `setup` is written out and used.
+        """
         for slot, folder in model_slots(config).items():
             digest = digest_in(setup, slot)
             if slot != changing and folder and digest and _digest_at(folder) != digest:
@@ -219,14 +239,15 @@ class ModelStore:
         return load_bundle(self.folder / digest)
 
     def record(self, promotions: Sequence[Promotion]) -> None:
+        """Write the list of promotions to disk, so that it survives a power cut."""
         with replacing(self.folder / _RECORD) as scratch:
             _write_durably(scratch, _Record(promotions=tuple(promotions)).model_dump_json(indent=1).encode())
         sync(self.folder)
 
-    def tidy(self, candidate: str | None) -> None:
-        """Delete the bundles that nothing can return to."""
+    def delete_unused(self, candidate: str | None) -> None:
+        """Delete the stored bundles that are not promoted, configured or the candidate."""
         if self.set_aside:
-            return  # their owner may yet want them
+            return  # a person may want to inspect or repair the bundles that were set aside
         kept = {candidate, *(promotion.digest for promotion in self.promotions)}
         configured = {path.resolve() for path in model_slots(self.configured).values() if path}
         for path in self.folder.glob("[0-9a-f]" * 16):

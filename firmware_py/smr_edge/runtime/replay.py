@@ -22,7 +22,7 @@ from smr_edge.journal.setup import Setup
 _TOLERANCE = 1e-4
 
 
-class Difference(NamedTuple):
+class ReplayDifference(NamedTuple):
     """A part of a decision that came out otherwise in the replay."""
 
     part: str
@@ -44,7 +44,7 @@ def replay(
             if (loaded := reader.load(block)) is None:
                 continue
             state, cycles = loaded
-            # Running on through a checkpoint shows any drift that restoring it would hide.
+            # Between consecutive blocks the state is not restored, as that would hide a growing difference.
             follows_on = previous is not None and block.continues and block.id == previous.id + 1
             if controller is None or not follows_on:
                 try:
@@ -94,7 +94,7 @@ class Comparer:
     def __init__(self) -> None:
         self._matched: dict[str, tuple[object, object]] = {}
 
-    def differences(self, recorded: Recorded, decision: Decision) -> list[Difference]:
+    def differences(self, recorded: Recorded, decision: Decision) -> list[ReplayDifference]:
         """The parts of one cycle's decision that differ by more than rounding."""
         found = []
         for part, replayed in outline_of(decision).items():
@@ -105,15 +105,17 @@ class Comparer:
                 if _same(pair[0], json.loads(to_json(replayed))):
                     self._matched[part] = pair
                 else:
-                    found.append(Difference(part, *pair))
+                    found.append(ReplayDifference(part, *pair))
         setpoints = list(decision.setpoints)
         confidence = decision.recognition.confidence if decision.recognition else math.nan
         if not _same(recorded.setpoints.tolist(), setpoints, tolerance=1e-12):
-            found.append(Difference("setpoints", recorded.setpoints.tolist(), setpoints))
+            found.append(ReplayDifference("setpoints", recorded.setpoints.tolist(), setpoints))
         if not _same(recorded.confidence, float(confidence)):
-            found.append(Difference("confidence", recorded.confidence, confidence))
+            found.append(ReplayDifference("confidence", recorded.confidence, confidence))
         if not np.array_equal(recorded.quality, decision.readings.quality):
-            found.append(Difference("quality", recorded.quality.tolist(), decision.readings.quality.tolist()))
+            found.append(
+                ReplayDifference("quality", recorded.quality.tolist(), decision.readings.quality.tolist())
+            )
         return found
 
 

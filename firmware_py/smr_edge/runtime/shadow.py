@@ -11,10 +11,10 @@ from smr_edge.core.findings import Findings
 from smr_edge.stages.stage import Stage
 
 LEAST_S = 60.0  # of plant time in shadow, before a promotion needs no force
-MOST_DISAGREEMENT = 0.05
-_MOST_WAITING = 5000
-_WAKE_S = 0.1
-_PAIRS_SHOWN = 10
+MOST_DISAGREEMENT = 0.05  # the share of cycles in which the two may differ, for a promotion without force
+_MOST_WAITING = 5000  # cycles in the queue; further ones are skipped, so that memory stays bounded
+_WAKE_S = 0.1  # how often the shadow's thread looks at the queue
+_PAIRS_SHOWN = 10  # the report lists this many of the commonest disagreements
 
 
 class Shadow:
@@ -24,7 +24,7 @@ class Shadow:
         self._stage, self._slot, self._period_s = stage, slot, period_s
         self._waiting: deque[Findings] = deque()
         self._stopping = threading.Event()
-        self._pairs: Counter[tuple[str, str]] = Counter()  # what is in service, and the candidate
+        self._pairs: Counter[tuple[str, str]] = Counter()  # cycles, by (verdict in service, candidate's)
         self._latest: tuple[str, str] | None = None
         self._bound_shifts: dict[str, float] = {}
         self._skipped = self._stepped = 0
@@ -34,7 +34,7 @@ class Shadow:
         self._thread.start()
 
     def watch(self, findings: Findings) -> None:
-        """Queue one cycle for the shadow's thread. This is all that the scan pays for."""
+        """Queue one cycle for the shadow's thread. This is the only work done on the scan's thread."""
         if len(self._waiting) < _MOST_WAITING:
             self._waiting.append(findings)
         else:
@@ -54,6 +54,7 @@ class Shadow:
                 self._stepped += 1
 
     def _compare(self, in_service: Findings) -> None:
+        """Step the candidate on one cycle, and count how its verdict and bounds compare."""
         stage = self._stage
         # The candidate reads what the earlier stages found, and writes its results over a copy.
         candidate = replace(in_service, facts=[], reports={})
@@ -67,16 +68,17 @@ class Shadow:
             shift = new_bounds.get(name, bound) - bound
             if abs(shift) > abs(self._bound_shifts.get(name, 0.0)):
                 self._bound_shifts[name] = shift
-        if not np.isnan(in_service.readings.values).all():  # two blind models agree, which shows nothing
+        if not np.isnan(in_service.readings.values).all():  # agreement without any reading shows nothing
             self._latest = stage.verdict(in_service, self._slot), stage.verdict(candidate, self._slot)
             self._pairs[self._latest] += 1
 
     def _tally(self) -> tuple[int, Counter[tuple[str, str]]]:
+        """How many cycles were compared, and the count of each pair of verdicts that differ."""
         pairs = dict(self._pairs)
         return sum(pairs.values()), Counter({pair: n for pair, n in pairs.items() if pair[0] != pair[1]})
 
     def doubt(self) -> str | None:
-        """Why the evidence so far does not speak for a promotion."""
+        """Why the candidate should not be promoted yet, or None if there is no such reason."""
         compared, differing = self._tally()
         if compared * self._period_s < LEAST_S:
             return f"it has run in shadow for {compared * self._period_s:.0f} s of the {LEAST_S:g} s needed"
@@ -89,6 +91,7 @@ class Shadow:
         return "it does not keep up with the scan" if self._skipped else None
 
     def report(self) -> dict[str, object]:
+        """The comparison so far, as JSON values for the API."""
         compared, differing = self._tally()
         return {
             "compared_cycles": compared,

@@ -23,8 +23,10 @@ from smr_edge.core.text import in_words
 
 @dataclass
 class CorroborationState:
+    """What corroboration remembers from one cycle to the next."""
+
     alone_s: dict[str, float] = field(default_factory=dict)  # how long each lone finding has lasted
-    distrusted: list[str] = field(default_factory=list)  # the instruments that the others speak against
+    distrusted: list[str] = field(default_factory=list)  # the instruments that the others contradict
 
 
 def name_of(fact: Fact) -> str:
@@ -32,7 +34,7 @@ def name_of(fact: Fact) -> str:
 
 
 def safe_side_note(instruments: Sequence[str]) -> str:
-    """What an alarm adds when it shuts the plant down on one instrument's word."""
+    """What an alarm's message adds when it shuts the plant down on the reading of one instrument."""
     return (
         f"; this rests on one instrument, and cannot be told from a failure of {' or '.join(instruments)}, "
         "so the controller takes the safe side"
@@ -90,7 +92,7 @@ class Corroboration(Stateful):
             if name in latched or not fact.rests_on or Level[rule.consequence] < Level.hold:
                 weighed.append(fact._replace(doubted=bool(objection)) if objection else fact)
             elif objection:
-                # A run-back can be undone, and blame is only a judgement, so a limit keeps that much.
+                # A contradicted run-back still acts: it can be undone, and the blame may be wrong.
                 kind = fact.kind if rule.consequence == "run_back" else "contradicted"
                 weighed.append(
                     fact._replace(kind=kind, message=f"{fact.message}, but {objection}", doubted=True)
@@ -103,17 +105,20 @@ class Corroboration(Stateful):
         return weighed
 
     def _update_distrust(self, readings: Readings, detection: Detection) -> None:
-        """An instrument that was blamed and then stops reading has not cleared its name."""
-        # Blame that the other balances rule out is only the least bad guess, and speaks against nothing.
+        """List the instruments that a balance blames or an estimate disputes.
+
+        One that is listed and then stops reading stays listed, as nothing has shown it to be sound.
+        """
+        # A blamed sensor that the other balances rule out is only the best of poor fits, and is not listed.
         blamed = [
             anomaly.channels[0]
             for anomaly in detection.anomalies
             if anomaly.blame == "sensor" and anomaly.channels[0] in anomaly.suspects
         ]
-        silent = [
+        unread = [
             name for name in self.state.distrusted if math.isnan(readings.values[self._channel_index[name]])
         ]
-        self.state.distrusted = sorted({*blamed, *readings.disputed, *silent})
+        self.state.distrusted = sorted({*blamed, *readings.disputed, *unread})
 
     def _distrust_of(self, instruments: Sequence[str]) -> str | None:
         for name in instruments:
@@ -122,7 +127,10 @@ class Corroboration(Stateful):
         return None
 
     def _against_other_findings(self, fact: Fact, findings: Sequence[Fact]) -> tuple[Fact, str | None]:
-        """The finding, resting on no one instrument if it is confirmed, and what contradicts it."""
+        """The finding, and what contradicts it, if anything does.
+
+        If an independent finding confirms it, it is returned with an empty `rests_on`.
+        """
         if fact.kind == "anomaly" or not fact.rests_on:  # a detector has weighed its own evidence
             return fact, None
         for other in findings:
@@ -169,6 +177,7 @@ def _quiet_checks(absent_sources: Sequence[str], detection: Detection) -> str | 
 
 
 def _lone(fact: Fact, lasted_s: float, needed_s: float) -> Fact:
+    """An unconfirmed finding: only a notice at first, and the finding itself once it has lasted."""
     if lasted_s >= needed_s:
         return fact._replace(message=fact.message + safe_side_note(fact.rests_on))
     message = f"{fact.message}; nothing confirms it yet, and if it lasts {needed_s:g} s a shutdown follows"

@@ -75,6 +75,7 @@ def _hold_message(supervisor: Supervisor, now: Situation) -> str:
 def _set_target(
     supervisor: Supervisor, sequencer: Sequencer, request: Request, now: Situation, events: list[Event]
 ) -> Reply:
+    """Set the target. A person's request also permits the plant to rise that far."""
     try:
         name = supervisor.point_of(request.subject)
         if supervisor.dispatcher:
@@ -103,7 +104,7 @@ def _set_target(
 def _follow(
     supervisor: Supervisor, dispatcher: Dispatcher, sequencer: Sequencer, request: Request, now: Situation
 ) -> Reply:
-    """A person allows the demand and the schedule to use every level. That never starts the plant."""
+    """Let the demand and the schedule set the target, at any level. This never starts the plant."""
     levels = dispatcher.levels
     if not dispatcher.has_sources:
         return Reply(
@@ -130,6 +131,7 @@ def _follow(
 def _replace_schedule(
     supervisor: Supervisor, dispatcher: Dispatcher, request: Request, time_s: float
 ) -> Reply:
+    """Load the request's rows as the dated schedule. A request without rows withdraws it."""
     rows = [ScheduleRow(*row) for row in request.rows]  # a replayed request holds plain tuples
     try:
         dispatcher.replace_schedule(rows, request.from_now, time_s)
@@ -170,6 +172,7 @@ def _obstacle(supervisor: Supervisor, sequencer: Sequencer, now: Situation, is_d
 
 
 def _block(sequencer: Sequencer, request: Request, sender: str) -> Reply:
+    """Block or unblock an edge. A person can lift an operator's or a failure's block, but not a margin's."""
     edge = request.subject
     if edge not in sequencer.operating_map.transitions:
         return Reply(False, f"there is no edge named {edge!r}")

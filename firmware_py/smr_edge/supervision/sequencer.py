@@ -17,8 +17,8 @@ from smr_edge.supervision.operating_map import Transition
 from smr_edge.supervision.router import Router
 from smr_edge.supervision.situation import Situation
 
-_LOCATE_PERIOD_S = 1.0
-_BLOCK_PERIOD_S = 10.0
+_LOCATE_PERIOD_S = 1.0  # between attempts to place the plant on the graph
+_BLOCK_PERIOD_S = 10.0  # between reviews of which edges are blocked
 
 
 class Restriction(NamedTuple):
@@ -30,6 +30,8 @@ class Restriction(NamedTuple):
 
 @dataclass
 class SequencerState:
+    """The target, the route to it, and the progress along the route's first edge."""
+
     target: str | None
     mode: Mode
     withheld: bool = False  # the target lies above what a person has allowed
@@ -90,6 +92,7 @@ class Sequencer(Stateful):
         return levels.setpoint.name if levels and self._target_level else self.state.target or "plant"
 
     def _review_level(self) -> None:
+        """Check whether the margins forbid the target level, and plan again if the answer has changed."""
         level = self._target_level
         forbidden = self._forbids(self.operating_map.point(level).node) if level else None
         if (forbidden is None) != (self.state.level_forbidden is None):
@@ -114,7 +117,7 @@ class Sequencer(Stateful):
         return total_s - planned[-1].settle_s if planned else 0.0
 
     def shares_left(self, current: Sequence[float]) -> list[float]:
-        """For each edge of the plan, how much of it is still to go. The first and last may be partial."""
+        """For each edge of the plan, the share that is still to go. The first and last may be partial."""
         shares = []
         for number, (edge, end) in enumerate(zip(self.state.edges, self.state.path[1:], strict=True)):
             shares.append(self.operating_map.share_left(edge, end, current if number == 0 else None))
@@ -138,6 +141,7 @@ class Sequencer(Stateful):
             self.plan_if_due(now, events)
 
     def plan_if_due(self, now: Situation, events: list[Event]) -> None:
+        """Review the blocked edges, and locate the plant and plan its route, each if it is due."""
         state = self.state
         if now.time_s >= state.blocks_due_s:
             self._review_blocks(now.time_s)
@@ -146,6 +150,7 @@ class Sequencer(Stateful):
             self._replan(now, events)
 
     def set_blocks(self, origin: str, reasons: dict[str, str]) -> None:
+        """Replace the edges that one origin (operator, failure or margin) blocks. `reasons` is by edge."""
         if self.router.set_blocks(origin, reasons):
             self._ask_replan()
         self._publish()
@@ -167,6 +172,7 @@ class Sequencer(Stateful):
             self._ask_replan()
 
     def facts(self) -> list[Fact]:
+        """A fact for each failed edge, for a plant that cannot be located, and for a missing route."""
         facts = [Fact("step_failed", edge, why) for edge, why in self.router.blocks["failure"].items()]
         if self.state.unlocated:
             facts.append(Fact("unlocated", "plant", self.state.unlocated))
@@ -183,7 +189,8 @@ class Sequencer(Stateful):
         self.plan_if_due(now, events)
         if not state.edges or state.replan:
             self.disturb()
-            self.reason = (state.replan and state.unlocated) or state.no_route or self._resting_place()
+            unlocated = state.unlocated if state.replan else None
+            self.reason = unlocated or state.no_route or self._resting_place()
             return now.current
         transition = self.operating_map.transition_to(state.edges[0], state.path[1])
         verb = "following" if now.in_control else "would follow"
@@ -226,7 +233,10 @@ class Sequencer(Stateful):
     def _take_back_start(
         self, transition: Transition, now: Situation, restriction: Restriction
     ) -> Sequence[float]:
-        """Once switched on, a plant goes on starting by itself, so refusing increases would not stop it."""
+        """Return the set points to those from before the start-up.
+
+        Once switched on, a plant goes on starting by itself, so refusing increases would not stop it.
+        """
         self._wait(f"the start-up is taken back while this alarm stands: {restriction.message}")
         self.state.under_way_s = self.state.settled_s = 0.0
         return self.operating_map.lowered_to(transition.edge.source, now.current)
@@ -234,6 +244,7 @@ class Sequencer(Stateful):
     def _ramp(
         self, transition: Transition, now: Situation, restriction: Restriction | None
     ) -> Sequence[float]:
+        """Move each set point one step toward its goal, unless an alarm or a permissive forbids it."""
         proposal = list(now.current)
         for (index, value, rate_per_s, _), unchanged in zip(
             transition.ramps, transition.unchanged, strict=True
@@ -254,6 +265,7 @@ class Sequencer(Stateful):
     def _follow_progress(
         self, transition: Transition, now: Situation, may_increase: bool, events: list[Event]
     ) -> None:
+        """Time the present edge. Finish it once the plant has settled, or block it if it is overdue."""
         state = self.state
         if may_increase or not transition.increases:
             state.under_way_s += now.step_s
@@ -261,9 +273,13 @@ class Sequencer(Stateful):
             self._meter.add(state.tally, now.values, now.step_s)
         end = state.path[1]
         outside = self.operating_map.point(end).arrive.unmet(now.values)
-        there = not outside and self.operating_map.is_set_to(end, now.current)
-        state.settled_s = state.settled_s + now.step_s if there else 0.0
-        if there and state.settled_s >= self.planned[0].settle_s and not self._still_ramping(transition, now):
+        at_end = not outside and self.operating_map.is_set_to(end, now.current)
+        state.settled_s = state.settled_s + now.step_s if at_end else 0.0
+        if (
+            at_end
+            and state.settled_s >= self.planned[0].settle_s
+            and not self._still_ramping(transition, now)
+        ):
             self._arrive(end, now, events)
         elif state.under_way_s > transition.time_limit_s:
             name = state.edges[0]
@@ -273,13 +289,14 @@ class Sequencer(Stateful):
             self.set_blocks("failure", self.router.blocks["failure"] | {name: why})
 
     def _still_ramping(self, transition: Transition, now: Situation) -> bool:
-        """A set point that the edge changes must be taken all the way to its value."""
+        """Whether a set point that the edge changes has yet to reach its exact value."""
         return any(
             not unchanged and now.current[index] != value
             for (index, value, *_), unchanged in zip(transition.ramps, transition.unchanged, strict=True)
         )
 
     def _arrive(self, end: str, now: Situation, events: list[Event]) -> None:
+        """Finish the present edge: learn its measured cost, report the arrival, and plan again."""
         state = self.state
         if state.tally is not None:
             self.last_measured = (state.edges[0], self._meter.total(state.tally))
@@ -292,6 +309,7 @@ class Sequencer(Stateful):
         self._replan(now, events)
 
     def _review_blocks(self, time_s: float) -> None:
+        """Reopen the failed edges that are due for a retry, and block those that a margin forbids."""
         state = self.state
         state.blocks_due_s = time_s + _BLOCK_PERIOD_S
         retries, retry_s = self._config.failed_edge_retries, self._config.failed_edge_retry_s
@@ -305,6 +323,7 @@ class Sequencer(Stateful):
         self._review_level()
 
     def _replan(self, now: Situation, events: list[Event]) -> None:
+        """Locate the plant, at an operating point or along transitions, and plan from there."""
         state = self.state
         state.locate_due_s = now.time_s + _LOCATE_PERIOD_S
         under_way = state.edges[0] if state.edges and now.in_control else None
@@ -314,21 +333,24 @@ class Sequencer(Stateful):
             point = None
         # With its set points in place there is nowhere to go, even if the plant has strayed from them.
         resting = not state.replan and self._has_arrived(now)
-        start = point or (
-            not resting
-            and self.operating_map.transitions_through(now.values, now.current, now.recognition, under_way)
-        )
+        start: str | dict[str, float] | None = point
+        if not start and not resting:
+            start = self.operating_map.transitions_through(
+                now.values, now.current, now.recognition, under_way
+            )
         if not start:
-            seen = now.recognition and ("an unknown one" if now.recognition.unknown else now.recognition[0])
             message = "the measurements fit no operating point or transition"
-            message += f" together with the recognised condition, {seen}" if seen else ""
+            if now.recognition:
+                condition = "an unknown one" if now.recognition.unknown else now.recognition.condition
+                message += f" together with the recognised condition, {condition}" if condition else ""
             state.unlocated, state.replan = message, not resting
             return
         state.unlocated, state.no_route, state.replan = None, None, False
         route = self._route_from(start, now, under_way)
         before = state.edges
         self._adopt(route)
-        if route and route.edges and under_way != route.edges[0] and point and not level:
+        begins_edge = route is not None and bool(route.edges) and under_way != route.edges[0]
+        if begins_edge and point and not level:  # only a whole edge, from point to point, shows its cost
             state.tally = self._meter.start(now.values)
         if state.edges and state.edges != before:
             events.append(
@@ -336,7 +358,7 @@ class Sequencer(Stateful):
             )
 
     def _is_passing(self, point: str, now: Situation) -> bool:
-        """A ramp that is near a point's set points must still be taken all the way to them."""
+        """Whether the set points are not yet exactly those of the point, so that the ramp must go on."""
         return any(
             now.current[index] != value for index, value in self.operating_map.point(point).setpoints.items()
         )
@@ -355,6 +377,7 @@ class Sequencer(Stateful):
         may_rise: bool,
         under_way: str | None = None,
     ) -> Route | None:
+        """The route to a point or level. `start` is a point, or the transitions that the plant is on."""
         if start == target:
             return Route((target,), (), 0.0)
         if target in self.operating_map.points:
@@ -382,16 +405,21 @@ class Sequencer(Stateful):
         return route
 
     def _adopt(self, route: Route | None) -> None:
+        """Make this the present route. Progress is kept only if its first step is the same as before."""
         state = self.state
         path, edges, state.cost = route or ((), (), 0.0)
-        if (state.edges[:1], state.path[1:2]) != (list(edges[:1]), list(path[1:2])):
+        same_first_step = state.edges[:1] == list(edges[:1]) and state.path[1:2] == list(path[1:2])
+        if not same_first_step:
             state.under_way_s, state.settled_s, state.tally = 0.0, 0.0, None
         state.path, state.edges = list(path), list(edges)
         state.location = path[0] if path else state.location
         self._publish()
 
     def _planned(self, path: Sequence[str], edges: Sequence[str]) -> tuple[PlannedTransition, ...]:
-        """On its way to a level, the plant does not rest at a named point that has levels on both sides."""
+        """The ramps and the settling time of each edge of a route.
+
+        On its way to a level, the plant does not settle at a named point that has levels on both sides.
+        """
         operating_map, planned = self.operating_map, []
         spans = (
             operating_map.levels.spans if operating_map.levels and operating_map.is_level(path[-1]) else {}
@@ -403,6 +431,7 @@ class Sequencer(Stateful):
         return tuple(planned)
 
     def _publish(self) -> None:
+        """Rebuild `plan` and `planned`, which the rest of the controller reads, from the state."""
         state = self.state
         self.planned = self._planned(state.path, state.edges) if state.edges else ()
         self.plan = Plan(
@@ -417,8 +446,8 @@ class Sequencer(Stateful):
         )
 
     def after_restore(self) -> None:
+        """Drop a saved route or target that the graph no longer has, as it may have been edited since."""
         state = self.state
-        # The graph may have been edited since.
         knows_edges = all(edge in self.operating_map.transitions for edge in state.edges)
         if not (knows_edges and all(map(self.operating_map.has_point, state.path))):
             self.abandon_route()

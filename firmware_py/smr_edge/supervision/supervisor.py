@@ -35,6 +35,8 @@ _ADVICE_NOTE = "; this is advice only, because no set point is being written"
 
 @dataclass
 class SupervisorState:
+    """The present phase, the requests that are in force, and the timers of holds and run-backs."""
+
     phase: Phase = "starting"
     reason: str = "waiting for the plant"
     advised: bool = False  # the state is a fallback that is not being written
@@ -42,11 +44,10 @@ class SupervisorState:
     descent_asked: bool = False  # a person has asked to come down during the present alarm's hold
     pending: list[list[str]] = field(default_factory=list)  # facts to report in the next cycle
     waiting_for: str | None = None  # what kept the plant from moving toward its target in the last cycle
-    # These two count only while the controller is in control.
-    held_s: float = 0.0
-    run_back_s: float = 0.0
-    dwelt_s: float = 0.0
-    run_backs_s: list[float] = field(default_factory=list)  # when the recent ones began
+    held_s: float = 0.0  # how long an alarm has held the plant; counts only while in control
+    run_back_s: float = 0.0  # how long the present run-back's alarm has lasted; likewise
+    dwelt_s: float = 0.0  # how long the plant has rested at the run-back's set points
+    run_backs_s: list[float] = field(default_factory=list)  # when the recent run-backs began
 
 
 class Supervisor(Stateful):
@@ -73,7 +74,7 @@ class Supervisor(Stateful):
         )
         self._target_reader = TargetReader(config)
         self.state = SupervisorState()
-        self._may_write = authority == "autonomous"  # mere advice starts nothing, and waits for nothing
+        self._may_write = authority == "autonomous"  # advice alone needs no permit to raise the plant
 
     @property
     def plan(self) -> Plan:
@@ -167,7 +168,10 @@ class Supervisor(Stateful):
         return [name for name, code in pairs if code in (Quality.MISSING, Quality.STALE)]
 
     def _run_back_expired(self) -> list[Fact]:
-        """A cause that the other instruments speak against leaves the plant run back, and no lower."""
+        """The fact that a run-back has lasted too long without clearing its cause.
+
+        There is none if the other instruments contradict every cause. The plant then stays run back.
+        """
         causes = self.alarms.fallback_causes
         if not causes:
             return []
@@ -232,6 +236,7 @@ class Supervisor(Stateful):
         return proposal
 
     def _fall_back(self, phase: Phase, reason: str, now: Situation, events: list[Event]) -> None:
+        """Enter a hold, a run-back or a shutdown, and pause or abandon the route."""
         state, sequencer = self.state, self.sequencer
         if sequencer and phase != "shutdown" and state.phase not in FALLBACKS and now.in_control:
             sequencer.keep_place(now.current)
@@ -271,12 +276,13 @@ class Supervisor(Stateful):
         return None
 
     def _descends_through_hold(self) -> bool:
-        """An alarm's hold gives way to a person who, knowing of it, asks to come down."""
+        """Whether a person has asked to come down during an alarm's hold, which overrides that hold."""
         state, sequencer = self.state, self.sequencer
         under_way = sequencer is not None and bool(sequencer.state.edges)
         return state.descent_asked and state.held_by is None and under_way
 
     def _begin_run_back(self, now: Situation) -> None:
+        """Start the timers of a run-back, and report it if there have been too many of late."""
         state, config = self.state, self.config.run_back
         state.run_back_s = state.dwelt_s = 0.0
         if now.in_control:
@@ -289,10 +295,11 @@ class Supervisor(Stateful):
                 state.pending.append(["run_back_limit", "plant", message])
 
     def note_ramping(self) -> None:
-        """The dwell of a run-back counts from when its set points stop moving."""
+        """Restart a run-back's dwell, which counts from when its set points stop moving."""
         self.state.dwelt_s = 0.0
 
     def _enter(self, phase: Phase, reason: str, now: Situation, events: list[Event]) -> None:
+        """Set the phase and its reason, and report a change of phase as an event."""
         state = self.state
         advised = phase in FALLBACKS and not now.in_control
         if advised:

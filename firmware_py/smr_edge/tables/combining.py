@@ -1,4 +1,8 @@
-"""Several files as one table: later stretches of the same channels, separate runs, or other channels."""
+"""Combines several files into one table.
+
+The files may hold later stretches of the same channels, separate runs, or different channels. A wide table
+has a column for each channel. A long table has a row for each sample, with the channel's tag in a column.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,15 +23,17 @@ _MOST_STEPS_BETWEEN_FILES = 10  # after a longer pause, a file is a run of its o
 
 
 def combine(tables: Sequence[Table], source: str) -> Table:
-    """One table with the rows of all. It is long if they are, or if they hold different channels."""
-    tables = [_with_names_of(tables[0], table) for table in tables]
+    """One table with the rows of all. It is long if the files are, or if they hold different channels."""
+    tables = [_with_headings_of(tables[0], table) for table in tables]
     file_names = _short_names([table.source for table in tables])
     layouts = [long_format.find_layout(table) for table in tables]
-    if any(layouts) and not all(layouts):
-        odd = tables[[layout is None for layout in layouts].index(layouts[0] is not None)]
-        raise InputError(f"{odd.source}: is not laid out like {tables[0].source}; one is long and one wide")
+    for table, layout in zip(tables, layouts, strict=True):
+        if (layout is None) != (layouts[0] is None):
+            raise InputError(
+                f"{table.source}: is not laid out like {tables[0].source}; one is long and one wide"
+            )
     if layouts[0] is not None:
-        return _long_files(stack(tables, source), layouts[0], file_names)
+        return _mark_runs_of_long_files(stack(tables, source), layouts[0], file_names)
     if all(map(_holds_one_nameless_tag, tables)):
         tagged = [
             table.with_columns({"tag": np.full(table.rows, name, dtype=TEXT)})
@@ -36,7 +42,7 @@ def combine(tables: Sequence[Table], source: str) -> Table:
         return stack(tagged, source)
     if _hold_different_channels(tables):
         return stack([part for table in tables for part in _long_parts(table)], source)
-    return _as_runs(stack(tables, source), file_names)
+    return _split_into_runs(stack(tables, source), file_names)
 
 
 def _short_names(sources: Sequence[str]) -> list[str]:
@@ -45,7 +51,7 @@ def _short_names(sources: Sequence[str]) -> list[str]:
     return names if len(set(names)) == len(names) else list(sources)
 
 
-def _with_names_of(first: Table, table: Table) -> Table:
+def _with_headings_of(first: Table, table: Table) -> Table:
     """Spell headings as the first file does, where they differ only in letter case or spacing."""
     spelled = {name: first.find(name) or name for name in table.names}
     if len(set(spelled.values())) < len(spelled):
@@ -108,6 +114,7 @@ def stack(tables: Sequence[Table], source: str) -> Table:
                     f"{table.source}: gives {name} in {unit}, but an earlier file in {units[name]}"
                 )
     marks = {table.mark for table in tables if table.mark is not None}
+    # Files with different decimal marks are all rewritten with a point.
     mark: Mark | None = "." if len(marks) > 1 else next(iter(marks), None)
     names = dict.fromkeys(name for table in tables for name in table.names)
     remarks = dict.fromkeys(remark for table in tables for remark in table.remarks)
@@ -123,8 +130,13 @@ def stack(tables: Sequence[Table], source: str) -> Table:
 
 
 def _stacked_column(tables: Sequence[Table], name: str, mark: Mark | None) -> Column:
+    """One column of all the tables. It stays numbers or dates if it is so in each, or else becomes text.
+
+    `mark` is the decimal mark that the text must have.
+    """
     kinds = {table.columns[name].dtype.kind if name in table.columns else None for table in tables}
-    if kinds <= set("iuf") or kinds == {"M"}:
+    all_numbers, all_dates = kinds <= {"i", "u", "f"}, kinds == {"M"}  # numpy's codes for kinds of element
+    if all_numbers or all_dates:
         return np.concatenate([table.columns[name] for table in tables])
     parts: list[Column] = []
     for table in tables:
@@ -132,33 +144,38 @@ def _stacked_column(tables: Sequence[Table], name: str, mark: Mark | None) -> Co
             parts.append(np.full(table.rows, "", dtype=TEXT))
         elif table.mark not in (mark, None) and name in table.numeric_names():
             table.plain_numbers(name)  # so that a misspelled number is reported with its file's own mark
-            parts.append(np.strings.replace(np.strings.replace(table.text(name), ".", ""), ",", "."))
+            without_thousands = np.strings.replace(table.text(name), ".", "")
+            parts.append(np.strings.replace(without_thousands, ",", "."))
         else:
             parts.append(table.text(name))
     return np.concatenate(parts)
 
 
-def _long_files(table: Table, layout: long_format.Layout, file_names: Sequence[str]) -> Table:
-    """Long files are one history, unless each counts the time of the same tag from its own start."""
+def _mark_runs_of_long_files(table: Table, layout: long_format.Layout, file_names: Sequence[str]) -> Table:
+    """Add a `run` column if the long files are separate runs, and not parts of one history.
+
+    They are separate if their times are elapsed seconds, and two begin with the same tag at the same time.
+    """
     time = table.time_column()
     assert time is not None
     if table.group_column() is not None or time not in table.numeric_names():
         return table
     times_s, tags = table.instants_s(time), table.text(layout.tag)
     starts = [(times_s[rows[0]], tags[rows[0]]) for rows in rows_by_code(table.row_origins.files)]
-    if times_s.max() > EPOCH_RANGE_S[0] or len(set(starts)) == len(starts):
+    is_unix_time = times_s.max() > EPOCH_RANGE_S[0]
+    if is_unix_time or len(set(starts)) == len(starts):
         return table
     return table.with_columns({"run": np.array(file_names, dtype=TEXT)[table.row_origins.files]})
 
 
-def _as_runs(table: Table, file_names: Sequence[str]) -> Table:
+def _split_into_runs(table: Table, file_names: Sequence[str]) -> Table:
     """Put the files in order of time. One that does not continue the one before starts a run."""
     if table.group_column() is not None:
         return table
     files = rows_by_code(table.row_origins.files)
     runs = dict(zip(file_names, files, strict=True))
     if (time := table.time_column()) is not None:
-        runs = _joined_in_time(table, time, runs)
+        runs = _join_consecutive_files(table, time, runs)
     rows = np.concatenate(list(runs.values()))
     remarks = (
         [f"The files make {len(runs):,} runs, each named after its first file."] if len(runs) > 1 else []
@@ -172,17 +189,27 @@ def _as_runs(table: Table, file_names: Sequence[str]) -> Table:
     return combined.with_columns({"run": run_names})
 
 
-def _joined_in_time(table: Table, time: str, files: dict[str, Rows]) -> dict[str, Rows]:
+def _join_consecutive_files(table: Table, time: str, files: dict[str, Rows]) -> dict[str, Rows]:
+    """The rows of each run, under the name of its first file. `files` gives the rows of each file.
+
+    A file continues the one before if it starts later, with no long pause between them, and any rows in which
+    they overlap are identical. Those rows are kept once.
+    """
     times_s = table.instants_s(time, dates_matter=False, series=list(files.values()))
-    step_s = usual_step_s(np.concatenate([np.diff(times_s[rows]) for rows in files.values()])) or np.inf
+    steps_s = np.concatenate([np.diff(times_s[rows]) for rows in files.values()])
+    longest_pause_s = _MOST_STEPS_BETWEEN_FILES * (usual_step_s(steps_s) or np.inf)
+    starts_s = {name: times_s[rows[0]] for name, rows in files.items()}
     runs: dict[str, list[Rows]] = {}
-    run: list[Rows] = []
-    for name, rows in sorted(files.items(), key=lambda item: times_s[item[1][0]]):
-        if run and times_s[rows[0]] > times_s[run[-1][0]]:
-            before = run[-1]
-            overlap = int(np.count_nonzero(times_s[rows] <= times_s[before[-1]]))
-            follows = times_s[rows[0]] - times_s[before[-1]] <= _MOST_STEPS_BETWEEN_FILES * step_s
-            if follows and _same_cells(table, before[max(0, len(before) - overlap) :], rows[:overlap]):
+    run: list[Rows] = []  # the parts of the latest run, one for each file
+    for name in sorted(files, key=lambda name: starts_s[name]):
+        rows = files[name]
+        if run and starts_s[name] > times_s[run[-1][0]]:
+            previous = run[-1]
+            previous_end_s = times_s[previous[-1]]
+            overlap = int(np.count_nonzero(times_s[rows] <= previous_end_s))
+            previous_tail = previous[max(0, len(previous) - overlap) :]
+            follows_soon = starts_s[name] - previous_end_s <= longest_pause_s
+            if follows_soon and _same_cells(table, previous_tail, rows[:overlap]):
                 if overlap < len(rows):
                     run.append(rows[overlap:])
                 continue

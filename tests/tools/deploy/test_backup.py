@@ -161,7 +161,7 @@ def test_a_box_of_release_0_2_0_comes_back_whole(smr, restore, tmp_path):
     smr("key", "revoke", "site", "--state-dir", tmp_path / "state")
     assert "made in the state shutdown" in restore().out
 
-    config = ModelStore(tmp_path / "state", load_config(tmp_path / "config")).take_up()
+    config = ModelStore(tmp_path / "state", load_config(tmp_path / "config")).startup_config()
     assert config.diagnosis.models["room_network"].bundle.name == "0c5093f578ba73f9"
     with Journal(tmp_path / "state", config.journal) as journal:
         session = Session(config, "autonomous", journal)

@@ -24,7 +24,7 @@ def last_setup(state_dir: Path) -> Setup | None:
 
 def next_setup(config: Config, state_dir: Path, last: Setup | None) -> Setup:
     """The setup with its promoted bundles. Raises an OperationError if the box would refuse a bundle."""
-    return Setup.of(ModelStore(state_dir, config).take_up(last))
+    return Setup.of(ModelStore(state_dir, config).startup_config(last))
 
 
 def main(config: Path, state_dir: Path) -> None:

@@ -1,4 +1,4 @@
-"""Who is to blame for a broken balance: one sensor, or the process.
+"""Decides whether a balance's alarm is caused by one sensor or by the process.
 
 A wrong sensor moves every balance that reads it, each by a known amount. A sensor is blamed when that
 pattern explains the residuals better than a fault of the process does.
@@ -12,26 +12,30 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.detection.balances import Balances
 from smr_edge.formulas import in_run, steady
 
-NUDGE = 1e-4  # of a channel's span
+NUDGE = 1e-4  # of a channel's span: the step of the finite difference that gives a sensitivity
 SENSOR_LEAD = 0.15  # in squared limits: a blamed sensor must explain this much more than the process
-ROUGHNESS = 0.2  # the relative error of a sensitivity
-SHARES = np.linspace(0.4, 1.6, 13)  # the rest of an alarming average is its healthy offset
-UNRELATED_ALARMS = 2
-CHANNELS_NAMED = 3
+SENSITIVITY_ERROR = 0.2  # the relative error of a sensitivity
+# The shares of an alarming average that a sensor's error is tried at. The rest is its healthy offset.
+SHARES = np.linspace(0.4, 1.6, 13)
+UNRELATED_ALARMS = 2  # this many alarms of balances that do not read the suspect point to the process
+CHANNELS_NAMED = 3  # in a verdict
 RULED_OUT = 0.5  # in squared limits: a sensor that explains this much less than the process is not the cause
 
 
 class Verdict(NamedTuple):
+    """The likely cause of one balance's alarm. Channels are given by their index."""
+
     channels: tuple[int, ...]  # most to blame first
-    sensor: bool
+    sensor: bool  # the first channel's sensor is blamed, and not the process
     suspects: tuple[int, ...] = ()  # the channels whose failure alone the other balances do not rule out
-    process_possible: bool = True  # False if the balance compares instruments, which no process can part
+    process_possible: bool = True  # False if the balance compares instruments that measure the same thing
 
 
 def sensitivities(balances: Balances, values: Floats, spans: Floats) -> Floats:
     """How far each balance (row) moves when a channel (column) is steadily wrong by its whole span."""
     if not balances.names:
         return np.zeros((0, len(spans)))
+    # The first column holds the values as they are. Each further one has one channel nudged.
     nudged = values[:, None] + np.diag(NUDGE * spans, 1)[: len(spans)]
     with np.errstate(all="ignore"):
         residuals = balances.formulas.evaluate(nudged, steady)[: len(balances.names)]
@@ -39,8 +43,12 @@ def sensitivities(balances: Balances, values: Floats, spans: Floats) -> Floats:
 
 
 def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats) -> Verdict:
-    """`slopes` are the sensitivities."""
-    process = in_run(balances.process, run)[balance] != 0  # so the process stays possible when it is unknown
+    """Compare an error of each channel that `balance` reads with a fault of the process.
+
+    Each explanation has a cost: the squared residuals that it leaves unexplained, summed over the balances.
+    `slopes` is the result of `sensitivities`. `run` is empty unless runs are judged side by side.
+    """
+    process = in_run(balances.process, run)[balance] != 0  # true for NaN too: unknown counts as possible
     averages, limits = balances.evidence(balance, run)
     judged = np.isfinite(in_run(balances.residuals, run))
     judged[balance] = True
@@ -49,18 +57,21 @@ def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats
         patterns = slopes[:, used] / limits[:, None]
         # What each balance would show, if this channel's error caused that share of this alarm.
         expected = SHARES[:, None, None] * averages[balance] * (patterns / patterns[balance])[judged]
-        misses = (averages[judged, None] - expected) ** 2 / (1 + (ROUGHNESS * expected) ** 2)
+        misses = (averages[judged, None] - expected) ** 2 / (1 + (SENSITIVITY_ERROR * expected) ** 2)
     # A balance counts for one at most, so that another fault elsewhere does not decide the matter.
     costs = np.fmin(misses, 1.0).sum(axis=1).min(axis=0)
-    by_process = np.fmin(averages[judged] ** 2, 1.0).sum() - min(averages[balance] ** 2, 1.0)
+    # A fault of the process explains this balance, and leaves all the others unexplained.
+    process_cost = np.fmin(averages[judged] ** 2, 1.0).sum() - min(averages[balance] ** 2, 1.0)
+    # The lowest cost comes first. Among equal costs, the channel that moves this balance most does.
     order = np.lexsort((-abs(patterns[balance]), costs.round(3)))
-    sensor = len(used) > 0 and (not process or costs.min() < by_process - SENSOR_LEAD)
+    sensor = len(used) > 0 and (not process or costs.min() < process_cost - SENSOR_LEAD)
     if sensor:
         # When balances break that the suspect has no part in, the plant itself is upset.
-        unrelated = (abs(averages) > 1) & judged & ~balances.formulas.uses[: len(judged), used[order[0]]]
+        reads_suspect = balances.formulas.uses[: len(judged), used[order[0]]]
+        unrelated = (abs(averages) > 1) & judged & ~reads_suspect
         sensor = unrelated.sum() < UNRELATED_ALARMS
     # A steady error says nothing about a channel of which the balance reads only the rate.
-    possible = (costs < by_process + RULED_OUT) | (patterns[balance] == 0)
+    possible = (costs < process_cost + RULED_OUT) | (patterns[balance] == 0)
     suspects = used[order][possible[order]]
     return Verdict(
         tuple(used[order[:CHANNELS_NAMED]].tolist()), bool(sensor), tuple(suspects.tolist()), bool(process)

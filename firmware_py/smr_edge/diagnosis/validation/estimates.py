@@ -12,13 +12,20 @@ from smr_edge.core.state import Saved, Stateful
 from smr_edge.formulas import Filters, Formulas, per_variable
 
 DISAGREE_S = 10.0  # how long a disagreement must last, and how long agreement takes to undo it
+_LONGEST_STEP_S = DISAGREE_S / 3  # so that a verdict takes three samples, however far apart they are
+_AGREES_AGAIN = 0.5  # in tolerances: how close a failed sensor must come to its estimates to recover
 
 
 class Estimates(Stateful):
-    """A sensor is outvoted only by estimates that agree with each other."""
+    """Evaluates each sensor's configured estimates, and compares the sensor with them.
+
+    `virtual` holds each channel's estimated value, or NaN. `disagrees` marks the sensors that have failed:
+    those that differed by more than their tolerance, for `DISAGREE_S`, from two or more estimates that agree
+    with each other.
+    """
 
     _filters: Annotated[Filters, Saved("filters")]
-    _against_s: Annotated[Floats, Saved("against_s")]
+    _disagreed_s: Annotated[Floats, Saved("against_s")]
     virtual: Annotated[Floats, Saved("virtual")]
     disagrees: Annotated[Flags, Saved("disagrees")]
 
@@ -33,7 +40,8 @@ class Estimates(Stateful):
         self._formulas = Formulas(expressions | conditions, channels, config)
         self._filters = Filters(self._formulas, batch)
         counts = np.array([len(sensor.estimates) for sensor in sensors.values()], np.intp)
-        self._starts, self._total = np.cumsum(counts) - counts, len(expressions)
+        self._first_estimates = np.cumsum(counts) - counts  # where each sensor's estimates begin
+        self._estimate_count = len(expressions)
         self._rows = np.array([channels.index(name) for name in sensors], np.intp)
         for place, uses, row in zip(
             expressions, self._formulas.uses, self._rows.repeat(counts), strict=False
@@ -43,31 +51,35 @@ class Estimates(Stateful):
                     f"diagnosis, {place}: an estimate may not use the channel that it stands in for"
                 )
         self._tolerance = per_variable([sensor.tolerance or np.inf for sensor in sensors.values()], batch)
-        self._against_s = np.zeros((len(sensors), *batch))
+        self._disagreed_s = np.zeros((len(sensors), *batch))
         self.virtual = np.full((len(channels), *batch), np.nan)
         self.disagrees = np.zeros(self.virtual.shape, bool)
 
     def update(self, elapsed_s: float, values: Floats) -> None:
-        """`values` holds NaN wherever another check has failed."""
-        if not self._total:
+        """Renew `virtual` and `disagrees`. `values` holds NaN wherever another check has failed."""
+        if not self._estimate_count:
             return
         trusted = np.where(self.disagrees, np.nan, values)
         with np.errstate(all="ignore"):
             outputs = self._formulas.evaluate(trusted, self._filters.after(elapsed_s))
-            estimates, holds = outputs[: self._total], abs(outputs[self._total :]) > 0
+            estimates = outputs[: self._estimate_count]
+            applies = abs(outputs[self._estimate_count :]) > 0  # each sensor's `when` condition
             estimates[np.isinf(estimates)] = np.nan
-            lowest, highest = (pick.reduceat(estimates, self._starts) for pick in (np.fmin, np.fmax))
-            middle = np.where(holds & (highest - lowest < self._tolerance), (lowest + highest) / 2, np.nan)
+            lowest = np.fmin.reduceat(estimates, self._first_estimates)
+            highest = np.fmax.reduceat(estimates, self._first_estimates)
+            spread = highest - lowest
+            middle = np.where(applies & (spread < self._tolerance), (lowest + highest) / 2, np.nan)
             distance = abs(values[self._rows] - middle) / self._tolerance
         self.virtual[self._rows] = middle
-        if not (distance > 1).any() and not self._against_s.any():
+        if not (distance > 1).any() and not self._disagreed_s.any():
             return
         failed = self.disagrees[self._rows]
-        voters = np.add.reduceat(np.isfinite(estimates), self._starts, dtype=np.intp)
-        against = (
-            (distance > np.where(failed, 0.5, 1.0)) & (voters > 1) & (highest - lowest < self._tolerance / 2)
-        )
-        # A failed sensor is trusted again when it is seen to agree, not when its estimates go away.
-        step_s = np.where(against, 1.0, np.where(failed & ~(distance <= 0.5), 0.0, -1.0))
-        self._against_s = np.clip(self._against_s + step_s * min(elapsed_s, DISAGREE_S / 3), 0.0, DISAGREE_S)
-        self.disagrees[self._rows] = np.where(failed, self._against_s > 0, self._against_s >= DISAGREE_S)
+        known_estimates = np.add.reduceat(np.isfinite(estimates), self._first_estimates, dtype=np.intp)
+        estimates_agree = (known_estimates > 1) & (spread < self._tolerance / 2)
+        outvoted = estimates_agree & (distance > np.where(failed, _AGREES_AGAIN, 1.0))
+        # A failed sensor is trusted again when it is seen to agree, not when its estimates become unknown.
+        not_yet_cleared = failed & ~(distance <= _AGREES_AGAIN)
+        direction = np.where(outvoted, 1.0, np.where(not_yet_cleared, 0.0, -1.0))
+        change_s = direction * min(elapsed_s, _LONGEST_STEP_S)
+        self._disagreed_s = np.clip(self._disagreed_s + change_s, 0.0, DISAGREE_S)
+        self.disagrees[self._rows] = np.where(failed, self._disagreed_s > 0, self._disagreed_s >= DISAGREE_S)

@@ -11,15 +11,21 @@ from smr_edge.core.frame import Codes, Flags, Floats, Quality
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.formulas import per_variable
 
-NOISE_SIGMAS = 9.0  # of a difference between two samples: 6.4 of its own deviations
+# The largest step between two samples that noise explains, in standard deviations of one sample.
+# That is 6.4 standard deviations of the step itself.
+NOISE_SIGMAS = 9.0
 OVER_RANGE = 0.005  # of the span; a transmitter reads a little past its ends
-DEFAULT_SPIKE = 0.1  # of the span
-TRANSIENT_S = 10.0  # after a real jump, further jumps are believed at once
-SPIKE_MEMORY_S = 60.0
-SPIKES_TO_FAIL, SPIKES_TO_CLEAR = 2.5, 0.5
-ZIGZAG_SAMPLES = 20.0
+DEFAULT_SPIKE = 0.1  # of the span: the smallest jump that may be a spike, unless the sensor's settings say
+TRANSIENT_S = 10.0  # for this long after a real jump, further jumps are accepted at once
+BRIEF_CYCLES = 1.5  # a stray sample lasts one update of the device and one cycle; the half allows for jitter
+SPIKE_MEMORY_S = 60.0  # the time constant with which the count of spikes decays
+SPIKES_TO_FAIL, SPIKES_TO_CLEAR = 2.5, 0.5  # limits on that count: three spikes close together fail a sensor
+SPIKES_FORGOTTEN = 0.05  # a smaller count is set to zero, so that the quick test applies again
+ZIGZAG_SAMPLES = 20.0  # how many samples the share of zigzags is averaged over
 ZIGZAGS_TO_FAIL, ZIGZAGS_TO_CLEAR = 0.25, 0.02  # as shares of the samples
-FROZEN_UPDATES = 10
+FROZEN_UPDATES = 10  # a noisy value that repeats exactly for this many updates is frozen
+FINE_STEPS_PER_SIGMA = 4  # with a resolution this much finer than the noise, chance repeats are rare
+COARSE_WAIT_FACTOR = 6  # with a coarser one they are common, so the value must repeat this much longer
 
 
 def range_allowance(channel: Channel) -> float:
@@ -28,6 +34,7 @@ def range_allowance(channel: Channel) -> float:
 
 
 def _spike_size(channel: Channel, sensor: Sensor) -> float:
+    """The smallest jump that may be a spike, or infinity for a channel that is not checked for spikes."""
     if isinstance(sensor.spike, float):
         return sensor.spike
     if sensor.spike == "never" or channel.discrete or not channel.noise:
@@ -42,13 +49,13 @@ class JumpChecks(Stateful):
     """
 
     _last: Annotated[Floats, Saved("last")]
-    _unseen_s: Annotated[Floats, Saved("unseen_s")]
-    _doubted: Annotated[Floats, Saved("doubted")]
-    _believe_until_s: Annotated[Floats, Saved("believe_until_s")]
+    _since_passed_s: Annotated[Floats, Saved("unseen_s")]
+    _withheld: Annotated[Floats, Saved("doubted")]
+    _accept_until_s: Annotated[Floats, Saved("believe_until_s")]
     _spikes: Annotated[Floats, Saved("spikes")]
     _erratic: Annotated[Flags, Saved("erratic")]
     _time_s: Annotated[float, Saved("time_s")]
-    _calm: Annotated[bool, Saved("calm")]
+    _all_normal: Annotated[bool, Saved("calm")]
 
     def __init__(
         self, channels: Sequence[Channel], sensors: Sequence[Sensor], update_s: float, batch: tuple[int, ...]
@@ -58,58 +65,63 @@ class JumpChecks(Stateful):
             for name in ("low", "high", "noise")
         )
         self._middle = (low + high) / 2
-        self._reach = (high - low) / 2 + per_variable([range_allowance(c) for c in channels], batch)
+        self._half_range = (high - low) / 2 + per_variable([range_allowance(c) for c in channels], batch)
         self._rate_per_s = per_variable([sensor.max_rate_per_s or np.inf for sensor in sensors], batch)
-        self._step = self._rate_per_s * update_s + NOISE_SIGMAS * noise
-        self._spike = per_variable(list(map(_spike_size, channels, sensors)), batch)
-        self._gate = np.minimum(self._step, self._spike)
+        self._largest_step = self._rate_per_s * update_s + NOISE_SIGMAS * noise
+        self._spike_size = per_variable(list(map(_spike_size, channels, sensors)), batch)
+        self._usual_step = np.minimum(self._largest_step, self._spike_size)
         self._update_s = update_s
         shape = (len(channels), *batch)
         self._last = np.full(shape, np.nan)  # the latest value that passed
-        self._unseen_s = np.zeros(shape)  # and how long ago that was
-        self._doubted = np.full(shape, np.nan)
-        self._believe_until_s = np.full(shape, -np.inf)
-        self._spikes = np.zeros(shape)  # a count that fades
+        self._since_passed_s = np.zeros(shape)  # and how long ago that was
+        self._withheld = np.full(shape, np.nan)  # a value that may be a spike, until the next one tells
+        self._accept_until_s = np.full(shape, -np.inf)
+        self._spikes = np.zeros(shape)  # a count of recent spikes, which decays
         self._erratic = np.zeros(shape, bool)
         self._time_s = np.nan
-        self._calm = False
+        self._all_normal = False
 
     def passes(self, time_s: float, values: Floats) -> bool:
-        """The usual cycle, in few operations. If it says no, call `judge`."""
-        if not self._calm:
+        """A quick test that every value is in range and near its last one. If it fails, call `judge`."""
+        if not self._all_normal:
             return False
-        usual = (abs(values - self._last) <= self._gate) & (abs(values - self._middle) <= self._reach)
+        usual = (abs(values - self._last) <= self._usual_step) & (
+            abs(values - self._middle) <= self._half_range
+        )
         if np.count_nonzero(usual) < usual.size:
             return False
         self._last, self._time_s = values, time_s
         return True
 
     def judge(self, time_s: float, values: Floats) -> tuple[Codes, Flags]:
-        """Each value's quality, and whether that has gone on too long to be a stray sample."""
+        """Each value's quality, and whether its fault has gone on too long to be a stray sample."""
         elapsed_s = time_s - self._time_s if time_s > self._time_s else self._update_s
         self._time_s = time_s
-        unseen_s = self._unseen_s + elapsed_s
+        since_passed_s = self._since_passed_s + elapsed_s
         jump = abs(values - self._last)
-        outside = abs(values - self._middle) > self._reach
-        too_fast = jump > self._step + self._rate_per_s * unseen_s
-        jumped = jump > self._spike
-        brief = unseen_s <= self._update_s + 1.5 * elapsed_s
+        outside = abs(values - self._middle) > self._half_range
+        too_fast = jump > self._largest_step + self._rate_per_s * since_passed_s
+        jumped = jump > self._spike_size
+        brief = since_passed_s <= self._update_s + BRIEF_CYCLES * elapsed_s
 
-        was_doubted = np.isfinite(self._doubted)
-        believed = (time_s < self._believe_until_s) | (jumped.sum(axis=0) > 1)
-        doubted = jumped & brief & np.where(was_doubted, values == self._doubted, ~believed)
-        spike = doubted | (too_fast & brief)
+        was_withheld = np.isfinite(self._withheld)
+        several_jumped = jumped.sum(axis=0) > 1  # then the process has moved, and not one sensor
+        accepted = (time_s < self._accept_until_s) | several_jumped
+        # A withheld value stays withheld while the device only repeats it.
+        withheld = jumped & brief & np.where(was_withheld, values == self._withheld, ~accepted)
+        spike = withheld | (too_fast & brief)
         passed = np.isfinite(values) & ~(outside | too_fast | spike)
 
-        came_back = passed & was_doubted & (jump < abs(values - self._doubted))
+        # The withheld value was a spike if the next one lies nearer to the value before it.
+        came_back = passed & was_withheld & (jump < abs(values - self._withheld))
         self._spikes = self._spikes * np.exp(-elapsed_s / SPIKE_MEMORY_S) + came_back
         np.minimum(self._spikes, 2 * SPIKES_TO_FAIL, out=self._spikes)
-        self._spikes[self._spikes < 0.05] = 0.0
-        self._believe_until_s[passed & jumped] = time_s + TRANSIENT_S
-        self._doubted = np.where(spike, values, np.nan)
+        self._spikes[self._spikes < SPIKES_FORGOTTEN] = 0.0
+        self._accept_until_s[passed & jumped] = time_s + TRANSIENT_S
+        self._withheld = np.where(spike, values, np.nan)
         self._last = np.where(passed, values, self._last)
-        self._unseen_s = np.where(passed, 0.0, unseen_s)
-        self._calm = bool(passed.all() and not self._spikes.any())
+        self._since_passed_s = np.where(passed, 0.0, since_passed_s)
+        self._all_normal = bool(passed.all() and not self._spikes.any())
 
         self._erratic = erratic = self._spikes > np.where(self._erratic, SPIKES_TO_CLEAR, SPIKES_TO_FAIL)
         quality = np.zeros(values.shape, np.uint8)
@@ -120,36 +132,46 @@ class JumpChecks(Stateful):
 
 
 class NoiseCheck(Stateful):
-    """One channel alone that keeps jumping back and forth, far beyond its noise, is erratic."""
+    """Finds a sensor that keeps jumping back and forth by far more than its noise.
+
+    When several channels begin to do so together, the process is the likelier cause, and none is marked.
+    """
 
     _last: Annotated[Floats, Saved("last")]
     _last_step: Annotated[Floats, Saved("last_step")]
-    _share: Annotated[Floats, Saved("share")]
+    _zigzag_share: Annotated[Floats, Saved("share")]
     _noisy: Annotated[Flags, Saved("noisy")]
 
     def __init__(
         self, channels: Sequence[Channel], sensors: Sequence[Sensor], batch: tuple[int, ...]
     ) -> None:
-        checked = (c.noise if s.spike != "never" else 0.0 for c, s in zip(channels, sensors, strict=True))
-        self._zigzag = per_variable([-((NOISE_SIGMAS * noise) ** 2 or np.inf) for noise in checked], batch)
+        # A zigzag is a large step followed by a large step back, so their product is below this limit.
+        limits = [
+            -((NOISE_SIGMAS * channel.noise) ** 2) if channel.noise and sensor.spike != "never" else -np.inf
+            for channel, sensor in zip(channels, sensors, strict=True)
+        ]
+        self._zigzag_limit = per_variable(limits, batch)
         self._last, self._last_step = np.full((2, len(channels), *batch), np.nan)
-        self._share = np.zeros(self._last.shape)
+        self._zigzag_share = np.zeros(self._last.shape)
         self._noisy = np.zeros(self._last.shape, bool)
 
     def noisy(self, values: Floats) -> Flags:
+        """Take one sample, and return which sensors are too noisy."""
         step = values - self._last
-        zigzags = step * self._last_step < self._zigzag
+        zigzags = step * self._last_step < self._zigzag_limit
         self._last, self._last_step = values, step
-        self._share += (zigzags - self._share) / ZIGZAG_SAMPLES
-        suspect = self._share > np.where(self._noisy, ZIGZAGS_TO_CLEAR, ZIGZAGS_TO_FAIL)
-        self._noisy = suspect & (self._noisy | ((self._share > ZIGZAGS_TO_FAIL / 2).sum(axis=0) == 1))
+        self._zigzag_share += (zigzags - self._zigzag_share) / ZIGZAG_SAMPLES
+        suspect = self._zigzag_share > np.where(self._noisy, ZIGZAGS_TO_CLEAR, ZIGZAGS_TO_FAIL)
+        only_one_zigzags = (self._zigzag_share > ZIGZAGS_TO_FAIL / 2).sum(axis=0) == 1
+        self._noisy = suspect & (self._noisy | only_one_zigzags)
         return self._noisy
 
 
 class FrozenCheck(Stateful):
-    """A value that stands exactly still, where its noise should show, is frozen.
+    """Finds a sensor whose value repeats exactly, although its noise should make it vary.
 
-    A channel without noise, at zero, at an end of its range or too coarse to show its noise may stand still.
+    A value may repeat if it is zero or at an end of its range. Unless `frozen_s` is configured, so may that
+    of a channel without noise, or with a resolution too coarse to show its noise.
     """
 
     _last: Annotated[Floats, Saved("last")]
@@ -162,13 +184,15 @@ class FrozenCheck(Stateful):
         noises = [
             0.0 if c.discrete or s.frozen_s else c.noise for c, s in zip(channels, sensors, strict=True)
         ]
-        given_s = [sensor.frozen_s if isinstance(sensor.frozen_s, float) else np.inf for sensor in sensors]
-        self._noise, self._given_s = per_variable(noises, batch), per_variable(given_s, batch)
+        configured_s = [
+            sensor.frozen_s if isinstance(sensor.frozen_s, float) else np.inf for sensor in sensors
+        ]
+        self._noise, self._configured_s = per_variable(noises, batch), per_variable(configured_s, batch)
         self._low = per_variable([channel.low for channel in channels], batch)
         self._high = per_variable([channel.high for channel in channels], batch)
-        self._floating = per_variable([c.address.type.startswith("float") for c in channels], batch)
+        self._is_float = per_variable([c.address.type.startswith("float") for c in channels], batch)
         self._limit_s = FROZEN_UPDATES * update_s
-        self._soonest_s = np.minimum(self._given_s, np.where(self._noise > 0, self._limit_s, np.inf))
+        self._soonest_s = np.minimum(self._configured_s, np.where(self._noise > 0, self._limit_s, np.inf))
         shape = (len(channels), *batch)
         self._last = np.full(shape, np.nan)
         self._still_s = np.zeros(shape)
@@ -176,6 +200,7 @@ class FrozenCheck(Stateful):
         self._update_s = update_s
 
     def frozen(self, elapsed_s: float, values: Floats) -> Flags:
+        """Take one sample, and return which sensors are frozen."""
         step = abs(values - self._last)
         moved = step > 0
         self._last = np.where(np.isnan(values), self._last, values)
@@ -186,9 +211,11 @@ class FrozenCheck(Stateful):
         suspect = self._still_s >= self._soonest_s
         if not suspect.any():
             return suspect
-        fine = self._finest_step <= self._noise / 4
-        coarse = (self._finest_step <= self._noise) & (self._still_s >= 6 * self._limit_s)
-        others_lively = 2 * fine.sum(axis=0) > np.count_nonzero(self._noise)
-        from_the_start = np.isinf(self._finest_step) & self._floating & others_lively
-        resting = (self._last <= self._low) | (self._last >= self._high) | (self._last == 0)
-        return suspect & ~resting & (fine | coarse | from_the_start | np.isfinite(self._given_s))
+        # The smallest step that a channel has made shows its resolution.
+        fine = self._finest_step <= self._noise / FINE_STEPS_PER_SIGMA
+        coarse = (self._finest_step <= self._noise) & (self._still_s >= COARSE_WAIT_FACTOR * self._limit_s)
+        # One that has never moved has shown none. It is frozen if it is a float and most others show noise.
+        most_show_noise = 2 * fine.sum(axis=0) > np.count_nonzero(self._noise)
+        from_the_start = np.isinf(self._finest_step) & self._is_float & most_show_noise
+        may_repeat = (self._last <= self._low) | (self._last >= self._high) | (self._last == 0)
+        return suspect & ~may_repeat & (fine | coarse | from_the_start | np.isfinite(self._configured_s))

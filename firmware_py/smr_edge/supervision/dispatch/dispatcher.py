@@ -18,13 +18,14 @@ from smr_edge.supervision.dispatch.targets import Target, TargetReader, in_unit
 from smr_edge.supervision.dispatch.timetable import MOST_ROWS, Timetable
 from smr_edge.supervision.situation import Situation
 
-_PERIOD_S = 1.0
+_PERIOD_S = 1.0  # how often the demand and the schedule are looked at
 _LEAD_PERIOD_S = 10.0  # how often the time that the next scheduled move will take is worked out
-_LONGEST_LEAD_S = 4 * 3600.0
+_LONGEST_LEAD_S = 4 * 3600.0  # no move starts earlier than this before its scheduled time
 _DEMAND_HELD_S = 300.0  # a faulty demand keeps its last value for so long, and then the schedule takes over
 _BEYOND_RANGE_SHARE = 0.1  # a demand further than this outside the range of levels is absurd
-_TRIM_DEADBANDS = 0.6  # a smaller error of the output is left
-_SCHEDULE_ENDED_S = 86400.0
+_TRIM_DEADBANDS = 0.6  # the level is not corrected for an error of the output by less than this
+_OUT_OF_REACH_DEADBANDS = 2  # an output that needs a level this far outside the range is reported as missed
+_SCHEDULE_ENDED_S = 86400.0  # a schedule whose last row is older than this has run out
 _DEMAND_FAULTS = {
     "lost": "has no good reading",
     "absurd": "asks for something far outside the plant's range",
@@ -42,6 +43,8 @@ class Order(NamedTuple):
 
 @dataclass
 class DispatchState:
+    """The present target, where it came from, and when to start for the next scheduled one."""
+
     following: bool = True  # False from a person's target until a person says to follow again
     source: Source | None = None
     asked: str | None = None  # the present target as its source gave it
@@ -52,7 +55,12 @@ class DispatchState:
 
 
 class Dispatcher(Stateful):
-    """`duration_s` gives the time that a move to an operating point would take from where the plant is."""
+    """Turns requests, the demand signal and the dated schedule into targets for the sequencer.
+
+    A target is a named operating point, a level (a value of the dispatched set point), or an output (a
+    measured quantity such as electric power, for which the level is worked out). `duration_s` gives the time
+    that a move to an operating point would take from where the plant is.
+    """
 
     state: Annotated[DispatchState, Saved("state")]
     _timetable: Annotated[Timetable, Saved("timetable")]
@@ -84,7 +92,7 @@ class Dispatcher(Stateful):
         self.facts, self.shown = [], Dispatch()
 
     def after_restore(self) -> None:
-        """The graph may have been edited since, so drop whatever it no longer has."""
+        """Drop the saved targets that the graph no longer has, as it may have been edited since."""
         self._timetable.rows = [row for row in self._timetable.rows if self._is_readable(row.target)]
         if self.state.asked is not None and not self._is_readable(self.state.asked):
             self.forget_target()
@@ -125,19 +133,22 @@ class Dispatcher(Stateful):
         self._adopt("request", text, self._reader.read(text))
         if by_person:
             self.state.following = False
-            self._curve.believe_next()
+            self._curve.accept_next()
         self.publish(time_s)
 
     def follow(self) -> None:
-        """End a person's precedence."""
+        """Follow the demand and the schedule again, after a person's target has overridden them."""
         self.state.following = True
-        self._curve.believe_next()
+        self._curve.accept_next()
 
     def forget_target(self) -> None:
         self.state.source, self.state.asked, self.state.level = None, None, math.nan
 
     def replace_schedule(self, rows: Sequence[ScheduleRow], from_now: bool, time_s: float) -> None:
-        """Raises an InputError, and keeps the old schedule, if any row cannot be followed."""
+        """Load a schedule. With `from_now`, its times are shifted so that the first row is due now.
+
+        Raises an InputError, and keeps the old schedule, if any row cannot be followed.
+        """
         if len(rows) > MOST_ROWS:
             raise InputError(f"a schedule may have at most {MOST_ROWS} rows")
         for number, row in enumerate(rows, 1):
@@ -191,6 +202,7 @@ class Dispatcher(Stateful):
         return in_unit(value, self._demand_unit, output.unit) if output else None
 
     def _observe_demand(self, findings: Findings, time_s: float) -> None:
+        """Pass the demand to its filter, with limits in the same unit: the level's or the output's."""
         sample = self._reading(self._settings.demand, findings)
         margin = _BEYOND_RANGE_SHARE * (self.levels.high - self.levels.low)
         low, high, deadband = self.levels.low - margin, self.levels.high + margin, self._deadband
@@ -203,8 +215,10 @@ class Dispatcher(Stateful):
             self._demand.observe(output, low, high, deadband * slope, time_s)
 
     def _scheduled_row(self, now: Situation, is_at_a_level: bool) -> ScheduleRow | None:
+        """The row to follow now. A move between levels starts early, so as to arrive on time."""
+
         def lead_s(row: ScheduleRow) -> float:
-            """A start-up or a shutdown never begins before its time."""
+            """How early to start for a row. It is zero for a start-up or a shutdown."""
             if self._lead_timer.elapsed_s(now.time_s):
                 duration_s = None
                 if is_at_a_level and row.unix_s - unix_s < _LONGEST_LEAD_S:
@@ -219,7 +233,10 @@ class Dispatcher(Stateful):
         return self._timetable.in_force(unix_s, lead_s)
 
     def _follow_sources(self, row: ScheduleRow | None, is_at_a_level: bool, time_s: float) -> Order | None:
-        """A demand moves the plant only among its levels, so it can neither start nor stop it."""
+        """The new target from the demand, or else from the schedule, or None if it is unchanged.
+
+        The demand counts only while the plant is at a level, so it can neither start nor stop the plant.
+        """
         demand = self._demand.state
         if is_at_a_level and not math.isnan(demand.value) and not demand.fault:
             return self._order_if_new("demand", self._demand_text(demand.value), None)
@@ -252,7 +269,7 @@ class Dispatcher(Stateful):
         return name
 
     def _trim(self, target: Target) -> Order | None:
-        """The output has been measured afresh, so an output target may now need another level."""
+        """The corrected level for an output target after a new measurement, if it differs enough."""
         name = self._point_for(target) if target.kind == "output" else None
         level = None if name is None else self.levels.level_of(name)
         if name is None or level is None or abs(level - self.state.level) < _TRIM_DEADBANDS * self._deadband:
@@ -264,7 +281,10 @@ class Dispatcher(Stateful):
         if target.kind != "output":
             return target.name
         level = self._curve.level_for(target.value)
-        return None if math.isnan(level) else self.levels.name_of(float(f"{self._within_range(level):.4g}"))
+        if math.isnan(level):
+            return None
+        rounded = float(f"{self._within_range(level):.4g}")  # the level's digits are its name
+        return self.levels.name_of(rounded)
 
     def _within_range(self, level: float) -> float:
         return min(max(level, self.levels.low), self.levels.high)
@@ -304,12 +324,12 @@ class Dispatcher(Stateful):
             )
         if math.isnan(output):
             return f"the output has no good reading, so the level is not corrected to {text}"
-        if abs(level - self._within_range(level)) > 2 * self._deadband:
+        if abs(level - self._within_range(level)) > _OUT_OF_REACH_DEADBANDS * self._deadband:
             return f"{text} is out of reach, so the plant goes to the end of its range"
         return None
 
     def publish(self, time_s: float) -> None:
-        """Renew `shown`."""
+        """Rebuild `shown`, the summary that goes into each decision."""
         state = self.state
         upcoming = self._timetable.upcoming(time_s + state.clock_offset_s)
         target = self._reader.read(state.asked) if state.asked is not None else None

@@ -9,13 +9,15 @@ from smr_edge.core.state import Saved, Stateful
 # As shares of the range of levels.
 _SETTLED_SHARE = 0.004  # two means in a row that lie this close show that the output has settled
 _SLOPE_SHARE = 0.1  # two levels must lie this far apart to give a slope
-_SURPRISE_SHARE = 0.05  # at an unchanged level, a larger change of output is not believed
-_SURPRISE_PER_MOVE = 0.5  # and after a move, this share of the move may be added
+_MISMATCH_SHARE = 0.05  # at an unchanged level, a larger change of output is not accepted
+_MISMATCH_PER_MOVE = 0.5  # and after a move, this share of the move may be added
 
 
 @dataclass
 class OutputState:
-    level: float = math.nan  # the last level at which the output was believed
+    """The line from level to output, and the mean of the output that is being taken."""
+
+    level: float = math.nan  # the last level at which the output was accepted
     output: float = math.nan  # and that output
     slope: float = math.nan  # output for each unit of level
     is_settled: bool = False  # False while the pair is only a first reading
@@ -36,14 +38,14 @@ class OutputCurve(Stateful):
         self.state = OutputState()
 
     def level_for(self, output: float) -> float:
-        """NaN until the output has been read at a level."""
+        """The level that gives an output. It is NaN until the output has been read at some level."""
         return self.state.level + (output - self.state.output) / self.state.slope
 
     def output_at(self, level: float) -> float:
         return self.state.output + (level - self.state.level) * self.state.slope
 
-    def believe_next(self) -> None:
-        """A person knows of the doubt and has asked again, so the next settled output is taken as it is."""
+    def accept_next(self) -> None:
+        """If the output is in doubt, accept its next settled value. A person's new request calls this."""
         if self.state.doubted:
             self.state.is_settled = self.state.doubted = False
 
@@ -67,12 +69,13 @@ class OutputCurve(Stateful):
         return has_settled and self._adopt(level, mean)
 
     def _adopt(self, level: float, output: float) -> bool:
+        """Move the line to a settled measurement, unless that is implausibly far from it."""
         state = self.state
         moved = level - state.level
-        surprise = abs(self.level_for(output) - level)
+        mismatch = abs(self.level_for(output) - level)
         # A meter that has failed low must not drive the plant up.
-        allowed = _SURPRISE_SHARE * self._range + _SURPRISE_PER_MOVE * abs(moved)
-        state.doubted = state.is_settled and surprise > allowed
+        allowed = _MISMATCH_SHARE * self._range + _MISMATCH_PER_MOVE * abs(moved)
+        state.doubted = state.is_settled and mismatch > allowed
         if state.doubted:
             return False
         if abs(moved) >= _SLOPE_SHARE * self._range and (output - state.output) / moved > 0:

@@ -14,6 +14,8 @@ _NUMBER_AND_UNIT = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s
 
 
 class Target(NamedTuple):
+    """A target as read from its text."""
+
     kind: Literal["point", "level", "output"]
     name: str | None = None  # of the operating point or the level; an output has none
     value: float = math.nan  # the level, or the output in its channel's unit
@@ -39,7 +41,7 @@ class TargetReader:
         self.output = plant.channels[plant.channel_index[output]] if output else None
 
     def read(self, text: str) -> Target:
-        """Raises an InputError that says what could be asked for instead."""
+        """The target that a text asks for. Raises an InputError that lists the choices if there is none."""
         levels = self.levels
         if text in self._points:
             return Target("point", text)
