@@ -1,28 +1,38 @@
-"""A 400 kW heat-pipe microreactor behind a Modbus TCP PLC, for practising docs/own-plant.md.
+"""The reactor of reactor.py behind a Modbus TCP PLC, for practising docs/own-plc.md.
 
-It uses nothing of smr-edge. The figures are invented, and the heat capacities are tiny so that it
-settles in seconds. It starts idle and under local control; panel.py is its local panel.
+It uses nothing of smr-edge. Each scan advances the model by 500 s, so that it settles in seconds.
+It starts idle and under local control; panel.py is its local panel.
 """
 
 import argparse
 import asyncio
-import math
 import random
 import struct
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from pymodbus.constants import ExcCodes
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
+from reactor import Reactor
 
 IDENTITY = 730211
 HOLD_AFTER_S, SHUT_DOWN_AFTER_S = 10, 300
-TRIP_C = 850.0
-STEPS_PER_S = 100
-AIR_KJ_KG_K, INLET_C = 1.05, 200.0
+MODEL_S_PER_SCAN = 500
+# The analogue instruments and their noise, in the order of the registers.
+NOISE = {
+    "power": 1.0,
+    "drum_angle": 0.1,
+    "core_temp": 0.5,
+    "evaporator_temp": 0.5,
+    "condenser_temp": 0.5,
+    "outlet_temp": 0.8,
+    "air_flow": 0.004,
+    "electric_power": 0.3,
+    "inlet_temp": 0.4,
+    "pressure_drop": 0.03,
+}
 
 # Holding registers, from 0. tags.csv lists the first seven and the input registers.
 POWER, AIR, GENERATOR, CONTROLLER, HEARTBEAT = 0, 2, 4, 5, 6
@@ -39,48 +49,6 @@ def real(registers: list[int], at: int) -> float:
     return struct.unpack("<f", struct.pack("<HH", *registers[at : at + 2]))[0]
 
 
-@dataclass
-class Reactor:
-    """Drums hold the power. Heat pipes carry it from the core to the air of an open Brayton cycle."""
-
-    power_kw: float = 80.0
-    air_kg_s: float = 0.25
-    core_c: float = 517.0
-    condenser_c: float = 505.0
-    electric_kw: float = 0.0
-    piped_kw: float = 80.0
-    cooled_kw: float = 80.0
-
-    def advance(self, power_kw: float, air_kg_s: float, loaded: bool, dryout: float, fouling: float) -> None:
-        """One second."""
-        step_s = 1 / STEPS_PER_S
-        for _ in range(STEPS_PER_S):
-            stream_kw_k = AIR_KJ_KG_K * self.air_kg_s
-            effectiveness = 1 - math.exp(-2.0 * (1 - fouling) / stream_kw_k)
-            self.piped_kw = (self.core_c - self.condenser_c) * (1 - dryout) / 0.15
-            self.cooled_kw = effectiveness * stream_kw_k * (self.condenser_c - INLET_C)
-            self.core_c += step_s * (self.power_kw - self.piped_kw) / 0.4
-            self.condenser_c += step_s * (self.piped_kw - self.cooled_kw) / 0.4
-            self.power_kw += step_s * (power_kw - self.power_kw)
-            self.air_kg_s += step_s * (air_kg_s - self.air_kg_s)
-            self.electric_kw += step_s * (loaded * 0.28 * max(0, self.cooled_kw - 80) - self.electric_kw)
-
-    def instruments(self) -> list[tuple[float, float]]:
-        """Each true value and its noise, in the order of the registers."""
-        return [
-            (self.power_kw, 1.0),
-            (60 + 0.09 * self.core_c + 0.02 * self.power_kw, 0.1),
-            (self.core_c, 0.5),
-            (self.condenser_c + 0.025 * self.piped_kw, 0.5),
-            (self.condenser_c, 0.5),
-            (INLET_C + self.cooled_kw / (AIR_KJ_KG_K * self.air_kg_s), 0.8),
-            (self.air_kg_s, 0.004),
-            (self.electric_kw, 0.3),
-            (INLET_C, 0.4),
-            (0.5 + 6 * self.air_kg_s**2, 0.03),
-        ]
-
-
 class Plc:
     """Scans once a second, and keeps to docs/plc.md. It has no clock."""
 
@@ -93,7 +61,8 @@ class Plc:
         self.scans = 0
         self.beat_scan: int | None = None  # None while the watchdog is disarmed
         self.noise = random.Random(1)
-        self.scan()
+        for _ in range(30):  # from full load, where the model starts, to idle
+            self.scan()
 
     def demands(self) -> tuple[float, float, int]:
         return real(self.holding, POWER), real(self.holding, AIR), self.holding[GENERATOR]
@@ -105,8 +74,6 @@ class Plc:
     def scan(self) -> None:
         holding = self.holding
         self.scans += 1
-        self.tripped = self.reactor.core_c > TRIP_C or (self.tripped and not holding[RESET])
-        holding[RESET] = 0
         power_kw, air_kg_s, generator = self.demands() if holding[REMOTE] else local_demands(holding)
         silent_s = self.scans - self.beat_scan if holding[REMOTE] and self.beat_scan else 0
         if self.tripped or silent_s > SHUT_DOWN_AFTER_S:
@@ -114,10 +81,15 @@ class Plc:
         elif silent_s > HOLD_AFTER_S:
             power_kw = min(power_kw, self.reactor.power_kw)
         self.follow(power_kw, air_kg_s, generator)
-        faults = holding[DRYOUT] / 1000, holding[FOULING] / 1000
-        self.reactor.advance(power_kw, air_kg_s, generator == 1, *faults)
+        inputs = {"power_demand": power_kw, "air_demand": air_kg_s, "generator_on": generator}
+        inputs |= {"dryout": holding[DRYOUT] / 1000, "fouling": holding[FOULING] / 1000}
+        inputs |= {"loss_of_air": 0, "stuck:drums": 0, "stuck:blower": 0, "reset": holding[RESET]}
+        holding[RESET] = 0
+        for _ in range(MODEL_S_PER_SCAN):
+            true = self.reactor.step(1, inputs)
+        self.tripped = self.reactor.tripped
 
-        *reals, inlet_c, drop_kpa = (self.noise.gauss(*pair) for pair in self.reactor.instruments())
+        *reals, inlet_c, drop_kpa = (self.noise.gauss(true[name], noise) for name, noise in NOISE.items())
         self.inputs = [
             *words("I", IDENTITY),
             self.scans % 65536,

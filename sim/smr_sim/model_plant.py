@@ -17,7 +17,7 @@ from smr_sim.loading import describe_exception
 from smr_sim.model import ModelFailure, PlantModel
 from smr_sim.simulated import SimulatedPlant
 
-TRIP_CAUSE = "its own protection"
+TRIP_CAUSE = "a limit of its protection"
 TRIPPED = "tripped"  # the label of a plant that has tripped with no accident
 _NUMBERS = (float, int, np.number, np.bool_)
 

@@ -6,7 +6,7 @@ import threading
 import time
 from contextlib import contextmanager
 
-IDENTITY, REMOTE, LIFE, TEMPERATURE, DEMAND, CONTROLLER, HEARTBEAT, FIRE, TRIPPED = range(9)
+IDENTITY, REMOTE, LIFE, TEMPERATURE, DEMAND, CONTROLLER, HEARTBEAT, FIRE, TRIPPED, CLOCK = range(10)
 
 
 def _register(offset):
@@ -59,12 +59,14 @@ TAGS = {
 
 class Heater:
     def __init__(self):
-        self.registers = [77, 1, 0, 40, 40, 0, 0, 0, 0]
+        self.registers = [77, 1, 0, 40, 40, 0, 0, 0, 0, 0]
+        self.speed, self._began_s = 1, time.monotonic()
         self.written = []
 
     def read(self, offset, count):
         registers = self.registers
         registers[LIFE] = int(time.monotonic() * 100) % 65536
+        registers[CLOCK] = int((time.monotonic() - self._began_s) * self.speed)
         registers[TEMPERATURE] = registers[DEMAND] + registers[FIRE]
         registers[TRIPPED] |= registers[TEMPERATURE] > 120
         return registers[offset : offset + count]

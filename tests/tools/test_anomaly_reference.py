@@ -14,8 +14,8 @@ from smr_edge.diagnosis.validation.validator import Validator
 from smr_sim.faults import Fault
 from smr_sim.missions import Mission, accident_mission, random_mission, record_mission
 from smr_sim.pwr.faults import ACCIDENTS
-from smr_training.anomaly.room import INPUTS, TARGET, healthy_rooms
 from smr_training.shipped.anomaly import fit_reference_balances
+from smr_training.shipped.room import INPUTS, TARGET, healthy_rooms
 
 
 def flown(missions):

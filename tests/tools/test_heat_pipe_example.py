@@ -7,7 +7,9 @@ from types import SimpleNamespace
 import pytest
 
 FOLDER = Path(__file__).parents[2] / "examples" / "heat_pipe"
-example = SimpleNamespace(**runpy.run_path(str(FOLDER / "plant.py")))
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(FOLDER)
+    example = SimpleNamespace(**runpy.run_path(str(FOLDER / "plant.py")))
 
 
 def command(plc, power_kw, controller, beat):
@@ -59,8 +61,8 @@ def test_bad_writes_are_refused(plc):
 
 
 def test_the_protection_trips_whatever_is_written(plc):
-    plc.write(example.DRYOUT, [900])
-    for beat in range(10):
+    plc.write(example.DRYOUT, [1000])
+    for beat in range(20):
         command(plc, 200, 7, beat)
         after(plc, 1)
     assert plc.tripped and plc.reactor.power_kw < 10

@@ -10,8 +10,8 @@ from smr_edge.tables.table import Table
 from smr_sim.pwr.room import room_history
 from smr_training.anomaly.review import ReviewOptions, review
 from smr_training.anomaly.review_report import agreement_text, sections
-from smr_training.anomaly.room import INPUTS, TARGET, power_history
 from smr_training.report import write_report
+from smr_training.shipped.room import INPUTS, TARGET, power_history
 
 HOURS = 2 * 8760
 DAMAGED_SHARE = 0.002  # of the readings are lost, and as many are wild

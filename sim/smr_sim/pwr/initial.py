@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_sim import instruments
+from smr_sim import decay_heat, instruments
 from smr_sim.model import ParameterValues
 from smr_sim.pwr.fuel import MEAN_K_PER_MW
 from smr_sim.pwr.physics import controls, core, drum, kinetics, primary, room, secondary, water
@@ -153,8 +153,8 @@ def initial_state(
     s.neutrons = 0.01 * max(s.demand[POWER], 1.0) if s.demand[REACTOR] else 1e-8
     s.iodine, s.xenon = kinetics.equilibrium_xenon(s.xenon_flux_cm2_s * s.neutrons)
     s.xenon_pcm = kinetics.xenon_worth_pcm.py_func(s.xenon)
-    left = np.exp(-kinetics.HEAT_DECAY_PER_S * _SHUT_DOWN_FOR_S)
-    s.decay_groups[:] = kinetics.HEAT_SHARES * (s.neutrons + (1 - s.neutrons) * left)
+    left = np.exp(-decay_heat.HEAT_DECAY_PER_S * _SHUT_DOWN_FOR_S)
+    s.decay_groups[:] = decay_heat.HEAT_SHARES * (s.neutrons + (1 - s.neutrons) * left)
     s.thermal_mw = RATED_MW * (kinetics.PROMPT_SHARE * s.neutrons + s.decay_groups.sum())
     _start_primary(s)
     _start_secondary(s)

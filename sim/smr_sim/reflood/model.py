@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from smr_sim.pwr.physics.kinetics import HEAT_DECAY_PER_S, HEAT_SHARES
+from smr_sim.decay_heat import HEAT_DECAY_PER_S, HEAT_SHARES
 from smr_sim.reflood import water
 from smr_sim.reflood.case import TUNED_FLOODING_RATE_M_S, TUNED_PRESSURE_KPA, Case, Profile, RodBundle
 from smr_sim.reflood.solver import CLAD_MELTS_K, WATER_J_KGK, Array, FlowChannel, Tuned, march

@@ -92,3 +92,18 @@ def test_a_terminated_run_takes_its_fault_out(hil, heater):
     outcome = hil({"duration_s": 600, "faults": [{"kind": "fire", "severity": 0.1}]}, "--autonomous")
     assert outcome.status == 130
     assert [heater.registers[place] for place in (plc.FIRE, plc.CONTROLLER)] == [0, 0]
+
+
+def test_a_sped_up_server_is_followed_by_its_clock(hil, heater):
+    heater.speed = 10
+    handshake = {"clock": {"offset": plc.CLOCK, "type": "uint16"}, "clock_tick_s": 1}
+    scenario = {
+        "duration_s": 60,
+        "faults": [{"kind": "fire", "onset_s": 10, "severity": 0.4}],
+        "expect": [{"state": "run_back", "after_s": 10, "by_s": 60}],
+    }
+    assert "needs a `handshake.clock`" in hil(scenario, "--autonomous", "--speed", 10).err
+    patient = {"readback_lag_s": 30, "handshake_timeout_s": 30}
+    scenario["controller"] = {"plant": {"handshake": handshake}, "period_s": 1, "guard": patient}
+    outcome = hil(scenario, "--autonomous", "--speed", 10)
+    assert outcome.status == 0, outcome

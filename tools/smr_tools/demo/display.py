@@ -41,6 +41,8 @@ def _rows(view: View) -> Iterator[tuple[str, Text]]:
 
 
 class Display:
+    """Prints the demo's log as it grows, draws its live panel, and sums it up."""
+
     def __init__(self, console: Console, judge: Judge) -> None:
         self._console, self._judge = console, judge
         self._printed = 0
@@ -51,8 +53,8 @@ class Display:
 
     def print_news(self) -> None:
         log, sample = self._judge.outcome.log, self._judge.latest
-        for time_s, line in log[self._printed :]:
-            self.say(f"{_clock(time_s)}  {line}", "red" if line.startswith(("alarm", "fault")) else "")
+        for time_s, text, is_trouble in log[self._printed :]:
+            self.say(f"{_clock(time_s)}  {text}", "red" if is_trouble else "")
         self._printed = len(log)
         if sample and sample.view and sample.time_s >= self._progress_due_s and not self._console.is_terminal:
             self._progress_due_s += _PROGRESS_PERIOD_S

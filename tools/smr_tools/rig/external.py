@@ -152,8 +152,8 @@ class ExternalRun:
                 self._judge.answered(time_s, timed, await box.ask(timed.request))
 
     async def _inject(self, time_s: float) -> None:
-        for at_s, line in self._notes.due(time_s):
-            self._judge.note(at_s, line)
+        for line in self._notes.due(time_s):
+            self._judge.note(*line)
         wanted: dict[str, float] = {}
         for fault in self._scenario.faults:
             tag = self._map.faults[fault.key]

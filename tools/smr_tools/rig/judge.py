@@ -12,7 +12,7 @@ from smr_edge.core.errors import InputError
 from smr_edge.supervision.dispatch.targets import TargetReader
 from smr_sim.scenario import Scenario, TimedRequest
 from smr_tools.rig.claims import compile_claim, require_exactly, within
-from smr_tools.rig.sample import Sample, changes
+from smr_tools.rig.sample import LogLine, Sample, changes
 from smr_tools.rig.watches import (
     CheckResult,
     CheckSubject,
@@ -43,7 +43,7 @@ class Outcome:
     checks: list[CheckResult] = field(default_factory=list)
     error: str | None = None  # why the run broke off
     skipped: str | None = None  # why it cannot be run this way
-    log: list[tuple[float, str]] = field(default_factory=list)
+    log: list[LogLine] = field(default_factory=list)
     trend: list[Sample] = field(default_factory=list)
     figures: dict[str, float] = field(default_factory=dict)
     wall_s: float = 0.0
@@ -122,9 +122,9 @@ class Judge:
         """Take the next sample: judge it, log what changed, and keep it if the trend is due a point."""
         for _, watch in self._watches:
             watch.see(sample)
-        lines = list(changes(self.latest.view if self.latest else None, sample.view))
+        lines = list(changes(self.latest.view if self.latest else None, sample.view, sample.time_s))
         for line in lines:
-            self.note(sample.time_s, line)
+            self.note(*line)
         if sample.time_s >= self._trend_due_s or (lines and len(self.outcome.log) < _LOG_LINES):
             self.outcome.trend.append(sample)
             # On a fixed grid, so that two runs of one scenario can be compared sample by sample.
@@ -132,10 +132,10 @@ class Judge:
             self._trend_due_s = (sample.time_s // spacing_s + 1) * spacing_s
         self.latest = sample
 
-    def note(self, time_s: float, line: str) -> None:
+    def note(self, time_s: float, text: str, is_trouble: bool = False) -> None:
         log = self.outcome.log
         if len(log) <= _LOG_LINES:
-            log.append((time_s, line if len(log) < _LOG_LINES else "the log is full"))
+            log.append(LogLine(time_s, text if len(log) < _LOG_LINES else "the log is full", is_trouble))
 
     def answered(self, time_s: float, timed: TimedRequest, reply: Reply | None) -> None:
         """`reply` is None if no controller was there to ask."""
@@ -155,7 +155,7 @@ class Judge:
         outcome.checks = [watch.check()._replace(subject=subject) for subject, watch in self._watches]
         outcome.checks += [answer._replace(subject="request") for answer in self._answers]
         outcome.error = error
-        outcome.log.sort(key=lambda entry: entry[0])  # a fault is noted at the sample after its onset
+        outcome.log.sort(key=lambda line: line.time_s)  # a fault is noted at the sample after its onset
         if self.latest and outcome.trend[-1] is not self.latest:
             outcome.trend.append(self.latest)
         return outcome

@@ -80,11 +80,11 @@ class ScenarioPlayer:
     def sample(self, view: View | None) -> None:
         """Give the judge the plant's true state now, with what the controller says."""
         time_s = self.time_s
-        for at_s, line in self._notes.due(time_s):
-            self.judge.note(at_s, line)
+        for line in self._notes.due(time_s):
+            self.judge.note(*line)
         if self.plant.trip_cause != self._trip_cause:
             self._trip_cause = self.plant.trip_cause
             if self._trip_cause:
-                self.judge.note(time_s, f"the plant trips: {self._trip_cause}")
+                self.judge.note(time_s, f"the plant trips: {self._trip_cause}", is_trouble=True)
         self.judge.see(Sample(time_s, self.plant.truth(), view))
         self.sample_due_s = ((time_s + 1e-6) // SAMPLE_PERIOD_S + 1) * SAMPLE_PERIOD_S - 1e-6

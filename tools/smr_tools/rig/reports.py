@@ -74,7 +74,7 @@ def write_junit(path: Path, outcomes: Sequence[Outcome]) -> None:
         elif problems := outcome.problems:
             tag = "error" if outcome.error else "failure"
             ElementTree.SubElement(case, tag, message=problems[0]).text = "\n".join(problems)
-        log = "\n".join(f"{time_s:9.1f} s  {line}" for time_s, line in outcome.log)
+        log = "\n".join(f"{time_s:9.1f} s  {line}" for time_s, line, _ in outcome.log)
         ElementTree.SubElement(case, "system-out").text = log
     ElementTree.indent(root)
     text = ElementTree.tostring(root, encoding="unicode")
@@ -122,7 +122,9 @@ def _section(outcome: Outcome, config: Config) -> Section:
         blocks.append(Grid(list(outcome.figures), [list(outcome.figures.values())]))
     if outcome.trend:
         blocks.append(plot_run(outcome, config))
-        blocks.append(Grid(("Time, s", "Event"), [(f"{time_s:.1f}", line) for time_s, line in outcome.log]))
+        blocks.append(
+            Grid(("Time, s", "Event"), [(f"{time_s:.1f}", line) for time_s, line, _ in outcome.log])
+        )
     return Section(scenario.name, blocks, bool(outcome.problems))
 
 

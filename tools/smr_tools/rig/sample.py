@@ -55,26 +55,34 @@ class Sample(NamedTuple):
     view: View | None  # None while the controller is stopped
 
 
-def changes(before: View | None, after: View | None) -> Iterator[str]:
+class LogLine(NamedTuple):
+    """One line of a run's log."""
+
+    time_s: float
+    text: str
+    is_trouble: bool = False  # an alarm, a fault or a trip
+
+
+def changes(before: View | None, after: View | None, time_s: float) -> Iterator[LogLine]:
     """What a log would say between two views."""
     if after is None:
         return
     if before is None or before.authority != after.authority:
-        yield f"authority is {after.authority}"
+        yield LogLine(time_s, f"authority is {after.authority}")
     for name, message in after.alarms.items():
         if before is None or name not in before.alarms:
-            yield f"alarm {name}: {message}"
+            yield LogLine(time_s, f"alarm {name}: {message}", is_trouble=True)
     for name in before.alarms if before else ():
         if name not in after.alarms:
-            yield f"cleared {name}"
+            yield LogLine(time_s, f"cleared {name}")
     if before is None or (before.state, before.plan.edges[:1]) != (after.state, after.plan.edges[:1]):
         plan = after.plan
         if after.state == "transition" and plan.edges:
-            yield f"transition: {plan.edges[0]}, toward {plan.path[-1]} in {plan.mode} mode"
+            yield LogLine(time_s, f"transition: {plan.edges[0]}, toward {plan.path[-1]} in {plan.mode} mode")
         else:
-            yield f"{after.state}: {after.reason}"
+            yield LogLine(time_s, f"{after.state}: {after.reason}")
     if before and len(after.plan.blocked) > len(before.plan.blocked):
         known = dict(before.plan.blocked)
         for edge, why in after.plan.blocked:
             if edge not in known:
-                yield f"blocked {edge}: {why}"
+                yield LogLine(time_s, f"blocked {edge}: {why}")

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, TypeVar
 
 from smr_sim.faults import Fault
+from smr_tools.rig.sample import LogLine
 
 Item = TypeVar("Item")
 _SAME_S = 1e-6
@@ -28,9 +29,11 @@ class Timeline(Generic[Item]):
             yield item
 
 
-def fault_notes(faults: Iterable[Fault]) -> Timeline[tuple[float, str]]:
+def fault_notes(faults: Iterable[Fault]) -> Timeline[LogLine]:
+    """The log's lines for the beginning and the end of each fault."""
     notes = []
     for fault in faults:
-        notes.append((fault.onset_s, f"fault begins: {fault.in_words}, severity {fault.severity:g}"))
-        notes.append((fault.end_s, f"fault ends: {fault.in_words}"))
-    return Timeline(notes, lambda note: note[0])
+        begins = f"fault begins: {fault.in_words}, severity {fault.severity:g}"
+        notes.append(LogLine(fault.onset_s, begins, is_trouble=True))
+        notes.append(LogLine(fault.end_s, f"fault ends: {fault.in_words}"))
+    return Timeline(notes, lambda note: note.time_s)

@@ -5,15 +5,13 @@ import math
 import numpy as np
 from numba import njit
 
+from smr_sim.decay_heat import HEAT_DECAY_PER_S, HEAT_SHARES
+
 GENERATION_S = 2e-5
 DECAY_PER_S = np.array([0.0127, 0.0317, 0.115, 0.311, 1.40, 3.87])
 BETAS = np.array([0.000266, 0.001491, 0.001316, 0.002849, 0.000896, 0.000182])
 BETA = float(BETAS.sum())
 
-HEAT_DECAY_PER_S = np.array(
-    [1.772, 0.5774, 0.06743, 6.214e-3, 4.739e-4, 4.810e-5, 5.344e-6, 5.726e-7, 1.036e-7, 2.959e-8, 7.585e-10]
-)
-HEAT_SHARES = np.array([299, 825, 1550, 1935, 1165, 645, 231, 164, 85, 43, 57]) * 1e-5
 PROMPT_SHARE = 1 - float(HEAT_SHARES.sum())
 
 _IODINE_PER_S, _XENON_PER_S = 2.9173e-5, 2.1158e-5

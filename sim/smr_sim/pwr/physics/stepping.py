@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numba import njit
 
-from smr_sim import instruments
+from smr_sim import decay_heat, instruments
 from smr_sim.compiling import cached_njit
 from smr_sim.instruments import read, strength
 from smr_sim.pwr.faults import ACCIDENTS, KINDS
@@ -112,5 +112,9 @@ def _compile(sources: str) -> Callable[..., int]:
     return run_rows
 
 
-_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(instruments.__file__)]
+_SOURCES = [
+    *sorted(Path(__file__).parent.glob("*.py")),
+    Path(instruments.__file__),
+    Path(decay_heat.__file__),
+]
 run_rows = _compile(hashlib.sha256(b"".join(map(Path.read_bytes, _SOURCES))).hexdigest())
