@@ -1,4 +1,4 @@
-"""Follows docs/own-plant.md to the letter, in real time, on the plant of examples/heat_pipe."""
+"""Follows docs/own-plant.md and docs/own-plc.md to the letter, on the plant of examples/heat_pipe."""
 
 import os
 import re
@@ -82,11 +82,11 @@ class Terminal:
             print(log.name, log.read_text())
 
 
-def test_the_guide_takes_a_second_plant_to_autonomous_control(request, tmp_path):
-    checkout = request.config.rootpath
+def follow(checkout, page, tmp_path):
+    """Do all that a page says. Gives the subcommands that it used."""
     (tmp_path / "examples").symlink_to(checkout / "examples")
     with closing(Terminal(tmp_path)) as terminal:
-        guide = (checkout / "docs/own-plant.md").read_text().replace(GUIDE_PORT, terminal.port)
+        guide = (checkout / "docs" / page).read_text().replace(GUIDE_PORT, terminal.port)
         parts = re.split(r"\n```(console|yaml)\n(.*?)```\n", guide, flags=re.DOTALL)
         for lead, kind, body in zip(parts[::3], parts[1::3], parts[2::3], strict=False):
             if kind == "yaml":
@@ -99,7 +99,16 @@ def test_the_guide_takes_a_second_plant_to_autonomous_control(request, tmp_path)
                 for entry in re.split(r"^\$ ", body, flags=re.MULTILINE)[1:]:
                     line, *expected = entry.splitlines()
                     terminal.type(line, expected)
+    return {line.split()[1] for line in terminal.typed}
 
+
+def test_the_guide_takes_a_model_through_the_whole_lab(request, tmp_path):
+    steps = {"hil", "measure-graph", "dataset", "train", "sweep"}
+    assert steps <= follow(request.config.rootpath, "own-plant.md", tmp_path)
+    assert 'failures="0"' in (tmp_path / "my-reactor/results/junit.xml").read_text()
+
+
+def test_the_guide_takes_a_plc_to_autonomous_control(request, tmp_path):
     steps = {"init", "import-tags", "check", "run", "export", "train", "request", "replay", "hil"}
-    assert steps <= {line.split()[1] for line in terminal.typed}
+    assert steps <= follow(request.config.rootpath, "own-plc.md", tmp_path)
     assert 'failures="0"' in (tmp_path / "my-plant/results/junit.xml").read_text()

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from smr_edge.config.console import ConsoleConfig
 from smr_edge.config.controller import Config
 from smr_edge.tag_import.spellings import COLUMNS
+from smr_sim.model import ModelConfig
 from smr_sim.reflood.case import Case
 from smr_sim.scenario import Scenario
 from smr_tools.rig.external import TagMap
@@ -37,7 +38,7 @@ def docs(request):
     return request.config.rootpath / "docs"
 
 
-@pytest.mark.parametrize("schema", [Config, ConsoleConfig, Scenario, TagMap, Case, Study])
+@pytest.mark.parametrize("schema", [Config, ConsoleConfig, Scenario, ModelConfig, TagMap, Case, Study])
 def test_every_key_is_in_the_reference_or_on_a_page_that_it_links_to(docs, schema):
     reference = docs / "configuration.md"
     pages = [
