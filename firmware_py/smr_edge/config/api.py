@@ -34,7 +34,7 @@ class Tls(Schema):
 
 
 class Webhook(Schema):
-    """Told of each run-back and shutdown, and of each alarm that will need a person."""
+    """An address that is notified of each run-back and shutdown, and of each alarm that needs a person."""
 
     url: str
     token_file: RelativePath | None = None  # its content is sent as a bearer token

@@ -16,17 +16,23 @@ Place = tuple[float, float]
 
 
 class Shape(Schema):
+    """A fixed line or outline of the mimic, such as a pipe or a vessel."""
+
     path: Annotated[str, Field(pattern=r"^[Mm][MmLlHhVvCcSsQqTtAaZz0-9eE\s,.+-]*$")]  # as in SVG
     style: Literal["vessel", "part", "pipe", "line", "boundary"] = "pipe"
     arrow: bool = False  # at its end
 
 
 class Label(Schema):
+    """A fixed text on the mimic."""
+
     text: str
     at: Place  # its middle
 
 
 class Value(Schema):
+    """A channel's live reading, shown on the mimic."""
+
     channel: Name
     at: Place  # its top left corner
     label: str = ""  # the channel's name when not given
@@ -35,7 +41,7 @@ class Value(Schema):
 
 
 class Symbol(Schema):
-    """It is filled while its channel is above `on_above`: a valve open, a pump running, a breaker closed."""
+    """A valve, pump or breaker. It is drawn filled while its channel is above `on_above`."""
 
     kind: Literal["valve", "pump", "breaker"]
     channel: Name
@@ -45,12 +51,16 @@ class Symbol(Schema):
 
 
 class MimicLevel(Schema):
+    """A rectangle that is filled in proportion to a channel's reading, as for a water level."""
+
     channel: Name
     at: Place
     size: tuple[PositiveFloat, PositiveFloat]
 
 
 class Mimic(Schema):
+    """A schematic drawing of the plant, with live readings on it."""
+
     size: tuple[PositiveFloat, PositiveFloat]
     shapes: tuple[Shape, ...] = ()
     labels: tuple[Label, ...] = ()

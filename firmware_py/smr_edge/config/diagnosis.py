@@ -19,7 +19,7 @@ class Sensor(Schema):
     tolerance: PositiveFloat | None = None  # it disagrees when this far from estimates that agree
 
     @model_validator(mode="after")
-    def _outvoted(self) -> Self:
+    def _tolerance_needs_two_estimates(self) -> Self:
         if self.tolerance and len(self.estimates) < 2:
             raise ValueError("tolerance needs two estimates: one alone cannot tell which side is wrong")
         return self
@@ -53,12 +53,16 @@ class Symptom(Schema):
 
 
 class AnomalyModelConfig(Schema):
+    """A trained anomaly model. It is judged once `when` has held for `settle_s`."""
+
     bundle: RelativePath  # from `smr train anomaly`
     when: Expression = "1"
     settle_s: float = Field(0.0, ge=0)
 
 
 class DiagnosisConfig(Schema):
+    """The whole diagnosis file."""
+
     version: Literal[1, 2] = 1  # in version 1, `not` of an unknown condition is true; in 2 it is unknown
     period_s: PositiveFloat = 1.0  # of the balances, symptoms, estimates and the check for frozen values
     update_s: PositiveFloat = 1.0  # the longest that the plant takes to renew a value

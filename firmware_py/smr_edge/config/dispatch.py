@@ -9,6 +9,8 @@ _DEFAULT_DEADBAND_SHARE = 0.005  # of the set point's range
 
 
 class DispatchConfig(Schema):
+    """Which set point a numeric target moves, and which channels give the output and the demand."""
+
     setpoint: str  # a number as a target is a value of this set point
     output: str | None = None  # the channel in whose unit a target may be given instead
     demand: str | None = None  # a channel that carries a target, in the set point's or the output's unit

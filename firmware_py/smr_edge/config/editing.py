@@ -185,7 +185,10 @@ def _update(node: Any, old: Any, new: Any) -> None:
 
 
 def _written(value: Any) -> Any:
-    """A new value as ruamel.yaml should write it. That writes YAML 1.2, and `load_yaml` reads YAML 1.1."""
+    """A new value as ruamel.yaml should write it.
+
+    ruamel.yaml writes YAML 1.2, but `load_yaml` reads YAML 1.1, in which more words need quotes.
+    """
     if isinstance(value, dict):
         mapping = CommentedMap((_written(key), _written(item)) for key, item in value.items())
         if not any(isinstance(item, dict | list) for item in value.values()):
@@ -215,7 +218,9 @@ def _last_comment_slot(node: Any, key: Any) -> tuple[list[Any], int]:
     """The list and the index at which the comment after the last line of `node[key]` is kept."""
     while isinstance(child := node[key], _BLOCK_TYPES) and child and not child.fa.flow_style():
         node, key = child, _last_key(child)
-    return node.ca.items.setdefault(key, [None] * 4), 2 if isinstance(node, dict) else 0
+    # ruamel.yaml keeps four comments for each item. The trailing one is third in a mapping, first in a list.
+    slots = node.ca.items.setdefault(key, [None] * 4)
+    return slots, 2 if isinstance(node, dict) else 0
 
 
 def _take_following_comments(node: Any, key: Any) -> str:

@@ -49,10 +49,13 @@ def parse_url(url: str) -> Endpoint:
         protocol, port = _SCHEMES[parts.scheme], parts.port
     except (KeyError, ValueError):
         raise ValueError(f"{url!r} is not {_URL_FORMS}") from None
+    # `surplus` is any part that this protocol's URLs may not have.
     if protocol == "rtu":
         host, surplus = parts.path, parts.netloc
+    elif protocol == "opcua":
+        host, surplus = parts.hostname or "", ""
     else:
-        host, surplus = parts.hostname or "", parts.path.strip("/") if protocol != "opcua" else ""
+        host, surplus = parts.hostname or "", parts.path.strip("/")
     if not host or surplus or parts.query or port == 0:
         raise ValueError(f"{url!r} is not {_URL_FORMS}")
     return Endpoint(protocol, host, port or (4840 if protocol == "opcua" else 502))
@@ -130,7 +133,10 @@ class Address(Schema):
     @property
     def width(self) -> int:
         """How many registers or bits the point takes."""
-        return 1 if self.type == "bool" else int(self.type[-2:]) // 16
+        if self.type == "bool":
+            return 1
+        bits = int(self.type[-2:])  # as in int16 or float32
+        return bits // 16
 
     @property
     def path(self) -> tuple[int | str, ...]:

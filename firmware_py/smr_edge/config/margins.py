@@ -206,7 +206,7 @@ class MarginsConfig(Schema):
 
     version: Literal[1] = 1
     period_s: float = Field(1.0, gt=0, le=1)
-    samples: int = Field(500, ge=59, le=2000)  # 59 is the fewest that give 95/95
+    samples: int = Field(500, ge=59, le=2000)  # 95 % coverage at 95 % confidence needs 59
     seed: int = Field(0, ge=0)
     core: Core | None = None
     rod: Rod | None = None

@@ -16,7 +16,7 @@ class Steps(NamedTuple):
     origin: float
     certain: bool  # false for an OPC UA node whose type the plant file does not give
 
-    def include(self, value: float) -> bool:
+    def includes(self, value: float) -> bool:
         """Whether `value` can have come from this address as an integer."""
         if self.certain:
             return True
@@ -43,8 +43,8 @@ class Resolution(NamedTuple):
         """The largest distance between a written value and `readback` that rounding alone explains."""
         # The controller rounds to the nearest step. The plant may truncate, which loses up to a whole one.
         distance = self.plant_step
-        if self.written and self.written.include(readback):
+        if self.written and self.written.includes(readback):
             distance += self.written.size / 2
-        if self.readback and self.readback.include(readback):
+        if self.readback and self.readback.includes(readback):
             distance += self.readback.size
         return distance

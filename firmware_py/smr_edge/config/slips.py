@@ -27,6 +27,8 @@ _LONG_WORD_LIKENESS = 0.9  # by difflib: `acident` is this like `accident`, and 
 
 
 class Slip(NamedTuple):
+    """One setting that cannot work: the keys that lead to it, and why."""
+
     place: Place
     cause: str
 
@@ -102,7 +104,9 @@ def _is_misspelling(word: str, meant: str) -> bool:
     """
     word, meant = word.lower(), meant.lower()
     if word.startswith(meant):
-        return word.removeprefix(meant) in ("", "s", "ed", meant[-1], f"{meant[-1]}ed")
+        endings = ("", "s", "ed", meant[-1], f"{meant[-1]}ed")  # trip, trips, triped, tripp, tripped
+        return word.removeprefix(meant) in endings
+    # The word with two neighbouring letters swapped, in each place.
     swaps = (meant[:at] + meant[at + 1] + meant[at] + meant[at + 2 :] for at in range(len(meant) - 1))
     if word in swaps:
         return True
@@ -201,7 +205,8 @@ def _channel(config: Config, name: str) -> Channel:
 def _can_lie_within(channel: Channel, low: float, high: float) -> bool:
     """Whether some reading of the channel lies from `low` to `high`."""
     low, high = max(low, channel.low), min(high, channel.high)
-    return low <= (high // 1 if channel.discrete else high)
+    highest_reading = high // 1 if channel.discrete else high  # a discrete channel reads whole numbers
+    return low <= highest_reading
 
 
 def _limit_problem(limit: Limit, channel: Channel) -> tuple[Place, str] | None:

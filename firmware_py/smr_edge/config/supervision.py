@@ -46,7 +46,7 @@ class Rule(Schema):
     delay_s: float = Field(0.0, ge=0)  # the fact must last this long to raise the alarm
     clear_s: float = Field(10.0, ge=0)  # and be gone this long to clear it
     latch: bool = False  # stays until a reset; a shutdown always does
-    suppresses: tuple[str, ...] = ()  # kinds of later alarms that only echo this one; their consequences stay
+    suppresses: tuple[str, ...] = ()  # kinds of later alarms that this one hides; their consequences stay
     alone_s: float = Field(10.0, ge=0)  # how long a finding of one instrument must last to shut down
     escalate: Escalation | None = None
     stops_start: bool = False  # a start-up that is under way is taken back while this alarm stands
@@ -59,7 +59,8 @@ class Rule(Schema):
         return self.model_copy(update=changes)
 
 
-_ECHOES = (
+# The kinds of alarm that usually just follow from a graver one, which therefore suppresses them.
+_SECONDARY_KINDS = (
     "anomaly",
     "sensor_failed",
     "stale_input",
@@ -69,16 +70,18 @@ _ECHOES = (
     "model_outside",
     "symptom_unknown",
 )
-_ECHOES_OF_ACCIDENTS = (*_ECHOES, "limit", "unconfirmed", "contradicted")
+_SECONDARY_TO_ACCIDENTS = (*_SECONDARY_KINDS, "limit", "unconfirmed", "contradicted")
 
 DEFAULT_RULES = {
-    "trip": Rule(consequence="shutdown", priority="high", suppresses=_ECHOES_OF_ACCIDENTS),
-    "accident": Rule(consequence="shutdown", priority="high", suppresses=_ECHOES_OF_ACCIDENTS),
-    "shutdown_requested": Rule(consequence="shutdown", priority="medium", suppresses=_ECHOES),
+    "trip": Rule(consequence="shutdown", priority="high", suppresses=_SECONDARY_TO_ACCIDENTS),
+    "accident": Rule(consequence="shutdown", priority="high", suppresses=_SECONDARY_TO_ACCIDENTS),
+    "shutdown_requested": Rule(consequence="shutdown", priority="medium", suppresses=_SECONDARY_KINDS),
     "run_back_expired": Rule(consequence="shutdown", priority="high"),
     "hold_expired": Rule(consequence="run_back", priority="high", clear_s=0),
     "margin_exceeded": Rule(consequence="run_back", priority="high", delay_s=2),
-    "link_lost": Rule(consequence="hold", priority="high", delay_s=1, suppresses=(*_ECHOES, "write_failed")),
+    "link_lost": Rule(
+        consequence="hold", priority="high", delay_s=1, suppresses=(*_SECONDARY_KINDS, "write_failed")
+    ),
     "stale_input": Rule(consequence="hold", priority="medium", delay_s=3),
     "state_lost": Rule(consequence="refuse_increase", priority="high", latch=True),
     "run_back_limit": Rule(consequence="refuse_increase", priority="high", latch=True),
@@ -99,7 +102,7 @@ DEFAULT_RULES = {
     "limit": Rule(priority="medium", delay_s=2),
     "symptom": Rule(priority="medium"),
     "symptom_unknown": Rule(delay_s=60),
-    "wrong_plant": Rule(consequence="hold", priority="high", suppresses=_ECHOES),
+    "wrong_plant": Rule(consequence="hold", priority="high", suppresses=_SECONDARY_KINDS),
     "other_controller": Rule(priority="high"),
     "peer_lost": Rule(priority="high", delay_s=2, clear_s=2),
     "peer_differs": Rule(priority="medium", clear_s=2),
@@ -141,10 +144,14 @@ class Limit(Band):
 
 
 class Hold(Schema):
+    """How long an alarm may hold the plant."""
+
     longest_s: PositiveFloat = 1800.0  # then the fact `hold_expired` gives the next step
 
 
 class RunBack(Schema):
+    """How long a run-back lasts, and how often the plant may return from one by itself."""
+
     dwell_s: float = Field(600.0, ge=0)  # the least time at the run-back's set points
     longest_s: PositiveFloat = 3600.0  # with the cause still there, `run_back_expired` follows
     retries: int = Field(2, ge=0)  # returns to the target within the window
@@ -160,6 +167,8 @@ class Costs(Schema):
 
 
 class SupervisionConfig(Schema):
+    """The section `supervision`: the first target, the limits, and what follows from each alarm."""
+
     target: str | None = None  # with none, the plant stays where the controller finds it
     mode: Mode = "economic"
     planner: Literal["exact", "paper"] = "exact"
@@ -186,6 +195,8 @@ class SupervisionConfig(Schema):
 
 
 class GuardConfig(Schema):
+    """The section `guard`: what a move needs, and what each fallback writes."""
+
     fresh: tuple[str, ...] = ()  # channels that any planned move needs
     permissives: dict[str, dict[str, Band]] = {}  # for each set point, what an increase needs
     # What each fallback writes. A set point that is not named, or is already lower, stays where it is.

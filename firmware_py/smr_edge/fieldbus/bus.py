@@ -161,7 +161,10 @@ class Fieldbus:
             await asyncio.sleep(min(self._period_s / self._speed, 0.1) / 4)
 
     async def _scan(self) -> tuple[Floats, float, float]:
-        """Read every device. Returns the raw numbers, and the plant and wall seconds since the last scan."""
+        """Read every device. Returns the raw numbers and two times since the last scan.
+
+        The first time is the estimated plant time. The second is the wall time, up to the end of this scan.
+        """
         outage = self._speed > 1 and not any(scanner.link.session for scanner in self.scanners)
         if outage:
             await asyncio.sleep(self._period_s / self._outage_speed)

@@ -6,6 +6,7 @@ import math
 # both slow to this speed, so that they agree on the length of the outage.
 OUTAGE_SPEED = 10.0
 _MISSED_UPDATES = 2.5  # so the third scan without an update is flagged
+_STEPS_PER_PERIOD = 1000  # frame time always advances by at least one such part of a period
 
 
 def stale_after_s(update_s: float, period_s: float) -> float:
@@ -41,9 +42,10 @@ class FrameClock:
     def __init__(self, tick_s: float, period_s: float) -> None:
         self.time_s = -period_s
         self.stalled = False
-        self._tick_s, self._period_s = tick_s, period_s
+        self._tick_s = tick_s
+        self._least_step_s = period_s / _STEPS_PER_PERIOD
         self._slack_s = stale_after_s(tick_s, period_s)
-        self._offset_s = 0.0
+        self._offset_s = 0.0  # frame time minus the plant's clock
         self._ticks = math.nan
         self._still_s = 0.0  # since the ticks last moved
         self._moved_at_s = 0.0  # frame time then
@@ -56,7 +58,7 @@ class FrameClock:
         `step_s` is the box's estimate of the plant time since the last frame, and `longest_step_s` the most
         that it can have been.
         """
-        step_s = max(step_s, self._period_s / 1000)
+        step_s = max(step_s, self._least_step_s)
         self._most_elapsed_s += longest_step_s
         if math.isnan(ticks) or ticks == self._ticks:
             self._still_s += step_s
@@ -74,7 +76,7 @@ class FrameClock:
         lead_s = time_s - self.time_s
         longest_jump_s = 2 * self._most_elapsed_s + self._slack_s
         plausible = not math.isnan(self._ticks) and time_s - self._moved_at_s <= longest_jump_s
-        if not self._started or (plausible and lead_s > self._period_s / 1000):
+        if not self._started or (plausible and lead_s > self._least_step_s):
             self.time_s = time_s
         elif plausible and lead_s > -self._slack_s:
             self.time_s += step_s / 2  # a late tick: let the clock catch up

@@ -19,6 +19,9 @@ _OTHER_TABLE: dict[Table, Table] = {
 }
 _REFERENCE_BASES: dict[Table, int] = {"discrete": 10001, "input": 30001, "holding": 40001}
 _HINTS_PER_POINT = 2
+# An offset that is off by one, with swapped words, gives nearly the right floats. Only the identity, whose
+# value must be exact, tells the two apart, so it counts as this many points.
+_IDENTITY_WEIGHT = 3
 
 Plausible = Callable[[Tag, float], bool]
 
@@ -81,8 +84,7 @@ async def map_hints(
 
 
 def _weight(tag: Tag) -> int:
-    # An offset off by one with swapped words gives nearly the right floats; only an exact value tells.
-    return 3 if tag.role == "identity" else 1
+    return _IDENTITY_WEIGHT if tag.role == "identity" else 1
 
 
 def _point_hint(tag: Tag, values: dict[Interpretation, float], fits: set[Interpretation]) -> str | None:

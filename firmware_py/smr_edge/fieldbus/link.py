@@ -158,6 +158,7 @@ class Link:
             self._dropped.set()
 
     async def _keep_open(self) -> None:
+        """Open one session after another, waiting longer each time that one fails early."""
         back_off_s = FIRST_RETRY_S
         while True:
             self._reads, began_s = 0, time.monotonic()
@@ -191,7 +192,11 @@ class Link:
             await session.close()
 
     def _check_heartbeat(self, session: DeviceSession) -> str | None:
-        """A heartbeat that will outgrow its node is refused from the start, while someone is still there."""
+        """Why the heartbeat's node is too narrow for its highest count, or None if it is not.
+
+        Writes are then refused from the start, while someone is still on site, and not when the count
+        overflows.
+        """
         slot = self._heartbeat_slot
         if slot is None or slot not in session.write_targets:
             return None

@@ -23,7 +23,7 @@ from smr_edge.fieldbus.session import WriteTarget
 
 
 class ModbusSession:
-    """The `Session` of one Modbus unit. Its requests are planned when it opens."""
+    """The `DeviceSession` of one Modbus unit. Its requests are planned when it opens."""
 
     def __init__(self, line: Line, device: Device, addresses: Sequence[Address]) -> None:
         self.refusals: dict[int, str] = {}

@@ -52,6 +52,7 @@ class BlockReader:
             self._join_parts()
 
     async def _retry_refused(self) -> None:
+        """Try a few refused points again. If one answers, clear all that had the same exception code."""
         count = math.ceil(len(self._refused) / _RETRY_SCANS)
         for point in list(self._refused)[:count]:
             code = self._refused.pop(point)
@@ -60,11 +61,12 @@ class BlockReader:
             except ModbusExceptionError as error:
                 self._refused[point] = error.code if error.code in POINT_EXCEPTIONS else code
             else:
-                self._refused = {other: its for other, its in self._refused.items() if its != code}
+                self._refused = {other: why for other, why in self._refused.items() if why != code}
                 self._join_parts()
                 return
 
     async def _read_parts(self, values: list[float], refusals: dict[int, str]) -> None:
+        """Make this scan's requests. One that is refused because of a point is halved and tried again."""
         refused_before = len(self._refused)
         waiting = deque(self._parts)
         final_parts = []

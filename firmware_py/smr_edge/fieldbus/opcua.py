@@ -47,7 +47,7 @@ Item = TypeVar("Item")
 
 
 class OpcUaSession:
-    """The `Session` of one OPC UA server. Namespaces, types and limits are looked up when it opens."""
+    """The `DeviceSession` of one OPC UA server. Namespaces, types and limits are looked up when it opens."""
 
     def __init__(self, device: Device, addresses: Sequence[Address]) -> None:
         self.refusals: dict[int, str] = {}
@@ -206,7 +206,10 @@ class OpcUaSession:
         return kind
 
     async def _require_index_ranges(self, slot: int) -> None:
-        """A server that ignores index ranges would replace the whole array by the one element written."""
+        """Raise a ValueError unless the server can address one element of the slot's array.
+
+        A server that ignores index ranges would replace the whole array by the one element written.
+        """
         query = _query([self._nodes[slot]])
         query.NodesToRead[0].IndexRange = str(self._addresses[slot].index)
         (result,) = await self._ask(query)

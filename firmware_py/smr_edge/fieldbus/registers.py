@@ -8,6 +8,7 @@ from typing import NamedTuple
 from smr_edge.config.fieldbus import BIT_TABLES, Address, Order, Table
 
 MAX_BITS = 1968  # the most that one request may write; reads are allowed a few more
+# Each type's format character for `struct`.
 _CODES = {
     "bool": "H",
     "int16": "h",

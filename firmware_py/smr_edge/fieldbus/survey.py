@@ -18,7 +18,8 @@ from smr_edge.fieldbus.write_checks import write_problem
 from smr_edge.guard.setpoints import readback_tolerance
 
 _WATCH_S = 2.5  # long enough to see a counter that changes once a second do so twice
-_WATCH_STEP_S = 0.02
+_WATCH_STEP_S = 0.02  # between reads of the life counter
+_COUNTS_NEEDED = 3  # the first count and two changes, between which one whole period can be timed
 _IMPLAUSIBLY_SMALL = 1e-12  # of the span; a float's halves in the wrong order often give such a number
 
 
@@ -112,7 +113,7 @@ async def _watch_life_counter(link: Link, period_s: float) -> tuple[str | None, 
     give_up_s = time.monotonic() + watch_s
     seen: list[tuple[float, float]] = []  # each new count, and when
     read_s = math.inf
-    while len(seen) < 3 and (asked_s := time.monotonic()) < give_up_s:
+    while len(seen) < _COUNTS_NEEDED and (asked_s := time.monotonic()) < give_up_s:
         if (raw := await link.read()) is None:
             return f"it stopped answering: {link.problem}", 0.0
         read_s = min(read_s, time.monotonic() - asked_s)
@@ -123,7 +124,7 @@ async def _watch_life_counter(link: Link, period_s: float) -> tuple[str | None, 
         if not seen or count != seen[-1][0]:
             seen.append((count, asked_s))
         await asyncio.sleep(_WATCH_STEP_S)
-    if len(seen) < 3:
+    if len(seen) < _COUNTS_NEEDED:
         return f"the life counter changed {len(seen) - 1} times in {watch_s:g} s", read_s
     if slot is not None and (every_s := seen[2][1] - seen[1][1]) > limit_s + read_s:
         return f"the life counter changes only every {every_s:.1f} s; set life_period_s to that", read_s

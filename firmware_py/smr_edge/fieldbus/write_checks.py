@@ -25,9 +25,8 @@ def _rounding_problem(plant: PlantConfig, tag: Tag, target: WriteTarget) -> str 
         return None
     index = plant.setpoint_index[tag.name]
     setpoint, step = plant.setpoints[index], abs(tag.gain)
-    allowed = READBACK_TOLERANCE * (setpoint.high - setpoint.low) + plant.resolutions[index].rounding(
-        tag.bias
-    )
+    known_rounding = plant.resolutions[index].rounding(tag.bias)
+    allowed = READBACK_TOLERANCE * (setpoint.high - setpoint.low) + known_rounding
     if setpoint.discrete or step / 2 <= allowed:
         return None
     return (

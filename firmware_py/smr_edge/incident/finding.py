@@ -15,9 +15,9 @@ from smr_edge.journal.reader import LoggedEvent, Reader
 CONTEXT_S = 300.0  # how much is shown before and after
 
 _NEAR_S = 3600.0  # a fallback this near to the given time is what the user is asking about
-_SEARCH_S = 7 * 86400.0
+_SEARCH_S = 7 * 86400.0  # events are searched this far before and after the given time
 _MOST_EVENTS = 50_000  # searched for the latest incident
-_LONGEST_RECOVERY_S = 86400.0
+_LONGEST_RECOVERY_S = 86400.0  # a steady state that comes later is no longer part of the incident
 
 
 class FallbackChange(NamedTuple):
@@ -85,23 +85,32 @@ def _strength(state: LoggedEvent) -> int:
 
 
 def _escalations(states: list[LoggedEvent]) -> list[list[tuple[LoggedEvent, float]]]:
-    """Each run of ever stronger fallbacks. Every one comes with the time at which it gave way."""
+    """Each series of ever stronger fallbacks. Each fallback comes with its end time, or infinity."""
     runs: list[list[tuple[LoggedEvent, float]]] = []
     strength, rising = 0, False
     for state in states:
-        if _strength(state) == strength:
+        new_strength = _strength(state)
+        if new_strength == strength:
             continue
-        if runs and math.isinf(runs[-1][-1][1]):
-            runs[-1][-1] = (runs[-1][-1][0], state.time_s)
-        if _strength(state) > strength and rising:
+        if runs:
+            latest, latest_end_s = runs[-1][-1]
+            if math.isinf(latest_end_s):
+                runs[-1][-1] = (latest, state.time_s)
+        is_stronger = new_strength > strength
+        if is_stronger and rising:
             runs[-1].append((state, math.inf))
-        elif _strength(state) > strength:
+        elif is_stronger:
             runs.append([(state, math.inf)])
-        strength, rising = _strength(state), _strength(state) > strength
+        strength, rising = new_strength, is_stronger
     return runs
 
 
 def _main_event(states: list[LoggedEvent], events: list[LoggedEvent], at_s: float | None) -> LoggedEvent:
+    """The strongest fallback near `at_s`, or else the nearest fallback, alarm or request.
+
+    Without a time, it is the strongest of the latest series of fallbacks, or else the latest alarm or
+    request.
+    """
     runs = _escalations(states)
     others = [event for event in events if event.kind in ("alarm", "request")]
     if not (runs or others):
@@ -138,6 +147,7 @@ def _course_of(
 
 
 def _standing_at(moment: LoggedEvent, events: list[LoggedEvent]) -> list[LoggedEvent]:
+    """The alarms that had been raised and not yet cleared at the time of an event."""
     standing: dict[str, LoggedEvent] = {}
     for event in events:
         if event.time_s > moment.time_s:
@@ -150,6 +160,7 @@ def _standing_at(moment: LoggedEvent, events: list[LoggedEvent]) -> list[LoggedE
 
 
 def _cause_of(state: LoggedEvent, events: list[LoggedEvent]) -> LoggedEvent | None:
+    """The alarm that caused a change of state, or None if no alarm did."""
     for alarm in _standing_at(state, events):
         if "cause" in state.details:
             if alarm.subject == state.cause:

@@ -13,7 +13,7 @@ from smr_edge.incident.finding import CONTEXT_S, Incident
 from smr_edge.journal.cycles import Recorded, restored
 from smr_edge.journal.reader import Reader
 
-_LONGEST_LEAD_IN_S = 900.0
+_LONGEST_LEAD_IN_S = 900.0  # frames are read for at most this long before the main event
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Frames:
 
     @property
     def rejected(self) -> Floats:
-        """The readings that it did not."""
+        """The readings that the controller did not trust."""
         return np.where(self.trusted, np.nan, self.raw)
 
 
@@ -55,7 +55,7 @@ def window_s(incident: Incident) -> tuple[float, float]:
 
 
 def read_frames(reader: Reader, incident: Incident) -> Frames | None:
-    """None if the journal no longer keeps the frames of that time."""
+    """The recorded cycles around an incident, or None if the journal no longer keeps them."""
     setup = incident.main.setup
     cycles = list(_cycles(reader, setup, *window_s(incident)))
     if not cycles:

@@ -8,7 +8,7 @@ from pathlib import Path
 from smr_edge.core.files import replacing
 from smr_edge.journal import schema
 from smr_edge.journal.reader import Reader
-from smr_edge.journal.store import take_in_tail
+from smr_edge.journal.store import merge_tail
 
 _BLOCKS_IN_RANGE = "SELECT id FROM blocks WHERE end_s >= :from_s AND start_s <= :to_s"
 _ROWS_IN_RANGE = {
@@ -30,7 +30,7 @@ def write_archive(reader: Reader, from_s: float, to_s: float, path: Path) -> Non
             with archive, reader.database:
                 for table, where in _ROWS_IN_RANGE.items():
                     _copy(reader.database, archive, table, where, {"from_s": from_s, "to_s": to_s})
-                take_in_tail(archive, reader.path)
+                merge_tail(archive, reader.path)
                 _copy_setups(reader.database, archive)
             archive.execute("PRAGMA journal_mode = DELETE")  # so that it opens from a read-only place
 

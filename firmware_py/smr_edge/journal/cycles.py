@@ -1,4 +1,7 @@
-"""Cycles as bytes: the numbers of every cycle, and the rest only where it changes."""
+"""Encodes cycles as compressed bytes, and decodes them.
+
+The numbers of every cycle are stored. The rest of a decision, its outline, is stored only where it changes.
+"""
 
 import dataclasses
 import json
@@ -19,7 +22,11 @@ from smr_edge.core.peer import peer_input_from
 Record = TypeVar("Record", bound=tuple[Any, ...])
 
 # A cycle's row of numbers starts with these. The read-backs and the set points follow.
-_TIME, _UNIX_TIME, _HANDSHAKE, _CONFIDENCE, _READBACKS = 0, 1, slice(2, 7), 7, 8
+_TIME = 0
+_UNIX_TIME = 1
+_HANDSHAKE = slice(2, 7)
+_CONFIDENCE = 7
+_READBACKS = 8  # the first of them
 
 # Every other field of a decision, also one that is added later, is stored whole whenever it changes.
 _STORED_OTHERWISE = ("cycle", "time_s", "findings", "setpoints", "command")

@@ -21,7 +21,7 @@ class Checkpoint(NamedTuple):
 
 
 class Latest(NamedTuple):
-    """The state that a restart takes up."""
+    """The state that the controller continues from after a restart."""
 
     state: Snapshot
 

@@ -15,7 +15,7 @@ CONTROLLER, STARTED, STOPPED = "controller", "started", "stopped"
 # The kind of the events that tell how the configuration or a model has changed.
 CHANGE = "change"
 
-_MOST_UNWRITTEN = 2000  # while the disk fails; then the oldest gives way
+_MOST_UNWRITTEN = 2000  # events kept in memory while the disk fails; beyond that the oldest is dropped
 
 
 class Moment(NamedTuple):

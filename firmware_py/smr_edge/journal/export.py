@@ -14,6 +14,9 @@ from smr_edge.journal.reader import HistoryRow, Reader
 from smr_edge.journal.times import utc
 
 _CHUNK_ROWS = 20_000
+_SPACING_SAMPLES = 20  # the history's step is taken from its first rows
+_WHOLE_TOLERANCE_STEPS = 0.02  # jitter makes the step inexact
+_MANY_STEPS = 10  # with so many in a period, a sample is late by a tenth of it at most
 
 
 def rows(reader: Reader, from_s: float, to_s: float, period_s: float | None) -> Iterator[HistoryRow]:
@@ -24,7 +27,7 @@ def rows(reader: Reader, from_s: float, to_s: float, period_s: float | None) -> 
     history_serves = _history_serves(reader, from_s, to_s, period_s)
     last_slot = -math.inf
     for row in reader.history(from_s, to_s) if history_serves else _finest(reader, from_s, to_s):
-        slot = round(row.time_s / period_s, 6) // 1
+        slot = round(row.time_s / period_s, 6) // 1  # which period; rounded so that 2.9999999 counts as 3
         if slot > last_slot:
             last_slot = slot
             yield row
@@ -32,12 +35,12 @@ def rows(reader: Reader, from_s: float, to_s: float, period_s: float | None) -> 
 
 def _history_serves(reader: Reader, from_s: float, to_s: float, period_s: float) -> bool:
     """Whether the period is a whole number of the history's steps, or so many that a remainder is small."""
-    spacings_s = np.diff([row.time_s for row in islice(reader.history(from_s, to_s), 20)])
+    spacings_s = np.diff([row.time_s for row in islice(reader.history(from_s, to_s), _SPACING_SAMPLES)])
     if len(spacings_s) < 2:
         return False
     steps = float(period_s / np.median(spacings_s))
-    is_whole = steps >= 0.99 and abs(steps - round(steps)) <= 0.02
-    return is_whole or steps >= 10
+    is_whole = steps >= 0.99 and abs(steps - round(steps)) <= _WHOLE_TOLERANCE_STEPS
+    return is_whole or steps >= _MANY_STEPS
 
 
 def _finest(reader: Reader, from_s: float, to_s: float) -> Iterator[HistoryRow]:

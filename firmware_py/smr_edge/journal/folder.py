@@ -20,7 +20,8 @@ from smr_edge.journal.salvage import salvage
 from smr_edge.journal.setup import Setup
 from smr_edge.journal.tail import read_tail
 
-# Empty files that vouch for the saved state. A failure deletes them, which works even on a full disk.
+# Empty marker files, which show that the saved state can be trusted. A failure to write deletes them, as
+# deleting works even on a full disk.
 _STATE_IS_CURRENT = "state-is-current"
 _NO_STATE_YET = "no-state-yet"
 _RESTORED = "restored-from-backup"  # there until the restored controller has saved a state of its own
@@ -34,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 class Found(NamedTuple):
-    """What the controller that last used the folder has left."""
+    """What a starting controller finds in the folder, left by the one that last used it."""
 
     saved: Snapshot | None = None
     doubt: str | None = None  # why the saved state may not be the last one

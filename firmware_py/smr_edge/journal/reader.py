@@ -31,7 +31,9 @@ T = TypeVar("T")
 
 _HISTORY_PAGE_ROWS = 5000
 _EVENT_COLUMNS = ("time_s", "unix_s", "cycle", "kind", "subject", "message", "setup", "id", "details")
-_HAS_ITS_SETUP = "setup IN (SELECT digest FROM setups)"  # false only where damage has cost a configuration
+# False only where damage has cost a configuration. In the queries, a `+` before a column keeps SQLite from
+# choosing an index for that condition.
+_HAS_ITS_SETUP = "setup IN (SELECT digest FROM setups)"
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +106,7 @@ class Reader:
         try:
             self._open(path)
         except (sqlite3.Error, UnicodeDecodeError) as error:
-            self._go_on_with_copy(error)
+            self._switch_to_salvaged_copy(error)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -114,7 +116,8 @@ class Reader:
         self._cleanup.callback(self.database.close)
         self._columns.clear()
 
-    def _go_on_with_copy(self, error: Exception) -> None:
+    def _switch_to_salvaged_copy(self, error: Exception) -> None:
+        """Open a copy of what is readable. Raises `error` if it is not damage, or salvage is not allowed."""
         if not (self._may_salvage and schema.is_damage(error)):
             raise error
         self._may_salvage = False
@@ -133,7 +136,7 @@ class Reader:
         try:
             return read()
         except (sqlite3.Error, zlib.error, UnicodeDecodeError) as error:
-            self._go_on_with_copy(error)
+            self._switch_to_salvaged_copy(error)
         return read()
 
     def _rows(self, query: str, values: Sequence[object] = ()) -> list[Any]:
@@ -232,7 +235,7 @@ class Reader:
         return [_logged_event(row) for row in reversed(rows)]
 
     def outages(self, from_s: float = -math.inf, to_s: float = math.inf) -> list[Outage]:
-        """The times without a recording controller that overlap a span, and that a start has ended."""
+        """The times in which no controller was recording, that overlap a span and have since ended."""
         outages = []
         for event in self.events(from_s, kinds=[CONTROLLER]):
             previous = event.details.get("previous") if event.subject == STARTED else None

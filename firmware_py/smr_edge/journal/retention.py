@@ -1,4 +1,7 @@
-"""What the journal deletes, and when. No rule here trusts a clock: outages and wrong dates expire nothing."""
+"""Deletes old records from the journal.
+
+Age is measured in recorded running time, not by the clock, so an outage or a wrong date expires nothing.
+"""
 
 import math
 import sqlite3
@@ -36,7 +39,7 @@ class Retention:
             pass
 
     def _expire_frames(self, period_s: float) -> None:
-        """A block's age is the running time that has been recorded since."""
+        """Delete the blocks that are too old, unless they are near an event."""
         wanted_s = max(self._config.recent_s, self._config.around_event_s)
         longest_block_s = BLOCK_CYCLES * period_s  # more than that is a jump of the clock
         recorded_s = 0.0

@@ -76,7 +76,7 @@ class Setup:
 
     @cached_property
     def stage_digests(self) -> dict[str, str]:
-        """A stage's state is valid for as long as its digest stays the same."""
+        """A digest of each stage's configuration. Its saved state is valid while that is unchanged."""
         channels = [(channel["name"], channel["unit"]) for channel in self.document["plant"]["channels"]]
         return {
             stage.name: _digest([channels, self.document.get("period_s"), self.setting(section)])

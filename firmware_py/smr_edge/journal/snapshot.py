@@ -5,7 +5,7 @@ from pathlib import Path
 
 from smr_edge.journal import schema
 from smr_edge.journal.reader import read_journal
-from smr_edge.journal.store import take_in_tail
+from smr_edge.journal.store import merge_tail
 
 
 def copy_journal(state_dir: Path, target: Path) -> None:
@@ -21,6 +21,6 @@ def copy_journal(state_dir: Path, target: Path) -> None:
                 if verdict != "ok":
                     raise schema.DamagedJournal(" ".join(verdict.split()))
                 with database:
-                    take_in_tail(database, reader.path)
+                    merge_tail(database, reader.path)
 
         reader.despite_damage(copy)

@@ -1,4 +1,4 @@
-"""Writing to the journal's database, with as few commits as the promises on loss allow."""
+"""Writes cycles, events and state to the journal's database. It commits seldom, to spare the flash."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ from smr_edge.journal.setup import Setup
 from smr_edge.journal.tail import TailChunk, TailWriter, read_tail
 
 _DEFAULT_PERIOD_S = Config.model_fields["period_s"].default
-_ROUNDING_S = 1e-6
+_ROUNDING_S = 1e-6  # so that a cycle exactly on a history period is not missed by rounding
 
 
 class Store:
@@ -35,7 +35,7 @@ class Store:
         self._database = schema.connect(path, create=True)
         try:
             with self._database:
-                take_in_tail(self._database, path)
+                merge_tail(self._database, path)
             self._tail = TailWriter(path)
         except BaseException:
             self._database.close()
@@ -114,6 +114,7 @@ class Store:
             self._uncommitted = []
 
     def _open_block(self, checkpoint: Checkpoint, time_s: float) -> int:
+        """Make room for a new block, store its checkpoint, and return its id."""
         self._retention.prune(checkpoint.setup.document.get("period_s", _DEFAULT_PERIOD_S))
         if not checkpoint.continues:
             _add_setup(self._database, checkpoint.setup)
@@ -135,6 +136,7 @@ class Store:
         return block
 
     def _add_event(self, event: NewEvent) -> None:
+        """Store an event. The frames around an alarm, a fallback or a crash are then kept for longer."""
         words = {"kind": event.kind, "subject": event.subject, "message": event.message}
         self._insert("events", event.moment._asdict() | words | {"details": to_json(event.details)})
         fell_back = event.kind == "state" and event.subject in ("run_back", "shutdown")
@@ -143,6 +145,7 @@ class Store:
             self._retention.keep_around(event.moment.time_s)
 
     def _add_history(self, cycle: Cycle, setup: str) -> None:
+        """Store one cycle as a sample of the long history, and note when the next is due."""
         decision, period_s = cycle.decision, self._config.history_period_s
         slot = math.floor(round(decision.time_s / period_s, 6))
         self._history_due_s = (slot + 1) * period_s - _ROUNDING_S
@@ -168,7 +171,7 @@ class Store:
         return cursor.lastrowid
 
 
-def take_in_tail(database: sqlite3.Connection, journal: Path) -> None:
+def merge_tail(database: sqlite3.Connection, journal: Path) -> None:
     """Add to `database` the cycles that only the tail of `journal` holds, as after a kill."""
     if last := database.execute("SELECT id, end_s FROM blocks ORDER BY id DESC LIMIT 1").fetchone():
         block, end_s = last

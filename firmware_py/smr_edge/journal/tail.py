@@ -16,6 +16,8 @@ _PLACE = struct.Struct("<qdd")  # the block, the time of the cycle before the ch
 
 
 class TailChunk(NamedTuple):
+    """Some encoded cycles, and the time of the last of them."""
+
     end_s: float
     data: bytes
 

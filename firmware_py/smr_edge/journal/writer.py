@@ -16,8 +16,8 @@ from smr_edge.journal.folder import StateFolder
 from smr_edge.journal.store import Store
 
 FLUSH_PERIOD_S = 0.5
-_MOST_WAITING = 5000
-_CLOSE_WAIT_S = 10.0
+_MOST_WAITING = 5000  # entries in the queue, so that a stalled disk cannot use up the memory
+_CLOSE_WAIT_S = 10.0  # a stalled disk must not keep the controller from stopping
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Journal:
         self._thread.start()
 
     def _open_at_start(self, damage: Exception | None) -> None:
-        """Readers find a journal from the first cycle on. Salvage takes long, and is left to the thread."""
+        """Open the journal now, so that readers find one. Salvage is slow, and is left to the thread."""
         try:
             if damage:
                 raise damage
@@ -148,6 +148,7 @@ class Journal:
             self._state_is_marked, self.failure = True, None
 
     def _fail(self, error: Exception) -> None:
+        """Note a failure to write, and close the store so that the next write opens it afresh."""
         if self.failure is None:
             log.error("the journal cannot be written: %s", error)
         self.failure, self.needs_checkpoint = str(error) or repr(error), True

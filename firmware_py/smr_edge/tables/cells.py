@@ -17,6 +17,8 @@ Column = NDArray[Any]
 Rows = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Mark = Literal[".", ","]  # the decimal mark
+# A column's `dtype.kind` is one of numpy's codes: b for flags, i and u for integers, f for floats,
+# M for dates, and T, U or O for text.
 
 TEXT = np.dtypes.StringDType()
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -44,11 +46,14 @@ _STATUS = re.compile(
     re.IGNORECASE,
 )
 _LIKE_A_NUMBER = re.compile(r"[-+\u2212–(<>~$€£'\s]*[.,]?\d")
+# For each decimal mark: a sign, digits that may be grouped in threes, a fraction and an exponent.
 _SPELLING = {
     mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?")
     for mark, group in (".,", ",.")
 }
+# Typographic minus signs, spaces and apostrophes, as their plain forms.
 _TYPOGRAPHY = str.maketrans("\u2212–\u00a0\u202f\u2009\u2019", "--   '")
+# A unit at the end of a cell, after a space or a fraction, or else beginning with % or °.
 # A letter joined to a whole number is no unit: 304L is a steel.
 _UNIT = re.compile(r"(?:\d\s+|[.,]\d{1,20}|\d(?=[%°]))((?![eE][-+]?\d)(?:[^\W\d]|[%°])[^\s,]{0,15})$")
 
@@ -161,7 +166,7 @@ def parse_numbers(cells: Column, mark: Mark | None) -> Floats:
 
 
 def _read_quickly(cell: str, mark: Mark | None) -> float | None:
-    """Where the decimal mark is known, `float` reads nearly every cell."""
+    """The number as `float` reads it, which is nearly always enough. None if it needs a closer look."""
     if mark is None or (mark == "," and "." in cell):
         return None
     try:
@@ -186,7 +191,7 @@ def _read_slowly(row: int, cell: str, mark: Mark | None) -> float:
 
 
 def check_no_text(cells: Column) -> None:
-    """A column without a number is either a sensor that was out throughout, or no sensor."""
+    """For a column without any number: raise a CellError unless every cell means a missing reading."""
     for row, cell in enumerate(cells.tolist()):
         if not is_status(cell):
             raise CellError(row, f"expected numbers, but found text such as {cell[:40]!r}")

@@ -107,7 +107,7 @@ def _check_unpacked_size(path: Path) -> None:
 
 
 def _workbook_cell(value: object) -> str:
-    """A workbook keeps whole numbers as floats, but run 1 is not called `1.0`."""
+    """A cell as text. A workbook keeps whole numbers as floats, so a final `.0` is dropped."""
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
@@ -153,7 +153,8 @@ def _delimiter(opening: list[str]) -> str:
 
     `csv.Sniffer` is not used because title lines and decimal commas mislead it.
     """
-    outside_quotes = "".join("".join(opening).split('"')[::2])
+    pieces = "".join(opening).split('"')  # every second piece lies between quotes
+    outside_quotes = "".join(pieces[::2])
     lines = [line for line in _NODE_ID.sub("", outside_quotes).splitlines() if line.strip()]
     usual = [mark for mark in "\t;|," if 2 * sum(mark in line for line in lines) > len(lines)]
     # A character that only the cells hold, such as the bar in a node's name, is missing from the header.

@@ -25,7 +25,9 @@ _VALUE_NAMES = ("value", "val", "reading", "tagvalue", "numericvalue", "floatval
 
 _SHORT_STEP_QUANTILE = 0.1  # a tag that is stored on change shows its scan period in its shortest steps
 _REPEATED_SHARE = 0.4  # of the rows; with two tags, every second row repeats the time
-_LEAST_POLLED_SAMPLES = 10
+_LEAST_POLLED_SAMPLES = 10  # fewer do not show whether a tag is polled
+_JITTER_SHARE = 0.25  # of a period: a step that differs by no more is still one period
+_REGULAR_SHARE = 0.9  # of the steps or scans must fit a pattern for it to count
 _MOST_HELD_STEPS = 10  # of a polled tag; a longer silence is an outage
 
 
@@ -104,6 +106,7 @@ def widen(table: Table, layout: Layout) -> Table:
     assert time is not None
     names, tags = _tags(table, layout)
     runs = list(table.runs().values())
+    # A series is the rows of one tag in one run.
     series_of_runs = [[rows[part] for part in rows_by_code(tags[rows]) if len(part)] for rows in runs]
     all_series = [series for series_of_run in series_of_runs for series in series_of_run]
     times_s = table.instants_s(time, dates_matter=False, series=all_series)
@@ -121,10 +124,11 @@ def widen(table: Table, layout: Layout) -> Table:
     for series_of_run, last in zip(series_of_runs, last_rows, strict=True):
         for series in series_of_run:
             series = series[np.argsort(times_s[series], kind="stable")]
-            _check_one_value_at_a_time(table, samples, series, names[tags[series[0]]])
+            tag = tags[series[0]]
+            _check_one_value_at_a_time(table, samples, series, names[tag])
             rows, sources = _latest_samples(times_s, series, times_s[last])
-            values[tags[series[0]], start + rows] = samples.values[sources]
-            bad_quality[tags[series[0]], start + rows] = samples.bad[sources]
+            values[tag, start + rows] = samples.values[sources]
+            bad_quality[tag, start + rows] = samples.bad[sources]
             distinct = int(np.count_nonzero(np.diff(sources, prepend=-1)))
             used_count += distinct
             held_count += len(sources) - distinct
@@ -158,7 +162,7 @@ def _tags(table: Table, layout: Layout) -> tuple[list[str], Rows]:
 
 
 def _row_columns(table: Table, layout: Layout) -> dict[str, Column]:
-    """The columns that speak of a moment rather than of a tag: times, the run, and labels."""
+    """The columns that belong to a moment rather than to a tag: times, the run, and labels."""
     labels = map(table.find, (*headings.LABEL_NAMES, *table.options.data_columns))
     wanted = {table.time_column(), table.group_column(), *labels, *filter(headings.names_a_time, table.names)}
     return {name: column for name, column in table.columns.items() if name in wanted and name not in layout}
@@ -172,7 +176,7 @@ def _last_of_each_scan(samples: TagSamples, rows: Rows) -> Rows:
     period_s = usual_step_s(np.diff(busiest_s), _SHORT_STEP_QUANTILE)
     steps_s = np.diff(times_s)
     ends_scan = steps_s > 0
-    if period_s is not None and (steps_s[ends_scan] < period_s * 0.75).any():
+    if period_s is not None and (steps_s[ends_scan] < period_s * (1 - _JITTER_SHARE)).any():
         ends_scan = _ends_of_scans(times_s, period_s, len(busiest_s))
     return rows[np.append(ends_scan, True)]
 
@@ -182,14 +186,15 @@ def _ends_of_scans(times_s: Floats, period_s: float, least_scans: int) -> Mask:
     # A logger reads its tags in a burst and then rests. The rests mark the scans, even if its clock drifts.
     is_rest = np.diff(times_s) > period_s / 2
     starts_s, ends_s = times_s[np.append(True, is_rest)], times_s[np.append(is_rest, True)]
-    if len(starts_s) >= 0.9 * least_scans and (ends_s - starts_s).max() < period_s:
+    if len(starts_s) >= _REGULAR_SHARE * least_scans and (ends_s - starts_s).max() < period_s:
         return is_rest
     # Otherwise time is cut into periods, at the phase that is furthest from any sample.
     elapsed = (times_s - times_s[0]) / period_s
     phases = np.sort(elapsed % 1)
     gaps = np.diff(phases, append=phases[0] + 1)
-    widest = np.flatnonzero(gaps >= 0.99 * gaps.max())[-1]
-    return np.diff(np.floor(elapsed - phases[widest] - gaps[widest] / 2)) > 0
+    widest = np.flatnonzero(gaps >= 0.99 * gaps.max())[-1]  # the last of any that are equal but for rounding
+    scan_numbers = np.floor(elapsed - phases[widest] - gaps[widest] / 2)
+    return np.diff(scan_numbers) > 0
 
 
 def _latest_samples(times_s: Floats, series: Rows, row_times_s: Floats) -> tuple[Rows, Rows]:
@@ -200,7 +205,7 @@ def _latest_samples(times_s: Floats, series: Rows, row_times_s: Floats) -> tuple
     step_s = usual_step_s(np.diff(own_s))
     if step_s is not None and len(series) >= _LEAST_POLLED_SAMPLES:
         # Silence means no change in a tag that is stored on change, and an outage in one that is polled.
-        is_polled = np.isclose(np.diff(own_s), step_s, rtol=0.25).mean() >= 0.9
+        is_polled = np.isclose(np.diff(own_s), step_s, rtol=_JITTER_SHARE).mean() >= _REGULAR_SHARE
         if is_polled:
             has_value &= row_times_s - own_s[latest] <= _MOST_HELD_STEPS * step_s
     rows = np.flatnonzero(has_value)

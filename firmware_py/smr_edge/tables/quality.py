@@ -21,6 +21,7 @@ _FILLER_WORDS = ("opc", "code", "data", "value", "val", "detail")
 _GOOD_WORD = re.compile(r"good.*|ok|valid|gut", re.IGNORECASE)
 _BAD_WORD = re.compile(r"(bad|uncertain|questionable|doubtful|suspect|invalid|schlecht).*", re.IGNORECASE)
 _CLASSIC_GOOD = range(192, 256)  # OPC Classic: the two high bits of the low byte are set
+_CLASSIC_PLAIN_GOOD = 192  # the usual one of those
 _UA_UNCERTAIN = 0x4000_0000  # OPC UA: status codes from here up are uncertain or bad
 _MOST_CODES = 64  # a column with more distinct cells holds readings
 
@@ -32,6 +33,7 @@ def names_quality(name: str) -> bool:
 
 
 def is_vague(name: str) -> bool:
+    """Whether the heading, like `Status` or `Q`, could as well be that of a reading."""
     return not set(headings.words(name)) & set(_QUALITY_WORDS)
 
 
@@ -50,7 +52,7 @@ def apply_quality_columns(table: Table) -> Table:
 
 
 def _marked_channels(table: Table) -> dict[str, list[str]]:
-    """For each quality column, the channels that it speaks of: the one it is named after, or all."""
+    """For each quality column, the channels that it applies to: the one it is named after, or all."""
     plain_data = {table.find(name) for name in table.options.data_columns}
     by_words = {_stem(headings.words(name)): name for name in table.names}
     marked = {}
@@ -59,7 +61,8 @@ def _marked_channels(table: Table) -> dict[str, list[str]]:
         markers = [word for word in parts[-1:] + parts[:1] if word in (*_QUALITY_WORDS, *_VAGUE_WORDS)]
         if not markers or name in plain_data:
             continue
-        channel = by_words.get(tuple(parts[:-1] if parts[-1] == markers[0] else parts[1:]))
+        without_marker = parts[:-1] if parts[-1] == markers[0] else parts[1:]
+        channel = by_words.get(tuple(without_marker))
         if channel is not None and _holds_codes(table, name, must_be_known=is_vague(name)):
             marked[name] = [channel]
         elif len(parts) == 1 and not is_vague(name) and _holds_codes(table, name, must_be_known=True):
@@ -68,7 +71,7 @@ def _marked_channels(table: Table) -> dict[str, list[str]]:
 
 
 def _stem(parts: Sequence[str]) -> tuple[str, ...]:
-    """So that `PT101.Quality` finds `PT101.Value`."""
+    """A heading's words without fillers, so that `PT101.Quality` can be matched with `PT101.Value`."""
     return tuple(word for word in parts if word not in _FILLER_WORDS)
 
 
@@ -81,11 +84,13 @@ def _holds_codes(table: Table, name: str, must_be_known: bool) -> bool:
         return True
     given = {_spelling(str(code)) for code in table.options.good_quality}
     if is_vague(name):
-        return any(cell.casefold().startswith("good") or _code(cell) == 192 for cell in distinct)
+        return any(
+            cell.casefold().startswith("good") or _code(cell) == _CLASSIC_PLAIN_GOOD for cell in distinct
+        )
     return any(
         _GOOD_WORD.fullmatch(cell)
         or _BAD_WORD.fullmatch(cell)
-        or _code(cell) == 192
+        or _code(cell) == _CLASSIC_PLAIN_GOOD
         or _spelling(cell) in given
         for cell in distinct
     )
@@ -104,6 +109,7 @@ def _code(cell: str) -> int | None:
 
 
 def _spelling(cell: str) -> str | int:
+    """A form in which equal codes compare equal, such as `0xC0` and `192`, or `Good` and `GOOD`."""
     code = _code(cell)
     return cell.casefold() if code is None else code
 

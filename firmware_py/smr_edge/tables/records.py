@@ -103,15 +103,17 @@ def _is_value(cell: str) -> bool:
 
 
 def _caption_rows(body: list[Record]) -> list[list[str]]:
-    """The rows of units and descriptions: those before the first value, with words above its values."""
+    """The rows of units and descriptions between the header and the first row with a value."""
     rows = [cells for _, cells in body[: _MOST_CAPTION_ROWS + 1]]
     first_data = next((index for index, cells in enumerate(rows) if any(map(_is_value, cells))), 0)
     captions = []
     for cells in rows[:first_data]:
         pairs = zip(cells, rows[first_data], strict=False)
         above_values = [(cell.strip(), below) for cell, below in pairs if _is_value(below)]
-        # Otherwise it is a row of missing readings, and such a row would still have its timestamp.
-        if not any(not is_status(cell) or ":" in below for cell, below in above_values):
+        # A row of missing readings is no caption. It has only status words there, and keeps its timestamp.
+        has_words = any(not is_status(cell) for cell, _ in above_values)
+        lacks_timestamp = any(":" in below for _, below in above_values)
+        if not (has_words or lacks_timestamp):
             break
         captions.append(cells)
     return captions
@@ -120,7 +122,7 @@ def _caption_rows(body: list[Record]) -> list[list[str]]:
 def _gather(
     prefix: str, header: list[str], captions: list[list[str]], records: Iterator[Record]
 ) -> tuple[list[list[Column]], Sequence[int]]:
-    """Each column's cells in pieces, and each row's line. Going by pieces keeps few Python strings alive."""
+    """Each column's cells in pieces, and each row's line number. Reading in pieces saves memory."""
     width = len(header)
     repeated = [header, *(caption[:width] for caption in captions)]  # where exports were joined
     lines = array("q")

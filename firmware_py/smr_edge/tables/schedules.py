@@ -55,7 +55,8 @@ def schedule_rows(table: Table, column: str | None = None, unit: str | None = No
             )
         row = ScheduleRow(time_s, target, cast(Mode, mode) or None)
         # The last row is kept, since it shows where the schedule ends.
-        if not rows or row[1:] != rows[-1][1:] or number == table.rows - 1:
+        is_repeat = bool(rows) and (row.target, row.mode) == (rows[-1].target, rows[-1].mode)
+        if not is_repeat or number == table.rows - 1:
             rows.append(row)
     return rows
 
@@ -82,7 +83,8 @@ def _targets(table: Table, column: str, unit: str | None) -> list[str | None]:
         )
     suffix = f" {unit}" if unit else ""
     if any(map(_HAS_WORDS.search, cells)):  # operating points, or numbers with their own units, among them
-        return [cell if _HAS_WORDS.search(cell) else cell + suffix if cell else None for cell in cells]
+        with_units = [cell + suffix if cell and not _HAS_WORDS.search(cell) else cell for cell in cells]
+        return [cell or None for cell in with_units]
     return [
         None if math.isnan(value) else f"{value:.10g}{suffix}" for value in table.numbers(column).tolist()
     ]

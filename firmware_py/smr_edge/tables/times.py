@@ -47,7 +47,7 @@ def counts_as_seconds(counts: Floats, given: TimeUnit | None, heading: str, capt
 
 
 def _unit_of_epoch(counts: Floats) -> TimeUnit | None:
-    """Counted from 1970, today's dates have another size in each unit."""
+    """The unit in which the counts would be recent dates since 1970, if it is ms, µs or ns."""
     for unit, in_a_second in _IN_A_SECOND.items():
         if EPOCH_RANGE_S[0] < np.nanmin(counts) / in_a_second < EPOCH_RANGE_S[1]:
             return unit
@@ -60,7 +60,9 @@ def _are_day_numbers(counts: Floats) -> bool:
         return False
     steps = np.abs(np.diff(counts[:100]))
     millionths = steps * 1e6
-    return bool(((steps < 0.05) & (np.abs(millionths - millionths.round()) > 0.01)).any())
+    is_small = steps < 0.05  # of a day, which is just over an hour
+    is_round = np.abs(millionths - millionths.round()) <= 0.01  # as a step in seconds would be
+    return bool((is_small & ~is_round).any())
 
 
 def parse_timestamps(
@@ -105,8 +107,9 @@ def _seconds(moments: Iterable[datetime]) -> tuple[Floats, Mask]:
 
 
 def _split_at_the_hour(cells: list[str]) -> tuple[dict[str, int], Rows, Floats]:
-    """dateutil takes 60 µs a cell, so it is given each hour once, and minutes and seconds are added.
+    """Split each timestamp into its whole hour and the seconds past it.
 
+    dateutil takes 60 µs a cell, so it is given each hour only once.
     Returns each whole hour's text with its first row, each row's index among those, and its remainder.
     """
     first_rows: dict[str, int] = {}
@@ -211,4 +214,5 @@ def may_be_daylight_saving(before_s: float, after_s: float) -> bool:
     if not (0 <= before_s - after_s <= _SECONDS_IN["h"] and EPOCH_RANGE_S[0] < after_s < EPOCH_RANGE_S[1]):
         return False
     moment = datetime.fromtimestamp(after_s, UTC)
-    return moment.isoweekday() >= 6 and (moment.hour <= 3 or moment.hour == 23)
+    is_weekend = moment.isoweekday() >= 6
+    return is_weekend and (moment.hour <= 3 or moment.hour == 23)

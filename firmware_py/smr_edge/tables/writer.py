@@ -68,5 +68,5 @@ def _cells(column: Column) -> list[object]:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula. The reader takes the apostrophe off."""
+    """Put an apostrophe before text that a spreadsheet would run as a formula. The reader removes it."""
     return f"'{cell}" if cell.lstrip("' ").startswith(FORMULA_STARTS) else cell

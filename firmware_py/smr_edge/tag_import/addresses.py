@@ -50,7 +50,7 @@ def _data_type(row: Row) -> _DataType:
 
 
 def _check_is_flag(row: Row) -> None:
-    """A row with a bit may give the type of the whole word. A range shows that the word itself is meant."""
+    """Refuse a row with a bit whose range is wider than 0 to 1: it means the whole word, not a flag."""
     if range_of(row).high not in (None, 1):
         raise ValueError(
             f"one bit cannot hold a {row.text('type')} with that range; --column bit= sets the column aside"
@@ -145,7 +145,11 @@ class AddressReader:
         return register if order is None else register | {"order": order}
 
     def _take_bit(self, row: Row, register: tuple[str, str, int], bit: int | None) -> None:
-        """A spreadsheet saves 30004.10 as 30004.1 and 30004.0 as 30004, which shows only in a clash."""
+        """Note which point uses a bit, and refuse a clash that a spreadsheet may have caused.
+
+        A spreadsheet saves 30004.10 as 30004.1 and 30004.0 as 30004, which shows only when two rows then
+        agree.
+        """
         taken = self._bits_taken.setdefault(register, {})
         for other_bit, other in taken.items():
             if other != row.text("name") and (None in (bit, other_bit) or bit == other_bit == 1):
@@ -179,7 +183,7 @@ class AddressReader:
         return address
 
     def _set_register_aside(self, row: Row) -> None:
-        """A row may give a whole Modbus address beside its node. A stray part of one is a mistake."""
+        """Pass over a whole Modbus address that a row gives beside its node. Refuse a stray part of one."""
         parts = [key for key in _MODBUS_COLUMNS if key in row.cells]
         if {"node", "address"} <= row.cells.keys():
             self.other_protocol_columns |= {"address", *parts}

@@ -17,6 +17,8 @@ _MISSPELT_ROLE_LIKENESS = 0.75
 
 
 class TagListColumns(NamedTuple):
+    """The heading of the column that has each meaning, and the headings that have none."""
+
     headings: dict[str, str]  # by meaning
     doubtful: dict[str, str]  # those among them that might also mean something else
     unused: list[str]

@@ -12,6 +12,8 @@ _USUAL_DIVISORS = (10, 100, 1_000, 10_000)
 
 
 class Range(NamedTuple):
+    """An instrument's range. An end that the row does not give is None."""
+
     low: float | None
     high: float | None
 
