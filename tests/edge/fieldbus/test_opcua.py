@@ -1,6 +1,5 @@
 """The controller's side against node-opcua."""
 
-import asyncio
 import math
 import stat
 from contextlib import ExitStack
@@ -11,12 +10,15 @@ from asyncua import ua
 from asyncua.client.ua_client import UaClient
 from cryptography import x509
 
+from smr_edge.config.fieldbus import Address
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact
 from smr_edge.core.frame import Command, Quality
 from smr_edge.fieldbus.bus import Fieldbus
+from smr_edge.fieldbus.opcua import OpcUaSession
 from smr_edge.fieldbus.security import make_certificate
+from smr_edge.fieldbus.session import LinkError
 from smr_edge.fieldbus.survey import survey
 from support.devices import (
     DEMAND,
@@ -287,8 +289,11 @@ async def test_failed_connections_leave_no_sessions_on_the_server(peer):
         plant_for(peer.url, [channel("n", node="sessions")], timeout_s=0.5), PATIENT_S
     ) as bus:
         before = (await scan_until(bus, all_good)).values[0]
-        async with Fieldbus(plant_for(peer.url, namespace="urn:test:typo"), PATIENT_S):
-            await asyncio.sleep(0.3)
+        # Whole attempts: a link that is stopped halfway through one cannot close a session not yet granted.
+        (mistyped,) = plant_for(peer.url, namespace="urn:test:typo").devices.values()
+        for _ in range(3):
+            with pytest.raises(LinkError, match="lacks the namespace"):
+                await OpcUaSession.open(mistyped, [Address(node="power")], [], None)
         await scan_until(bus, all_good)
         await bus.write(Command((668.0,), 7, 1))  # the next read times out
         assert not all_good(await bus.read())
