@@ -1,7 +1,7 @@
 """The stage that bounds the safety margins, now and at the operating points of the graph."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Self
@@ -38,7 +38,15 @@ class MarginsStage(Stage):
     def step(self, findings: Findings) -> None:
         findings.margins = self._latest = self.monitor.step(findings.readings, findings.frame.readbacks)
         findings.margins_for = self.monitor.assess
-        findings.facts += _facts_of(findings.margins)
+        findings.facts += _facts_of(findings.margins, self._resting_on_blamed_sensors(findings))
+
+    def _resting_on_blamed_sensors(self, findings: Findings) -> Collection[str]:
+        """The margins that are exceeded only by the reading of a sensor that the others speak against."""
+        if not findings.set_aside:
+            return ()
+        exceeded = {margin.name for margin in findings.margins if margin.status == "exceeded"}
+        without_them = self.monitor.assess(findings.unblamed) if exceeded else ()
+        return exceeded - {margin.name for margin in without_them if margin.status == "exceeded"}
 
     def recover(self, findings: Findings) -> None:
         findings.margins = tuple(
@@ -75,13 +83,14 @@ class MarginsStage(Stage):
             self.monitor.forbids(node)
 
 
-def _facts_of(margins: Sequence[Margin]) -> Iterator[Fact]:
+def _facts_of(margins: Sequence[Margin], doubted: Collection[str] = ()) -> Iterator[Fact]:
+    """A margin that is `doubted` still runs the plant back, but never leads to a shutdown."""
     for margin in margins:
         if margin.status == "exceeded":
             limit = f"{margin.limit:.4g} {margin.unit}".strip()
             message = (
                 f"the bound on {in_words(margin.name)} went to {margin.bound:.4g}, past its limit of {limit}"
             )
-            yield Fact("margin_exceeded", margin.name, message)
+            yield Fact("margin_exceeded", margin.name, message, doubted=margin.name in doubted)
         elif margin.status == "unknown":
             yield Fact("margin_unknown", margin.name, f"{in_words(margin.name)} is unknown: {margin.note}")

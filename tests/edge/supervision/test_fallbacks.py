@@ -167,3 +167,17 @@ def test_blaming_a_sensor_cannot_hide_a_limit(loop):
     loop.controller.pipeline.stages["detection"].detector.step = lambda readings: blame
     loop.kiln.smoke = 70
     assert loop.run(5).state == "run_back"
+
+
+@pytest.mark.parametrize(("blamed", "state"), [("smoke", "run_back"), ("draught", "shutdown")])
+def test_a_margin_that_rests_on_a_blamed_sensor_runs_back_and_goes_no_further(tmp_path, blamed, state):
+    loop = Loop(
+        kiln_config(
+            tmp_path,
+            {"margins": {"custom": {"soot": {"expression": "smoke", "at_most": 30, "blocks_edges": False}}}},
+        )
+    )
+    blame = Detection(anomalies=(Anomaly("model", (blamed,), 0.0, "sensor", 9.0),))
+    loop.controller.pipeline.stages["detection"].detector.step = lambda readings: blame
+    loop.kiln.smoke = 35
+    assert loop.run(260).state == state
