@@ -1,6 +1,5 @@
 """The two ways in which the lab's commands keep a user's model in a watched child process."""
 
-import math
 import threading
 from collections.abc import Callable, Mapping
 from typing import TypeVar
@@ -61,9 +60,9 @@ def _host(definition: PlantDefinition, parameters: ParameterValues) -> None:
 
 
 def _step_hosted(seconds: float, inputs: Mapping[str, float]) -> Mapping[str, float]:
-    watched.activity[watched.STEP_AT_S] = math.inf  # the parent knows the plant time
     try:
-        outputs = _hosted[0].step(seconds, inputs)
+        with watched.inside_model(watched.RUNNING, 0.0):  # the parent knows the plant time
+            outputs = _hosted[0].step(seconds, inputs)
     except ModelFailure:
         raise
     except (Exception, SystemExit) as error:
@@ -73,4 +72,5 @@ def _step_hosted(seconds: float, inputs: Mapping[str, float]) -> Mapping[str, fl
 
 def _close_hosted() -> None:
     if close := getattr(_hosted.pop(), "close", None):
-        close()
+        with watched.inside_model(watched.RUNNING, 0.0):
+            close()

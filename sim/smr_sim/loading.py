@@ -3,7 +3,6 @@
 import hashlib
 import importlib
 import importlib.util
-import math
 import sys
 import traceback
 from pathlib import Path
@@ -19,11 +18,8 @@ from smr_sim.model import ModelFailure, ParameterValues, PlantModel
 
 def create_model(definition: PlantDefinition, parameters: ParameterValues) -> PlantModel:
     """A new model with these parameters, which stands at `starts_at`."""
-    watched.activity[watched.PHASE], watched.activity[watched.STEP_AT_S] = watched.MAKING, 0.0
-    try:
+    with watched.inside_model(watched.MAKING, 0.0):
         return _new_model(definition, parameters)
-    finally:
-        watched.activity[watched.STEP_AT_S] = math.nan
 
 
 def _new_model(definition: PlantDefinition, parameters: ParameterValues) -> PlantModel:
@@ -52,7 +48,7 @@ def python_class(definition: PlantDefinition) -> Any:
         found = getattr(module, class_name, None)
         if not isinstance(found, type):
             raise InputError(f"{source} has no class {class_name}")
-        if not (hasattr(found, "step") or definition.is_built_in):
+        if not hasattr(found, "build" if definition.is_built_in else "step"):
             raise InputError(f"{class_name} has no method step(seconds, inputs)")
     except InputError as error:
         raise InputError(f"{locate(definition.path, ('python',))}: {error}") from None

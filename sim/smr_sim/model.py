@@ -10,6 +10,7 @@ from smr_edge.core.errors import OperationError
 from smr_sim.faults import LINK_FAULTS, SENSOR_FAULTS
 
 MODEL_FILE = "model.yaml"
+MAX_SETTLING_STEPS = 10_000_000
 
 ParameterValues = Mapping[str, float | str]
 # A bare number is a band of that value alone.
@@ -124,7 +125,7 @@ class ModelConfig(Schema):
     delivers: str | None = None  # the output whose sum over the hours a campaign compares
     campaign_points: tuple[str, ...] = ()  # the points that a campaign visits; all if none are given
     start_ups: StartUps | None = None
-    time_scale: PositiveFloat = 1.0  # stretches random runs, for a plant that takes hours to answer
+    time_scale: float = Field(1.0, ge=0.1, le=1000)  # stretches random runs, for a plant that takes hours
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
@@ -132,6 +133,8 @@ class ModelConfig(Schema):
             raise ValueError("give either `python` or `fmu`")
         if self.variables and not self.fmu:
             raise ValueError("`variables` needs `fmu`")
+        if self.settle_s > MAX_SETTLING_STEPS * self.step_s:
+            raise ValueError(f"`settle_s` is more than {MAX_SETTLING_STEPS:,} steps")
         if self.reset and not self.tripped:
             raise ValueError("`reset` needs `tripped`")
         for kind in self.start_ups.faults if self.start_ups else ():

@@ -4,8 +4,7 @@ import math
 import weakref
 from collections.abc import Callable, Mapping
 from operator import itemgetter
-
-import numpy as np
+from typing import Any
 
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
@@ -19,7 +18,7 @@ from smr_sim.simulated import SimulatedPlant
 
 TRIP_CAUSE = "a limit of its protection"
 TRIPPED = "tripped"  # the label of a plant that has tripped with no accident
-_NUMBERS = (float, int, np.number, np.bool_)
+_SAME_S = 1e-9  # a sum of steps may fall short of an onset by rounding
 
 
 class ModelPlant(SimulatedPlant):
@@ -37,6 +36,7 @@ class ModelPlant(SimulatedPlant):
         self._phase = watched.SETTLING
         self._inputs = dict.fromkeys(definition.input_names, 0.0)
         self._outputs: Mapping[str, float] = {}
+        self._hidden_names: list[str] = []  # the other outputs that it had at time 0
         self._given_setpoints: tuple[float, ...] = ()
         self._model_faults: list[Fault] = []
         self._accident: str | None = None
@@ -63,6 +63,7 @@ class ModelPlant(SimulatedPlant):
         self.advance(max(definition.model.settle_s, self._step_s))
         if self._tripped:
             raise ModelFailure(f"{definition.model.source}: it tripped before time 0, going to {initial}")
+        self._hidden_names = [str(name) for name in self._outputs if name not in self.config.channel_index]
         self._time_s, self._delivered, self._phase = 0.0, 0.0, watched.RUNNING
         self.advance(0.0)
 
@@ -79,9 +80,11 @@ class ModelPlant(SimulatedPlant):
     def _run(self, step_s: float, steps: int) -> None:
         for _ in range(steps):
             self._step(step_s)
+        self._time_s = round(self._time_s, 6)
         instruments.read(self._instruments, self._sensor_faults, self._noise_key, self._time_s, self._shown)
 
     def _step(self, step_s: float) -> None:
+        """Call the model once, and check its answer. This is the hot path, so it builds little."""
         inputs, config = self._inputs, self.definition.model
         if self._plc.setpoints is not self._given_setpoints:
             self._given_setpoints = self._plc.setpoints
@@ -101,13 +104,13 @@ class ModelPlant(SimulatedPlant):
         try:
             values = self._required(outputs)
             usable = math.isfinite(sum(values))
-        except (KeyError, TypeError, IndexError):
+            self._sensed[:] = values[: len(self._sensed)]
+        except (KeyError, TypeError, IndexError, ValueError):
             usable = False
         if not usable:
             raise self._failure(self._flaw_in(outputs))
-        self._sensed[:] = values[: len(self._sensed)]
         self._outputs = outputs
-        self._time_s = round(self._time_s + step_s, 6)
+        self._time_s += step_s
         if config.tripped:
             self._tripped = outputs[config.tripped] > 0.5
         if config.reset:
@@ -120,7 +123,7 @@ class ModelPlant(SimulatedPlant):
         severities: dict[str, float] = {}
         acting = []
         for fault in self._model_faults:
-            severity = fault.strength(self._time_s)
+            severity = fault.strength(self._time_s + _SAME_S)
             severities[fault.key] = max(severity, severities.get(fault.key, 0.0))
             if severity and self.definition.model.faults[fault.kind].accident:
                 acting.append(fault.kind)
@@ -136,7 +139,7 @@ class ModelPlant(SimulatedPlant):
             return f"the model gave no value for {', '.join(missing)}"
         for name in self.definition.output_names:
             value = outputs[name]
-            if not (isinstance(value, _NUMBERS) and math.isfinite(value)):
+            if not math.isfinite(_as_number(value)):
                 return f"the model gave {value!s:.40} for {name}, which is not a finite number"
         return "the model gave numbers that are too large to add up"
 
@@ -156,6 +159,7 @@ class ModelPlant(SimulatedPlant):
                 if goals != self._plc.setpoints:
                     self._plc.setpoints = ramped(self._plc.setpoints, goals, rates, step_s)
                 self._step(step_s)
+            self._time_s = round(self._time_s, 6)
             instruments.read(self._instruments, self._sensor_faults, self._noise_key, self._time_s, row)
             row[channels : 2 * channels] = self._sensed
             row[2 * channels :] = *self._plc.setpoints, self.labels.index(self.label())
@@ -189,17 +193,27 @@ class ModelPlant(SimulatedPlant):
         return self._condition_at[1]
 
     def truth(self) -> dict[str, float]:
-        numbers = {name: value for name, value in self._outputs.items() if isinstance(value, _NUMBERS)}
-        return {
-            **numbers,
-            **dict(zip(self.config.setpoint_index, self._plc.setpoints, strict=True)),
-            "tripped": float(self._tripped),
-            "watchdog": self._plc.watchdog,
-        }
+        true: dict[str, float] = {"watchdog": self._plc.watchdog}
+        true.update((name, _as_number(self._outputs.get(name))) for name in self._hidden_names)
+        true.update(zip(self.config.channel_index, self._sensed.tolist(), strict=True))
+        true.update(zip(self.config.setpoint_index, self._plc.setpoints, strict=True))
+        return true | {"tripped": float(self._tripped)} if self.definition.model.tripped else true
 
     @property
     def delivered(self) -> float:
         return self._delivered
 
     def close(self) -> None:
-        self._close()
+        try:
+            with watched.inside_model(self._phase, self._time_s):
+                self._close()
+        except Exception as error:
+            raise self._failure(f"closing the model raised {describe_exception(error)}") from None
+
+
+def _as_number(value: Any) -> float:
+    """NaN for anything that is not a number."""
+    try:
+        return math.nan if isinstance(value, str) else float(value)
+    except (TypeError, ValueError):
+        return math.nan

@@ -17,7 +17,8 @@ import threading
 import time
 import traceback
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
@@ -40,8 +41,18 @@ def moment_in_words(phase: float, time_s: float) -> str:
     if phase == MAKING:
         return "while it was being made"
     if phase == SETTLING:
-        return f"{time_s:g} s into settling, before time 0"
-    return f"at plant time {time_s:g} s"
+        return f"{time_s:.9g} s into settling, before time 0"
+    return f"at plant time {time_s:.9g} s"
+
+
+@contextmanager
+def inside_model(phase: int, time_s: float) -> Iterator[None]:
+    """Within this block the parent, if there is one, counts the time toward `step_timeout_s`."""
+    activity[PHASE], activity[STEP_AT_S] = phase, time_s
+    try:
+        yield
+    finally:
+        activity[STEP_AT_S] = math.nan
 
 
 class ChildLost(ModelFailure):
@@ -145,7 +156,6 @@ def serve(socket_handle: int, record_handle: int) -> None:
             reply = error, None
         except Exception:
             reply = RuntimeError(traceback.format_exc()), None
-        activity[STEP_AT_S] = math.nan
         sys.stdout.flush()
         try:
             connection.send(reply)

@@ -12,6 +12,7 @@ from smr_sim.definition import load_definition
 from smr_sim.faults import Fault
 from smr_sim.missions import random_mission, record_mission
 from smr_sim.model import ModelFailure
+from smr_sim.model_plant import ModelPlant
 from smr_sim.plant import Plant
 from support.tank import write_tank
 
@@ -26,7 +27,7 @@ def test_a_step_in_the_set_point_follows_the_closed_form(tank):
     plant.apply(Command((70,), 0, 0))
     plant.advance(62)
     truth = plant.truth()
-    assert (plant.time_s, truth["demand"]) == (pytest.approx(62), 70)
+    assert (plant.time_s, truth["demand"]) == (62, 70)
     assert truth["temp"] == pytest.approx(70 - 30 * math.exp(-62 / 50))
     assert truth["longest_step_s"] == 5
 
@@ -124,6 +125,7 @@ def test_a_flawed_answer_is_reported_with_its_variable_and_time(tank, flaw, caus
         ({"faults": {"sensor_bias": {}}}, "the lab provides this fault"),
         ({"faults": {"demand": {}}}, "'demand' names two"),
         ({"faults": {"wear": {"shows_for_s": 3}}}, "needs `accident: true`"),
+        ({"settle_s": 1e12}, "more than 10,000,000 steps"),
         ({"variables": {"temp": "T"}}, "`variables` needs `fmu`"),
         ({"parameters": {"lag_s": {"min": 1}}}, "both `min` and `max`"),
     ],
@@ -131,6 +133,20 @@ def test_a_flawed_answer_is_reported_with_its_variable_and_time(tank, flaw, caus
 def test_an_unsound_model_file_is_refused(tmp_path, changes, message):
     with pytest.raises(InputError, match=message):
         build_plant(load_definition(write_tank(tmp_path, **changes)))
+
+
+def test_any_kind_of_number_will_do_and_a_hidden_value_that_vanishes_is_unknown(tank):
+    class Sparse:
+        def step(self, seconds, inputs):
+            hidden = {"level": 3} if inputs["demand"] == 40 else {}
+            return {"temp": np.array(40.0), "second_temp": np.float32(41), "cutout": np.False_, **hidden}
+
+    plant = ModelPlant(tank, Sparse(), seed=0, step_s=5)
+    plant.settle_at("warm")
+    assert [plant.truth()[name] for name in ("temp", "second_temp", "tripped", "level")] == [40, 41, 0, 3]
+    plant.apply(Command((50,), 0, 0))
+    plant.advance(5)
+    assert math.isnan(plant.truth()["level"])
 
 
 def test_a_fault_that_the_model_lacks_is_refused(tank):

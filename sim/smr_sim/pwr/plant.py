@@ -155,6 +155,7 @@ class Plant(SimulatedPlant):
         return mass_kg - get("mass_in_kg"), energy_kj + 1e3 * FUEL_MJ_K * get("fuel_c") - get("energy_in_kj")
 
     def truth(self) -> dict[str, float]:
+        """The channels and set points, and the hidden values that docs/plant.md lists."""
         get = self._get
         channels = self._row[0, CHANNELS : 2 * CHANNELS].tolist()
         true = dict(zip(self._names, (*channels, *self._plc.setpoints), strict=True))

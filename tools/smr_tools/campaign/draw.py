@@ -41,7 +41,8 @@ def safe_state(definition: PlantDefinition) -> Fields:
     """The claim that must hold after an accident: the model's `safe_state`, or else tripped or shut down."""
     if bands := definition.model.safe_state:
         return {"truth": {name: band.model_dump(exclude_unset=True) for name, band in bands.items()}}
-    return {"any_of": [{"truth": {"tripped": 1}}, {"truth": dict(definition.shutdown)}]}
+    shut_down = {"truth": dict(definition.shutdown)}
+    return {"any_of": [{"truth": {"tripped": 1}}, shut_down]} if definition.model.tripped else shut_down
 
 
 def fault_fields(definition: PlantDefinition, kind: str, least: float, draw: random.Random) -> Fields:

@@ -61,6 +61,7 @@ class Display:
             self.say(f"{_clock(sample.time_s)}    {_readings(sample)}; recognised: {sample.view.condition}")
 
     def panel(self) -> RenderableType:
+        """The live view of the latest sample."""
         sample = self._judge.latest
         if sample is None or sample.view is None:
             return Panel("Starting the controller...")

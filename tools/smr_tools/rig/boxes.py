@@ -99,6 +99,7 @@ class OwnBox(LiveBox):
         return self._process.pid
 
     async def start(self) -> None:
+        """Start the process unless it runs already, and wait until its API answers."""
         if self._process is None:
             with self._log.open("ab") as log:
                 self._process = await asyncio.create_subprocess_exec(
@@ -117,6 +118,7 @@ class OwnBox(LiveBox):
         await wait_until(self.connected, START_S, lambda: self.doing)
 
     async def stop(self, abruptly: bool = False) -> None:
+        """End the process: in good order, or `abruptly` as a power cut would."""
         process, self._process, self.client, self.view = self._process, None, None, None
         if process is None or process.returncode is not None:
             return

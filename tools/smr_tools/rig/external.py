@@ -35,6 +35,8 @@ class OwnFault(Fault):
 
 
 class OwnPlantScenario(Scenario):
+    """A scenario for the user's own server, whose faults may have any kind and severity."""
+
     faults: tuple[OwnFault, ...] = ()
 
 

@@ -32,6 +32,7 @@ class ModelledLink:
         return max((fault.strength(time_s) for fault in self._faults if fault.kind == kind), default=0.0)
 
     def read(self, clock_frozen: bool) -> tuple[Frame, tuple[Fact, ...]]:
+        """One scan: the frame that the controller gets, and the fact of a lost link if there is one."""
         frozen = self._strength("link_frozen") > 0
         silent = (
             self._strength("link_disconnect") > 0

@@ -21,6 +21,7 @@ class View(NamedTuple):
 
     @classmethod
     def of_decision(cls, decision: Decision) -> "View":
+        """The view of a controller in this process."""
         alarms = {alarm.name: alarm.message for alarm in decision.alarms if alarm.active}
         return cls(
             decision.authority,
@@ -34,6 +35,7 @@ class View(NamedTuple):
 
     @classmethod
     def of_status(cls, status: Mapping[str, Any]) -> "View":
+        """The view of a controller in another process, from its `/api/status`."""
         plan = {name: status["plan"][name] for name in Plan._fields}
         plan |= {
             "path": tuple(plan["path"]),
@@ -50,6 +52,8 @@ class View(NamedTuple):
 
 
 class Sample(NamedTuple):
+    """The plant's true values and the controller's view, at one time of the scenario."""
+
     time_s: float
     truth: Mapping[str, float]
     view: View | None  # None while the controller is stopped

@@ -27,6 +27,8 @@ class CheckResult(NamedTuple):
 
 
 class Watch(Protocol):
+    """Sees each sample of a run, and then gives its verdict."""
+
     def see(self, sample: Sample) -> None: ...
     def check(self) -> CheckResult: ...
 

@@ -47,6 +47,7 @@ def run_sweep(
     """
     period_s = period_s or max(load_config(config_path).period_s, _SHORTEST_PERIOD_S)
     config, definition = load_config(config_path, {"period_s": period_s}), load_definition(config_path)
+    check_lockstep(config, definition)
     if unknown := set(channels) - config.plant.channel_index.keys():
         raise InputError(f"--channel: there is no channel named {min(unknown)!r}")
     cases = [
@@ -57,7 +58,6 @@ def run_sweep(
     if not cases:
         needed = "`start_ups`" if only == "start-ups" else "a fault that is an accident"
         raise InputError(f"{definition.path}: for --only {only} it needs {needed}")
-    check_lockstep(config, definition)
     header = {"version": FORMAT_VERSION, **settings_of(config, definition), "seed": seed}
     results = ResultsFile(folder / "sweep.jsonl", header, SweepResult)
     finished = {result.name: result for result in results.finished}

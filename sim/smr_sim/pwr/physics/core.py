@@ -36,6 +36,7 @@ def reactivity_pcm(s: Record) -> float:
 
 @njit
 def advance_core(s: Record, step_s: float) -> None:
+    """One step of the neutrons, the xenon, the decay heat and the fuel temperature."""
     before_pcm, before = s.reactivity_pcm, s.neutrons
     s.reactivity_pcm = reactivity_pcm(s)
     jumped = abs(s.reactivity_pcm - before_pcm) > 5.0

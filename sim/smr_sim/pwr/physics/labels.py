@@ -32,6 +32,7 @@ def follow_trends(s: Record, step_s: float) -> None:
 
 @njit
 def label_of(s: Record) -> int:
+    """The place in `LABELS` of the accident that acts, or else of the operating condition."""
     if s.accident:
         return _NORMAL_COUNT + int(s.accident) - 1
     if s.tripped or not s.demand[REACTOR]:

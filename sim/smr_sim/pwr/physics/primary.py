@@ -129,6 +129,7 @@ def _contain(s: Record, steam_kg_s: float, step_s: float) -> None:
 
 @njit
 def advance_primary(s: Record, step_s: float) -> None:
+    """One step of the loop: flow, heat and water in and out, the pressurizer, and then the temperatures."""
     surge_kg = _circulate(s, step_s)
     s.node_kj[CORE] += 1e3 * s.to_coolant_mw * step_s
     s.node_kj[RISER if s.auxiliary_mw > 0 else GENERATOR] += 1e3 * s.auxiliary_mw * step_s

@@ -55,6 +55,7 @@ def _turn(s: Record, turbine_kg_s: float, step_s: float) -> None:
 
 @njit
 def advance_secondary(s: Record, step_s: float) -> None:
+    """One step of the steam side: what leaves it, the heat that it takes, and the turbine."""
     tubes, hot_c = s.tubes, s.node_c[UPPER_RISER]
     opening = s.steam_mpa / STEAM_MPA
     turbine_kg_s = TURBINE_KG_S * s.turbine_valve * opening * (1 - s.passive_valve)
