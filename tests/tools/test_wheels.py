@@ -1,7 +1,7 @@
 import sys
 import zipfile
 
-from smr_tools.deploy.wheels import Target, download_requirements
+from smr_tools.deploy.wheels import TargetPlatform, download_requirements
 
 OURS = "{}.{}".format(*sys.version_info)
 
@@ -24,7 +24,7 @@ def test_conditions_on_requirements_are_decided_for_the_box_and_not_for_this_mac
     wheel(index, "bus", 'uart; extra == "serial"', 'unwanted; extra == "other"')
     for name in ("only_here", "uart", "unwanted"):
         wheel(index, name)
-    product, box = wheel(tmp_path / "wheels", "product", "link"), Target("aarch64", "3.9")
+    product, box = wheel(tmp_path / "wheels", "product", "link"), TargetPlatform("aarch64", "3.9")
     download_requirements(product, box, [*box.pip_options(), "--no-index", f"--find-links={index}"])
     names = {path.name.partition("-")[0] for path in product.parent.iterdir()}
     assert names == {"product", "link", "backport", "bus", "uart"}

@@ -1,4 +1,4 @@
-"""Who may ask for what, and how often. Every request passes through here."""
+"""Access control for the HTTP API: tokens, roles, origins, sizes and rates. Every request passes here."""
 
 import asyncio
 import logging
@@ -23,8 +23,8 @@ Body = TypeVar("Body", bound=BaseModel)
 MOST_BODY_BYTES = 4096
 TICKET_LIFE_S = 600.0
 _BODY_WAIT_S = 5.0
-_MOST_TICKETS = 32
-_MOST_BUCKETS = 1024
+_MOST_TICKETS = 32  # unused ones; beyond that the oldest expires
+_MOST_BUCKETS = 1024  # clients whose rate is tracked; beyond that the least recent is forgotten
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
@@ -119,10 +119,10 @@ class AccessControl:
         self._open_to_read = config.open_to_read
         self._tokens = tokens
         self._tickets: dict[str, tuple[str, float]] = {}
-        # Strangers are counted apart from token holders, and so cannot use up an operator's share.
-        self._requests = Rate(500, 1000)
-        self._commands = Rate(5, 30)
-        self._complaints = Rate(0.1, 10)
+        # Clients without a token are counted apart, and so cannot use up an operator's share.
+        self._requests = Rate(per_s=500, burst=1000)
+        self._commands = Rate(per_s=5, burst=30)
+        self._logged_refusals = Rate(per_s=0.1, burst=10)
 
     def holder(self, request: web.Request) -> Holder | None:
         return self._tokens.holder_of(_bearer(request))
@@ -168,6 +168,7 @@ class AccessControl:
         return response
 
     def _admit(self, request: web.Request, need: Need, most_bytes: int) -> None:
+        """Raise a Refusal unless the request is within the limits and its token has the needed role."""
         holder = self.holder(request)
         self._requests.check((holder, request.remote))
         self._check_site(request, need, holder)
@@ -202,7 +203,7 @@ class AccessControl:
             raise Refusal(403, "a page from another site may not use this console")
 
     def _refuse(self, request: web.Request, refusal: Refusal) -> web.Response:
-        if request.method == "POST" and self._complaints.allows(None):
+        if request.method == "POST" and self._logged_refusals.allows(None):
             log.warning("refused %.80s from %s: %s", request.path, request.remote, refusal)
         response = answer({"error": str(refusal)}, refusal.status)
         if refusal.status == 401:

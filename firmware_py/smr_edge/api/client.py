@@ -17,6 +17,8 @@ from smr_edge.core.errors import InputError, OperationError
 
 
 class Client:
+    """Talks to one controller. Errors are raised as InputError or OperationError."""
+
     def __init__(self, url: str, token: str | None = None, ca_file: Path | None = None) -> None:
         self.url, self.token = url.rstrip("/"), token
         try:
@@ -46,7 +48,7 @@ class Client:
     def request(
         self, action: Action, subject: str = "", mode: Mode | None = None, duration_s: float = 0.0
     ) -> Reply:
-        """A refusal is a reply, and no error."""
+        """Send an operator's request. A refusal is returned as a reply, and not raised."""
         body = {"action": action, "subject": subject, "mode": mode, "duration_s": duration_s}
         answer = self.call("POST", "/api/requests", body)
         return Reply(answer["accepted"], answer["message"])
@@ -62,6 +64,10 @@ class Client:
         return f"{self.url}/#ticket={self.call('POST', '/api/tickets', {})['ticket']}"
 
     def call(self, method: str, path: str, body: object = None, timeout_s: float = 30.0) -> Any:
+        """Make one HTTP request, and return its JSON answer.
+
+        Bytes are sent as a tar file, the rest as JSON.
+        """
         headers = {"Content-Type": "application/x-tar" if isinstance(body, bytes) else "application/json"}
         if self.token:
             headers["Authorization"] = f"Bearer {self.token}"
@@ -101,6 +107,7 @@ def standing_token(state_dir: Path) -> str | None:
 
 
 def trusting(ca_file: Path | None) -> ssl.SSLContext:
+    """A client's TLS context that trusts the certificates in `ca_file`, or else the system's."""
     try:
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:

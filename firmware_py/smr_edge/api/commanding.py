@@ -25,7 +25,7 @@ class _Order(Schema):
     duration_s: float = Field(0.0, ge=0, strict=True)
 
     @model_validator(mode="after")
-    def _about_something(self) -> Self:
+    def _check_action(self) -> Self:
         if self.action == "model":
             raise ValueError("models are changed through /api/models")
         if self.action == "schedule":
@@ -51,10 +51,13 @@ class _Ticket(Schema):
 
 
 class Commanding:
+    """The handlers that pass an operator's requests to the scan, and those that sign a console in."""
+
     def __init__(self, runtime: Runtime, scan_loop: ScanLoop, view: StatusView, gate: AccessControl) -> None:
         self._runtime, self._scan_loop, self._view, self._gate = runtime, scan_loop, view, gate
 
     def routes(self) -> list[ApiRoute]:
+        """Each path, with the role that it needs."""
         return [
             ApiRoute("POST", "/api/requests", "operator", self._request),
             ApiRoute("POST", "/api/schedule", "operator", self._schedule, most_bytes=_MOST_SCHEDULE_BYTES),

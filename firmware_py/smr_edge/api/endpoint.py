@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 
 class ApiEndpoint(NamedTuple):
+    """Where a running controller listens, and the file of its TLS certificate if it has one."""
+
     url: str
     certificate: str | None = None
     opcua_url: str | None = None
@@ -25,7 +27,10 @@ class ApiEndpoint(NamedTuple):
 
 @contextmanager
 def published(endpoint: ApiEndpoint, state_dir: Path) -> Iterator[None]:
-    """The file stays locked, so that one left by a crash never sends a token to the port's next owner."""
+    """Keep the endpoint's file in the state folder while the context is open.
+
+    The file stays locked, so that one left by a crash never sends a token to the port's next owner.
+    """
     path = state_dir / FILE_NAME
     with ExitStack() as stack:
         try:
@@ -43,10 +48,11 @@ def published(endpoint: ApiEndpoint, state_dir: Path) -> Iterator[None]:
 
 
 def find_endpoint(state_dir: Path) -> ApiEndpoint:
+    """The endpoint of the controller that runs on a state folder. Raises an OperationError if none does."""
     with suppress(FileNotFoundError), (state_dir / FILE_NAME).open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
+        except BlockingIOError:  # a running controller holds the lock
             content = json.load(file)
             return ApiEndpoint(content["url"], content["certificate"], content["opcua_url"])
     raise OperationError(f"no controller is running on {state_dir}; start one, or give --state-dir or --url")

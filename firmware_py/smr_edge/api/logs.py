@@ -11,9 +11,10 @@ from datetime import UTC, datetime
 
 from smr_edge.core.decision import FALLBACKS, Decision
 
-_MOST_WAITING = 2000
-_LAST_WORDS_S = 2.0
+_MOST_WAITING = 2000  # lines in the queue; further ones are dropped and counted
+_FINISH_WAIT_S = 2.0  # for the last lines, when the controller stops
 _STDERR = 2
+# Control characters are escaped, so that a message cannot forge a line or steer a terminal.
 _ESCAPES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160))}
 
 log = logging.getLogger("smr_edge.events")
@@ -42,7 +43,9 @@ class _Text(logging.Formatter):
         return line.translate(_ESCAPES)
 
 
-class _Beside(logging.Handler):
+class _QueuedHandler(logging.Handler):
+    """Queues each record, and writes it to a file descriptor on a thread of its own."""
+
     def __init__(self, descriptor: int) -> None:
         super().__init__()
         self._descriptor = descriptor
@@ -70,12 +73,13 @@ class _Beside(logging.Handler):
 
     def finish(self) -> None:
         self._waiting.put(None)
-        self._thread.join(_LAST_WORDS_S)
+        self._thread.join(_FINISH_WAIT_S)
 
 
 @contextmanager
 def logging_to(style: str, descriptor: int = _STDERR) -> Iterator[None]:
-    handler = _Beside(descriptor)
+    """Send the log to a file descriptor while the context is open. `style` is json, text or auto."""
+    handler = _QueuedHandler(descriptor)
     as_text = style == "text" or (style == "auto" and os.isatty(descriptor))
     handler.setFormatter(_Text() if as_text else _Json())
     logging.getLogger("smr_edge").setLevel(logging.INFO)

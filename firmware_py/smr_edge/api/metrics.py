@@ -32,6 +32,8 @@ def _single(name: str, meaning: str, value: float | None) -> Metric:
 
 
 class Metrics:
+    """The page `/metrics`, as a collector for prometheus_client."""
+
     def __init__(self, runtime: Runtime, view: StatusView, publisher: "Publisher | None") -> None:
         self._runtime, self._view, self._publisher = runtime, view, publisher
         self._registry = CollectorRegistry()
@@ -42,6 +44,7 @@ class Metrics:
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
+        """Every metric's present value. The library calls this at each scrape."""
         status = self._view.status()
         yield from self._scan(status)
         yield from _supervision(status)

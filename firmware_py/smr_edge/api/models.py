@@ -23,6 +23,8 @@ class _Force(Schema):
 
 
 def model_routes(models: FieldModels, scan_loop: ScanLoop, gate: AccessControl) -> list[ApiRoute]:
+    """The routes under `/api/models`. Each runs one operation of `models` on the scan's loop."""
+
     async def done(change: Awaitable[str]) -> web.Response:
         return answer({"message": await scan_loop.run(change)})
 
@@ -30,10 +32,8 @@ def model_routes(models: FieldModels, scan_loop: ScanLoop, gate: AccessControl) 
         return answer(await scan_loop.call(models.status))
 
     async def install(request: web.Request) -> web.Response:
-        slot, packed = (
-            query_of(request, _Slot).slot,
-            await bytes_of(request, MOST_BUNDLE_BYTES, _UPLOAD_WAIT_S),
-        )
+        slot = query_of(request, _Slot).slot
+        packed = await bytes_of(request, MOST_BUNDLE_BYTES, _UPLOAD_WAIT_S)
         return await done(models.install(packed, slot, gate.sender(request)))
 
     async def promote(request: web.Request) -> web.Response:

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
-from smr_edge.api.mqtt_connection import Broker, Connection
+from smr_edge.api.mqtt_connection import Broker, BrokerConnection
 from smr_edge.api.mqtt_messages import JournalMessages
 from smr_edge.api.mqtt_position import load_position, save_position
 from smr_edge.config.api import Mqtt
@@ -21,7 +21,7 @@ _FIRST_RETRY_S = 0.5
 _LONGEST_RETRY_S = 30.0
 _SAVE_PERIOD_S = 60.0  # spares the flash; after a kill, what was sent since is sent again
 _REST_PER_WORK = 4.0  # while it catches up, so that it takes at most a fifth of the processor from the scan
-_LAST_CHANCE_S = 3.0
+_STOP_WAIT_S = 3.0
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Publisher:
         """Connect, publish and reconnect until stopped."""
         while not self._stopping.is_set():
             try:
-                with closing(Connection(self._broker, self._client_id)) as connection:
+                with closing(BrokerConnection(self._broker, self._client_id)) as connection:
                     connection.open()
                     self.connected = True
                     self._publish_until_stopped(connection)
@@ -63,7 +63,7 @@ class Publisher:
             self._stopping.wait(self._retry_s)
             self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
 
-    def _publish_until_stopped(self, connection: Connection) -> None:
+    def _publish_until_stopped(self, connection: BrokerConnection) -> None:
         # The first goes alone: a broker that refuses it may hang up, and more writes would hide its reason.
         limit = 1
         while not self._stopping.is_set():
@@ -102,4 +102,4 @@ async def publishing_journal(config: Mqtt, state_dir: Path, controller_id: int) 
         yield publisher
     finally:
         publisher.stop()
-        await asyncio.to_thread(thread.join, _LAST_CHANCE_S)
+        await asyncio.to_thread(thread.join, _STOP_WAIT_S)

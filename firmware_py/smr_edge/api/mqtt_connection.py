@@ -47,8 +47,11 @@ class Broker:
             self.password = line.decode()
 
 
-class Connection:
-    """Blocks the thread that uses it. Any failure raises an OperationError, after which it must be closed."""
+class BrokerConnection:
+    """A connection that publishes and waits for the broker's confirmations, blocking its thread.
+
+    Any failure raises an OperationError, after which the connection must be closed.
+    """
 
     def __init__(self, broker: Broker, client_id: str) -> None:
         self._config = broker.config
@@ -97,6 +100,7 @@ class Connection:
         self._exchange(0.0)
 
     def close(self) -> None:
+        """Disconnect. If the connection was announced, the topic `online` becomes false."""
         with suppress(OSError):
             # The broker then publishes the will, as it does when the link is lost.
             reason = ReasonCode(PacketTypes.DISCONNECT, "Disconnect with will message")

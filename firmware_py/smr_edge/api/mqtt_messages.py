@@ -19,6 +19,8 @@ log = logging.getLogger(__name__)
 
 
 class Message(NamedTuple):
+    """One sample or event, ready to publish."""
+
     topic: str  # under the configured one
     payload: bytes
     position: Position  # once the broker has confirmed this message and all before it

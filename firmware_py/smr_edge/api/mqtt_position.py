@@ -25,13 +25,15 @@ class LastRow(NamedTuple):
 
 
 class Position(Schema):
+    """The last event and the last sample that the broker has confirmed."""
+
     version: Literal[1] = 1
     event: LastRow = LastRow()
     sample: LastRow = LastRow()
 
 
 def load_position(state_dir: Path) -> Position:
-    """Without a readable file, the position is the journal's start: repeats are better than a loss."""
+    """The saved position. If there is none, it is the journal's start: repeats are better than a loss."""
     try:
         return Position.model_validate_json((state_dir / FILE_NAME).read_bytes())
     except FileNotFoundError:
@@ -42,7 +44,7 @@ def load_position(state_dir: Path) -> Position:
 
 
 def save_position(state_dir: Path, position: Position) -> None:
-    """A failure is only logged. After a restart it costs repeats."""
+    """Write the position to disk. A failure is only logged, as it just causes repeats after a restart."""
     try:
         with replacing(state_dir / FILE_NAME) as scratch, scratch.open("w", encoding="utf-8") as file:
             file.write(position.model_dump_json())

@@ -81,7 +81,7 @@ class Outbox:
                     log.error("%s cannot be written: %s", path, error.strerror)
                 self._failing.add(path)
             else:
-                self._next_slot[path] ^= 1
+                self._next_slot[path] = 1 - self._next_slot[path]
                 self._failing.discard(path)
 
 

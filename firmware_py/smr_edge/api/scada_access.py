@@ -155,7 +155,7 @@ class _CheckedProcessor(UaProcessor):
         return stays_open
 
     async def _drop_unused_session(self) -> None:
-        """The library would keep a session that was never activated for ever, once another replaces it."""
+        """Close a session that was never activated. The library would keep it for ever once replaced."""
         if self.session is not None and not self.session.is_activated():
             await self.close()
 

@@ -13,9 +13,9 @@ from smr_edge.runtime.scan import Runtime
 from smr_edge.supervision.sequencer import Sequencer
 
 QUALITIES = {int(quality): quality.name.lower() for quality in Quality}
-SET_ASIDE = (
-    "set_aside"  # the quality, for a historian, of a sensor that reads well and that a detector blames
-)
+# The quality, for a historian, of a sensor that passes validation but that a detector blames.
+SET_ASIDE = "set_aside"
+# The scan counts as stopped when no cycle has completed for this many periods, and for this long.
 _STALLED_PERIODS = 5
 _STALLED_S = 2.0
 
@@ -36,14 +36,17 @@ def encoded(content: object) -> bytes:
 
 
 def for_historian(reading: dict[str, Any]) -> dict[str, Any]:
-    """One of the status's channels, for those who go by its quality alone."""
+    """A channel of the status, with a set-aside sensor shown as a quality and without its value."""
     if reading["quality"] == "good" and reading.get("set_aside"):
         return {"value": None, "quality": SET_ASIDE}
     return reading
 
 
 class StatusView:
-    """Safe to use beside the scan, which replaces what it publishes and never changes it."""
+    """Builds the body of `GET /api/status` from the latest decision.
+
+    It is safe on another thread than the scan's, because the scan replaces a decision and never changes one.
+    """
 
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import secrets
+import stat
 from pathlib import Path
 from typing import Literal, NamedTuple, cast, get_args
 
@@ -101,7 +102,7 @@ class Tokens:
         files = token_files(self._state_dir).items()
         for path, holder in sorted(files, key=lambda item: -ROLES.index(item[1].role)):
             try:
-                if path.stat().st_mode & 0o007:
+                if path.stat().st_mode & stat.S_IRWXO:
                     raise InputError(f"{path}: is open to every user, and ignored; delete it or chmod it 600")
                 holders[_digest(read_token(path))] = holder
             except (OSError, InputError) as error:

@@ -42,7 +42,10 @@ def file_route(path: str, name: str, content: bytes) -> ApiRoute:
 
 
 def console_routes() -> list[ApiRoute]:
-    """Read once, so that neither a failing disk nor an upgrade changes a running controller's page."""
+    """A route for each of the console's files.
+
+    They are read once, so that neither a failing disk nor an upgrade changes a running controller's page.
+    """
     return [
         file_route(
             "/" if file.name == "index.html" else f"/console/{file.name}", file.name, file.read_bytes()
@@ -53,6 +56,8 @@ def console_routes() -> list[ApiRoute]:
 
 
 class Watching:
+    """The handlers that show the controller's status, history, forecasts, health and metrics."""
+
     def __init__(
         self,
         runtime: Runtime,
@@ -66,6 +71,7 @@ class Watching:
         self._description, self._publisher = encoded(description), publisher
 
     def routes(self) -> list[ApiRoute]:
+        """Each path. All need only the right to read."""
         handlers = {
             "/api/status": self._status,
             "/api/plant": self._plant,

@@ -23,10 +23,10 @@ from smr_edge.runtime.scan import Runtime
 _ATTEMPT_S = 10.0
 _FIRST_RETRY_S = 0.5
 _LONGEST_RETRY_S = 300.0
-_LAST_CHANCE_S = 2.0  # to deliver, and again to store, when the controller stops
+_STOP_WAIT_S = 2.0  # to deliver, and again to store, when the controller stops
 _LONGEST_TOKEN = 8000
 _LONGEST_REASON = 2000
-_WORTH_RETRYING = (408, 425, 429)
+_WORTH_RETRYING = (408, 425, 429)  # the HTTP statuses for timeout, too early and too many requests
 _REPORTED_STATES = ("run_back", "shutdown")
 _KINDS_WITH_OWN_TOPIC = ("trip", "accident")
 
@@ -65,7 +65,7 @@ def message_for(event: Event, decision: Decision, config: Config) -> Message | N
 
 
 def receivers_token(path: Path) -> str:
-    """The receiver chose it, so it may be far longer or shorter than one of ours."""
+    """Read the webhook's token. The receiver chose it, so it may be far longer or shorter than ours."""
     with path.open("rb") as file:
         token = file.read(2 * _LONGEST_TOKEN).strip()
     if not re.fullmatch(rb"[\x21-\x7e]+", token) or len(token) > _LONGEST_TOKEN:
@@ -74,7 +74,10 @@ def receivers_token(path: Path) -> str:
 
 
 def _outbox_folders(state_dir: Path) -> list[Path]:
-    """systemd's folder under /run is in memory, and outlasts the process when the disk takes no write."""
+    """The folders that keep a copy of the undelivered messages.
+
+    systemd's folder under /run is in memory. It outlasts the process even when the disk cannot be written.
+    """
     in_memory = os.environ.get("RUNTIME_DIRECTORY")
     return [Path(in_memory), state_dir] if in_memory else [state_dir]
 
@@ -167,7 +170,7 @@ async def notifying(runtime: Runtime, webhook: Webhook) -> AsyncIterator[None]:
         runtime.listeners.remove(notifier.notice)
         for finished in (notifier.all_delivered, notifier.all_stored):
             with suppress(TimeoutError):
-                await asyncio.wait_for(finished.wait(), _LAST_CHANCE_S)
+                await asyncio.wait_for(finished.wait(), _STOP_WAIT_S)
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)

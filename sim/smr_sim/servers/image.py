@@ -79,7 +79,7 @@ class Image:
             if points and not self.clock_frozen:
                 self._ticks = round(self._plant.time_s / points.clock_tick_s)
             values = [*frame.values.tolist(), *self._outputs, handshake.identity or 0, bool(handshake.remote)]
-            values += [self._ticks % 2**32, self._steps % 2**15]
+            values += [self._ticks % 2**32, self._steps % 2**15]  # the clock and the life counter wrap
             self._numbers = [
                 tag.raw(values[source]) for tag, source in zip(self.tags, self._sources, strict=True)
             ]

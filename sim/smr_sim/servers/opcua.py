@@ -16,7 +16,7 @@ from smr_edge.config.fieldbus import Device, parse_node
 from smr_edge.config.plant import Tag
 from smr_edge.fieldbus.opcua_values import node_id
 from smr_sim.servers.image import Image, point_name
-from smr_sim.servers.opcua_nodes import Variable
+from smr_sim.servers.opcua_nodes import PointNode
 from smr_sim.servers.wire import Wire, accept
 
 _GOOD = ua.StatusCode()
@@ -26,12 +26,12 @@ _PUBLISH_S = 0.1
 class _ImageAttributes(AttributeService):
     """Answers for the plant's points straight from the image; the library's store would accept a NaN."""
 
-    def __init__(self, server: Server, image: Image, variables: dict[ua.NodeId, Variable]) -> None:
+    def __init__(self, server: Server, image: Image, variables: dict[ua.NodeId, PointNode]) -> None:
         super().__init__(server.iserver.aspace)
         self._image, self._variables = image, variables
 
     def value(
-        self, variable: Variable, stamp: datetime | None, index_range: str | None = None
+        self, variable: PointNode, stamp: datetime | None, index_range: str | None = None
     ) -> ua.DataValue:
         """A variable's present value, or the part of it that an index range such as `2` or `2:4` names."""
         try:
@@ -40,15 +40,16 @@ class _ImageAttributes(AttributeService):
             return ua.DataValue(None, ua.StatusCode(ua.StatusCodes.BadSensorFailure), stamp)
         if index_range:
             ends = re.fullmatch(r"(\d{1,9})(?::(\d{1,9}))?", index_range)
-            part = (
-                content.Value[int(ends[1]) : int(ends[2] or ends[1]) + 1] if ends and content.is_array else []
-            )
+            part = []
+            if ends and content.is_array:
+                first, last = int(ends[1]), int(ends[2] or ends[1])
+                part = content.Value[first : last + 1]
             if not part:
                 return ua.DataValue(None, ua.StatusCode(ua.StatusCodes.BadIndexRangeNoData), stamp)
             content = ua.Variant(part, variable.kind)
         return ua.DataValue(content, _GOOD, stamp)
 
-    def variable_of(self, item: ua.ReadValueId | ua.WriteValue) -> Variable | None:
+    def variable_of(self, item: ua.ReadValueId | ua.WriteValue) -> PointNode | None:
         """The plant's variable whose value the item names, if any."""
         return self._variables.get(item.NodeId) if item.AttributeId == ua.AttributeIds.Value else None
 
@@ -105,7 +106,7 @@ class OpcUaServer(Server):
     def __init__(self, image: Image, device: Device, begin_scan: Callable[[], Awaitable[None]]) -> None:
         super().__init__()
         self._image, self._device, self._begin_scan = image, device, begin_scan
-        self._variables: dict[ua.NodeId, Variable] = {}
+        self._variables: dict[ua.NodeId, PointNode] = {}
         self._attributes = _ImageAttributes(self, image, self._variables)
         self._clients: list[OPCUAProtocol] = []
         self._closing: list[asyncio.Task[Any]] = []
@@ -169,7 +170,7 @@ class OpcUaServer(Server):
         folder = await self.nodes.objects.add_folder(1, "Plant")
         zeros = [0.0] * len(self._image.tags)
         for node, its_tags in tags_of.items():
-            variable = self._variables[node] = Variable(its_tags)
+            variable = self._variables[node] = PointNode(its_tags)
             name = ua.QualifiedName(point_name(next(iter(its_tags.values()))), node.NamespaceIndex)
             added = await folder.add_variable(node, name, variable.content(zeros))
             await added.set_writable(any(self._image.writable[slot] for slot in its_tags))

@@ -22,7 +22,7 @@ _WORD_TYPES = {16: ua.VariantType.UInt16, 32: ua.VariantType.UInt32, 64: ua.Vari
 _LONGEST_ARRAY = 10_000
 
 
-class Variable:
+class PointNode:
     """One node, and the points that it holds. `tags` gives each point by its slot in the process image."""
 
     def __init__(self, tags: Mapping[int, Tag]) -> None:

@@ -68,11 +68,13 @@ class Pacer:
         return max(self._due_s, self._scanned_s + wait_for_scan_s)
 
     def _catch_up(self) -> None:
+        """Take the steps that are overdue, but not for so long that the sockets go unserved."""
         until_s = time.monotonic() + _LONGEST_BURST_S
         while self._running and self._next_timed_step_s() <= (now_s := time.monotonic()) and now_s < until_s:
             self._advance()
 
     def _advance(self) -> None:
+        """Take one step, and work out when the next is due."""
         was_outage = self._outage
         try:
             self._outage = self._step()

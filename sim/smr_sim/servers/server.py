@@ -19,7 +19,7 @@ from smr_sim.faults import LINK_FAULTS
 from smr_sim.servers.image import Image, ServedPlant
 from smr_sim.servers.pacing import Pacer
 from smr_sim.servers.timing import ScanTiming
-from smr_sim.servers.wire import Connection, Wire, accept, bind
+from smr_sim.servers.wire import Wire, WireConnection, accept, bind
 
 WAIT_S = 10.0  # the longest that a sped-up plant waits for a scan
 FIRST_WAIT_S = 60.0  # and for the first one, while a controller starts
@@ -153,7 +153,7 @@ class PlantServer:
             listener = self._listen(stack, "modbus", "modbus", self._modbus_port)
             stack.callback((await accept(listener, self.wire, registers.protocols(FramerType.SOCKET))).close)
         if path := self._serial_port:
-            line = Connection(self.wire, registers.protocols(FramerType.RTU), serial=True)
+            line = WireConnection(self.wire, registers.protocols(FramerType.RTU), serial=True)
             url = f"modbus-rtu://{os.path.abspath(path)}"
             try:
                 port = await open_serial_port(self._config.device_at(self._device_name, url), line)

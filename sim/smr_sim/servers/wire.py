@@ -25,14 +25,14 @@ class Wire:
         # that would miss the deadline breaks the connection instead.
         self.deadline_s = math.inf
         self.random = random.Random(seed)
-        self.connections: set[Connection] = set()
+        self.connections: set[WireConnection] = set()
 
     def disconnect(self) -> None:
         for connection in list(self.connections):
             connection.abort()
 
 
-class Connection(asyncio.Protocol):
+class WireConnection(asyncio.Protocol):
     """Applies the wire's faults to one connection.
 
     It is the protocol of a socket or serial port, and the transport of the server library's protocol.
@@ -49,6 +49,7 @@ class Connection(asyncio.Protocol):
         return getattr(self._transport, name)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        """Start the server library's protocol, unless the wire is cut or there are too many connections."""
         self._transport = cast(asyncio.Transport, transport)
         if not self._serial and (self._wire.cut or len(self._wire.connections) >= _MOST_CONNECTIONS):
             self._transport.abort()
@@ -107,9 +108,9 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 async def accept(listener: socket.socket, wire: Wire, make_protocol: Callable[[], Any]) -> asyncio.Server:
-    """Serve connections on `listener`, each with a protocol from `make_protocol` behind a `Connection`."""
+    """Serve each connection on `listener` with a new protocol, subject to the wire's faults."""
     # Accepted sockets inherit this; without it a second small reply waits for the first one's ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return await asyncio.get_running_loop().create_server(
-        lambda: Connection(wire, make_protocol), sock=listener
+        lambda: WireConnection(wire, make_protocol), sock=listener
     )

@@ -14,7 +14,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from smr_edge.api.mqtt import Publisher
-from smr_edge.api.mqtt_connection import Broker, Connection
+from smr_edge.api.mqtt_connection import Broker, BrokerConnection
 from smr_edge.api.mqtt_messages import JournalMessages
 from smr_edge.api.mqtt_position import Position
 from smr_edge.core.errors import InputError, OperationError
@@ -132,7 +132,7 @@ def test_a_broker_may_ask_for_the_boxs_certificate(tmp_path):
     def log_in(**keys):
         mqtt = {"url": broker.url, "ca_file": "site-ca.crt", **keys}
         with closing(
-            Connection(Broker(kiln_config(tmp_path, {"api": {"mqtt": mqtt}}).api.mqtt), "box")
+            BrokerConnection(Broker(kiln_config(tmp_path, {"api": {"mqtt": mqtt}}).api.mqtt), "box")
         ) as link:
             link.open(announce=False)
 

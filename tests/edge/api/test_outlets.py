@@ -83,7 +83,7 @@ def test_the_webhook_hears_of_each_alarm_that_needs_a_person_and_of_no_other(tmp
 
 
 def test_an_undelivered_message_survives_a_restart_though_the_journal_has_failed(tmp_path, monkeypatch):
-    monkeypatch.setattr("smr_edge.api.webhook._LAST_CHANCE_S", 0.3)
+    monkeypatch.setattr("smr_edge.api.webhook._STOP_WAIT_S", 0.3)
     (tmp_path / "state/journal.sqlite").mkdir(parents=True)  # SQLite cannot open that
     statuses = [503] * 100
     with (

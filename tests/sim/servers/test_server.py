@@ -17,7 +17,7 @@ from smr_edge.fieldbus.modbus import ModbusSession
 from smr_edge.fieldbus.tags import Tags
 from smr_sim.faults import Fault
 from smr_sim.pwr.reference import reference_plant
-from smr_sim.servers.opcua_nodes import Variable
+from smr_sim.servers.opcua_nodes import PointNode
 from smr_sim.servers.pattern import PatternPlant
 from smr_sim.servers.server import PlantServer
 from smr_sim.servers.timing import ScanTiming
@@ -268,4 +268,4 @@ async def test_array_elements_and_bits_are_served_and_a_structure_is_refused():
         assert (demands, status) == ([0, 0, SETPOINT.high], 2**20)
     config = reference_with({CHANNEL.name: {"node": "core", "member": "Power"}})
     with pytest.raises(InputError, match="serves no structures"):
-        Variable({0: config.tags()[0]})
+        PointNode({0: config.tags()[0]})

@@ -30,6 +30,7 @@ def _connect(
         Path | None, typer.Option(envvar="SMR_CA_FILE", help="The certificate to trust for --url.")
     ] = None,
 ) -> "Client":
+    """A client for the controller that the options name. `remote` copies the options from this signature."""
     from contextlib import suppress
 
     from smr_edge.api.client import Client

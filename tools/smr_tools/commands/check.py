@@ -87,11 +87,11 @@ def _try_broker(config: "Mqtt") -> str | None:
     import secrets
     from contextlib import closing
 
-    from smr_edge.api.mqtt_connection import Broker, Connection
+    from smr_edge.api.mqtt_connection import Broker, BrokerConnection
     from smr_edge.core.errors import OperationError
 
     # An id of its own, since a broker drops the earlier client of two with the same.
-    with closing(Connection(Broker(config), f"smr-check-{secrets.token_hex(4)}")) as connection:
+    with closing(BrokerConnection(Broker(config), f"smr-check-{secrets.token_hex(4)}")) as connection:
         try:
             connection.open(announce=False)
         except OperationError as error:

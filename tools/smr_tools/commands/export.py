@@ -38,7 +38,9 @@ def command(
         nonlocal count, longest_gap_s
         last_s = first.time_s
         for row in chain([first], rest):
-            count, longest_gap_s, last_s = count + 1, max(longest_gap_s, row.time_s - last_s), row.time_s
+            count += 1
+            longest_gap_s = max(longest_gap_s, row.time_s - last_s)
+            last_s = row.time_s
             yield row
 
     with read_journal(state_dir, salvage=True) as reader:

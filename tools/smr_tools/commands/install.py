@@ -17,11 +17,11 @@ def command(
 
     from smr_edge.bundles.trust import TrustedKeys
     from smr_edge.core.errors import OperationError
-    from smr_tools.deploy.install import SUMS, Box
+    from smr_tools.deploy.install import SUMS, Installation
     from smr_tools.deploy.signatures import unpacked_archive
 
     with unpacked_archive(archive) as folder:
-        signer = TrustedKeys(Box(root).state).check(folder / SUMS, str(archive))
+        signer = TrustedKeys(Installation(root).state).check(folder / SUMS, str(archive))
         print(
             f"Signed by {signer}." if signer else "No keys are trusted, so no signature is checked.",
             flush=True,

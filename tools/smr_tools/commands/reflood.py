@@ -42,7 +42,8 @@ def command(
         **{name: value for name, value in settings.items() if value is not None},
     )
     run = simulate(chosen)
-    seconds = slice(0, int(run.hottest_k.argmax()) + 1 if run.melted else None, round(1 / STEP_S))
+    end = int(run.hottest_k.argmax()) + 1 if run.melted else None  # nothing is written past the melting
+    seconds = slice(0, end, round(1 / STEP_S))  # one row a second
     time_s = run.time_s[seconds]
     columns = {
         "time_s": np.repeat(time_s, len(chosen.elevations_m)),

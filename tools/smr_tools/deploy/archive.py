@@ -8,7 +8,7 @@ from pathlib import Path
 from smr_edge.config.controller import Config
 from smr_tools.deploy.config_copy import SECRETS_FOLDER, copy_config
 from smr_tools.deploy.packing import SUFFIX, pack, write_sums
-from smr_tools.deploy.wheels import Target, add_wheels
+from smr_tools.deploy.wheels import TargetPlatform, add_wheels
 
 BOX_SECRETS = Path("/var/lib/smr-edge", SECRETS_FOLDER)
 _HERE = Path(__file__).parent
@@ -19,7 +19,7 @@ def build_archive(config: Config, source: Path, arch: str, python: str, out: Pat
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         secrets = copy_config(config, folder / "config", BOX_SECRETS)
-        version = add_wheels(folder, source, Target(arch, python))
+        version = add_wheels(folder, source, TargetPlatform(arch, python))
         release = {"version": version, "arch": arch, "python": python}
         (folder / "release.json").write_text(json.dumps(release))
         for name in ("install.py", "selftest.py", "smr-edge.service"):

@@ -1,6 +1,7 @@
 """Saves a box as one file, while its controller runs or not."""
 
 import shutil
+import stat
 import tempfile
 import time
 from pathlib import Path
@@ -103,5 +104,5 @@ def _copy_secrets(state_dir: Path, named: list[Path], folder: Path) -> None:
     for path in filter(Path.exists, named):
         shutil.copyfile(path, folder / SECRETS_FOLDER / path.name)
     for path in token_files(state_dir):
-        if not path.stat().st_mode & 0o007:  # the controller ignores one that is open to every user
+        if not path.stat().st_mode & stat.S_IRWXO:  # the controller ignores one that is open to every user
             shutil.copyfile(path, folder / path.name)

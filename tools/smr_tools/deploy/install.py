@@ -38,7 +38,7 @@ def sha256(path: Path) -> str | None:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-class Box:
+class Installation:
     """The installed releases under one root folder, which is / on a real box."""
 
     def __init__(self, root: Path) -> None:
@@ -99,11 +99,8 @@ class Box:
         )
         launcher.chmod(0o755)
         unit = (HERE / UNIT).read_text(encoding="utf-8")
-        for key, value in {
-            "HOME": self.home,
-            "STATE": self.state,
-            "WATCHDOG_S": round(5 + 4 * period_s),
-        }.items():
+        watchdog_s = round(5 + 4 * period_s)  # four missed cycles, and five seconds for a busy box
+        for key, value in {"HOME": self.home, "STATE": self.state, "WATCHDOG_S": watchdog_s}.items():
             unit = unit.replace(f"@{key}@", str(value))
         (release / UNIT).write_text(unit, encoding="utf-8")
 
@@ -226,6 +223,7 @@ def _stated_format(journal: Path) -> int:
 
 
 def main() -> None:
+    """Install the archive that this file is in, or roll back, as the command line says."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rollback", action="store_true", help="return to the release before this one")
     parser.add_argument("--config", choices=["keep", "replace"], help="the box's configuration and models")
@@ -234,9 +232,9 @@ def main() -> None:
     os.umask(0o022)
     try:
         if arguments.rollback:
-            Box(arguments.root).roll_back()
+            Installation(arguments.root).roll_back()
         else:
-            Box(arguments.root).install(arguments.config)
+            Installation(arguments.root).install(arguments.config)
     except (OSError, subprocess.CalledProcessError) as error:
         sys.exit(str(error))
 

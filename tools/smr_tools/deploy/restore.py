@@ -35,7 +35,7 @@ _EARLIER_RECORD = (f"{JOURNAL}*", MODELS, MQTT_POSITION, WEBHOOK_OUTBOX)
 
 
 class Restored(NamedTuple):
-    """What the person who restores must know."""
+    """What a restore did, and which secrets must still be supplied."""
 
     description: Description
     last_state: LoggedEvent | None  # the controller's, when the backup was made

@@ -14,6 +14,7 @@ _LIMIT_S = 300  # a small board takes long to build an OPC UA server's address s
 
 
 async def read_over_modbus() -> int:
+    """Start a Modbus server on loopback, and read its one register."""
     from pymodbus.client import AsyncModbusTcpClient
     from pymodbus.server import ModbusTcpServer
     from pymodbus.simulator import DataType, SimData, SimDevice
@@ -30,6 +31,7 @@ async def read_over_modbus() -> int:
 
 
 async def read_over_opcua() -> int:
+    """Start an OPC UA server on loopback, and read its one variable."""
     from asyncua import Client, Server, ua
 
     server = Server()
@@ -42,6 +44,7 @@ async def read_over_opcua() -> int:
 
 
 def main() -> None:
+    """Exit with a message if either protocol does not work."""
     logging.disable(logging.WARNING)
     for protocol, driver, read in (
         ("Modbus", "smr_edge.fieldbus.modbus", read_over_modbus),

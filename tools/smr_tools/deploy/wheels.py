@@ -20,8 +20,8 @@ _EXTRA = "mqtt"  # it is small, and a box has no pip with which to add it later
 _GLIBC_MINOR_VERSIONS = range(17, 29)  # glibc 2.28 is Debian 10
 
 
-class Target(NamedTuple):
-    """The box."""
+class TargetPlatform(NamedTuple):
+    """The processor and the Python version of the box."""
 
     arch: str
     python: str  # such as "3.11"
@@ -55,7 +55,7 @@ def _pip(*arguments: object) -> None:
         raise OperationError(f"pip {arguments[0]} failed:\n{done.stderr.strip()}")
 
 
-def add_wheels(folder: Path, source: Path, target: Target) -> str:
+def add_wheels(folder: Path, source: Path, target: TargetPlatform) -> str:
     """Fill `wheels` with smr-edge and all that it needs, and `tools` with pip. Returns smr-edge's version."""
     _pip("wheel", "--no-deps", "--wheel-dir", folder / "wheels", source.absolute())
     (wheel,) = (folder / "wheels").glob("*.whl")
@@ -70,7 +70,7 @@ def add_wheels(folder: Path, source: Path, target: Target) -> str:
     return str(version)
 
 
-def download_requirements(wheel: Path, target: Target, pip_options: list[str]) -> None:
+def download_requirements(wheel: Path, target: TargetPlatform, pip_options: list[str]) -> None:
     """Put beside `wheel` exactly the wheels that it needs on the target."""
     asked: set[str] = set()
     while True:
@@ -85,7 +85,7 @@ def download_requirements(wheel: Path, target: Target, pip_options: list[str]) -
         surplus.unlink()
 
 
-def _follow_requirements(root: Path, target: Target) -> tuple[set[Path], set[str]]:
+def _follow_requirements(root: Path, target: TargetPlatform) -> tuple[set[Path], set[str]]:
     """The wheels beside `root` that it needs on the target, and the requirements that none of them meets."""
     available = {path: parse_wheel_filename(path.name)[:2] for path in root.parent.glob("*.whl")}
     missing: set[str] = set()

@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 
 class Question(NamedTuple):
+    """A yes-or-no question. `yes` and `no` name the question or method that follows each answer."""
+
     text: str
     yes: str
     no: str
 
 
 class Method(NamedTuple):
+    """A method of detection, how to use it with smr-edge, and the name of the step that follows it."""
+
     title: str
     section: str  # of the paper
     how: str
@@ -18,6 +22,8 @@ class Method(NamedTuple):
 
 
 class AdviceStep(NamedTuple):
+    """A question that was answered, or a method that was reached."""
+
     name: str
     answer: bool | None  # None for a method
 

@@ -24,13 +24,15 @@ ROWS_PER_COEFFICIENT = 10
 
 
 class Fit(NamedTuple):
+    """The fitted coefficients by name, and each fitted balance's limits (by window) and held-out error."""
+
     coefficients: dict[str, float]
     limits: dict[str, dict[float, float]]
     held_out_rms: dict[str, float]
 
 
 class _Sample(NamedTuple):
-    """Rows with all that the filters had in store for them, so that a fit needs no further pass."""
+    """Rows together with the outputs of the lag and rate filters, so that a fit need not filter again."""
 
     values: Floats
     lagged: Floats
@@ -39,7 +41,7 @@ class _Sample(NamedTuple):
 
 
 def _without_blame(config: DiagnosisConfig) -> DiagnosisConfig:
-    """A fit blames nobody, so its table need not hold the channels that only blame reads."""
+    """The configuration without the expressions that only blame uses, so a table may lack their channels."""
     balances = {
         name: balance.model_copy(update={"process": "1"}) for name, balance in config.balances.items()
     }
@@ -47,6 +49,7 @@ def _without_blame(config: DiagnosisConfig) -> DiagnosisConfig:
 
 
 def healthy_rows(table: Table, config: DiagnosisConfig, time: str | None, group: str | None) -> Prepared:
+    """Prepare the table's rows for a fit, with only the channels that the balances read."""
     names = table.channel_names(time, group)
     try:
         used = Balances(names, _without_blame(config), config.period_s).formulas.uses.any(axis=0)
@@ -62,6 +65,7 @@ def healthy_rows(table: Table, config: DiagnosisConfig, time: str | None, group:
 def _side_by_side(healthy: Prepared) -> Iterator[tuple[Floats, NDArray[np.bool_]]]:
     """Stretches of like length as (rows, channels, stretches), with the flags of their fitted rows."""
     flags = np.split(fitted_rows(healthy), np.cumsum(list(map(len, healthy.values)))[:-1])
+    # Stretches whose lengths are within a factor of two share a block, so that little of it is padding.
     sizes = np.array([len(stretch).bit_length() for stretch in healthy.values])
     for size in np.unique(sizes):
         members = np.flatnonzero(sizes == size)
@@ -99,7 +103,7 @@ def _fit_coefficients(
             outputs = formulas.evaluate(
                 rows.values, lambda at, _: (rows.lagged[at], rows.rates[at]), coefficients
             )
-            return outputs[row] / outputs[count + row]
+            return outputs[row] / outputs[count + row]  # the residual over its scale
 
     for row, (name, balance) in enumerate(config.balances.items()):
         rows = _Sample._make(part[:, sample.judged[row]] for part in sample)
@@ -116,6 +120,7 @@ def _fit_coefficients(
 
 
 def with_fit(config: DiagnosisConfig, fit: Fit) -> DiagnosisConfig:
+    """A copy of the configuration with the fit's coefficients and limits."""
     balances = {
         name: balance.model_copy(
             update={
@@ -129,7 +134,10 @@ def with_fit(config: DiagnosisConfig, fit: Fit) -> DiagnosisConfig:
 
 
 def fit_balances(healthy: Prepared, config: DiagnosisConfig, margin: float) -> Fit:
-    """A limit is `margin` times the worst average of any row, a quarter of which the fit has not seen."""
+    """Fit the coefficients on three quarters of the rows, and set the limits from all of them.
+
+    Each limit is `margin` times the largest average that the balance reaches on any row.
+    """
     period_s, config = healthy.period_s or config.period_s, _without_blame(config)
     coefficients, names = _fit_coefficients(_sample(healthy, config, period_s), healthy.names, config)
     fit = Fit(coefficients, {}, {})

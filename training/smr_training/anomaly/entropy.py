@@ -8,15 +8,17 @@ from scipy.stats import chi2
 
 from smr_edge.core.frame import Floats
 
-BINS = 4
-DELAYS = (1, 2, 3)
-OWN_PAST = 4
+BINS = 4  # each residual is reduced to a symbol: its quartile
+DELAYS = (1, 2, 3)  # in rows, from a source to its effect; the strongest counts
+OWN_PAST = 4  # rows of a channel's own past from which it is predicted
 SIGNIFICANCE = 0.001  # for the whole table of pairs and delays
 
 Symbols = NDArray[np.uint8]
 
 
 class Rank(NamedTuple):
+    """How much information a channel passes to the others, and how much it receives from them."""
+
     channel: str
     out_bits: float
     in_bits: float
@@ -24,7 +26,8 @@ class Rank(NamedTuple):
 
 
 def transfer_entropy_bits(source: Symbols, target: Symbols, delay: int = 1) -> float:
-    """What the source's past adds to the target's last symbol in telling its next."""
+    """How much the source's past helps to predict the target's next symbol, beyond the target's last."""
+    # The joint distribution has the axes: the target's next symbol, its last one, and the source's.
     cells = (target[delay:] * BINS + target[delay - 1 : -1]) * BINS + source[:-delay]
     joint = np.bincount(cells, minlength=BINS**3).reshape(BINS, BINS, BINS) / len(cells)
 
@@ -43,7 +46,7 @@ def _symbols(series: Floats) -> Symbols:
 
 
 def rank_causes(names: list[str], values: Floats) -> list[Rank]:
-    """Causes first. A flow that chance could give counts as none."""
+    """Rank the channels by net outgoing transfer entropy. A flow that chance could give counts as none."""
     symbols = [_symbols(column) for column in values.T]
     # Without any flow, 2 N ln 2 times the estimate is chi-squared.
     tests = len(names) ** 2 * len(DELAYS)

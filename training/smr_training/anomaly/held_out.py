@@ -1,5 +1,6 @@
 """Which healthy rows are left out of a fit, and what `smr predict` gives on them."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,9 @@ from smr_training.anomaly.preparation import Prepared, stretches
 Flags = NDArray[np.bool_]
 
 FOLDS = 4
-TIME_BLOCKS = 12
+TIME_BLOCKS = 12  # a table with too few runs is split into this many blocks of time
+# Whole runs are held out only if they make up a share of the rows between these two.
+LEAST_FOLD_SHARE, MOST_FOLD_SHARE = 0.1, 0.4
 # Short blocks, so that leaving one out seldom leaves out a whole operating point.
 REGIONAL_TIME_BLOCKS = 48
 REGIONAL_FEWEST_RUNS = 12
@@ -24,7 +27,8 @@ REGIONAL_FEWEST_RUNS = 12
 def fitted_rows(healthy: Prepared) -> Flags:
     """Flags all rows but every fourth run's, or with fewer runs, all but three of twelve blocks of time."""
     parts = healthy.run_numbers
-    if not 0.1 < np.mean(parts % FOLDS == FOLDS - 1) < 0.4:
+    held_out_share = np.mean(parts % FOLDS == FOLDS - 1)
+    if not LEAST_FOLD_SHARE < held_out_share < MOST_FOLD_SHARE:
         parts = np.arange(healthy.rows) * TIME_BLOCKS // healthy.rows
     return parts % FOLDS != FOLDS - 1
 
@@ -32,7 +36,8 @@ def fitted_rows(healthy: Prepared) -> Flags:
 def regional_folds(healthy: Prepared) -> NDArray[np.intp]:
     """The fold of each row, for a model with operating points: whole runs if there are many, else blocks."""
     folds = healthy.run_numbers % FOLDS
-    if len(set(healthy.runs)) >= REGIONAL_FEWEST_RUNS and np.bincount(folds).max() < 0.4 * healthy.rows:
+    has_many_runs = len(set(healthy.runs)) >= REGIONAL_FEWEST_RUNS
+    if has_many_runs and np.bincount(folds).max() < MOST_FOLD_SHARE * healthy.rows:
         return folds
     return np.arange(healthy.rows) * REGIONAL_TIME_BLOCKS // healthy.rows % FOLDS
 
@@ -51,7 +56,7 @@ class RawRows(NamedTuple):
         return cls(table.matrix(prepared.names), times_s, table.runs(group), prepared)
 
     def matching(self, flags: Flags) -> Flags:
-        """Flags of the prepared rows, for the raw ones: each gets the next prepared row's in its run."""
+        """Carry flags over from the prepared rows to the raw ones. Each takes that of the next in its run."""
         prepared_times_s = np.concatenate(self.prepared.times_s)
         ends = np.cumsum(np.bincount(self.prepared.run_numbers))
         matched = np.zeros(len(self.values), bool)
@@ -67,7 +72,8 @@ class RawRows(NamedTuple):
         A model that waits for the plant to settle also gets the rows just before, to see that it moved.
         """
         if settle_rows := int(bundle.arrays.get("settle_rows", 0)):
-            lead_rows = (settle_rows + STRAY_ROWS + 1) * -(-len(self.values) // self.prepared.rows)
+            raw_per_prepared_row = math.ceil(len(self.values) / self.prepared.rows)
+            lead_rows = (settle_rows + STRAY_ROWS + 1) * raw_per_prepared_row
             chosen = chosen.copy()
             for start, _ in stretches(chosen):
                 chosen[max(start - lead_rows, 0) : start] = True

@@ -16,10 +16,14 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.detection.predictors import Arrays
 from smr_training.anomaly.residuals import LEAST_VARIANCE, ResidualModel, persistence, whitening
 
-LAGS = 2
+LAGS = 2  # how many earlier rows a prediction uses
 FOLDS = 5
+# Added to the diagonal of a covariance before it is inverted. A SHORT_ setting is for a short table.
 RIDGE = 1e-4
 PAST_RIDGE, SHORT_PAST_RIDGE = 0.01, 0.03
+# An analyser changes in less than the first share of the rows. Unlike a coarse sensor, it then nearly always
+# takes a new value: its distinct values are more than the second share of its changes.
+ANALYSER_CHANGE_SHARE, ANALYSER_DISTINCT_SHARE = 0.55, 0.5
 # The other channels, or the past, explain a channel if they leave less than this share of its variance.
 UNEXPLAINED, SHORT_UNEXPLAINED = 0.5, 0.3
 DRIFT_GAIN = 0.06  # scales the extra variance of a slowly drifting channel
@@ -49,10 +53,10 @@ def linear_residuals(arrays: Arrays, stretches: Sequence[Floats]) -> Floats:
 
 
 def _renewed(rows: Floats) -> NDArray[np.bool_]:
-    """False for a constant channel and for an analyser, which repeats each reading for several rows."""
+    """Which channels take a new value in most rows. A constant one does not, nor a slow analyser."""
     changes = np.count_nonzero(np.diff(rows, axis=0), axis=0)
     levels = np.array([len(np.unique(column)) for column in rows.T])
-    held = (changes < 0.55 * len(rows)) & (levels > 0.5 * changes)
+    held = (changes < ANALYSER_CHANGE_SHARE * len(rows)) & (levels > ANALYSER_DISTINCT_SHARE * changes)
     return (changes > 0) & (~held | held.all())
 
 
@@ -77,9 +81,11 @@ def _solve(windows: Floats, drift: Floats, past_ridge: float) -> tuple[Floats, F
 
 
 def fit_linear(stretches: Sequence[Floats], short: bool) -> ResidualModel:
-    """`stretches` are standardised. The residuals are every channel, then two for each renewed one.
+    """Fit the linear model to standardised stretches.
 
-    A `short` table shows the spread of a residual poorly, so only the well explained ones get a shift test.
+    Its residuals are each channel's level, then for each renewed channel its error given the other channels,
+    and then its error given the past. A `short` table shows the spread of a residual poorly, so only the well
+    explained ones get a shift test.
     """
     past_ridge, unexplained = (SHORT_PAST_RIDGE, SHORT_UNEXPLAINED) if short else (PAST_RIDGE, UNEXPLAINED)
     rows = np.vstack(stretches)
@@ -90,10 +96,12 @@ def fit_linear(stretches: Sequence[Floats], short: bool) -> ResidualModel:
     columns = (renewed + channels * np.arange(LAGS + 1)[:, None]).ravel()
     windows, drift = whole[:, columns], _drift_variance(rows[:, renewed])
 
+    # Cross-validate, to learn how large the residuals are on rows that a fit has not seen.
     held_out = np.empty((len(windows), 2 * count))
     for block in np.array_split(np.arange(len(windows)), FOLDS):
         weights, offsets, _ = _solve(np.delete(windows, block, axis=0), drift, past_ridge)
         held_out[block] = windows[block] @ weights.T - offsets
+    # The final weights come from all the rows.
     related, offsets, related_precision = _solve(windows, drift, past_ridge)
 
     weights = np.eye(channels + 2 * count, whole.shape[1])
@@ -108,6 +116,7 @@ def fit_linear(stretches: Sequence[Floats], short: bool) -> ResidualModel:
     explained = (held_out**2).mean(axis=0)[channels:] < unexplained
     # The change of a drifting channel is as poorly known as its level.
     explained[count:] &= drift < STEADY * (held_out**2).mean(axis=0)[channels + count :]
+    # A channel's witness is its residual given the others, if they explain it, and else -1.
     witnesses = np.full(channels, -1)
     witnesses[renewed] = np.where(explained[:count], channels + np.arange(count), -1)
     arrays = {

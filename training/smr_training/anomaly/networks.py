@@ -17,10 +17,10 @@ from smr_training.anomaly.residuals import LEAST_VARIANCE, ResidualModel, whiten
 
 Weights = dict[str, NDArray[Any]]
 
-HIDDEN = 12
-MOST_ROWS = 6000
+HIDDEN = 12  # units in the one hidden layer
+MOST_ROWS = 6000  # that the feed-forward network is fitted on
 WEIGHT_DECAY = 0.1
-SEGMENT_ROWS = 64
+SEGMENT_ROWS = 64  # the autoregressive network is fitted on segments of this length
 RUN_IN_ROWS = 16  # of a segment, whose errors do not count
 MOST_SEGMENTS = 200
 ITERATIONS = 200
@@ -38,10 +38,11 @@ def free_run_errors(weights: Weights, stretch: Floats, targets: int, low_pass_ro
     hidden = low_passed(stretch[:, targets:], low_pass_rows) @ weights["hidden"].T + weights["hidden_bias"]
     hidden[0] += weights["feedback"] @ stretch[0, :targets]
     hidden[1:] += weights["feedback"] @ weights["output_bias"]
-    if (echo := weights["feedback"] @ weights["output"]).any():
+    if (recurrence := weights["feedback"] @ weights["output"]).any():
         for before, row in pairwise(hidden):
-            row += echo @ np.tanh(before)
+            row += recurrence @ np.tanh(before)
     errors = stretch[:, :targets] - np.tanh(hidden) @ weights["output"].T - weights["output_bias"]
+    # The lag starts from a guess, the first row. Errors are scaled down while that guess still counts.
     guessed = np.exp(-np.arange(1, len(stretch) + 1) / low_pass_rows)[:, None] if low_pass_rows else 0.0
     return errors * (1 - guessed) ** 2
 
@@ -88,12 +89,16 @@ def free_run_loss(
 
 
 def _autoregressive(start: Weights, inputs: Floats, measured: Floats, fitted: NDArray[np.bool_]) -> Weights:
-    """Taught on measured last values it would learn to copy them, so it is taught running free."""
+    """Fit the network on its own fed-back outputs, beginning from the weights `start`.
+
+    If it were fed the measured last values, it would learn to copy them.
+    """
     length = min(SEGMENT_ROWS, len(inputs))
     firsts = np.arange(0, len(inputs) - length + 1, length - RUN_IN_ROWS)
     firsts = firsts[fitted[firsts]]
     rows = np.arange(length)[:, None] + firsts[:: len(firsts) // MOST_SEGMENTS + 1]
-    segments = inputs[rows], measured[rows], (fitted[rows] & (rows >= rows[RUN_IN_ROWS]))[..., None] * 1.0
+    counted = fitted[rows] & (rows >= rows[RUN_IN_ROWS])
+    segments = inputs[rows], measured[rows], counted[..., None].astype(float)
     ends = np.cumsum([part.size for part in start.values()])[:-1]
 
     def unpacked(flat: Floats) -> Weights:
@@ -121,11 +126,14 @@ def fit_network(
     low_pass_rows: float,
     seed: int,
 ) -> ResidualModel:
-    """`stretches` are standardised, with the targets first. Only the rows flagged in `fitted` teach it."""
+    """Fit a feed-forward or an autoregressive network on the rows that are flagged in `fitted`.
+
+    `stretches` are standardised, and their first `targets` columns are the ones to predict.
+    """
     measured, raw_inputs = np.hsplit(np.vstack(stretches), [targets])
     inputs = np.vstack([low_passed(stretch[:, targets:], low_pass_rows) for stretch in stretches])
-    taught = np.random.default_rng(seed).permutation(np.flatnonzero(fitted))[:MOST_ROWS]
-    weights = _feed_forward(inputs[taught], measured[taught], seed)
+    chosen = np.random.default_rng(seed).permutation(np.flatnonzero(fitted))[:MOST_ROWS]
+    weights = _feed_forward(inputs[chosen], measured[chosen], seed)
     if recurrent:
         weights = _autoregressive(weights, inputs, measured, fitted)
     arrays = weights | {"low_pass_rows": np.array(low_pass_rows)}

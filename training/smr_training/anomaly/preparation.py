@@ -133,6 +133,7 @@ def _downsample(values: Floats, times: Floats, period: float) -> tuple[Floats, F
 
 
 def _fill(column: Floats, times: Floats) -> int:
+    """Interpolate over a column's brief gaps, in place, and return how many values were filled in."""
     missing = np.isnan(column)
     if missing.all():
         return 0
@@ -149,7 +150,10 @@ def prepare(
     period_s: float | None = None,
     keep_outliers: bool = False,
 ) -> Prepared:
-    """`period_s` is that of the slowest channel unless given."""
+    """Turn a table's named columns into stretches of complete, evenly spaced rows.
+
+    `period_s` is that of the slowest channel unless given.
+    """
     values, runs = table.matrix(names), table.runs(group)
     timed = table.time_column(time) is not None
     times = table.times_s(time, group, period_s or 1.0)

@@ -20,7 +20,7 @@ Flags = NDArray[np.bool_]
 
 RADIUS = 0.2  # of a region, in standard deviations of each channel of the operating point
 RADIUS_IN_NOISE = 4.0  # but no less than this many deviations of that channel's noise
-RADIUS_GROWTH = 1.3
+RADIUS_GROWTH = 1.3  # the factor from one attempt to the next
 COVERED_SHARE = 0.9  # the radius grows until the regions hold this share of the rows
 MOST_REGIONS = 40
 FEWEST_REGION_ROWS = 60  # a point that was held for fewer rows has not been seen
@@ -33,7 +33,7 @@ FOLDS = 4
 SETTLE_ROWS = (0, 15, 30, 60, 120, 240)  # the waits after a move to choose from
 MOST_SETTLING_SHARE = 0.2  # of the training rows
 UNSETTLED_SIZE = 3.0  # the plant is still settling while a residual is this many times its usual size
-SPREAD_WINDOW_ROWS = 20.0
+SPREAD_WINDOW_ROWS = 20.0  # residuals are scaled by the spread of their average over this many rows
 
 
 class Boxes(NamedTuple):
@@ -73,7 +73,10 @@ def find_regions(points: Floats, fewest_rows: int) -> Boxes:
 
 
 def _densest_groups(near: Flags, fewest: float) -> dict[int, Flags]:
-    """Take the centre that is `near` (centres, rows) the most free rows, again and again, with those rows."""
+    """Group rows greedily: each centre in turn is the one with the most ungrouped rows near it.
+
+    `near` has the shape (centres, rows). Returns the rows of each chosen centre.
+    """
     groups: dict[int, Flags] = {}
     free, counts = np.ones(near.shape[1], bool), near.sum(axis=1)
     while len(groups) < MOST_REGIONS and counts.max() >= min(fewest, near.shape[1]):

@@ -12,13 +12,15 @@ LEAST_VARIANCE = 1e-6
 
 
 class ResidualModel(NamedTuple):
+    """A fitted model before its thresholds are set: its arrays, and its residuals on healthy rows."""
+
     arrays: dict[str, NDArray[Any]]
     shift_tested: NDArray[np.bool_]  # for each residual
     residuals: Floats  # a network's of every row; the linear model's of the fitted rows, cross-validated
 
 
 def mean_product(one: Floats, other: Floats) -> Floats:
-    """Of each column, without a temporary of their size."""
+    """The mean of `one * other` for each column, computed without an array of their size."""
     return np.einsum("i...,i...->...", one, other) / len(one)
 
 

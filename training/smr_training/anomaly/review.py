@@ -25,8 +25,8 @@ from smr_training.columns import sensor_columns
 Flags = NDArray[np.bool_]
 Network = Literal["autoregressive", "feedforward"]
 
-CLUSTERS = 5
-NOISE_SIGMAS = 5.0
+CLUSTERS = 5  # as in the paper
+NOISE_SIGMAS = 5.0  # an error within this many standard deviations of the noise is ordinary
 JOIN_ROWS = 24  # flagged rows this close together are one event
 SETTLING = 4  # time constants at the start of a run, which are not judged
 FEWEST_ROWS = 200
@@ -37,6 +37,8 @@ SEARCHED_ROWS = 20_000  # that the search for the time constant looks at
 
 @dataclass(frozen=True)
 class ReviewOptions:
+    """The options of `smr review`."""
+
     target: str
     inputs: Sequence[str] = ()
     network: Network = "autoregressive"
@@ -48,8 +50,8 @@ class ReviewOptions:
     seed: int = 0
 
 
-class Judged(NamedTuple):
-    """One model's view of the history."""
+class ModelErrors(NamedTuple):
+    """One model's errors along the history, their clusters, and the rows that it flags."""
 
     errors: Floats  # measured less predicted
     features: Floats  # squared error and squared error step
@@ -58,6 +60,8 @@ class Judged(NamedTuple):
 
 
 class ReviewEvent(NamedTuple):
+    """A range of flagged rows, its largest error, and which of the two models flagged it."""
+
     start: int
     stop: int
     peak_error: float
@@ -71,13 +75,15 @@ class ReviewEvent(NamedTuple):
 
 @dataclass(frozen=True)
 class Review:
+    """The result of a review: the prepared history, both models' errors, the events and the causes."""
+
     history: Prepared
     times_s: Floats
     measured: Floats
     low_pass_s: float
     coefficients: Floats  # of the hybrid model: one for each input, then the offset
-    empirical: Judged
-    hybrid: Judged
+    empirical: ModelErrors
+    hybrid: ModelErrors
     events: list[ReviewEvent]
     causes: list[Rank]
 
@@ -89,6 +95,7 @@ class Review:
 
 
 def review(table: Table, options: ReviewOptions) -> Review:
+    """Fit an empirical and a hybrid model of the target, and find the events at which they miss."""
     inputs = table.require(*options.inputs) or sensor_columns(table, options.group, options.time)
     names = list(dict.fromkeys([*table.require(options.target), *inputs]))
     if not 1 < len(names) <= MOST_CHANNELS:
@@ -109,13 +116,16 @@ def review(table: Table, options: ReviewOptions) -> Review:
     settled = np.concatenate([np.arange(len(run)) >= min(SETTLING * rows, len(run) / 2) for run in runs])
     judged, rounding = judged & settled, _rounding(values[:, 0])
     # A history holds the very events that are sought, so each fit leaves out the misses of the one before.
-    coefficients, hybrid_errors = _robustly(_lagged_inputs(runs, rows), values[:, 0], judged, rounding)
+    coefficients, hybrid_errors = _regress_robustly(
+        _lagged_inputs(runs, rows), values[:, 0], judged, rounding
+    )
     fitted = _ordinary(hybrid_errors, judged, rounding)
     fitted = _ordinary(_network_errors(runs, fitted, rows, options), judged, rounding)
     network_errors = _network_errors(runs, fitted, rows, options)
     # A sample taken a little early or late is off by up to a step, so a smaller error tells of nothing.
     usual_step = float(np.median(abs(np.diff(values[:, 0]))[judged[1:]]))
-    least_error = max(usual_step, np.sqrt(12) * rounding)
+    resolution = np.sqrt(12) * rounding  # a rounding error is uniform over one step of the sensor
+    least_error = max(usual_step, resolution)
     empirical, hybrid = (
         _cluster(errors, judged, starts, rounding, least_error, options)
         for errors in (network_errors, hybrid_errors)
@@ -147,7 +157,10 @@ def _regress(lagged: Floats, measured: Floats, fitted: Flags | slice = slice(Non
     return coefficients, measured - design @ coefficients
 
 
-def _robustly(lagged: Floats, measured: Floats, judged: Flags, rounding: float) -> tuple[Floats, Floats]:
+def _regress_robustly(
+    lagged: Floats, measured: Floats, judged: Flags, rounding: float
+) -> tuple[Floats, Floats]:
+    """Regress three times, leaving out the rows that the fit before missed by more than noise."""
     coefficients, errors = _regress(lagged, measured, judged)
     for _ in range(2):
         coefficients, errors = _regress(lagged, measured, _ordinary(errors, judged, rounding))
@@ -179,7 +192,10 @@ def _network_errors(
 
 
 def _rounding(measured: Floats) -> float:
-    """The noise of a coarse sensor's steps. Most of its errors are alike, so their median hides it."""
+    """The standard deviation of a coarse sensor's rounding error, or 0 if the sensor is not coarse.
+
+    Most errors of such a sensor are alike, so a median would hide that noise.
+    """
     steps = abs(np.diff(measured))
     coarse = np.mean(steps == 0) > COARSE_REPEATS and np.count_nonzero(steps) >= COARSE_CHANGES
     return float(np.median(steps[steps > 0]) / np.sqrt(12)) if coarse else 0.0
@@ -190,6 +206,7 @@ def _noise(series: Floats, least: float) -> float:
 
 
 def _ordinary(errors: Floats, judged: Flags, rounding: float) -> Flags:
+    """The judged rows whose error is within the noise."""
     noise = _noise(errors[judged], rounding)
     return judged & (abs(errors - np.median(errors[judged])) <= NOISE_SIGMAS * noise)
 
@@ -201,7 +218,8 @@ def _cluster(
     rounding: float,
     least_error: float,
     options: ReviewOptions,
-) -> Judged:
+) -> ModelErrors:
+    """Cluster the rows by squared error and squared error step, and flag those of the outer clusters."""
     steps = np.diff(errors, prepend=errors[0])
     steps[starts] = 0.0
     features = np.column_stack([errors, steps]) ** 2
@@ -218,10 +236,10 @@ def _cluster(
         sigmas = np.sqrt((features / np.maximum(noise, 1e-12) ** 2).max(axis=1))
         flagged = (flagged & (sigmas > NOISE_SIGMAS)) | (judged & (sigmas > 2 * NOISE_SIGMAS))
         flagged &= abs(errors) > least_error
-    return Judged(errors, features, clusters, flagged)
+    return ModelErrors(errors, features, clusters, flagged)
 
 
-def _events(empirical: Judged, hybrid: Judged, starts: NDArray[np.intp]) -> list[ReviewEvent]:
+def _events(empirical: ModelErrors, hybrid: ModelErrors, starts: NDArray[np.intp]) -> list[ReviewEvent]:
     spans: list[list[int]] = []
     for start, stop in stretches(empirical.flagged | hybrid.flagged).tolist():
         near = spans and start - spans[-1][1] <= JOIN_ROWS
@@ -232,8 +250,8 @@ def _events(empirical: Judged, hybrid: Judged, starts: NDArray[np.intp]) -> list
     return [_event(start, stop, empirical, hybrid) for start, stop in spans]
 
 
-def _event(start: int, stop: int, empirical: Judged, hybrid: Judged) -> ReviewEvent:
-    """Its size is the peak of the flagged errors: the smaller one, if both models flag it."""
+def _event(start: int, stop: int, empirical: ModelErrors, hybrid: ModelErrors) -> ReviewEvent:
+    """The event over these rows. Its size is the peak flagged error; the smaller one if both flag it."""
     flagged_errors = [model.errors[start:stop][model.flagged[start:stop]] for model in (empirical, hybrid)]
     peaks = [max(errors, key=abs) for errors in flagged_errors if len(errors)]
     return ReviewEvent(

@@ -1,10 +1,10 @@
-"""A review as a page."""
+"""The HTML report of `smr review`."""
 
 from datetime import UTC, datetime
 
 import numpy as np
 
-from smr_training.anomaly.review import CLUSTERS, Judged, Review
+from smr_training.anomaly.review import CLUSTERS, ModelErrors, Review
 from smr_training.report import Grid, Plot, Section, new_figure
 
 UNIX_TIMES = (1e8, 1e10)  # seconds in this range are dates
@@ -16,6 +16,7 @@ def _dated(review: Review) -> bool:
 
 
 def moment(review: Review, row: int) -> str:
+    """A row's time in words: a date, or else seconds or a row number, with its run."""
     time_s = float(review.times_s[row])
     if _dated(review):
         return f"{datetime.fromtimestamp(time_s, UTC):%Y-%m-%d %H:%M:%S}"
@@ -31,7 +32,7 @@ def agreement_text(review: Review) -> str:
     return f"The two models agree on {everywhere:.2%} of the judged rows, and {among}."
 
 
-def _model_section(title: str, note: str, review: Review, model: Judged) -> Section:
+def _model_section(title: str, note: str, review: Review, model: ModelErrors) -> Section:
     in_order = (np.diff(review.times_s) >= 0).all()
     axis = (
         review.times_s.astype("datetime64[s]")
@@ -64,6 +65,7 @@ def _model_section(title: str, note: str, review: Review, model: Judged) -> Sect
 
 
 def sections(review: Review) -> list[Section]:
+    """The report's sections: the events, the two models and their agreement, and the causes."""
     target, *inputs = review.history.names
     events = [
         (
@@ -83,9 +85,9 @@ def sections(review: Review) -> list[Section]:
         review.coefficients, [f" * lag({name}, {review.low_pass_s:.4g})" for name in inputs], strict=False
     )
     equation = " + ".join([*(f"{k:.4g}{term}" for k, term in terms), f"{review.coefficients[-1]:.4g}"])
-    found = f"{len(review.events)} events" + (
-        f", the first {EVENTS_SHOWN} shown" * (len(review.events) > EVENTS_SHOWN)
-    )
+    found = f"{len(review.events)} events"
+    if len(review.events) > EVENTS_SHOWN:
+        found += f", the first {EVENTS_SHOWN} shown"
     causes = "Transfer entropy between the channels' own residuals. Zero means no more than chance."
     return [
         Section(

@@ -22,13 +22,13 @@ from smr_training.anomaly.residuals import (
     spread_of_average,
 )
 
-SHIFT_SIGMAS = 4.1
+SHIFT_SIGMAS = 4.1  # a first limit for a residual's average, in its standard deviations
 SHIFT_PERSISTENCE = 0.75  # how steeply the limit of a slow residual widens
 TAIL_QUANTILE, TAIL_MARGIN = 0.995, 1.3  # a limit is at least this far past its own healthy averages
 PATTERN_FLOOR = 1.0  # in deviations of one row's distance, which is over four of their average
 FOLDS = 4
-BLOCKS = 20
-CANDIDATES = 96
+BLOCKS = 20  # of time, which are taken as independent for the rate's uncertainty
+CANDIDATES = 96  # thresholds that are tried, spaced evenly on a log scale
 FEWEST_PEAKS = 4  # fewer groups than this show no tail
 CONFIDENCE_SIGMAS = 1.645  # a one-sided bound of 95 %
 RATE_TOLERANCE = 1.5  # the upper bound may be this many times the rate that was asked for
@@ -47,7 +47,10 @@ class Thresholds(NamedTuple):
 
 
 def set_thresholds(model: ResidualModel, runs: NDArray[np.intp], tuning: Tuning, rate: float) -> Thresholds:
-    """`model.residuals` are of rows that were left out of its fit, and `runs` numbers their runs."""
+    """Set the limits of both tests so that at most the share `rate` of healthy rows is in alarm.
+
+    `model.residuals` are of rows that were left out of its fit, and `runs` numbers their runs.
+    """
     residuals = model.residuals
     # Limits fit the rows that they came from too well, so each fold is scored by the limits of the others.
     scores = np.empty((len(residuals), 2))
@@ -68,9 +71,8 @@ def set_thresholds(model: ResidualModel, runs: NDArray[np.intp], tuning: Tuning,
 def set_wide_thresholds(model: ResidualModel, tuning: Tuning, rate: float) -> dict[str, Floats]:
     """The limits for a short table: the lowest that keep to the rate, widened by fixed factors."""
     limits = _base_limits(model, model.residuals, tuning)
-    limits["shift_limits"] *= 1 + SHORT_SHIFT_WIDENING * np.array(tuning.windows)[:, None] / len(
-        model.residuals
-    )
+    windows = np.array(tuning.windows)[:, None]
+    limits["shift_limits"] *= 1 + SHORT_SHIFT_WIDENING * windows / len(model.residuals)
     gains = []
     scores = _test_scores(model.arrays | limits, model.residuals, tuning)
     for series, floor in zip(scores.T, (1.0, SHORT_PATTERN_FLOOR), strict=True):
@@ -152,7 +154,7 @@ def _alarms(scores: Floats, candidates: Floats, tuning: Tuning) -> NDArray[np.bo
 
 
 def _standard_error(alarms: NDArray[np.bool_], groups: NDArray[np.intp]) -> Floats:
-    """Of the share of rows in alarm, for each candidate, if only whole groups of rows are independent."""
+    """The standard error of each candidate's alarm share, if only whole groups of rows are independent."""
     starts = np.flatnonzero(np.diff(groups, prepend=-1))
     if len(starts) < 2:
         return np.zeros(alarms.shape[1])

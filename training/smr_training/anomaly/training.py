@@ -30,8 +30,9 @@ MOST_REGIONAL_CHANNELS = 100  # each region has weights of its own
 FEWEST_ROWS = 50
 FEWEST_REGIONAL_ROWS = 400
 LONG_ROWS = 2000  # a table this long can spare a quarter for the thresholds
-HIGHEST_RATE = 0.2
-DRIFT_ROWS = 300.0
+ROWS_PER_CHANNEL = 5  # at least, so that the covariance can be estimated
+HIGHEST_RATE = 0.2  # of false alarms, that may be asked for
+DRIFT_ROWS = 300.0  # the time constant with which `track_drift` follows a drift
 # A short table shows only part of what is normal, and nothing of how the plant settles after an upset.
 SHORT_TUNING = Tuning(windows=(8.0,), cap=100.0, clear=0.6, hold_rows=23, recovery=0.7)
 
@@ -73,7 +74,7 @@ def train_anomaly(table: Table, options: AnomalyOptions, calibration: Table | No
     """Learn every row of `table` as healthy. The manifest's scores hold what `measurement` found."""
     names = columns_of(table, options)
     point = list(dict.fromkeys(table.require(*options.operating_point)))
-    fewest = max(FEWEST_REGIONAL_ROWS if point else FEWEST_ROWS, 5 * len(names))
+    fewest = max(FEWEST_REGIONAL_ROWS if point else FEWEST_ROWS, ROWS_PER_CHANNEL * len(names))
     healthy = _prepared(table, names, options, options.period_s, fewest)
     stretches, runs = list(healthy.values), healthy.run_numbers
     short = calibration is None and healthy.rows < LONG_ROWS and not point
@@ -184,7 +185,8 @@ def _tuning(options: AnomalyOptions, short: bool) -> Tuning:
 
 
 def _fit_linear(rows: _Rows, short: bool) -> _Candidate:
-    """Its residuals are cross-validated ones of the fitted rows, then those of the rows left out."""
+    """Fit the linear model. Its residuals are cross-validated ones, then those of the rows left out."""
+    # Cut the rows wherever a stretch ends, and wherever fitted rows meet rows that are left out.
     ends = np.cumsum([len(stretch) for stretch in rows.standard])
     cuts = np.union1d(ends[:-1], np.flatnonzero(np.diff(rows.fitted)) + 1).astype(np.intp)
     pieces, piece_runs = np.split(np.vstack(rows.standard), cuts), np.split(rows.runs, cuts)
@@ -208,7 +210,7 @@ def _fit_network(rows: _Rows, options: AnomalyOptions, period_s: float) -> _Cand
 
 
 def _fit_regional(table: Table, rows: _Rows, healthy: Prepared, point_columns: list[int]) -> _Candidate:
-    """It is fitted on every training row, so that it knows every point. Its residuals come from folds."""
+    """Fit a model for each operating point, on every training row. Its residuals come from folds."""
     regional = RegionalRows(rows.standard, point_columns)
     arrays = regional.fit(rows.fitted)
     residuals = np.zeros((len(rows.runs), len(arrays["owners"])))

@@ -22,12 +22,14 @@ from smr_training.surrogate.process import Search, condition, fit_kernel
 MOST_POINTS = 1500
 MOST_INPUTS = 20
 _FEWEST_POINTS = 3
-_TUNING_POINTS = 400
+_TUNING_POINTS = 400  # the kernel is fitted on a sample of this size
+_TUNING_ROUNDS = 3
+# The kernel's length scales.
 _ERROR_LENGTH = 4.0  # standard deviations of an input: about its whole range
-_SHORT_LENGTH = 0.6
+_SHORT_LENGTH = 0.6  # lets the curve bend sharply
 _LONG_LENGTH = 50.0  # lets an input have almost no effect
 _LEAST_VARIANCE = 0.5  # a vaguer prior than any stated error, so that it cannot explain one away
-_JITTER = 1e-7
+_JITTER = 1e-7  # a variance added to the diagonal, which keeps the matrix invertible
 
 
 class _Points:
@@ -116,7 +118,7 @@ def fuse(
     tuned = np.random.default_rng(0).permutation(len(points.y))[:_TUNING_POINTS]
     lengths, inflation = np.full(len(longest), _ERROR_LENGTH), 1.0
     # The errors depend on the kernel and on the disagreement, and both depend on the errors.
-    for _ in range(3):
+    for _ in range(_TUNING_ROUNDS):
         errors = points.errors(lengths, shape, inflation)[np.ix_(tuned, tuned)]
         noises = [np.diag(points.measured[tuned])]
         kernel, (scatter,) = fit_kernel(points.x[tuned], points.y[tuned], search, noises, errors)

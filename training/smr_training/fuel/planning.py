@@ -19,7 +19,7 @@ from smr_training.fuel.fusion import log_sigma
 from smr_training.fuel.sources import CORRELATIONS
 
 Spans = Mapping[str, tuple[float, float]]
-_CANDIDATES = 512
+_CANDIDATES = 512  # points over the spans, among which the measurements are chosen
 
 
 class Suggestion(NamedTuple):

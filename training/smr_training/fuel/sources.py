@@ -1,4 +1,4 @@
-"""Where knowledge of a conductivity comes from: published correlations, and tables of measurements."""
+"""The sources of conductivity data: published correlations, and tables of measurements."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
