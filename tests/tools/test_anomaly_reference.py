@@ -18,7 +18,7 @@ from smr_training.shipped.anomaly import fit_reference_balances
 from smr_training.shipped.room import INPUTS, TARGET, healthy_rooms
 
 
-def flown(missions):
+def recorded(missions):
     values = np.stack([record_mission(mission).values for mission in missions], axis=1)
     return np.arange(1.0, len(values) + 1), values, 1.0
 
@@ -28,14 +28,14 @@ def steady(seed, **fault):
 
 
 def test_manoeuvres_raise_nothing():
-    counts = count_alarms(*flown(random_mission(seed, 2400) for seed in range(7000, 7012)))
+    counts = count_alarms(*recorded(random_mission(seed, 2400) for seed in range(7000, 7012)))
     assert counts == {"sensor_failed": 0, "anomaly_events": 0, "hours": 8}
 
 
 def test_no_accident_is_called_a_sensor_failure_but_a_stuck_sensor_is():
     missions = [accident_mission(7100 + seed, kind, 100, 200) for kind in ACCIDENTS for seed in range(2)]
     stuck = Fault(kind="sensor_stuck", target="boron_ppm", onset_s=50)
-    counts = count_alarms(*flown([*missions, replace(random_mission(7100, 300), faults=(stuck,))]))
+    counts = count_alarms(*recorded([*missions, replace(random_mission(7100, 300), faults=(stuck,))]))
     assert counts["sensor_failed"] == counts["sensor_failed:boron_ppm"] == 1 and counts["anomaly_events"]
 
 
@@ -52,7 +52,7 @@ def test_small_faults_are_found_and_named():
     }
     missions = [steady(7200 + run, **fault) for run, fault in enumerate(faults.values())]
     named = [set() for _ in faults]
-    for _, detector in watch(load_config(None), *flown(missions)):
+    for _, detector in watch(load_config(None), *recorded(missions)):
         for run, names in enumerate(named):
             names |= {e.source if e.blame == "process" else e.channels[0] for e in detector.anomalies(run)}
     assert [culprit for culprit, names in zip(faults, named, strict=True) if culprit not in names] == []
@@ -91,7 +91,7 @@ def test_the_room_study_finds_what_was_planted():
 def test_no_accident_is_blamed_on_a_sensor():
     missions = [accident_mission(7600 + seed, kind, 200, 200) for kind in ACCIDENTS for seed in range(3)]
     blames = set()
-    for _, detector in watch(load_config(None), *flown(missions)):
+    for _, detector in watch(load_config(None), *recorded(missions)):
         blames |= {event.blame for run in range(len(missions)) for event in detector.anomalies(run)}
     assert blames == {"process"}
 

@@ -27,7 +27,7 @@ _FORMAT_VERSION = 1
 
 
 def measure(bundle: Bundle, hours: float, seed: int, progress: Path, detectors: bool) -> Iterator[str]:
-    """Blocks that `progress` holds are not flown again, unless the model or the configuration changed."""
+    """Blocks that `progress` holds are not run again, unless the model or the configuration changed."""
     run_s = round(3600 * min(hours, _RUN_HOURS))
     seeds = range(SEEDS_PER_SET * seed + 1, SEEDS_PER_SET * seed + 1 + math.ceil(3600 * hours / run_s))
     setup = f"{bundle.digest} {_configuration_digest()} {'with' if detectors else 'without'} detectors"

@@ -108,8 +108,8 @@ class AgainstDijkstra(RuleBasedStateMachine):
         assert route.cost == float(best)
         assert (route.nodes[0], route.nodes[-1]) == (start, target)
         assert len(set(route.nodes)) == len(route.nodes)
-        flown = [(self.planner.edges[key].source, self.planner.edges[key].target) for key in route.edges]
-        assert flown == list(itertools.pairwise(route.nodes))
+        followed = [(self.planner.edges[key].source, self.planner.edges[key].target) for key in route.edges]
+        assert followed == list(itertools.pairwise(route.nodes))
         assert not self.blocked & set(route.edges)
         return route
 

@@ -12,8 +12,10 @@ def test_a_history_gives_what_the_box_finds_row_by_row(monkeypatch, chunk_sample
     monkeypatch.setattr(balance_history, "_CHUNK_SAMPLES", chunk_samples)
     config, rng = load_config(), np.random.default_rng(0)
     rows = 60 if chunk_samples == 3 else 400
-    flights = [record_mission(random_mission(seed, 5 * rows, initial="power_75"), 5.0) for seed in (1, 2, 3)]
-    block = np.stack([flight.values[:rows] for flight in flights], axis=2).astype(float)
+    recordings = [
+        record_mission(random_mission(seed, 5 * rows, initial="power_75"), 5.0) for seed in (1, 2, 3)
+    ]
+    block = np.stack([recording.values[:rows] for recording in recordings], axis=2).astype(float)
     block[rng.random(block.shape) < 0.002] = np.nan
     block[:10, :, 0] = block[20:55, :, 1] = block[-15:, :, 2] = np.nan
     names = list(config.plant.channel_index)

@@ -29,7 +29,7 @@ def command(
         for index, row in enumerate(rows)
         if row["process_day"] > 1
     ]
-    growth = f"{max(growths_mib):.2f} MiB" if growths_mib else "not measured; fly two days in one go"
+    growth = f"{max(growths_mib):.2f} MiB" if growths_mib else "not measured; run two days in one go"
     journal_mib = max(row["journal_mib"] for row in rows)
     print(f"memory growth after the first day: {growth}")
     print(f"journal: at most {journal_mib:.1f} MiB of {max_mib:g}")

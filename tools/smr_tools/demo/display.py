@@ -8,7 +8,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from smr_tools.rig.judge import Judge, Outcome, failure_in_words
+from smr_tools.rig.judge import Outcome, RunJudge, failure_in_words
 from smr_tools.rig.sample import Sample, View
 
 _PROGRESS_PERIOD_S = 60.0
@@ -43,7 +43,7 @@ def _rows(view: View) -> Iterator[tuple[str, Text]]:
 class Display:
     """Prints the demo's log as it grows, draws its live panel, and sums it up."""
 
-    def __init__(self, console: Console, judge: Judge) -> None:
+    def __init__(self, console: Console, judge: RunJudge) -> None:
         self._console, self._judge = console, judge
         self._printed = 0
         self._progress_due_s = 0.0

@@ -19,7 +19,7 @@ from smr_sim.scenario import Claim, Expectation, MarginClaim
 from smr_tools.rig.sample import Sample, View
 
 
-class Part(NamedTuple):
+class ClaimTest(NamedTuple):
     """A claim in words, its test, and what a sample shows of its subject."""
 
     words: str
@@ -38,7 +38,7 @@ def require_exactly(name: str, known: Collection[str], what: str) -> None:
         raise InputError(f"no {what} is named {name!r}; choose from {', '.join(known) or 'none'}")
 
 
-def within(bands: Mapping[str, Band], words: str | None = None) -> Part:
+def within(bands: Mapping[str, Band], words: str | None = None) -> ClaimTest:
     """Each of these true values lies in its band."""
     limits = [(name, band.min, band.max) for name, band in bands.items()]
 
@@ -50,10 +50,10 @@ def within(bands: Mapping[str, Band], words: str | None = None) -> Part:
         outside = [name for name, low, high in limits if not low <= sample.truth[name] <= high]
         return ", ".join(f"{name} is {sample.truth[name]:.5g}" for name in outside or list(bands)[:2])
 
-    return Part(words or " and ".join(f"{name} is {band}" for name, band in bands.items()), test, seen)
+    return ClaimTest(words or " and ".join(f"{name} is {band}" for name, band in bands.items()), test, seen)
 
 
-def at_point(name: str, config: Config) -> Part:
+def at_point(name: str, config: Config) -> ClaimTest:
     """The true values are in the point's arrival bands, and the plant follows its set points."""
     words, node, plant = f"the plant is at {name}", TargetReader(config).node_of(name), config.plant
     arrived = within(node.arrive, words)
@@ -78,18 +78,18 @@ def at_point(name: str, config: Config) -> Part:
         setpoints = [f"{key} is {sample.truth[key]:.5g}" for key in astray(sample)]
         return ", ".join(filter(None, [arrived.seen(sample), *setpoints]))
 
-    return Part(words, test, seen)
+    return ClaimTest(words, test, seen)
 
 
-def _of_view(words: str, test: Callable[[View], bool | None], seen: Callable[[View], str]) -> Part:
-    return Part(
+def _of_view(words: str, test: Callable[[View], bool | None], seen: Callable[[View], str]) -> ClaimTest:
+    return ClaimTest(
         words,
         lambda sample: test(sample.view) if sample.view else None,
         lambda sample: seen(sample.view) if sample.view else "the controller is not running",
     )
 
 
-def _one_of(what: str, allowed: Collection[object], read: Callable[[View], object]) -> Part:
+def _one_of(what: str, allowed: Collection[object], read: Callable[[View], object]) -> ClaimTest:
     return _of_view(
         f"the {what} is {' or '.join(map(str, allowed))}",
         lambda view: read(view) in allowed,
@@ -97,7 +97,7 @@ def _one_of(what: str, allowed: Collection[object], read: Callable[[View], objec
     )
 
 
-def _alarm(patterns: tuple[str, ...], config: Config) -> Part:
+def _alarm(patterns: tuple[str, ...], config: Config) -> ClaimTest:
     subjects = alarm_subjects(config)
     of_stages = [kind for stage in stage_classes() if stage.is_configured(config) for kind in stage.rules]
     for kind, _, subject in (pattern.partition(":") for pattern in patterns):
@@ -120,7 +120,7 @@ def _alarm(patterns: tuple[str, ...], config: Config) -> Part:
     )
 
 
-def _margin(claim: MarginClaim) -> Part:
+def _margin(claim: MarginClaim) -> ClaimTest:
     def find(sample: Sample) -> Margin | None:
         return next((m for m in sample.view.margins if m.name == claim.name), None) if sample.view else None
 
@@ -142,10 +142,12 @@ def _margin(claim: MarginClaim) -> Part:
 
     said = {"is": claim.status, "is bounded": claim.bound, "is bounded above": claim.above}
     said["is bounded below"] = claim.below
-    return Part(f"margin {claim.name} " + " and ".join(f"{k} {v}" for k, v in said.items() if v), test, seen)
+    return ClaimTest(
+        f"margin {claim.name} " + " and ".join(f"{k} {v}" for k, v in said.items() if v), test, seen
+    )
 
 
-def _plan_parts(claim: Claim, config: Config) -> Iterator[Part]:
+def _plan_parts(claim: Claim, config: Config) -> Iterator[ClaimTest]:
     nodes, edges = (config.graph.nodes, config.graph.edges_by_id) if config.graph else ({}, {})
     if claim.mode:
         yield _one_of("mode", [claim.mode], lambda view: view.plan.mode)
@@ -182,7 +184,7 @@ def truth_named(claim: Claim) -> list[str]:
     return [*claim.truth, *filter(None, compared), *in_alternatives]
 
 
-def _parts(claim: Claim, config: Config) -> Iterator[Part]:
+def _parts(claim: Claim, config: Config) -> Iterator[ClaimTest]:
     if claim.reaches:
         yield at_point(claim.reaches, config)
     if claim.truth:
@@ -207,7 +209,7 @@ def _parts(claim: Claim, config: Config) -> Iterator[Part]:
     yield from _plan_parts(claim, config)
 
 
-def _any_of(parts: list[Part]) -> Part:
+def _any_of(parts: list[ClaimTest]) -> ClaimTest:
     def test(sample: Sample) -> bool | None:
         results = [part.test(sample) for part in parts]
         return True if True in results else None if None in results else False
@@ -216,10 +218,10 @@ def _any_of(parts: list[Part]) -> Part:
         shown = [part for part in parts if part.test(sample)] or parts
         return "; ".join(dict.fromkeys(part.seen(sample) for part in shown))
 
-    return Part("either " + ", or ".join(part.words for part in parts), test, seen)
+    return ClaimTest("either " + ", or ".join(part.words for part in parts), test, seen)
 
 
-def compile_claim(claim: Claim, config: Config, truth_names: Collection[str]) -> Part:
+def compile_claim(claim: Claim, config: Config, truth_names: Collection[str]) -> ClaimTest:
     """One test for all the parts of a claim. Raises an InputError for a name that nothing has."""
     for name in truth_named(claim):
         require_exactly(name, truth_names, "true value")
@@ -236,4 +238,4 @@ def compile_claim(claim: Claim, config: Config, truth_names: Collection[str]) ->
     def seen(sample: Sample) -> str:
         return "; ".join(part.seen(sample) for part in [p for p in parts if not p.test(sample)] or parts)
 
-    return Part(", and ".join(part.words for part in parts), test, seen)
+    return ClaimTest(", and ".join(part.words for part in parts), test, seen)

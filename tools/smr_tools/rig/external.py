@@ -18,7 +18,7 @@ from smr_sim.faults import Fault
 from smr_sim.scenario import ActionName, Scenario
 from smr_tools.rig.boxes import OwnBox, own_box, wait_until
 from smr_tools.rig.claims import at_point, require_exactly
-from smr_tools.rig.judge import Judge, Outcome
+from smr_tools.rig.judge import Outcome, RunJudge
 from smr_tools.rig.sample import Sample
 from smr_tools.rig.timeline import Timeline, fault_notes
 
@@ -91,7 +91,7 @@ class ExternalRun:
             limit for limit in config.supervision.limits.values() if limit.kind == "trip" and not limit.when
         ]
         untripped: dict[str, Band] = {limit.channel: limit for limit in trips}
-        self._judge = Judge(scenario, config, "own plant", [*self._names, *tag_map.tags], untripped, {})
+        self._judge = RunJudge(scenario, config, "own plant", [*self._names, *tag_map.tags], untripped, {})
         self._initial = at_point(scenario.initial, config) if scenario.initial else None
         self._bus = Fieldbus(plant, config.period_s, speed)
         self._tags = Tags(plant, tag_map.tags)

@@ -68,7 +68,7 @@ class Outcome:
         )
 
 
-class Judge:
+class RunJudge:
     """`untripped` and `limits` are the plant's own, and hold in every scenario unless it says otherwise."""
 
     def __init__(

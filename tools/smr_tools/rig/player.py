@@ -9,7 +9,7 @@ from smr_edge.core.frame import Command
 from smr_edge.guard.handover import BEAT_WRAP
 from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.scenario import ActionName, Scenario
-from smr_tools.rig.judge import SAMPLE_PERIOD_S, Judge
+from smr_tools.rig.judge import SAMPLE_PERIOD_S, RunJudge
 from smr_tools.rig.sample import Sample, View
 from smr_tools.rig.timeline import Timeline, fault_notes
 
@@ -35,7 +35,7 @@ class ScenarioPlayer:
         self.plant = scenario.model_copy(update={"faults": ()}).build_plant(definition, step_s, isolated)
         self._began_s = math.inf
         untripped = {"tripped": Band(max=0)} if definition.model.tripped else {}
-        self.judge = Judge(scenario, config, connection, self.plant.truth(), untripped, self.plant.limits)
+        self.judge = RunJudge(scenario, config, connection, self.plant.truth(), untripped, self.plant.limits)
         self.requests = Timeline(scenario.requests, lambda request: request.at_s)
         self.clock_frozen = False
         self.sample_due_s = 0.0

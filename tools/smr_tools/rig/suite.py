@@ -18,7 +18,7 @@ from smr_sim.model import ModelFailure
 from smr_sim.scenario import Scenario, load_scenario, shipped_scenarios
 from smr_tools.rig.boxes import run_to_end
 from smr_tools.rig.external import BOX_ACTIONS, ExternalRun, OwnPlantScenario, TagMap
-from smr_tools.rig.judge import Judge, Outcome
+from smr_tools.rig.judge import Outcome, RunJudge
 from smr_tools.rig.lockstep import Lockstep, require_same_points
 from smr_tools.rig.sockets import (
     BusProtocol,
@@ -114,7 +114,7 @@ def _check(scenario: Scenario, config: Config, setup: RigSetup, probe: PlantProb
         ExternalRun(scenario, config, setup.tag_map, setup.speed or 1.0)
         return
     scenario.check_against(load_definition(setup.config).with_points_of(config.graph))
-    Judge(scenario, config, "not run", probe.truth_names, {}, probe.limits)
+    RunJudge(scenario, config, "not run", probe.truth_names, {}, probe.limits)
     try:
         if setup.protocol:
             require_served(config.plant, probe.config, setup.protocol)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 from smr_edge.config.plant import PlantConfig
 from smr_edge.guard.setpoints import readback_tolerance
 from smr_sim.scenario import Expectation
-from smr_tools.rig.claims import Part
+from smr_tools.rig.claims import ClaimTest
 from smr_tools.rig.sample import Sample
 
 # Writes that a link held up arrive together, so a ramp may run this far ahead of its rate.
@@ -36,7 +36,7 @@ class Watch(Protocol):
 class Sometime:
     """The claim must hold at some time in a span. With `must_begin`, it must not have held just before."""
 
-    def __init__(self, part: Part, after_s: float, by_s: float, must_begin: bool) -> None:
+    def __init__(self, part: ClaimTest, after_s: float, by_s: float, must_begin: bool) -> None:
         self._part, self._after_s, self._by_s, self._must_begin = part, after_s, by_s, must_begin
         self._words = f"{part.words} " + (f"between {after_s:g} and" if after_s else "by") + f" {by_s:g} s"
         self._held_before = False
@@ -66,7 +66,7 @@ class Sometime:
 class Throughout:
     """The claim must hold, or must not, all through a span. A sample that cannot tell fails either way."""
 
-    def __init__(self, part: Part, wanted: bool, after_s: float, until_s: float, words: str) -> None:
+    def __init__(self, part: ClaimTest, wanted: bool, after_s: float, until_s: float, words: str) -> None:
         self._part, self._wanted, self._words = part, wanted, words
         self._after_s, self._until_s = after_s - _SAME_S, until_s + _SAME_S
         self._samples = 0
@@ -86,7 +86,7 @@ class Throughout:
 class Finally:
     """The claim must hold in the last sample."""
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: ClaimTest) -> None:
         self._part = part
         self._last: Sample | None = None
 
@@ -174,7 +174,7 @@ class NoUnaskedStart:
         )
 
 
-def watch_for(expectation: Expectation, part: Part) -> Watch:
+def watch_for(expectation: Expectation, part: ClaimTest) -> Watch:
     """The watch that gives a compiled claim its expectation's timing."""
     after_s, end_s = expectation.after_s, expectation.end_s
     if expectation.always or expectation.never:
