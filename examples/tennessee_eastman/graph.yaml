@@ -13,13 +13,13 @@ nodes:
     arrive: {stripper_underflow: {min: 22.35, max: 23.55}, running: {min: 1}}
     settle_s: 300
   high:
-    setpoints: {rate_demand: 24.2, pressure_demand: 2780, run_demand: 1}
-    arrive: {stripper_underflow: {min: 23.6, max: 24.8}, reactor_pressure: {min: 2760, max: 2800}, running: {min: 1}}
+    setpoints: {rate_demand: 24.0, pressure_demand: 2725, run_demand: 1}
+    arrive: {stripper_underflow: {min: 23.45, max: 24.55}, reactor_pressure: {min: 2715, max: 2735}, running: {min: 1}}
     settle_s: 300
 edges:
-  - {from: low, to: base, time: 25000, energy: 0, overshoot: 0}
-  - {from: base, to: high, time: 25000, energy: 0, overshoot: 0}
-  - {from: high, to: base, time: 25000, energy: 0, overshoot: 0}
-  - {from: base, to: low, time: 25000, energy: 0, overshoot: 0}
-  - {from: low, to: stopped, time: 30, energy: 0, overshoot: 0}
-  - {from: stopped, to: low, time: 330, energy: 0, overshoot: 0}
+  - {from: low, to: base, time: 19480, energy: 0, overshoot: 0}
+  - {from: base, to: high, time: 23450, energy: 0, overshoot: 0}
+  - {from: high, to: base, time: 13270, energy: 0, overshoot: 0}
+  - {from: base, to: low, time: 19260, energy: 0, overshoot: 0}
+  - {from: low, to: stopped, time: 36, energy: 0, overshoot: 0}
+  - {from: stopped, to: low, time: 882, energy: 0, overshoot: 0}

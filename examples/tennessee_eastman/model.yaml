@@ -5,14 +5,14 @@ starts_at: base
 time_scale: 30
 parameters:
   seed: {value: 1234, min: 0, max: 1000000}  # of its random disturbances
-  variation: {value: 0.05, allowed: {min: 0, max: 1}}  # the severity that idv_08 to idv_12 always have
+  variation: {value: 0.03, allowed: {min: 0, max: 1}}  # the severity that idv_08 to idv_12 always have
 faults:
   idv_01: {}  # A/C ratio of stream 4, B composition constant
   idv_02: {}  # B composition of stream 4, A/C ratio constant
   idv_03: {}  # D feed temperature
   idv_04: {}  # Reactor cooling water inlet temperature
   idv_05: {}  # Separator cooling water inlet temperature
-  idv_06: {accident: true, least_severity: 0.9}  # A feed loss
+  idv_06: {accident: true, least_severity: 1, gradual: false}  # A feed loss
   idv_07: {}  # C header pressure loss
   idv_08: {}  # Random A/B/C composition of stream 4
   idv_09: {}  # Random D feed temperature

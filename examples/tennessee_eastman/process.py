@@ -9,7 +9,7 @@ NAMES = [*TEP_SCHEMA.names("measurements"), *TEP_SCHEMA.names("manipulated_varia
 
 
 class Process:
-    def __init__(self, seed=1234, variation=0.05):
+    def __init__(self, seed=1234, variation=0.03):
         self.plant, self.loops = TennesseeEastmanProcess(), RickerMultiLoopController()
         # The flags turn its own noise off, as the lab adds that, and let disturbances act in part.
         self.measured, _ = self.plant.reset(seed=2 * int(seed) + 1, ms_flag=0xF0)

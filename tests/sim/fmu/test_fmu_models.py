@@ -16,6 +16,7 @@ from smr_sim.definition import load_definition
 from smr_sim.faults import Fault
 from smr_sim.fmu import description
 from smr_sim.fmu.model import FmuModel
+from smr_sim.isolation import IsolatedModel
 from smr_sim.model import ModelFailure
 from support import tank_slave
 
@@ -107,6 +108,20 @@ def test_a_failure_names_its_cause_and_the_plant_time_and_leaves_no_files(
         plant.advance(10)
     plant.close()
     assert not list(tmp_path.glob("smr-fmu-*"))
+
+
+@pytest.mark.parametrize(
+    ("fails", "message"), [(tank_slave.HANGS, "hung"), (tank_slave.CRASHES, "ended its process with signal")]
+)
+def test_an_fmu_that_hangs_or_crashes_ends_only_its_own_process(tank, fails, message):
+    model = IsolatedModel(tank(parameters={"fails": fails}), {"fails": fails})
+    for _ in range(6):
+        model.step(1, {"heat": 3, "valve": 5})
+    if fails == tank_slave.HANGS:
+        model._timeout_s = 0.2  # only now, so that a slow start cannot count as the hang
+    with pytest.raises(ModelFailure, match=message):
+        model.step(1, {"heat": 3, "valve": 5})
+    model.close()
 
 
 @pytest.mark.parametrize(

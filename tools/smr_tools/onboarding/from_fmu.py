@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 from smr_edge.core.errors import InputError
 from smr_edge.tag_import.spellings import unit_of
 from smr_edge.tag_import.tag_list import usable_name
+from smr_sim import watched
 from smr_sim.fmu.cosimulation import Cosimulation
 from smr_sim.fmu.description import REAL_TYPES, FmuDescription, Variable, read_fmu
+from smr_sim.model import ModelFailure
 from smr_tools.onboarding.starter import new_identity
 
 GUESS_MARK = "  # guessed"
@@ -19,6 +21,7 @@ MOST_POINTS = 2000
 MOST_PARAMETERS = 100  # that the model file lists; some tools export thousands
 LONGEST_NAME = 70  # leaves room for a number that tells two apart
 LONGEST_STEP_S = 1.0
+START_TIMEOUT_S = 600.0
 FULL_RANGE_S = 600.0  # the guessed rate takes a set point through its range in this time
 ARRIVAL_SHARE = 0.05  # of the first output's range, on each side of its start value
 _NO_BOUND = 1e9  # tools write the largest number of a type where there is no bound
@@ -46,7 +49,7 @@ def draft_from_fmu(path: Path) -> Draft:
             f"a draft needs one of each, and takes up to {MOST_POINTS:,} in all"
         )
     points, listed = [*outputs, *inputs], parameters[:MOST_PARAMETERS]
-    starts = start_values(fmu, [variable.name for variable in (*points, *listed)])
+    starts = _start_values(fmu, [variable.name for variable in (*points, *listed)])
     for variable in points:
         if not math.isfinite(starts[variable.name]):
             raise InputError(f"{path}: {variable.name} starts as {starts[variable.name]}, not as a number")
@@ -63,8 +66,17 @@ def draft_from_fmu(path: Path) -> Draft:
     )
 
 
-def start_values(fmu: FmuDescription, names: list[str]) -> dict[str, float]:
-    """The values of these variables once the FMU has initialised."""
+def _start_values(fmu: FmuDescription, names: list[str]) -> dict[str, float]:
+    """The values of these variables once the FMU has initialised. It runs in a child, as it may crash."""
+    with closing(watched.WatchedProcess()) as child:
+        try:
+            return child.call(START_TIMEOUT_S, _read_in_child, fmu, names)
+        except watched.ChildLost as lost:
+            raise ModelFailure(f"{fmu.path}: as it started, {lost}") from None
+
+
+def _read_in_child(fmu: FmuDescription, names: list[str]) -> dict[str, float]:
+    watched.activity[watched.STEP_AT_S] = 0.0  # from now on, no answer means that it hangs
     with closing(Cosimulation(fmu, {}, (), names)) as running:
         return running.read()
 
