@@ -8,7 +8,7 @@ from itertools import groupby
 import pytest
 
 from benchmarks.standby.heater import Heater
-from benchmarks.standby.trials import Outcome
+from benchmarks.standby.trials import TakeoverOutcome
 from smr_edge import app
 from smr_edge.config.controller import write_config
 from smr_edge.core.errors import InputError
@@ -217,7 +217,9 @@ def test_the_benchmark_resumes_and_fails_on_a_broken_promise(run_benchmark, tmp_
     heater = Heater()
     heater.apply(Command((21.0,), 1, 1))
     trials = [
-        Outcome(protocol, kind, 0) for protocol in ("modbus", "opcua") for kind in ("kill", "partition")
+        TakeoverOutcome(protocol, kind, 0)
+        for protocol in ("modbus", "opcua")
+        for kind in ("kill", "partition")
     ]
     trials[0].unasked_rises, trials[1].takeover_s = heater.unasked_rises, 5.5
     results = tmp_path / "results.jsonl"

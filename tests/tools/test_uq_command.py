@@ -5,7 +5,7 @@ import yaml
 from smr_edge.bundles.bundle import save_bundle
 from smr_edge.config.loading import shipped
 from smr_edge.tables.reader import read_table
-from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.samples import SurrogateSamples
 from smr_training.surrogate.training import FitOptions, train_surrogate
 
 FLOW = {"distribution": "uniform", "min": 0.02, "max": 0.03}
@@ -51,7 +51,7 @@ def test_the_bound_is_the_largest_of_59_rows_and_a_broken_limit_fails(uq, tmp_pa
 
 def test_a_users_own_surrogate_is_sampled(uq, tmp_path):
     x = np.random.default_rng(0).uniform(-1, 2, (200, 3))
-    samples = Samples(["a", "b", "c"], x, x @ [2.0, -1.0, 5.0], "y")
+    samples = SurrogateSamples(["a", "b", "c"], x, x @ [2.0, -1.0, 5.0], "y")
     save_bundle(train_surrogate(samples, FitOptions(model="linear")), tmp_path / "mine")
     unit = {"distribution": "uniform", "min": 0, "max": 1}
     outcome = uq({"model": {"surrogate": "mine"}, "inputs": {"b": unit, "a": unit}, "fixed": {"c": 1}})

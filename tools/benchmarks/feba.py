@@ -41,7 +41,7 @@ _SIGMA_SHARES = {
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class LeftOutTest:
     """A test, predicted with coefficients tuned to the others."""
 
     experiment: Experiment
@@ -100,7 +100,7 @@ def _rmse(*errors: Floats) -> float:
     return float(np.sqrt(np.mean(np.concatenate(errors) ** 2)))
 
 
-def _bounded(test: LeftOut, others: Sequence[LeftOut]) -> StudyResult:
+def _bounded(test: LeftOutTest, others: Sequence[LeftOutTest]) -> StudyResult:
     """The bound for a left-out test. Its allowance comes from the errors of the others."""
     case = test.experiment.case.varied(dict(test.coefficients))
     nominal = dict(case.conditions)
@@ -147,7 +147,7 @@ def _rbht(coefficients: Coefficients, feba_errors_k: Sequence[float]) -> Iterato
     )
 
 
-def _section(test: LeftOut) -> Section:
+def _section(test: LeftOutTest) -> Section:
     figure, experiment = new_figure(height_in=4.5), test.experiment
     axes = figure.subplots()
     for probe, elevation_m in enumerate(experiment.case.elevations_m):
@@ -161,11 +161,12 @@ def _section(test: LeftOut) -> Section:
 
 
 def measure(folder: Path, report: Path | None = None) -> Iterator[str]:
+    """Predict each FEBA test from a tuning to the others, then tune to all. Yields the result's lines."""
     experiments, trace_errors_k = read_tests(folder / "measured.csv")
     tests = []
     for experiment in experiments:
         coefficients = tune([other for other in experiments if other is not experiment])
-        tests.append(LeftOut(experiment, coefficients, experiment.run(coefficients)))
+        tests.append(LeftOutTest(experiment, coefficients, experiment.run(coefficients)))
     yield "Each test, predicted with coefficients tuned to the others:"
     for test, trace_k in zip(tests, trace_errors_k, strict=True):
         measured_k = test.experiment.clad_k.max()

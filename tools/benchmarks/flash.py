@@ -21,6 +21,8 @@ _WARM_UP_S = 190.0
 
 
 class Writes(NamedTuple):
+    """How much a controller wrote to the disk, and at what scan rate."""
+
     gb_per_day: float
     cycles_per_s: float
 

@@ -59,6 +59,7 @@ class Demand(NamedTuple):
 
     @classmethod
     def drawn(cls, seed: int, hours: float) -> "Demand":
+        """A random series of steps of 2 to 40 % in demand, within 20 to 100 % of rated power."""
         random = np.random.default_rng([seed, 44])
         initial = str(random.choice(list(_STARTS)))
         times_s, levels, level, time_s = [], [], _STARTS[initial], 600.0
@@ -79,6 +80,8 @@ class Demand(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """How well one run followed its demand and kept its constraints."""
+
     off_demand_pct_h: float  # the integral of the distance between the true power and the demand
     outside_s: float  # the time for which a true value broke a constraint
     stopped: bool  # the controller raised an alarm about the forecast
@@ -137,6 +140,7 @@ class DmdcGovernor(Lookahead):
         ramps: Sequence[Ramp],
         values: Sequence[float],
     ) -> Pace:
+        """The largest share of the ramp for which DMDc predicts no more excess than if it stopped."""
         plans = ramped(np.array(setpoints), ramps, self._times_s)
         means = plans.reshape(len(plans), -1, self._dmdc.stride, plans.shape[-1]).mean(axis=2)
         predicted = self._dmdc.roll(np.array(values), means)[..., self._columns]
@@ -188,6 +192,7 @@ def _closed_loop(
 
 
 def governed(controller: Controller, seed: int, variety: Variety, hours: float) -> Outcome:
+    """Run a controller against one seed's plant and demand, and judge the result."""
     demand = Demand.drawn(seed, hours)
     steps = zip([0.0, *demand.times_s], [_STARTS[demand.initial], *demand.levels], strict=True)
     rows = [ScheduleRow(time_s, f"{level:g}") for time_s, level in steps]

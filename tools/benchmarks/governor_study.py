@@ -23,6 +23,8 @@ _LEAD_SHARES = {"no notice": 0.0, "with notice": 0.5}
 
 
 class GovernorStudy:
+    """Compares the governor with fixed ramps on many plants. Finished runs are kept in a log."""
+
     def __init__(self, log: Path, plants: int, hours: float, variety: Variety) -> None:
         self._log, self._hours, self._variety = RunLog(log), hours, variety
         self._seeds = range(FIRST_SEED, FIRST_SEED + plants)
@@ -69,6 +71,7 @@ class GovernorStudy:
         return next(keeping, _DMDC_MARGINS_K[-1])
 
     def demand_table(self, rivals: bool) -> str:
+        """A table of how closely each policy follows the demand. `rivals` adds DMDc and runs with notice."""
         rate_per_s = self._fastest_fixed_per_s()
         policies = {
             f"Fixed ramp at {60 * rate_per_s:.2f} %/min, no notice": partial(self._fixed, rate_per_s, 0.0),
@@ -99,6 +102,8 @@ class GovernorStudy:
         return f"{size}\n{aligned(rows)}"
 
     def profile_table(self, plants: int) -> str:
+        """A table of the longest time and the largest settled error at each step of the load profile."""
+
         def run(seed: int) -> object:
             return governor.profile(Controller(self._configs[0.0], "autonomous"), seed)
 

@@ -34,6 +34,8 @@ _CALM_SCANS = 11
 
 
 class Episode(NamedTuple):
+    """One fault of the link: its kind, its size and how long it lasts."""
+
     kind: str
     severity: float
     duration_s: float
@@ -52,7 +54,7 @@ FAULTS = (
 
 
 @dataclass
-class Figures:
+class LinkFigures:
     """Of one protocol."""
 
     good_frames: int = 0
@@ -65,11 +67,14 @@ class Figures:
 
 @dataclass
 class LinkResults:
-    figures: dict[str, Figures]
+    """The figures of each link, and the client's memory and tasks early on and at the end."""
+
+    figures: dict[str, LinkFigures]
     memory_mib: list[float]  # after a tenth of the outages, and at the end
     tasks: list[int]
 
     def misses(self) -> list[str]:
+        """Each target that was missed, in words."""
         checks = {"memory grew": self.memory_mib[1] - self.memory_mib[0] > MOST_GROWTH_MIB}
         checks["tasks were left behind"] = self.tasks[1] > self.tasks[0]
         for name, figures in self.figures.items():
@@ -94,6 +99,7 @@ def episodes(reconnects: int, seed: int = 0) -> list[Episode]:
 
 
 def measure(plan: list[Episode], progress: Callable[[int], None]) -> LinkResults:
+    """Play the episodes against a server in another process, and measure how the links recover."""
     context = multiprocessing.get_context("spawn")
     near, far = context.Pipe()
     server = context.Process(target=_server_main, args=(far,), daemon=True)
@@ -113,7 +119,7 @@ class _Trial:
         self._buses = {
             name: Fieldbus(with_url(reference_plant(), url), PERIOD_S) for name, url in urls.items()
         }
-        self._figures = {name: Figures() for name in urls}
+        self._figures = {name: LinkFigures() for name in urls}
         self._due_s = 0.0
 
     async def run(self, plan: list[Episode], progress: Callable[[int], None]) -> LinkResults:

@@ -42,6 +42,7 @@ def _round(duration_s: float) -> dict[str, float]:
 
 
 def measure(duration_s: float, rounds: int) -> Iterator[str]:
+    """Time the lock-step simulation, and yield its speed as lines of text."""
     _round(10.0)  # compiles the physics
     results = [_round(duration_s) for _ in range(rounds)]
     yield f"{duration_s:g} s of load following at 10 Hz; CPU time, median of {rounds}"

@@ -17,7 +17,7 @@ from smr_edge.margins.monitor import MarginMonitor
 from smr_edge.margins.regressors import Method
 from smr_sim.plant import Plant
 from smr_training.surrogate.methods import FitOptions
-from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.samples import SurrogateSamples
 from smr_training.surrogate.training import train_surrogate
 
 _CHANNELS = ["neutron_power_pct", "primary_flow_kg_s", "core_exit_temp_c"]
@@ -30,7 +30,7 @@ _CALLS = 50
 def _custom_margins(folder: Path) -> Iterator[tuple[str, dict[str, Any]]]:
     yield "an expression", {"expression": _EXPRESSION, "inputs": {"rise": {"value": 500, "sigma": 20}}}
     x = np.random.default_rng(0).uniform([20, 300, 250], [120, 700, 350], (_TRAINING_ROWS, 3))
-    samples = Samples(_CHANNELS, x, x[:, 2] + 500 * x[:, 0] / x[:, 1] ** 0.8, "clad_temp_c")
+    samples = SurrogateSamples(_CHANNELS, x, x[:, 2] + 500 * x[:, 0] / x[:, 1] ** 0.8, "clad_temp_c")
     for method in _METHODS:
         save_bundle(train_surrogate(samples, FitOptions(model=method, folds=2)), folder / method)
         yield f"a surrogate, {method}", {"model": folder / method}

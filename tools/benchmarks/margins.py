@@ -17,6 +17,8 @@ _SECONDS = 20
 
 
 class MarginFigures(NamedTuple):
+    """The margins of one fuel over many plants, against the simulator's true fuel temperature."""
+
     truth_k: float  # the simulator's centre temperature, on average
     covered: float  # the share of plants in which the fuel bound was never below it
     safe: float  # the share in which every margin was always safe
@@ -25,6 +27,7 @@ class MarginFigures(NamedTuple):
 
 
 def measure(fuel: Fuel, plants: int) -> MarginFigures:
+    """Compute the margins on so many simulated plants, and compare the fuel's bound with the truth."""
     rod: dict[str, Any] = {"conductivity": shipped("models", f"fuel-{fuel}"), "conductivity_at": FUELS[fuel]}
     config = load_config(None, {"margins": {"rod": rod}})
     monitor = MarginMonitor(config.plant, config.margins)

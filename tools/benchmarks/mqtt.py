@@ -24,6 +24,8 @@ _FLUSH_CYCLES = 500
 
 
 class Backlog(NamedTuple):
+    """The size of a backlog of messages, and the time that publishing it took."""
+
     messages: int
     payload_bytes: int
     wall_s: float
@@ -63,6 +65,7 @@ def _broker(program: Path) -> Iterator[str]:
 
 
 def measure(state_dir: Path, mosquitto: Path) -> Backlog:
+    """Record a day's journal, and time how long the publisher takes to send it to a local broker."""
     last_unix_s = _record_day(state_dir)
     messages = JournalMessages(state_dir).after(Position(), _DAY_S)
     with _broker(mosquitto) as url:

@@ -57,6 +57,7 @@ def _gathered(folder: Path) -> Table:
 
 
 def measure(folder: Path, seeds: Sequence[int]) -> Iterator[str]:
+    """Train and test both classifier recipes on the NPPAD data. Yields the result's lines."""
     data = load(folder)
     if absent := [name for name in _FAULTS if name not in data.classes]:
         raise InputError(f"{folder}: has no run of {', '.join(absent)}; the download is not whole")

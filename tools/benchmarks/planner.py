@@ -57,6 +57,7 @@ def ring_graph(seed: int = 0) -> GraphConfig:
 
 
 def task_outcomes(graph: GraphConfig) -> list[str]:
+    """For each of the paper's tasks in turn, whether the paper's planner had a cache hit or a miss."""
     planner, outcomes = Planner(graph, "paper"), []
     for task in PAPER_TASKS:
         misses = planner.misses
@@ -121,6 +122,7 @@ def _paper_round(graph: GraphConfig, requests: Sequence[Pair]) -> tuple[float, l
 
 
 def measure(nodes: int, paper_requests: int, rounds: int = 5) -> Iterator[str]:
+    """Time the planners on a random graph of this size. Yields the result's lines."""
     graph, generator = random_graph(nodes), random.Random(1)
     count = min(nodes, 50 if nodes <= PAPER_MAX_NODES else 10)
     names = list(graph.nodes)

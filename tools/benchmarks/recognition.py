@@ -27,6 +27,7 @@ _PAPER_RUNS, _PAPER_RUN_S, _SCAN_S = 20, 1455.0, 0.1  # 291,000 rows at 10 Hz
 
 
 def measure(bundle: Bundle, seed: int, runs: int, paper: bool) -> Iterator[str]:
+    """Test a classifier on new simulated plants, in normal runs and accidents. Yields the result's lines."""
     model = ConditionClassifier.of(bundle)
     normal = plant_runs(missions(seed, runs, 0, 0), channels=bundle.input_names)
     yield f"{runs} normal runs, some with fouling, a room leak or a failed actuator:"

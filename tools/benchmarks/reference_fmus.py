@@ -16,7 +16,7 @@ from smr_sim.fmu.description import FmuDescription, read_fmu
 TOLERANCE = 1e-9  # of an output's largest size, or of 1 if that is less
 
 
-class Comparison(NamedTuple):
+class FmuComparison(NamedTuple):
     """One FMU beside its expected result."""
 
     rows: int
@@ -24,7 +24,7 @@ class Comparison(NamedTuple):
     worst_error: float  # as `TOLERANCE` is measured
 
 
-def compare(path: Path) -> Comparison:
+def compare(path: Path) -> FmuComparison:
     """Step the FMU to each time of its expected result, with its own start values."""
     fmu = read_fmu(path)
     expected = _expected(fmu)
@@ -38,7 +38,7 @@ def compare(path: Path) -> Comparison:
         abs(np.subtract([row[name] for row in rows], values)).max() / max(1.0, *map(abs, values))
         for name, values in expected.items()
     ]
-    return Comparison(len(rows), len(expected), float(np.max(errors)))
+    return FmuComparison(len(rows), len(expected), float(np.max(errors)))
 
 
 def fed_through(path: Path) -> dict[str, bool]:

@@ -15,7 +15,7 @@ from smr_edge.margins.surrogate_tables import accuracy
 from smr_sim.reflood.case import load_case
 from smr_training.reflood_runs import PLANT, RBHT, ConditionRanges, Runs, run_physics
 from smr_training.shipped.reflood import SEED
-from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.samples import SurrogateSamples
 from smr_training.surrogate.training import FitOptions, train_surrogate
 from smr_training.uq.study import Study, find_study, load_study
 
@@ -66,7 +66,7 @@ def _seconds(function: Peak, inputs: Floats) -> float:
     return spent_s / calls
 
 
-def _error_line(model: Surrogate, unseen: Samples) -> str:
+def _error_line(model: Surrogate, unseen: SurrogateSamples) -> str:
     mean, lower, upper, outside = model.predict(unseen.x)
     covered = np.mean((lower <= unseen.y) & (unseen.y <= upper))
     return (

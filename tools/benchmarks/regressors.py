@@ -29,7 +29,7 @@ from smr_edge.margins.surrogate import Surrogate
 from smr_edge.margins.surrogate_tables import accuracy
 from smr_edge.tables.reader import read_table
 from smr_training.surrogate.intervals import fifths
-from smr_training.surrogate.samples import Samples, samples_of
+from smr_training.surrogate.samples import SurrogateSamples, samples_of
 from smr_training.surrogate.training import FitOptions, train_surrogate
 
 _BISON_OUTPUTS = ("fis_gas_produced", "max_fuel_centerline_temp", "max_fuel_surface_temp", "radial_clad_dia")
@@ -42,12 +42,12 @@ class PublicTable(NamedTuple):
     """A table, divided into `folds` by group, of which the first `folds_scored` are held out in turn."""
 
     name: str
-    samples: Samples
+    samples: SurrogateSamples
     folds: int
     folds_scored: int
 
 
-class Comparison(NamedTuple):
+class RivalComparison(NamedTuple):
     """The surrogate's scores on the held-out rows, and the rival with the lowest error on those rows."""
 
     rmse: float
@@ -78,7 +78,7 @@ def _rivals(rows: int, seed: int) -> dict[str, Any]:
     return rivals | ({"support vectors": standardised(SVR())} if rows <= _SVR_MOST_ROWS else {})
 
 
-def compare(case: PublicTable, seed: int) -> Comparison:
+def compare(case: PublicTable, seed: int) -> RivalComparison:
     """Train the surrogate and each rival without a fold, and score them on it."""
     samples = case.samples
     labels = np.arange(len(samples.y)) if samples.groups is None else samples.groups
@@ -107,7 +107,7 @@ def compare(case: PublicTable, seed: int) -> Comparison:
     covered = (lower <= truth) & (truth <= upper)
     by_fifth = [float(covered[fifth].mean()) for fifth in fifths(truth)]
     own = accuracy(truth, mean)
-    return Comparison(own["rmse"], own["r2"], best, errors[best], float(covered.mean()), by_fifth, cpu_s)
+    return RivalComparison(own["rmse"], own["r2"], best, errors[best], float(covered.mean()), by_fifth, cpu_s)
 
 
 def _bison(folder: Path) -> Iterator[PublicTable]:
@@ -122,7 +122,7 @@ def _chf(folder: Path) -> Iterator[PublicTable]:
     yield PublicTable("CHF in simulated tubes", _tubes(LookUpTable(folder / "lut.csv")), 5, 1)
 
 
-def _tubes(table: LookUpTable) -> Samples:
+def _tubes(table: LookUpTable) -> SurrogateSamples:
     """Stands in for a large table of measurements: the table's heat flux in random tubes, with noise."""
     random = np.random.default_rng(0)
 
@@ -139,7 +139,7 @@ def _tubes(table: LookUpTable) -> Samples:
     flux_kw_m2 = table.heat_balance_kw_m2(*inputs.values()) * random.lognormal(0, _TUBE_NOISE, _TUBES)
     found = np.isfinite(flux_kw_m2)
     x = np.column_stack(list(inputs.values()))
-    return Samples(list(inputs), x[found], flux_kw_m2[found], "chf_kw_m2")
+    return SurrogateSamples(list(inputs), x[found], flux_kw_m2[found], "chf_kw_m2")
 
 
 def _feba(folder: Path) -> Iterator[PublicTable]:

@@ -18,6 +18,8 @@ DAMAGED_SHARE = 0.002  # of the readings are lost, and as many are wild
 
 
 class Planted(NamedTuple):
+    """An event that was put into the simulated history. It starts and stops at these hours."""
+
     kind: str
     start: int
     stop: int
@@ -47,6 +49,7 @@ def planted_history(seed: int, hours: int = HOURS) -> tuple[Table, list[Planted]
 
 
 def measure(seed: int, report: Path | None, hours: int = HOURS) -> Iterator[str]:
+    """Review a history with planted events, and yield lines on which of them each model found."""
     table, planted = planted_history(seed, hours)
     result = review(table, ReviewOptions(TARGET, INPUTS))
     if report:

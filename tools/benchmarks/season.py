@@ -77,6 +77,7 @@ def _on_the_last_day(planned: Sequence[Mission], plant: int, model: Bundle) -> L
 
 
 def measure(current: Bundle, seed: int) -> Iterator[str]:
+    """Retrain a classifier on a simulated season, and yield lines that compare it with the current one."""
     plant = SEEDS_PER_SET * seed + 1
     data, left_out = read_history(current, *_season(plant), ColumnRoles())
     yield from suspect_notes(left_out)

@@ -42,6 +42,7 @@ def scores(alarm: NDArray[np.bool_], truth: NDArray[np.bool_]) -> tuple[float, f
 
 
 def measure(folder: Path) -> Iterator[str]:
+    """Score the anomaly model on the SKAB files, with and without drift tracking. Yields the lines."""
     tables = [read_table(path) for path in sorted(folder.rglob("*.csv"))]
     labelled = [table for table in tables if table.find("anomaly")]
     if not labelled:

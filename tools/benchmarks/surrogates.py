@@ -10,34 +10,34 @@ from numpy.random import Generator
 
 from smr_edge.margins.surrogate import Surrogate
 from smr_edge.margins.surrogate_tables import accuracy
-from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.samples import SurrogateSamples
 from smr_training.surrogate.training import train_surrogate
 
 _FRESH = 2000
 _ROWS_PER_EXPERIMENT = 30
 
 
-def friedman(random: Generator, rows: int) -> Samples:
+def friedman(random: Generator, rows: int) -> SurrogateSamples:
     """Friedman's function of five inputs, with noise."""
     x = random.random((rows, 5))
     y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + 10 * x[:, 3] + 5 * x[:, 4]
-    return Samples(list("abcde"), x, y + 0.5 * random.normal(size=rows), "y")
+    return SurrogateSamples(list("abcde"), x, y + 0.5 * random.normal(size=rows), "y")
 
 
-def decades(random: Generator, rows: int) -> Samples:
+def decades(random: Generator, rows: int) -> SurrogateSamples:
     """A target over eight decades, with 5 % noise."""
     a, b = 10 ** random.uniform(-2, 2, rows), random.uniform(1, 5, rows)
     y = a**2 / np.sqrt(1 + a) * np.exp(b + 0.05 * random.normal(size=rows))
-    return Samples(["a", "b"], np.column_stack([a, b]), y, "y")
+    return SurrogateSamples(["a", "b"], np.column_stack([a, b]), y, "y")
 
 
-def experiments(random: Generator, count: int) -> Samples:
+def experiments(random: Generator, count: int) -> SurrogateSamples:
     """Histories, each with two settings and an offset that nothing explains."""
     labels = np.repeat(np.arange(count), _ROWS_PER_EXPERIMENT)
     a, b = random.random((2, count))[:, labels]
     t = np.tile(np.linspace(0, 1, _ROWS_PER_EXPERIMENT), count)
     errors = 0.3 * random.normal(size=count)[labels] + 0.03 * random.normal(size=len(t))
-    return Samples(
+    return SurrogateSamples(
         list("abt"), np.column_stack([a, b, t]), 3 * a + np.sin(4 * t) * (1 + b) + errors, "y", labels
     )
 
@@ -46,7 +46,7 @@ class TableKind(NamedTuple):
     """A kind of table: how to make one, its size, and how many to average over."""
 
     name: str
-    make: Callable[[Generator, int], Samples]
+    make: Callable[[Generator, int], SurrogateSamples]
     size: int
     repeats: int
     by_row: bool = False  # ignore the groups, to show what that costs

@@ -34,7 +34,9 @@ _TRENDS = ("neutron_power_pct", "electric_power_mw", "average_temp_c", "primary_
 
 
 @dataclass
-class Figures:
+class ViewerFigures:
+    """The scan's timing while clients use the API, and the answers that they got."""
+
     latencies_s: list[float] = field(default_factory=list)  # from a scan's read to its heartbeat
     gaps_s: list[float] = field(default_factory=list)  # between heartbeats
     answers: list[int] = field(default_factory=list)  # the HTTP statuses that the clients got
@@ -44,7 +46,7 @@ class Figures:
 
 
 class _Recorder(ScanTiming):
-    def __init__(self, figures: Figures) -> None:
+    def __init__(self, figures: ViewerFigures) -> None:
         super().__init__()
         self._figures = figures
         self._beat_s: float | None = None
@@ -106,9 +108,9 @@ def _apply(load: str, client: Client) -> list[int]:
     return answers
 
 
-async def measure(rounds: int) -> tuple[float, dict[str, Figures]]:
+async def measure(rounds: int) -> tuple[float, dict[str, ViewerFigures]]:
     """The scan's period, and the figures of each load. Plant, controller and clients are three processes."""
-    config, figures = load_config(), {load: Figures() for load in LOADS}
+    config, figures = load_config(), {load: ViewerFigures() for load in LOADS}
     async with PlantServer(Plant(), config.plant, config.period_s, opcua_port=0) as server:
         wired = config.model_copy(update={"plant": with_url(config.plant, server.urls["opcua"])})
         stepping = asyncio.create_task(server.run())

@@ -7,7 +7,7 @@ import numpy as np
 
 from smr_edge.core.frame import Floats
 from smr_training.surrogate.methods import FitOptions
-from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.samples import SurrogateSamples
 from smr_training.surrogate.training import train_surrogate
 from smr_training.uq.analysis import run_study
 from smr_training.uq.bounds import wilks_bound
@@ -42,7 +42,7 @@ def measure(true_model: TrueModel, studies: int) -> tuple[Holding, Holding]:
     coverages = []
     for seed in range(studies):
         rows = np.random.default_rng([1, seed]).random((3, TRAINING_ROWS))
-        samples = Samples(["a", "b"], rows[:2].T, true_model(*rows), "result")
+        samples = SurrogateSamples(["a", "b"], rows[:2].T, true_model(*rows), "result")
         model = SurrogateModel(train_surrogate(samples, FitOptions(model="linear", seed=seed)))
         inputs = dict.fromkeys(samples.inputs, _UNIFORM)
         study = Study.model_validate(

@@ -1,3 +1,5 @@
+"""Lets `python -m smr_tools` run the `smr` command."""
+
 from smr_tools.cli import main
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_sim.reflood.accuracy import RBHT_8009_ELEVATION_M
 from smr_sim.reflood.case import load_case
-from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.samples import SurrogateSamples
 from smr_training.uq.models import Physics
 
 _INITIAL = "initial_clad_temperature_k"
@@ -90,13 +90,13 @@ class Runs:
     time_s: Floats
     history_k: Floats  # a row for each run
 
-    def peaks(self) -> Samples:
+    def peaks(self) -> SurrogateSamples:
         """Samples of the peak. The initial temperature is the baseline, so a surrogate learns the rise."""
-        return Samples(
+        return SurrogateSamples(
             self.names, self.inputs, self.peak_k, "peak_clad_temperature_k", None, _INITIAL, _UNITS
         )
 
-    def histories(self, rows_per_run: int | None = None) -> Samples:
+    def histories(self, rows_per_run: int | None = None) -> SurrogateSamples:
         """Samples of the temperature against time, with each run as a group.
 
         With `rows_per_run`, times are drawn at random, and more often early, while the clad is dry.
@@ -109,7 +109,7 @@ class Runs:
         run = np.arange(len(self.inputs)).repeat(moments.shape[1])
         x = np.column_stack([self.inputs[run], self.time_s[moments.ravel()]])
         clad_k = self.history_k[run, moments.ravel()]
-        return Samples([*self.names, "time_s"], x, clad_k, "clad_temperature_k", run, units=_UNITS)
+        return SurrogateSamples([*self.names, "time_s"], x, clad_k, "clad_temperature_k", run, units=_UNITS)
 
 
 def run_physics(conditions: ConditionRanges, inputs: Floats, jobs: int | None = None) -> Runs:

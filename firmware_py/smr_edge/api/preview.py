@@ -26,6 +26,7 @@ class Previewer:
         self._previewing = asyncio.Lock()
 
     async def preview(self, target: str) -> dict[str, object]:
+        """The route to a target in each mode, from where the plant is now. Nothing is requested."""
         config = self._runtime.session.controller.config
         if config.graph is None:
             raise OperationError("no graph is configured")

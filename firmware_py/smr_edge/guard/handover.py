@@ -15,7 +15,7 @@ from smr_edge.core.frame import Command, Handshake
 from smr_edge.core.state import Saved, Stateful
 
 BEAT_WRAP = 2**16
-_BEATS_IN_FLIGHT = 256  # how far the read-back of our own heartbeat may lag
+_MOST_READBACK_LAG_BEATS = 256  # how far the read-back of our own heartbeat may lag
 _SHORTEST_CLAIM_S = 0.5
 _OLDEST_SAMPLE_POLLS = 3
 
@@ -44,6 +44,8 @@ class Pairing(NamedTuple):
 
 @dataclass
 class HandoverState:
+    """Who controls the plant, as far as this controller knows, and the count of its own heartbeat."""
+
     handed_over: bool = False  # an operator has asked for advisory authority
     beat: int = 0
     beating: bool = False  # the plant's watchdog may be armed on our id
@@ -173,7 +175,7 @@ class Handover(Stateful):
     def _watch_rival(self, owner: int, beat: int, time_s: float) -> None:
         state = self.state
         # Our id with a count that we did not write is a cloned box.
-        echo = state.beating and (state.beat - beat) % BEAT_WRAP <= _BEATS_IN_FLIGHT
+        echo = state.beating and (state.beat - beat) % BEAT_WRAP <= _MOST_READBACK_LAG_BEATS
         if owner == 0 or (owner == self._id and echo):
             state.rival = None
             state.beating &= owner != 0 or self._wanted

@@ -97,6 +97,7 @@ class Version1Forest(Regressor):
         self._children, self._depth = arrays["children"].reshape(-1, 2), int(arrays["depth"])
 
     def mean(self, x: Floats) -> Floats:
+        """Walk every tree for every row of `x` at once, and average the leaves."""
         cells, rows = single_precision(x), np.arange(len(x))[:, None]
         nodes = np.tile(self._roots, (len(x), 1))
         for _ in range(self._depth):

@@ -82,6 +82,8 @@ class SurrogateSettings(Schema):
 
 
 class SurrogatePrediction(NamedTuple):
+    """For each row: the prediction, the ends of its interval, and whether it is outside the domain."""
+
     mean: Floats
     lower: Floats
     upper: Floats

@@ -138,6 +138,7 @@ class WaterCoreMargins(MarginGroup):
         return self._assess(core, readings.time_s, self._not_water_cooled), outlook_changed
 
     def assess(self, readings: Readings, half_widths: Floats | None) -> tuple[Margin, ...]:
+        """The margins for these readings, each moved to the adverse end of its band if one is given."""
         core = self._signals.read(readings)
         values, time_s = core.values, readings.time_s
         widths = {} if half_widths is None else self._signals.half_widths(half_widths)
@@ -164,6 +165,7 @@ class WaterCoreMargins(MarginGroup):
         return _OperatingPoint(power_percent, self._signals.gauges["pressure"].at(node))
 
     def predict(self, node: Node, time_s: float) -> tuple[Margin, ...]:
+        """The margins that the core would have once it has settled at an operating point."""
         point = self.key_of(node)
         if point is None:
             return ()

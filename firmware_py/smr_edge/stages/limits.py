@@ -10,6 +10,8 @@ from smr_edge.stages.stage import Stage
 
 
 class LimitsStage(Stage):
+    """Checks the fixed alarm limits of the configuration."""
+
     name = "limits"
 
     _broken: Annotated[list[str], Saved("broken")]  # the names of the limits that were broken last cycle
@@ -31,6 +33,7 @@ class LimitsStage(Stage):
         return bool(config.supervision.limits)
 
     def step(self, findings: Findings) -> None:
+        """Report each broken limit. It stays broken until the reading is back inside by the deadband."""
         values = findings.readings.values.tolist()
         broken = []
         for name, index, limit, applies in self._limits:

@@ -16,6 +16,8 @@ from smr_edge.stages.stage import Stage, bundles_in
 
 
 class MarginsStage(Stage):
+    """Computes the safety margins, and reports those that are exceeded or unknown."""
+
     name = "margins"
     model_kind = "surrogate"
 

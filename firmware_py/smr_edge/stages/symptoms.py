@@ -10,6 +10,8 @@ from smr_edge.stages.stage import Stage
 
 
 class SymptomsStage(Stage):
+    """Reports the configured symptoms that are present."""
+
     name = "symptoms"
 
     _symptoms: Annotated[Symptoms, Saved("symptoms")]

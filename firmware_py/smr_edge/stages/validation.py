@@ -10,6 +10,8 @@ from smr_edge.stages.stage import Stage
 
 
 class ValidationStage(Stage):
+    """Finds failed sensors, and gives the later stages the validated readings."""
+
     name = "validation"
 
     validator: Annotated[Validator, Saved("validator")]

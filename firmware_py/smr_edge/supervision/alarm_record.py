@@ -13,6 +13,8 @@ _NEVER_BYPASSED = ("trip", "accident", "unconfirmed")
 
 @dataclass
 class AlarmRecord:
+    """All that is remembered of one alarm, from when its fact first appears until it is forgotten."""
+
     kind: str
     subject: str
     message: str  # as the fact first stated it
@@ -26,7 +28,7 @@ class AlarmRecord:
     shelved_until_s: float | None = None
     bypassed_until_s: float | None = None
     rests_on: list[str] = field(default_factory=list)
-    doubted: bool = False
+    doubted: bool = False  # the other instruments contradict it
     lasted_s: float = 0.0  # how long the fact has been stated while the alarm was active
     large_s: float = 0.0  # how long it has been past the size at which it escalates
     escalated: bool = False

@@ -7,6 +7,8 @@ from smr_edge.core.findings import Recognition
 
 
 class Situation(NamedTuple):
+    """What the supervisor and the sequencer know of the plant in one cycle."""
+
     time_s: float
     step_s: float  # the time that this cycle counts for
     values: Sequence[float]  # of the channels

@@ -14,7 +14,7 @@ import numpy as np
 from smr_edge.core.errors import InputError
 from smr_edge.tables import long_format, quality
 from smr_edge.tables.cells import TEXT, Column, Mark, Rows, rows_by_code
-from smr_edge.tables.origins import Origins
+from smr_edge.tables.origins import RowOrigins
 from smr_edge.tables.table import Table
 from smr_edge.tables.time_column import usual_step_s
 from smr_edge.tables.times import EPOCH_RANGE_S
@@ -121,7 +121,7 @@ def stack(tables: Sequence[Table], source: str) -> Table:
     return Table(
         source,
         {name: _stacked_column(tables, name, mark) for name in names},
-        origins=Origins.joined([table.row_origins for table in tables]),
+        origins=RowOrigins.joined([table.row_origins for table in tables]),
         mark=mark,
         options=first.options,
         units=units,
@@ -151,7 +151,9 @@ def _stacked_column(tables: Sequence[Table], name: str, mark: Mark | None) -> Co
     return np.concatenate(parts)
 
 
-def _mark_runs_of_long_files(table: Table, layout: long_format.Layout, file_names: Sequence[str]) -> Table:
+def _mark_runs_of_long_files(
+    table: Table, layout: long_format.LongLayout, file_names: Sequence[str]
+) -> Table:
     """Add a `run` column if the long files are separate runs, and not parts of one history.
 
     They are separate if their times are elapsed seconds, and two begin with the same tag at the same time.

@@ -31,7 +31,7 @@ _REGULAR_SHARE = 0.9  # of the steps or scans must fit a pattern for it to count
 _MOST_HELD_STEPS = 10  # of a polled tag; a longer silence is an outage
 
 
-class Layout(NamedTuple):
+class LongLayout(NamedTuple):
     """Which columns of a long table hold the tag, the value and the quality."""
 
     tag: str
@@ -43,19 +43,19 @@ def value_column(table: Table) -> str | None:
     return next(filter(None, map(table.find, _VALUE_NAMES)), None)
 
 
-def find_layout(table: Table) -> Layout | None:
+def find_layout(table: Table) -> LongLayout | None:
     """The layout that the user gave or that the headings show. None for a wide table."""
     if table.options.long:
         tag, value, *given_quality = table.require(*table.options.long)
         if table.time_column() is None:
             raise InputError(f"{table.source}: a long table needs a time column; name it with --time")
-        return Layout(tag, value, given_quality[0] if given_quality else _quality_column(table))
+        return LongLayout(tag, value, given_quality[0] if given_quality else _quality_column(table))
     taken = {table.group_column(), *map(table.find, table.options.data_columns)}
     tags = [name for name in map(table.find, _TAG_NAMES) if name is not None and name not in taken]
     found_value = value_column(table)
     if not tags or found_value is None or found_value in taken or table.time_column() is None:
         return None
-    return Layout(tags[0], found_value, _quality_column(table))
+    return LongLayout(tags[0], found_value, _quality_column(table))
 
 
 def _quality_column(table: Table) -> str | None:
@@ -96,7 +96,7 @@ class TagSamples(NamedTuple):
     bad: Mask
 
 
-def widen(table: Table, layout: Layout) -> Table:
+def widen(table: Table, layout: LongLayout) -> Table:
     """Give each tag a column, and each moment of each run a row.
 
     Tags that are sampled at different moments share a row if they fall in one scan period. A tag keeps its
@@ -152,7 +152,7 @@ def widen(table: Table, layout: Layout) -> Table:
     )
 
 
-def _tags(table: Table, layout: Layout) -> tuple[list[str], Rows]:
+def _tags(table: Table, layout: LongLayout) -> tuple[list[str], Rows]:
     names, tags = numbered(table.text(layout.tag))
     if "" in names:
         raise InputError(f"{table.place(int(np.argmax(tags == names.index(''))))}: {layout.tag} is empty")
@@ -161,7 +161,7 @@ def _tags(table: Table, layout: Layout) -> tuple[list[str], Rows]:
     return names, tags
 
 
-def _row_columns(table: Table, layout: Layout) -> dict[str, Column]:
+def _row_columns(table: Table, layout: LongLayout) -> dict[str, Column]:
     """The columns that belong to a moment rather than to a tag: times, the run, and labels."""
     labels = map(table.find, (*headings.LABEL_NAMES, *table.options.data_columns))
     wanted = {table.time_column(), table.group_column(), *labels, *filter(headings.names_a_time, table.names)}
@@ -229,7 +229,7 @@ def _check_one_value_at_a_time(table: Table, samples: TagSamples, series: Rows, 
 
 
 def _remarks(
-    table: Table, layout: Layout, kept: Sequence[str], tags: int, rows: int, held: int, unused: int
+    table: Table, layout: LongLayout, kept: Sequence[str], tags: int, rows: int, held: int, unused: int
 ) -> list[str]:
     remarks = [f"Read {table.rows:,} samples of {tags:,} tags as {rows:,} rows."]
     if held:

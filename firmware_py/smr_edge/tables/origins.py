@@ -8,7 +8,7 @@ import numpy as np
 from smr_edge.tables.cells import Rows
 
 
-class Origins(NamedTuple):
+class RowOrigins(NamedTuple):
     """For each row, its file and its line or row number in that file."""
 
     prefixes: tuple[str, ...]  # one for each file, such as "history.csv, line"
@@ -16,11 +16,11 @@ class Origins(NamedTuple):
     numbers: Rows
 
     @classmethod
-    def of_file(cls, prefix: str, numbers: Sequence[int] | Rows) -> "Origins":
+    def of_file(cls, prefix: str, numbers: Sequence[int] | Rows) -> "RowOrigins":
         return cls((prefix,), np.zeros(len(numbers), dtype=np.intp), np.asarray(numbers, dtype=np.intp))
 
     @classmethod
-    def joined(cls, parts: Sequence["Origins"]) -> "Origins":
+    def joined(cls, parts: Sequence["RowOrigins"]) -> "RowOrigins":
         """The origins of several tables' rows, one table after another."""
         prefixes: list[str] = []
         files = []
@@ -29,8 +29,8 @@ class Origins(NamedTuple):
             prefixes += part.prefixes
         return cls(tuple(prefixes), np.concatenate(files), np.concatenate([part.numbers for part in parts]))
 
-    def of_rows(self, rows: Rows) -> "Origins":
-        return Origins(self.prefixes, self.files[rows], self.numbers[rows])
+    def of_rows(self, rows: Rows) -> "RowOrigins":
+        return RowOrigins(self.prefixes, self.files[rows], self.numbers[rows])
 
     def place(self, row: int) -> str:
         return f"{self.prefixes[self.files[row]]} {self.numbers[row]}"

@@ -20,7 +20,7 @@ from smr_edge.tables.cells import (
     looks_numeric,
     split_unit,
 )
-from smr_edge.tables.origins import Origins
+from smr_edge.tables.origins import RowOrigins
 from smr_edge.tables.table import Table
 from smr_edge.tables.times import looks_like_timestamp
 
@@ -76,7 +76,7 @@ def table_from_records(
         if unit:
             units[name] = unit
             remarks.append(f"Read {name!r} without the unit {unit!r} that follows its numbers.")
-    origins, mark = Origins.of_file(prefix, lines), _decimal_mark(columns, point_is_usual)
+    origins, mark = RowOrigins.of_file(prefix, lines), _decimal_mark(columns, point_is_usual)
     return Table(source, columns, origins=origins, mark=mark, units=units, remarks=tuple(remarks))
 
 

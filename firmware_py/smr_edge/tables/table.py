@@ -15,7 +15,7 @@ from smr_edge.tables import cells, headings, times
 from smr_edge.tables.cells import TEXT, CellError, Column, Mark, Mask, Rows
 from smr_edge.tables.notes import left_out_lines, missing_lines
 from smr_edge.tables.options import DEFAULT_OPTIONS, ReadOptions
-from smr_edge.tables.origins import Origins
+from smr_edge.tables.origins import RowOrigins
 from smr_edge.tables.time_column import find_time_column, usual_step_s
 
 
@@ -30,7 +30,7 @@ class Table:
     source: str  # the file or folder, for messages
     columns: Mapping[str, Column]
     _: KW_ONLY
-    origins: Origins | None = None
+    origins: RowOrigins | None = None
     mark: Mark | None = "."  # None if no cell shows which decimal mark the file has
     options: ReadOptions = DEFAULT_OPTIONS
     units: Mapping[str, str] = field(default_factory=dict)  # of the columns for which the file gives one
@@ -58,8 +58,8 @@ class Table:
         )
 
     @cached_property
-    def row_origins(self) -> Origins:
-        return self.origins or Origins.of_file(f"{self.source}, row", np.arange(1, self.rows + 1))
+    def row_origins(self) -> RowOrigins:
+        return self.origins or RowOrigins.of_file(f"{self.source}, row", np.arange(1, self.rows + 1))
 
     def place(self, row: int) -> str:
         """The file and the line of a row, for a message."""

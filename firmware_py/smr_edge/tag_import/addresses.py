@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from smr_edge.config.fieldbus import BIT_TABLES, Device
 from smr_edge.tag_import.registers import REGISTER, Numbering, parse_register
-from smr_edge.tag_import.rows import Row
+from smr_edge.tag_import.rows import TagRow
 from smr_edge.tag_import.scaling import range_of, scaling_of
 from smr_edge.tag_import.spellings import (
     NODE_ONLY_TYPES,
@@ -38,7 +38,7 @@ class _DataType(NamedTuple):
     order: str | None
 
 
-def _data_type(row: Row) -> _DataType:
+def _data_type(row: TagRow) -> _DataType:
     """The type and the byte order, which comes from its own column or from a suffix, as in `int32sw`."""
     order, spelling = row.word("order", ORDERS), folded(row.text("type"))
     stem, suffix = spelling[:-2], spelling[-2:]
@@ -49,7 +49,7 @@ def _data_type(row: Row) -> _DataType:
     return _DataType(TYPES[stem], ORDER_SUFFIXES[suffix])
 
 
-def _check_is_flag(row: Row) -> None:
+def _check_is_flag(row: TagRow) -> None:
     """Refuse a row with a bit whose range is wider than 0 to 1: it means the whole word, not a flag."""
     if range_of(row).high not in (None, 1):
         raise ValueError(
@@ -71,7 +71,7 @@ class AddressReader:
         # The columns that hold a row's second address, for the protocol that its device does not speak.
         self.other_protocol_columns: set[str] = set()
 
-    def device_of(self, row: Row) -> str:
+    def device_of(self, row: TagRow) -> str:
         """The name of the row's device in the plant file. It is the first device if the row names none."""
         cell = row.text("device") or next(iter(self._devices))
         if cell in self._devices:
@@ -81,14 +81,14 @@ class AddressReader:
                 return name
         raise ValueError(f"no device is named {cell[:40]!r}; the plant file has {', '.join(self._devices)}")
 
-    def address(self, row: Row) -> Entry:
+    def address(self, row: TagRow) -> Entry:
         """Every key that the row decides, also where the value is the default."""
         device = self.device_of(row)
         if device in self._opcua_devices:
             return self._completed(row, device, self._node_address(row, device))
         return self._completed(row, device, self._typed_register(row, device, self._register(row, device)))
 
-    def readback(self, row: Row) -> Entry:
+    def readback(self, row: TagRow) -> Entry:
         """The address of a set point's read-back, which has the set point's type and scaling."""
         device, cell = self.device_of(row), row.text("readback")
         if device in self._opcua_devices:
@@ -96,7 +96,7 @@ class AddressReader:
         register = parse_register(cell, None, self._numbering)
         return self._completed(row, device, self._typed_register(row, device, register))
 
-    def _completed(self, row: Row, device: str, located: Entry) -> Entry:
+    def _completed(self, row: TagRow, device: str, located: Entry) -> Entry:
         """Add the keys that both protocols have."""
         address: Entry = {"device": device} if len(self._devices) > 1 else {}
         address |= located | scaling_of(row, is_integer=located.get("type") in _INTEGER_TYPES)
@@ -104,7 +104,7 @@ class AddressReader:
             address["unit"] = unit_of(row.text("device_unit"))
         return address
 
-    def _register(self, row: Row, device: str) -> Entry:
+    def _register(self, row: TagRow, device: str) -> Entry:
         """The table, the offset and any bit, from one column or from several."""
         if not row.cells.keys() & {"address", "offset"} or "=" in row.text("address"):
             raise ValueError(f"has no register, but the url of device {device} is a Modbus one")
@@ -130,7 +130,7 @@ class AddressReader:
             raise ValueError(f"the bit {bit} is not that of the address {row.text('address')}")
         return register if bit is None else register | {"bit": bit}
 
-    def _typed_register(self, row: Row, device: str, register: Entry) -> Entry:
+    def _typed_register(self, row: TagRow, device: str, register: Entry) -> Entry:
         kind, order = _data_type(row)
         if kind in ("int16", "uint16") and "bit" in row.cells and "bit" in register:
             _check_is_flag(row)
@@ -144,7 +144,7 @@ class AddressReader:
             self._take_bit(row, (device, register["table"], register["offset"]), register.get("bit"))
         return register if order is None else register | {"order": order}
 
-    def _take_bit(self, row: Row, register: tuple[str, str, int], bit: int | None) -> None:
+    def _take_bit(self, row: TagRow, register: tuple[str, str, int], bit: int | None) -> None:
         """Note which point uses a bit, and refuse a clash that a spreadsheet may have caused.
 
         A spreadsheet saves 30004.10 as 30004.1 and 30004.0 as 30004, which shows only when two rows then
@@ -159,7 +159,7 @@ class AddressReader:
                 )
         taken[bit] = row.text("name")
 
-    def _node_address(self, row: Row, device: str) -> Entry:
+    def _node_address(self, row: TagRow, device: str) -> Entry:
         """The node, with the element, the member and the bit that the row picks from its value."""
         if "node" not in row.cells and _SHORT_MEMORY_ADDRESS.fullmatch(row.text("address")):
             raise _memory_address_error(row.text("address"))
@@ -182,7 +182,7 @@ class AddressReader:
                 address["type"] = "bool"
         return address
 
-    def _set_register_aside(self, row: Row) -> None:
+    def _set_register_aside(self, row: TagRow) -> None:
         """Pass over a whole Modbus address that a row gives beside its node. Refuse a stray part of one."""
         parts = [key for key in _MODBUS_COLUMNS if key in row.cells]
         if {"node", "address"} <= row.cells.keys():
@@ -195,7 +195,7 @@ class AddressReader:
                 f"an OPC UA node has no {parts[0]}; {hint}--column {parts[0]}= sets the column aside"
             )
 
-    def _node_type(self, row: Row) -> Entry:
+    def _node_type(self, row: TagRow) -> Entry:
         if folded(row.text("type")) in NODE_ONLY_TYPES:
             return {}
         kind = _data_type(row).name

@@ -33,7 +33,7 @@ _NESTED_STARTS = (b"{", b"[", b"<")
 
 
 @dataclass(frozen=True)
-class Row:
+class TagRow:
     """One row of a tag list. A method raises a ValueError for a cell that it cannot read."""
 
     place: str  # the file and the line
@@ -72,7 +72,7 @@ class Row:
 class Sheet(NamedTuple):
     """A tag list as it was read."""
 
-    rows: list[Row]
+    rows: list[TagRow]
     unused_headings: list[str]
 
 
@@ -115,5 +115,5 @@ def _rows_of(table: Table, chosen: Sequence[str]) -> Sheet:
             cell = column[index] if meaning in _KEPT_AS_WRITTEN else " ".join(column[index].split())
             if cell.casefold() not in BLANKS:
                 cells[meaning] = cell
-        rows.append(Row(table.place(index), cells, mark, matched.doubtful))
+        rows.append(TagRow(table.place(index), cells, mark, matched.doubtful))
     return Sheet(rows, matched.unused)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from smr_edge.tag_import.rows import Row
+from smr_edge.tag_import.rows import TagRow
 from smr_edge.tag_import.spellings import SCALINGS, SWITCHES
 
 # Such as 0..400, -50 to 150 or 0-100.
@@ -18,7 +18,7 @@ class Range(NamedTuple):
     high: float | None
 
 
-def range_of(row: Row) -> Range:
+def range_of(row: TagRow) -> Range:
     """The instrument's range, from two columns or from one."""
     low, high = row.number("low"), row.number("high")
     if low is not None or high is not None or "range" not in row.cells:
@@ -29,7 +29,7 @@ def range_of(row: Row) -> Range:
     return Range(row.parsed("range", match[1]), row.parsed("range", match[2]))
 
 
-def scaling_of(row: Row, is_integer: bool) -> dict[str, float]:
+def scaling_of(row: TagRow, is_integer: bool) -> dict[str, float]:
     """The address's `scale` and `bias`. `is_integer` says that the raw number moves in whole steps."""
     if row.word("negate", SWITCHES) == "yes":
         raise ValueError("a negated value needs a negative scale instead")
@@ -47,7 +47,7 @@ def scaling_of(row: Row, is_integer: bool) -> dict[str, float]:
     return {"scale": scale, "bias": row.number("bias") or 0}
 
 
-def _check_factor(row: Row, factor: float, is_integer: bool) -> None:
+def _check_factor(row: TagRow, factor: float, is_integer: bool) -> None:
     """Ask about a factor that is likely to be a divisor."""
     heading = row.doubtful.get("scale")
     low, high = range_of(row)
@@ -63,7 +63,7 @@ def _check_factor(row: Row, factor: float, is_integer: bool) -> None:
         )
 
 
-def _from_raw_range(row: Row) -> dict[str, float]:
+def _from_raw_range(row: TagRow) -> dict[str, float]:
     raw_low, raw_high = row.number("raw_low"), row.number("raw_high")
     low, high = range_of(row)
     if raw_low is None or raw_high is None or raw_low == raw_high or low is None or high is None:

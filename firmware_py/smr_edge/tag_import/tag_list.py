@@ -14,7 +14,7 @@ from smr_edge.core.errors import InputError
 from smr_edge.tag_import.addresses import AddressReader, Entry
 from smr_edge.tag_import.columns import unknown_headings_in_words
 from smr_edge.tag_import.registers import Numbering
-from smr_edge.tag_import.rows import Row, Sheet
+from smr_edge.tag_import.rows import Sheet, TagRow
 from smr_edge.tag_import.scaling import range_of
 from smr_edge.tag_import.spellings import HANDSHAKE, INCREASES, ROLES, SWITCHES, folded, unit_of
 
@@ -41,7 +41,7 @@ def interpret(sheet: Sheet, devices: Mapping[str, Device], numbering: Numbering 
     found = TagList()
     addresses = AddressReader(devices, numbering)
     problems = []
-    first_rows: dict[object, Row] = {}
+    first_rows: dict[object, TagRow] = {}
     for row in sheet.rows:
         try:
             if _is_no_point(row):
@@ -71,18 +71,18 @@ def _report(problems: list[str], unused_headings: list[str]) -> str:
     return "\n".join(lines)
 
 
-def _line_of(row: Row) -> str:
+def _line_of(row: TagRow) -> str:
     return row.place.rpartition(", ")[2]
 
 
-def _is_no_point(row: Row) -> bool:
+def _is_no_point(row: TagRow) -> bool:
     """Whether the row is a section's heading, a spare register, or marked to be left out."""
     is_heading = len(row.cells) <= 1 and not row.cells.keys() & {"address", "node", "offset"}
     is_spare = _SPARE.fullmatch(folded(row.text("name"))) is not None
     return is_heading or is_spare or row.word("role", ROLES) == "skip"
 
 
-def _entry(row: Row, addresses: AddressReader) -> tuple[Place, Entry]:
+def _entry(row: TagRow, addresses: AddressReader) -> tuple[Place, Entry]:
     """Where the row belongs in the plant file, and what it puts there."""
     role = row.word("role", ROLES) or "channel"
     if role != "setpoint" and "readback" in row.cells:
@@ -97,7 +97,7 @@ def _entry(row: Row, addresses: AddressReader) -> tuple[Place, Entry]:
     return place, address
 
 
-def _point(row: Row, role: str, addresses: AddressReader) -> Entry:
+def _point(row: TagRow, role: str, addresses: AddressReader) -> Entry:
     """A channel or a set point."""
     low, high = range_of(row)
     address = addresses.address(row)

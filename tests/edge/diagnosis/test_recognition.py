@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Readings
 from smr_edge.diagnosis.recognition.familiarity import FamiliarityGate
-from smr_edge.diagnosis.recognition.features import Smoother
+from smr_edge.diagnosis.recognition.features import RunningMeans
 from smr_edge.diagnosis.recognition.recogniser import Recogniser, predict_table
 from smr_edge.tables.table import Table
 from smr_sim.pwr.reference import reference_plant
@@ -39,7 +39,7 @@ def predicted(values, times_s):
 @given(st.lists(st.tuples(st.floats(0.1, 20), st.floats(-100, 100) | st.just(np.nan)), min_size=1))
 def test_the_smoother_is_a_time_weighted_mean(samples):
     steps_s, values = np.array([(1.0, 0.0), *samples]).T
-    smoother = Smoother([30.0], 1.0, 1, 1)
+    smoother = RunningMeans([30.0], 1.0, 1, 1)
     for step_s, value in zip(steps_s, values, strict=True):
         means, _ = smoother.step(np.array([[value]]), np.array([step_s]))
     times = pd.to_datetime(np.cumsum(steps_s), unit="s")

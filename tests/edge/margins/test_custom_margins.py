@@ -22,7 +22,7 @@ from smr_edge.margins.monitor import VERDICTS_KEPT, MarginMonitor
 from smr_edge.margins.surrogate_targets import join_targets
 from smr_edge.runtime.model_store import with_bundle
 from smr_edge.stages.pipeline import model_slots
-from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.samples import SurrogateSamples
 from smr_training.surrogate.training import FitOptions, train_surrogate
 from support.kiln import KILN, Loop, kiln_config
 
@@ -215,7 +215,8 @@ def lining(tmp_path_factory):
     known = {"units": {"heat": "%", "wall": "degC"}, "categories": {"brick": ("fire-clay", "silica")}}
     bundles = [
         train_surrogate(
-            Samples(["heat", "wall thickness", "brick"], x, wall, target, **known), FitOptions(model="linear")
+            SurrogateSamples(["heat", "wall thickness", "brick"], x, wall, target, **known),
+            FitOptions(model="linear"),
         )
         for target in ("wall", "roof")
     ]

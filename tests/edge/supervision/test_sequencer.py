@@ -116,7 +116,7 @@ def test_a_margin_stops_the_plant_at_the_highest_safe_point(loop):
     assert not loop.ask("unblock", "mid>high").accepted
 
 
-def test_only_an_undisturbed_flight_teaches_its_cost(loop):
+def test_only_an_undisturbed_transition_teaches_its_cost(loop):
     sequencer = loop.controller.supervisor.sequencer
     loop.ask("target", "mid")
     loop.run(60)

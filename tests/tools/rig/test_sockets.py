@@ -16,7 +16,7 @@ initial: full_power
 duration_s: 30
 requests: [{at_s: 2, target: power_90, mode: maneuver}, {at_s: 3, action: resume, refused: true}]
 expect:
-  - {flying: "full_power>*", after_s: 2, within_s: 20}
+  - {under_way: "full_power>*", after_s: 2, within_s: 20}
   - {truth: {power_demand_pct: {max: 99.5}}}
   - {authority: autonomous, always: true}
 """

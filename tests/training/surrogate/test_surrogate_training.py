@@ -13,13 +13,15 @@ from smr_training.surrogate.axes import choose_axis
 from smr_training.surrogate.intervals import fifths
 from smr_training.surrogate.methods import fit
 from smr_training.surrogate.process import Search, condition, fit_kernel
-from smr_training.surrogate.samples import Samples, samples_of
+from smr_training.surrogate.samples import SurrogateSamples, samples_of
 from smr_training.surrogate.training import FitOptions, train_surrogate
 
 
 def trained(x, y, groups=None, baseline=None, **options):
     names = [f"x{index}" for index in range(x.shape[1])]
-    return Surrogate(train_surrogate(Samples(names, x, y, "y", groups, baseline), FitOptions(**options)))
+    return Surrogate(
+        train_surrogate(SurrogateSamples(names, x, y, "y", groups, baseline), FitOptions(**options))
+    )
 
 
 def coverage(model, x, y):

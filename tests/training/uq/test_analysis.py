@@ -6,7 +6,7 @@ from scipy import stats
 
 from smr_edge.bundles.bundle import save_bundle
 from smr_sim.reflood.accuracy import FEBA_PEAK_ERRORS_K
-from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.samples import SurrogateSamples
 from smr_training.surrogate.training import FitOptions, train_surrogate
 from smr_training.uq import presentation
 from smr_training.uq.analysis import run_study
@@ -102,7 +102,9 @@ def test_a_surrogate_is_sampled_over_the_distribution_that_it_was_trained_on(tmp
     random = np.random.default_rng(0)
     x = random.normal(size=(200, 4))
     y = x.sum(1) + 0.3 * random.normal(size=200)
-    save_bundle(train_surrogate(Samples(list("abcd"), x, y, "y"), FitOptions(model="linear")), tmp_path / "m")
+    save_bundle(
+        train_surrogate(SurrogateSamples(list("abcd"), x, y, "y"), FitOptions(model="linear")), tmp_path / "m"
+    )
     result = run({"model": {"surrogate": str(tmp_path / "m")}, "inputs": dict.fromkeys("abcd", NORMAL)})
     true_point = 1.645 * math.sqrt(4 + 0.3**2)
     assert result.surrogate_bound.outside > 0

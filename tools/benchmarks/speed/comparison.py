@@ -30,6 +30,8 @@ _STARTS = 5
 
 
 class Row(NamedTuple):
+    """One line of the speed table: a figure beside its baseline and its target."""
+
     measure: str
     figure: str
     baseline: str = ""
@@ -58,7 +60,7 @@ def _plant(config: Config) -> Plant:
     return kind(seed=1, step_s=config.period_s)
 
 
-def _flown(run: Run) -> Run:
+def _checked_in_control(run: Run) -> Run:
     if not run.doing.startswith("autonomous"):
         raise OperationError(f"the controller was not in control: {run.doing}")
     return run
@@ -92,10 +94,11 @@ async def _costs(
             asyncio.gather(*(each.measure(duration_s, console=False) for each in ours.values())),
             asyncio.gather(*(each.measure(duration_s) for each in others.values())),
         )
-    return dict(zip(ours, map(_flown, runs), strict=True)), dict(zip(others, costs, strict=True))
+    return dict(zip(ours, map(_checked_in_control, runs), strict=True)), dict(zip(others, costs, strict=True))
 
 
 def cost_rows(duration_s: float, gateway: Path | None) -> Iterator[Row]:
+    """Measure the processor time and memory of the controller, of a bare loop and of any gateway."""
     with TemporaryDirectory(prefix="smr-bench-") as folder:
         runs, others = asyncio.run(_costs(duration_s, gateway, Path(folder)))
     ours = {name: run.cost for name, run in runs.items()}
@@ -135,7 +138,7 @@ def _fast_run(protocol: str, duration_s: float) -> Run:
             await asyncio.sleep(min(_WARM_UP_S, duration_s))
             return await controller.measure(duration_s, console=True)
 
-    return _flown(asyncio.run(scan()))
+    return _checked_in_control(asyncio.run(scan()))
 
 
 def rate_rows(duration_s: float) -> Iterator[Row]:

@@ -23,6 +23,7 @@ def _stop_with_parent() -> None:
 
 
 def main(config_path: str) -> None:
+    """Run the gateway with its own installing of packages and its update check switched off."""
     sys.addaudithook(_confine)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
     # It would run pip for a missing library, and no setting turns its update check off.

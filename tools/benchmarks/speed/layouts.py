@@ -39,6 +39,8 @@ def side_by_side(config: Config) -> Config:
 
 
 class WidePlant(Plant):
+    """The reference plant with each channel repeated `COPIES` times."""
+
     def frame(self) -> Frame:
         frame = super().frame()
         return replace(frame, values=np.tile(frame.values, COPIES), quality=np.tile(frame.quality, COPIES))

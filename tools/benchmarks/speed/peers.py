@@ -26,6 +26,8 @@ _STEP_S = 0.025
 
 
 class Peer:
+    """A running process that the controller is compared with."""
+
     def __init__(self, name: str, pid: int, plant: StandIn) -> None:
         self._name, self._pid, self._plant = name, pid, plant
 
@@ -64,6 +66,8 @@ def _last_words(log: Path) -> str:
 
 @asynccontextmanager
 async def bare_loop(config: Config) -> AsyncIterator[Peer]:
+    """Run a loop that only reads the channels and calls the classifier, while the context is open."""
+
     async def scanning() -> bool:
         return plant.frames > 2
 
@@ -108,6 +112,8 @@ async def _broker(folder: Path) -> AsyncIterator[int]:
 
 @asynccontextmanager
 async def thingsboard(config: Config, python: Path) -> AsyncIterator[Peer]:
+    """Run the ThingsBoard gateway against a local plant and broker, while the context is open."""
+
     async def forwarding() -> bool:
         return b"v1/gateway/telemetry" in (folder / "broker.log").read_bytes()
 

@@ -64,6 +64,8 @@ def heater_config(period_s: float) -> Config:
 
 
 class Write(NamedTuple):
+    """One write that the heater received."""
+
     at_s: float  # on the monotonic clock
     controller_id: int
     change: float | None  # of the set point; None for a heartbeat alone
@@ -90,6 +92,7 @@ class Heater:
         )
 
     def apply(self, command: Command) -> None:
+        """Take a command, record it, and count it if it raises the set point above what was asked."""
         self._handshake = Handshake(_IDENTITY, True, command.controller_id, command.heartbeat)
         change = None
         if command.setpoints:

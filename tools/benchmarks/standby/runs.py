@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from benchmarks.standby.heater import RAMP_PER_S, Heater, heater_config
 from benchmarks.standby.site import running_site
-from benchmarks.standby.trials import Kind, Trial
+from benchmarks.standby.trials import Kind, TakeoverTrial
 from smr_edge.core.errors import OperationError
 from smr_edge.journal.reader import read_journal
 from smr_edge.runtime.replay import Comparer, replay
@@ -29,7 +29,7 @@ async def _trials(protocol: str, numbers: range, folder: Path) -> list[dict[str,
     heater = Heater()
     async with running_site(heater, heater_config(PERIOD_S), protocol, folder / protocol) as site:
         return [
-            asdict(await Trial(site, heater, protocol, kind, number).run())
+            asdict(await TakeoverTrial(site, heater, protocol, kind, number).run())
             for number in numbers
             for kind in get_args(Kind)
         ]
@@ -80,6 +80,7 @@ def failures(batches: list[Batch]) -> dict[str, int]:
 
 
 def summary(batches: list[Batch]) -> Iterator[str]:
+    """Lines on the takeover times of each protocol and kind of failure, and the totals of all trials."""
     trials = [trial for batch in batches for trial in batch["trials"]]
     for protocol in PROTOCOLS:
         for kind in get_args(Kind):

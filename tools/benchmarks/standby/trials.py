@@ -22,7 +22,7 @@ _LEAST_LOWERING = 15.0  # more than the dying box's own ramp could explain
 
 
 @dataclass
-class Outcome:
+class TakeoverOutcome:
     """What one trial showed."""
 
     protocol: str
@@ -49,16 +49,17 @@ def _settings_in(status: dict[str, Any]) -> dict[str, object]:
     }
 
 
-class Trial:
+class TakeoverTrial:
     """Each is drawn from its own seed, so a run that is resumed makes the same choices."""
 
     def __init__(self, site: Site, heater: Heater, protocol: str, kind: Kind, number: int) -> None:
         self._site, self._heater = site, heater
         self._random = random.Random(f"{protocol} {kind} {number}")
-        self._outcome = Outcome(protocol, kind, number)
+        self._outcome = TakeoverOutcome(protocol, kind, number)
         self._possible: dict[str, list[object]] = {}  # for each setting, the values that the replies allow
 
-    async def run(self) -> Outcome:
+    async def run(self) -> TakeoverOutcome:
+        """Kill the active box or cut the pair's link during a request, and measure what follows."""
         heater, outcome = self._heater, self._outcome
         active, standby = await self._site.settled()
         self._possible = {name: [value] for name, value in _settings_in(active.status).items()}

@@ -52,6 +52,7 @@ class Display:
         self._console.print(Text(line, style), soft_wrap=True)
 
     def print_news(self) -> None:
+        """Print the new lines of the log and, without a terminal, a line of progress now and then."""
         log, sample = self._judge.outcome.log, self._judge.latest
         for time_s, text, is_trouble in log[self._printed :]:
             self.say(f"{_clock(time_s)}  {text}", "red" if is_trouble else "")

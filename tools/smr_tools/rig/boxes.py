@@ -64,6 +64,7 @@ class LiveBox:
         return self.view
 
     async def ask(self, request: Request) -> Reply | None:
+        """Send a request to the controller. Returns None if there is no connection to it."""
         if self.client is None:
             return None
         if request.action == "schedule":

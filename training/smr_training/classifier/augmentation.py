@@ -8,7 +8,14 @@ import numpy as np
 
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.recognition.classifier import MOST_MISSING_SHARE
-from smr_edge.diagnosis.recognition.features import FeatureMap, Mask, Rows, Smoother, side_by_side, steps_of
+from smr_edge.diagnosis.recognition.features import (
+    FeatureMap,
+    Mask,
+    Rows,
+    RunningMeans,
+    side_by_side,
+    steps_of,
+)
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns
 
@@ -156,7 +163,7 @@ def smoothed_examples(
     steps_s = steps_of(data.times_s, pieces, data.period_s)
     restart_probability = data.period_s / (_TIME_CONSTANTS_BETWEEN_RESTARTS * max(time_constants_s))
     steps_s[rng.random(len(steps_s)) < restart_probability] = _RESTART_S
-    smoother = Smoother(time_constants_s, data.period_s, len(pieces), values.shape[1])
+    smoother = RunningMeans(time_constants_s, data.period_s, len(pieces), values.shape[1])
     opening_rows = math.ceil(_OPENING_S / data.period_s)
     opening = np.array([values[piece[:opening_rows]].mean(axis=0) for piece in pieces])
     _start_some_steady(smoother, opening, time_constants_s, rng)
@@ -194,7 +201,7 @@ def _disturbed(
 
 
 def _start_some_steady(
-    smoother: Smoother,
+    smoother: RunningMeans,
     opening: Floats,
     time_constants_s: Sequence[float],
     rng: np.random.Generator,

@@ -28,6 +28,8 @@ _CHUNK_ROWS = 512
 
 
 class Calibration(NamedTuple):
+    """The alarm limits that were set from healthy rows, and the accuracy that they stand for."""
+
     limits: Floats  # (regions, calm or moving, quick or slow, tests)
     well_known: Flags  # the regions in which the calm limits apply
     fine_share: float  # of the healthy rows, in which they do

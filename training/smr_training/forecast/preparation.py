@@ -48,6 +48,8 @@ class Part(NamedTuple):
 
 
 class Split(NamedTuple):
+    """The table's parts, divided into those for fitting, for tuning and for scoring."""
+
     fitting: list[Part]
     tuning: list[Part]  # chooses the penalties and when to stop, and calibrates the bands
     held_out: list[Part]  # only scored

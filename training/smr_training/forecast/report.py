@@ -103,6 +103,7 @@ def _domain(model: ForecastModel) -> Grid:
 
 
 def write_forecast_report(path: Path, trained: Trained, notes: Sequence[str]) -> None:
+    """Write the HTML report: a summary, an example, the errors at each horizon, and the domain."""
     model, horizons = ForecastModel.of(trained.bundle), _by_horizon(trained.bundle)
     sections = [Section("Summary", [*notes, *summary_lines(trained)])]
     *_, longest = horizons.values()

@@ -28,6 +28,8 @@ from smr_training.forecast.preparation import (
 
 
 class Trained(NamedTuple):
+    """A trained forecast model, with the split of the data and the notes for its report."""
+
     bundle: Bundle
     split: Split
     notes: list[str]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from smr_edge.bundles.bundle import Bundle, save_bundle
 from smr_training.reflood_runs import PLANT, RBHT, ConditionRanges, run_physics
-from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.samples import SurrogateSamples
 from smr_training.surrogate.training import FitOptions, train_surrogate
 from smr_training.uq.models import REFLOOD_ERROR
 
@@ -17,7 +17,7 @@ ROWS_PER_HISTORY = 40
 _ADAM_STEPS = 35_000
 
 
-def _train(samples: Samples, conditions: ConditionRanges) -> Bundle:
+def _train(samples: SurrogateSamples, conditions: ConditionRanges) -> Bundle:
     """Train a network. A Gaussian process is as accurate, but takes ten times as long to predict."""
     origin = f"simulator-labelled: runs of {conditions.physics().description}"
     bundle = train_surrogate(samples, FitOptions(model="network", seed=SEED, steps=_ADAM_STEPS), origin)

@@ -21,7 +21,7 @@ _FLOOR = 0.05  # of the mean error
 
 
 @dataclass(frozen=True)
-class Calibration:
+class IntervalCalibration:
     """What the interval is built from. A row's spread is the regressor's own, times any local error."""
 
     local_error: FittedTrees | None
@@ -35,7 +35,7 @@ def fifths(values: Floats) -> list[Rows]:
     return np.array_split(np.argsort(values, kind="stable"), 5)
 
 
-def calibrate(problem: Problem, scale: Scale, left: LeftOut) -> Calibration:
+def calibrate(problem: Problem, scale: Scale, left: LeftOut) -> IntervalCalibration:
     """Learn where the errors are large, then find the width that covers them, overall and in each fifth."""
     errors = np.abs(scale.y[left.rows] - left.means)
     local_error, factors = _learn_local_error(problem, left, errors / left.spreads)
@@ -55,7 +55,7 @@ def calibrate(problem: Problem, scale: Scale, left: LeftOut) -> Calibration:
     groups = np.unique(problem.groups[left.rows], return_inverse=True)[1]
     group_errors = np.zeros(groups.max() + 1)
     np.maximum.at(group_errors, groups, sizes)
-    return Calibration(local_error, spreads, float(half_width), group_errors)
+    return IntervalCalibration(local_error, spreads, float(half_width), group_errors)
 
 
 def _quantile(sizes: Floats, level: float, weights: Floats) -> float:

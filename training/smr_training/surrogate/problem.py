@@ -11,7 +11,7 @@ from smr_edge.margins.regressors import Method
 from smr_edge.margins.surrogate import LARGEST_VALUE, Axis, features_of
 from smr_training.surrogate.axes import choose_axis, standard_axis
 from smr_training.surrogate.methods import FitOptions, FittedRegressor, fit
-from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.samples import SurrogateSamples
 
 Rows = NDArray[np.intp]
 FEWEST_ROWS = 10
@@ -40,7 +40,7 @@ class Scale:
 class Problem:
     """Checked samples with their features, the scales to try for the target, and a fold for each group."""
 
-    def __init__(self, samples: Samples, options: FitOptions) -> None:
+    def __init__(self, samples: SurrogateSamples, options: FitOptions) -> None:
         self.samples, self.options = samples, options
         self.groups = _group_numbers(samples)
         self.group_count = int(self.groups.max(initial=-1)) + 1
@@ -103,7 +103,7 @@ class Problem:
         return Scale(target_axis, residual_axis, baseline, residual_axis.forward(residual))
 
 
-def _group_numbers(samples: Samples) -> Rows:
+def _group_numbers(samples: SurrogateSamples) -> Rows:
     if samples.groups is not None:
         return np.unique(samples.groups, return_inverse=True)[1]
     # Rows with equal inputs form a group: in two folds they would give each other's answer away.
@@ -120,7 +120,7 @@ def _rows_from_every_group(groups: Rows, count: int, random: np.random.Generator
     return np.sort(by_group[order[:count]])
 
 
-def _check(samples: Samples, groups: int) -> None:
+def _check(samples: SurrogateSamples, groups: int) -> None:
     source, (rows, inputs) = samples.source, samples.x.shape
     if rows < FEWEST_ROWS:
         raise InputError(f"{source}: has {rows} complete rows; a surrogate needs at least {FEWEST_ROWS}")

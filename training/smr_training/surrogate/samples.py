@@ -22,7 +22,7 @@ _SHORTEST_STRETCH = 5  # rows, on average
 
 
 @dataclass(frozen=True)
-class Samples:
+class SurrogateSamples:
     """Complete rows of inputs `x` with one target `y`. A categorical input holds its category's index."""
 
     inputs: Sequence[str]
@@ -46,7 +46,7 @@ def samples_of(
     categorical: Sequence[str] = (),
     *,
     independent: bool = False,
-) -> list[Samples]:
+) -> list[SurrogateSamples]:
     """The samples for each target. All have the same inputs; each leaves out its own incomplete rows."""
     targets = list(dict.fromkeys(table.require(*targets)))
     baselines, categorical = table.require(*baselines), table.require(*categorical)
@@ -91,7 +91,9 @@ def samples_of(
             f"validated by leaving out {how}",
         )
         found.append(
-            Samples(names, x, y[complete], target, groups, baseline, {}, table.source, own_notes, categories)
+            SurrogateSamples(
+                names, x, y[complete], target, groups, baseline, {}, table.source, own_notes, categories
+            )
         )
     return found
 

@@ -11,10 +11,10 @@ from smr_edge.margins.regressors import Blend, Parameters
 from smr_edge.margins.surrogate import GROUP_ERRORS, LANDMARKS, LOCAL_ERROR, Flags, SurrogateSettings
 from smr_edge.margins.surrogate_tables import accuracy
 from smr_training.surrogate.domain import domain_of
-from smr_training.surrogate.intervals import Calibration, calibrate, fifths
+from smr_training.surrogate.intervals import IntervalCalibration, calibrate, fifths
 from smr_training.surrogate.methods import FitOptions
 from smr_training.surrogate.problem import MANY_GROUPS, Problem
-from smr_training.surrogate.samples import Samples
+from smr_training.surrogate.samples import SurrogateSamples
 from smr_training.surrogate.selection import Candidate, Choice, LeftOut, Loss, choose, cross_validate
 
 __all__ = ["FitOptions", "Validation", "train_surrogate"]
@@ -49,7 +49,7 @@ class Validation(NamedTuple):
         return cls(**arrays) if arrays else None
 
 
-def train_surrogate(samples: Samples, options: FitOptions | None = None, origin: str = "") -> Bundle:
+def train_surrogate(samples: SurrogateSamples, options: FitOptions | None = None, origin: str = "") -> Bundle:
     """Train a surrogate, scored on groups that were left out. `origin` says what the samples are."""
     options = options or FitOptions()
     problem = Problem(samples, options)
@@ -125,7 +125,9 @@ def _final_fit(problem: Problem, choice: Choice) -> tuple[Parameters, LeftOut]:
     return parameters, LeftOut.of(Blend(parameters, choice.weights), problem, rows[kept_out])
 
 
-def _validation(problem: Problem, choice: Choice, left: LeftOut, calibration: Calibration) -> Validation:
+def _validation(
+    problem: Problem, choice: Choice, left: LeftOut, calibration: IntervalCalibration
+) -> Validation:
     half = calibration.half_width * calibration.spreads
     mean, lower, upper = (choice.scale.in_units(left.rows, left.means + step) for step in (0.0, -half, half))
     return Validation(problem.samples.x[left.rows], problem.samples.y[left.rows], mean, lower, upper)

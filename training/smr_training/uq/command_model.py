@@ -80,6 +80,7 @@ class CommandModel(UserModel):
                 )
 
     def run_once(self, values: Mapping[str, Any]) -> float:
+        """Run the command on one sample in a scratch folder, and return its result or raise a RunError."""
         arguments = [word if isinstance(word, Path) else fill(word, values) for word in self._arguments]
         with tempfile.TemporaryDirectory(prefix="smr-uq-") as scratch:
             folder = Path(scratch, "run")

@@ -79,6 +79,7 @@ class BatchModel(StudyModel):
     def run_batch(self, inputs: Inputs) -> Outputs: ...
 
     def run(self, inputs: Inputs, jobs: int | None = None, *, curves: bool = True) -> Outputs:
+        """Run the samples in batches on worker processes, and join the outputs in order."""
         batches = [
             {name: column[start : start + self.batch] for name, column in inputs.items()}
             for start in range(0, sample_count(inputs), self.batch)
@@ -110,6 +111,7 @@ class Physics(BatchModel):
         self.axis = np.linspace(0.0, case.duration_s, _CURVE_POINTS)
 
     def run_batch(self, inputs: Inputs) -> Outputs:
+        """Simulate each sample. One that cannot run, melts or has not yet peaked gets a cause and NaN."""
         from smr_sim.reflood.model import simulate  # numba is slow to import, and surrogates need none
 
         count = sample_count(inputs)
@@ -161,6 +163,7 @@ class SurrogateModel(BatchModel):
         return SurrogateModel(self._bundle, self._sweep, self._name, half_width)
 
     def run_batch(self, inputs: Inputs) -> Outputs:
+        """Predict each sample's peak with its interval. One outside the domain gets a cause and NaN."""
         surrogate = Surrogate(self._bundle)
         samples, points = sample_count(inputs), max(len(self.axis), 1)
         columns = {name: np.repeat(self._numbers(name, values), points) for name, values in inputs.items()}

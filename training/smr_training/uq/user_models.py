@@ -44,6 +44,7 @@ class UserModel(StudyModel):
         return vars(self) | {"log": None}  # workers need none of the earlier runs
 
     def run(self, inputs: Inputs, jobs: int | None = None, *, curves: bool = True) -> Outputs:
+        """Run each sample that the log does not hold yet, and return the results of all in order."""
         samples = rows_of(inputs)
         earlier = [self.log.earlier(values) if self.log else None for values in samples]
         runs = {index: run for index, run in enumerate(earlier) if run is not None}
@@ -154,6 +155,7 @@ class PythonModel(UserModel):
         )
 
     def run_once(self, values: Mapping[str, Any]) -> float:
+        """Call the user's function on one sample, and return its number or raise a RunError."""
         function = self._function()
         try:
             result = function(**values)

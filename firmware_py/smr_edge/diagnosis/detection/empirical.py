@@ -28,6 +28,8 @@ FEWEST_PERIODS = 10  # that a table of faster rows must span: the shortest avera
 
 
 class AnomalySettings(Schema):
+    """The settings in an anomaly model's manifest."""
+
     method: Method
     tuning: Tuning
     operating_point: tuple[str, ...] = ()  # the inputs that choose the region; see `regions`
@@ -42,6 +44,8 @@ def _predictor_for(
 
 
 class EmpiricalModel(Stateful):
+    """Runs one trained anomaly model: its predictor, the tests on its residuals, and its alarm latch."""
+
     _predictor: Annotated[LinearPredictor | NetworkPredictor | RegionalPredictor, Saved("predictor")]
     _tests: Annotated[ResidualTests, Saved("tests")]
     latch: Annotated[Latch, Saved("latch")]

@@ -22,7 +22,7 @@ from smr_edge.diagnosis.recognition.features import (
     FeatureMap,
     Mask,
     Rows,
-    Smoother,
+    RunningMeans,
 )
 
 MOST_MISSING_SHARE = 0.25  # with more channels gone the condition is held, and flagged unknown
@@ -109,7 +109,7 @@ class ConditionClassifier:
 class Streams(Stateful):
     """The state of recognition for one or more runs, which advance about one sample period at a step."""
 
-    _smoother: Annotated[Smoother, Saved("smoother")]
+    _smoother: Annotated[RunningMeans, Saved("smoother")]
     _belief: Annotated[Floats, Saved("belief")]  # the chance of each class, given all rows so far
     _shown: Annotated[Rows, Saved("shown")]  # the class that is named, or -1 before the first
     _leader: Annotated[Rows, Saved("leader")]  # the class with the highest belief
@@ -123,7 +123,7 @@ class Streams(Stateful):
         self._model = model
         self._score = model.gate.lenient_scores if settings.excuses_one_channel else model.gate.scores
         self._debounces_s = np.where(model.healthy, settings.healthy_debounce_s, settings.fault_debounce_s)
-        self._smoother = Smoother(settings.time_constants_s, model.period_s, runs, channels)
+        self._smoother = RunningMeans(settings.time_constants_s, model.period_s, runs, channels)
         self._belief = np.full((runs, classes), 1 / classes)
         self._shown = np.full(runs, -1)
         self._leader = np.full(runs, -1)

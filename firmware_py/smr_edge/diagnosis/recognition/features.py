@@ -20,7 +20,7 @@ LARGEST_READING = 1e30  # historians write 3.4e38 for "no value"
 _LINEAR_SCALES = 5.0  # the gate sees deviations undistorted up to about this many scales
 
 
-class Smoother(Stateful):
+class RunningMeans(Stateful):
     """Exponential means of every channel at several time constants.
 
     Each mean is divided by the weight it has gathered. So it needs no starting value, skips missing

@@ -13,6 +13,7 @@ BORON_PCM_PER_PPM = -10.0
 FUEL_MJ_K = 3.3
 SOURCE = 1e-10  # in rated power times reactivity, so the count rate is inverse to the shutdown margin
 _DROPPED_ROD_PCM = 600.0
+_JUMP_PCM = 5.0  # a larger change within one step is a prompt jump, which needs shorter steps
 
 
 @njit
@@ -24,6 +25,7 @@ def bank_share(s: Record, withdrawn: float) -> float:
 
 @njit
 def reactivity_pcm(s: Record) -> float:
+    """The sum of the excess reactivity and those of rods, boron, xenon, moderator and fuel temperature."""
     coolant_c = 0.5 * (s.node_c[LOWER_PLENUM] + s.node_c[CORE])
     # The moderator coefficient falls with the square of temperature, as water's expansion does.
     moderator_pcm = s.moderator_pcm_k * HOT_C / 3 * ((coolant_c / HOT_C) ** 3 - 1)
@@ -39,7 +41,7 @@ def advance_core(s: Record, step_s: float) -> None:
     """One step of the neutrons, the xenon, the decay heat and the fuel temperature."""
     before_pcm, before = s.reactivity_pcm, s.neutrons
     s.reactivity_pcm = reactivity_pcm(s)
-    jumped = abs(s.reactivity_pcm - before_pcm) > 5.0
+    jumped = abs(s.reactivity_pcm - before_pcm) > _JUMP_PCM
     s.neutrons = kinetics.advance_neutrons(
         before, s.precursors, 1e-5 * s.reactivity_pcm, jumped, s.beta_scale, SOURCE, step_s
     )

@@ -7,7 +7,8 @@ from numba import njit
 
 from smr_sim.decay_heat import HEAT_DECAY_PER_S, HEAT_SHARES
 
-GENERATION_S = 2e-5
+GENERATION_S = 2e-5  # the prompt neutron generation time
+# The decay constant and the delayed fraction of each group of precursors.
 DECAY_PER_S = np.array([0.0127, 0.0317, 0.115, 0.311, 1.40, 3.87])
 BETAS = np.array([0.000266, 0.001491, 0.001316, 0.002849, 0.000896, 0.000182])
 BETA = float(BETAS.sum())
@@ -22,6 +23,8 @@ _XENON_CM2, _NEUTRONS_PER_FISSION = 2.6e-18, 2.43
 _POLE = complex(2, math.sqrt(2))
 _RESIDUE = (6 - _POLE) / (_POLE - _POLE.conjugate())
 _JUMP_SUBSTEPS = 32
+_MOST_SUBSTEPS = 20_000
+_MOST_GROWTH = 0.02  # of the logarithm of the power in one substep
 
 
 @njit
@@ -34,11 +37,19 @@ def advance_neutrons(
     source: float,
     step_s: float,
 ) -> float:
-    """Precursors are scaled to equal the neutrons in equilibrium. `jumped` resolves a prompt jump."""
+    """One step of point kinetics at the reactivity `rho`. Returns the neutrons, and updates `precursors`.
+
+    Precursors are scaled to equal the neutrons in equilibrium. `jumped` asks for substeps that resolve a
+    prompt jump.
+    """
     beta = BETA * beta_scale
+    # A bound on how fast the power can grow. Near prompt criticality the delayed growth is fast too.
     growth_per_s = max(rho - beta, 0.0) / GENERATION_S + (15.0 if rho > 0.7 * beta else 0.0)
-    count = max(_JUMP_SUBSTEPS if jumped else 1, min(math.ceil(growth_per_s * step_s / 0.02), 20_000))
+    needed = min(math.ceil(growth_per_s * step_s / _MOST_GROWTH), _MOST_SUBSTEPS)
+    count = max(_JUMP_SUBSTEPS if jumped else 1, needed)
     h = step_s / count
+    # Each substep solves (h A - pole) x = A y + source for the state y. Eliminating the six precursors
+    # leaves one equation for the neutrons: pivot * solved = right.
     for _ in range(count):
         right = complex(((rho - beta) * neutrons + source) / GENERATION_S)
         pivot = h * (rho - beta) / GENERATION_S - _POLE
@@ -56,7 +67,7 @@ def advance_neutrons(
 
 @njit
 def advance_xenon(iodine: float, xenon: float, flux_cm2_s: float, step_s: float) -> tuple[float, float]:
-    """Concentrations are per unit of macroscopic fission cross section."""
+    """One step of iodine and xenon, whose concentrations are per unit of fission cross section."""
     born = _IODINE_PER_S * iodine + _XENON_YIELD * flux_cm2_s
     return (
         iodine + step_s * (_IODINE_YIELD * flux_cm2_s - _IODINE_PER_S * iodine),
@@ -65,10 +76,11 @@ def advance_xenon(iodine: float, xenon: float, flux_cm2_s: float, step_s: float)
 
 
 def equilibrium_xenon(flux_cm2_s: float) -> tuple[float, float]:
+    """The iodine and the xenon after a long time at a steady flux."""
     burnt_per_s = _XENON_PER_S + _XENON_CM2 * flux_cm2_s
-    return _IODINE_YIELD * flux_cm2_s / _IODINE_PER_S, (
-        _IODINE_YIELD + _XENON_YIELD
-    ) * flux_cm2_s / burnt_per_s
+    iodine = _IODINE_YIELD * flux_cm2_s / _IODINE_PER_S
+    xenon = (_IODINE_YIELD + _XENON_YIELD) * flux_cm2_s / burnt_per_s
+    return iodine, xenon
 
 
 @njit

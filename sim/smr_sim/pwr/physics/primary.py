@@ -25,23 +25,27 @@ from smr_sim.pwr.physics.state import (
     lag,
 )
 
-VOLUMES_M3 = np.array([8.79, 8.79, 8.185, 8.185, 2.52, 8.99, 8.99])
+VOLUMES_M3 = np.array([8.79, 8.79, 8.185, 8.185, 2.52, 8.99, 8.99])  # by node
 METAL_KJ_K_M3 = 800.0
 PRESSURIZER_M3, PRESSURIZER_METAL_KJ_K = 16.37, 2000.0
 PRESSURIZER_LOSS_KW_K = 0.2
 CONTAINMENT_KPA = 8.0
+# The density of the cold leg less that of the hot leg, at rated pressure and temperatures.
 _RATED_BUOYANCY_KG_M3 = water.liquid.py_func(12.755, 258.1)[1] - water.liquid.py_func(12.755, 310.1)[1]
 # Flow goes with power to 0.39 and buoyancy with power over flow, so the losses go with flow to 1.564.
 _FLOW_EXPONENT = 0.39 / 0.61
-_HEATUP_SYSTEM_KG_S = 68.5
+_HEATUP_SYSTEM_KG_S = 68.5  # the flow that the heat-up system drives when there is no buoyancy
 _CHARGING_DEFICIT_KJ_KG = 67.5  # 15 K below the cold leg, after the regenerative heat exchanger
-_SAFETY_MPA = (14.31, 14.48)
-_SAFETY_KG_S = 7.98
+_SAFETY_MPA = (14.31, 14.48)  # where the safety valves begin to open, and are fully open
+_SAFETY_KG_S = 7.98  # through each of the two
+_FULL_LEAK_KG_S = 5.0  # of a leak of size 1, at the rated pressure
+_FULL_RUPTURE_KG_S = 4.0  # of a tube rupture of size 1, at the rated difference of pressure
+_ATMOSPHERIC_H_F, _LATENT_KJ_KG = 420.0, 2260.0  # of water at 100 °C, for the share of a leak that flashes
 
 
 @njit
 def add_water(s: Record, node: int, kg: float, enthalpy_kj_kg: float) -> None:
-    """Across the plant's boundary, so the ledger sees it."""
+    """Add water from outside the plant to a node, and count it in the totals of mass and energy."""
     s.node_kg[node] += kg
     s.node_kj[node] += kg * enthalpy_kj_kg
     s.mass_in_kg += kg
@@ -50,7 +54,10 @@ def add_water(s: Record, node: int, kg: float, enthalpy_kj_kg: float) -> None:
 
 @njit
 def _circulate(s: Record, step_s: float) -> float:
-    """Each node passes on its inflow and what it no longer has room for. Returns the surge in kg."""
+    """Move the water round the loop by buoyancy. Returns the surge into the pressurizer, in kg.
+
+    Each node passes on its inflow, and whatever it no longer has room for.
+    """
     density = s.node_density
     heavy = (density[DOWNCOMER_TOP] + density[DOWNCOMER] + density[LOWER_PLENUM]) / 3
     buoyancy = max(heavy - 0.5 * (density[RISER] + density[UPPER_RISER]), 0.0) / _RATED_BUOYANCY_KG_M3
@@ -72,7 +79,7 @@ def _circulate(s: Record, step_s: float) -> float:
 
 @njit
 def _pressurize(s: Record, surge_kg: float, step_s: float) -> float:
-    """Returns what the safety valves let into the containment, in kg/s."""
+    """One step of the pressurizer. Returns what the safety valves let into the containment, in kg/s."""
     drum = s.pressurizer
     h_f, h_g, _, _ = water.saturated(drum.temp_c)
     surge_kj = surge_kg * (s.node_h[UPPER_RISER] if surge_kg > 0 else h_f)
@@ -99,13 +106,17 @@ def _pressurize(s: Record, surge_kg: float, step_s: float) -> float:
 
 @njit
 def _leak(s: Record, step_s: float) -> None:
+    """Take out what leaks into the containment, and what passes a ruptured tube into the steam side."""
     pressure_mpa = s.pressure_mpa
-    opening_kg_s = 5.0 * s.fault[LEAK] + s.identified_leak_kg_s
+    opening_kg_s = _FULL_LEAK_KG_S * s.fault[LEAK] + s.identified_leak_kg_s
     s.leak_kg_s = opening_kg_s * math.sqrt(max(pressure_mpa - 1e-3 * s.containment_kpa, 0.0) / 12.755)
     add_water(s, DOWNCOMER, -s.leak_kg_s * step_s, s.node_h[DOWNCOMER])
     room_left = max(1 - s.wetted**4, 0.0)
     s.rupture_kg_s = (
-        4.0 * s.fault[RUPTURE] * room_left * math.sqrt(max(pressure_mpa - s.steam_mpa, 0.0) / 9.3)
+        _FULL_RUPTURE_KG_S
+        * s.fault[RUPTURE]
+        * room_left
+        * math.sqrt(max(pressure_mpa - s.steam_mpa, 0.0) / 9.3)
     )
     ruptured_kg = s.rupture_kg_s * step_s
     s.node_kg[GENERATOR] -= ruptured_kg
@@ -116,7 +127,10 @@ def _leak(s: Record, step_s: float) -> None:
 
 @njit
 def _contain(s: Record, steam_kg_s: float, step_s: float) -> None:
-    """Flashed steam raises the pressure until the pool-cooled wall condenses as much as comes in."""
+    """One step of the containment's pressure, and of the dose rates there and at the steam line.
+
+    Flashed steam raises the pressure until the pool-cooled wall condenses as much as comes in.
+    """
     s.containment_kpa = lag(
         s.containment_kpa, CONTAINMENT_KPA + 600.0 * steam_kg_s, step_s, 600.0 * s.lag_scale
     )
@@ -141,7 +155,7 @@ def advance_primary(s: Record, step_s: float) -> None:
     s.boron_ppm += (s.charged_ppm - s.boron_ppm) * charged_kg / (s.node_kg.sum() + s.pressurizer.liquid_kg)
     _leak(s, step_s)
     vented_kg_s = _pressurize(s, surge_kg, step_s)
-    flashing = clamp((s.node_h[DOWNCOMER] - 420.0) / 2260.0, 0.02, 1.0)
+    flashing = clamp((s.node_h[DOWNCOMER] - _ATMOSPHERIC_H_F) / _LATENT_KJ_KG, 0.02, 1.0)
     _contain(s, flashing * s.leak_kg_s + vented_kg_s, step_s)
 
     for node in range(NODES):

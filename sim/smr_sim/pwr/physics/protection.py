@@ -24,12 +24,17 @@ TRIPS = (
     "containment pressure high",
 )
 _FIRST_ISOLATING = TRIPS.index("pressure high")
-_TEMPERATURES = (8, 11, 12)
-DPM_PER_S = 60 / math.log(10)
+_TEMPERATURE_TRIPS = tuple(
+    TRIPS.index(name) for name in ("hot leg temperature high", "steam superheat high", "steam superheat low")
+)
+_DELAY_S, _TEMPERATURE_DELAY_S = 2.0, 8.0  # for which a limit must be exceeded
+_PASSIVE_VALVE_STROKE_S = 5.0
+DPM_PER_S = 60 / math.log(10)  # from the growth rate of the power to decades per minute
 
 
 @njit
 def _exceeded(s: Record) -> tuple[bool, ...]:
+    """Whether each limit is exceeded now, in the order of `TRIPS`."""
     power_pct, superheat_k = 100 * s.neutrons, s.steam_c - s.tubes.temp_c
     rods_out, critical = s.shutdown_bank > 0, s.demand[REACTOR] > 0 and s.shutdown_bank >= 1
     starting = not s.breaker and s.lagged_power_pct < 20 and s.demand[POWER] < 20
@@ -54,10 +59,14 @@ def _exceeded(s: Record) -> tuple[bool, ...]:
 
 @njit
 def protect(s: Record, step_s: float) -> None:
+    """Trip the reactor once a limit has been exceeded for its delay, and isolate it if that trip asks."""
     s.lagged_power_pct = lag(s.lagged_power_pct, 100 * s.neutrons, step_s, 60.0)
     for index, exceeded in enumerate(_exceeded(s)):
         s.trip_timers_s[index] = s.trip_timers_s[index] + step_s if exceeded else 0.0
-        if s.trip_timers_s[index] > (8.0 if index in _TEMPERATURES else 2.0) - 1e-6:
-            s.tripped, s.first_trip = 1.0, s.first_trip or index + 1.0
+        delay_s = _TEMPERATURE_DELAY_S if index in _TEMPERATURE_TRIPS else _DELAY_S
+        if s.trip_timers_s[index] > delay_s - 1e-6:
+            s.tripped = 1.0
+            s.first_trip = s.first_trip or index + 1.0  # counted from 1, as 0 means none
             s.isolated = 1.0 if index >= _FIRST_ISOLATING else s.isolated
-    s.passive_valve = min(max(s.passive_valve + (step_s if s.isolated else -step_s) / 5.0, 0.0), 1.0)
+    stroke = (step_s if s.isolated else -step_s) / _PASSIVE_VALVE_STROKE_S
+    s.passive_valve = min(max(s.passive_valve + stroke, 0.0), 1.0)

@@ -30,17 +30,18 @@ ROOM_LEAK_KG_S = 0.02
 _SUPERHEATER_KG_S = 560.0  # its conductance over the heat capacity of steam
 _RELIEF_MPA = 9.0
 _POOL_C = 40.0
-_PASSIVE_MW_K = 6.0 / 244.0**1.25
+_PASSIVE_MW_K = 6.0 / 244.0**1.25  # natural convection that removes 6 MW at 244 K above the pool
 
 
 @njit
 def heated_feed_c(s: Record, turbine_kg_s: float) -> float:
-    """The feed heaters take their steam from the turbine."""
+    """The feedwater's steady temperature. It rises with the turbine's steam, which the heaters use."""
     return 50.0 + s.feed_heating_k * (turbine_kg_s / RATED_STEAM_KG_S) ** s.feed_heating_exponent
 
 
 @njit
-def _turn(s: Record, turbine_kg_s: float, step_s: float) -> None:
+def _advance_turbine(s: Record, turbine_kg_s: float, step_s: float) -> None:
+    """One step of the turbine's speed, the electric power, and the feedwater's temperature."""
     spare_mw = MW_PER_KG_S * (turbine_kg_s - NO_LOAD_KG_S)
     if s.breaker:
         s.speed_rpm, s.electric_mw = SYNCHRONOUS_RPM, max(spare_mw, 0.0)
@@ -64,7 +65,8 @@ def advance_secondary(s: Record, step_s: float) -> None:
     out_kg_s = s.steam_kg_s + lost_kg_s + 100.0 * max(s.steam_mpa - _RELIEF_MPA, 0.0)
     out_kg_s = min(out_kg_s, 0.5 * tubes.vapour_kg / step_s)
 
-    # The wetted part of the tubes boils, and the dry part above it superheats.
+    # The wetted part of the tubes boils, and the dry part above it superheats. Each is a heat exchanger,
+    # whose size is given as a number of transfer units.
     clean = 1 - 0.3 * s.fault[FOULING]
     dry_units = _SUPERHEATER_KG_S * clean * max(1 - s.wetted, 0.0) / max(out_kg_s, 1e-3)
     superheat_k = max(hot_c - tubes.temp_c, 0.0) * (1 - math.exp(-dry_units))
@@ -89,4 +91,4 @@ def advance_secondary(s: Record, step_s: float) -> None:
     s.steam_mpa, s.wetted = water.saturation_mpa(tubes.temp_c), tubes.liquid_m3 / TUBES_M3
 
     s.passive_mw = s.passive_valve * _PASSIVE_MW_K * max(s.node_c[GENERATOR] - _POOL_C, 0.0) ** 1.25
-    _turn(s, turbine_kg_s, step_s)
+    _advance_turbine(s, turbine_kg_s, step_s)

@@ -8,7 +8,7 @@ from smr_sim.instruments import SENSED
 from smr_sim.pwr.physics.protection import DPM_PER_S
 from smr_sim.pwr.physics.state import CHANNELS, CORE, LOWER_PLENUM, UPPER_RISER, Record, lag
 
-_BYPASS_SHARE = 0.07
+_BYPASS_SHARE = 0.07  # of the flow passes the fuel by, so the core's exit is hotter than the mixed flow
 
 
 @njit

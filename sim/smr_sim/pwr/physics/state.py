@@ -1,4 +1,8 @@
-"""The plant's state as one record, and the constants that several parts share."""
+"""The plant's state as one record, and the constants that several parts share.
+
+numba compiles the physics, so the state is a numpy record and not an object. Every function in this package
+calls it `s`, and changes it in place. The upper-case integers below are places in its arrays.
+"""
 
 from typing import Any
 
@@ -14,7 +18,7 @@ RATED_MW = 160.0
 RATED_FLOW_KG_S = 587.0
 RATED_STEAM_KG_S = 67.07
 STEAM_MPA = 3.448
-HOT_C = 284.1
+HOT_C = 284.1  # the average coolant temperature in operation
 HOUSE_LOAD_MW = 3.0
 SYNCHRONOUS_RPM = 3600.0
 CHANNELS, SETPOINTS = 38, 5
@@ -25,11 +29,14 @@ DOWNCOMER_TOP, DOWNCOMER, LOWER_PLENUM, CORE, RISER, UPPER_RISER, GENERATOR = 1,
 NODES = 7
 
 PROCESS_FAULTS = faults.ACCIDENTS + faults.SLOW_FAULTS
+# Places in `s.fault`, which holds each fault's present size.
 (LEAK, BLOCKAGE, NO_FEED, STEAM_BREAK, RUPTURE, WITHDRAWAL, ROD_DROP, TURBINE_TRIP, FOULING, ROOM_LEAK) = (
     range(10)
 )
+# Places in `s.freedom`: the actuators.
 BANK, FEED_VALVE, TURBINE_VALVE, BYPASS_VALVE, HEATER, SPRAY, CHARGING, LETDOWN = range(8)
 
+# The record's fields. Each string lists several names.
 _SCALARS = (
     # Drawn from the seed.
     "beta_scale doppler_pcm_k moderator_pcm_k excess_pcm xenon_flux_cm2_s fuel_k_per_mw generator_kw_k",
@@ -51,6 +58,7 @@ _SCALARS = (
     # Labels, and what has crossed the plant's boundary.
     "trend_pct ramping heating accident mass_in_kg energy_in_kj delivered_mwh thermal_mwh stop",
 )
+# And those that are arrays, with their lengths. `demand` holds the set points.
 _ARRAYS = {
     "node_kg node_kj node_c node_h node_density": NODES,
     "true lag_s": CHANNELS,
@@ -82,4 +90,5 @@ def clamp(value: float, low: float, high: float) -> float:
 
 @njit(inline="always")
 def lag(value: float, goal: float, step_s: float, time_constant_s: float) -> float:
+    """One step of a first-order lag from `value` toward `goal`."""
     return value + (goal - value) * min(step_s / (time_constant_s + 0.5 * step_s), 1.0)

@@ -35,6 +35,7 @@ _ACCIDENT_COUNT, _PROCESS_COUNT = len(ACCIDENTS), len(PROCESS_FAULTS)
 
 @njit
 def _apply_faults(s: Record, faults: np.ndarray) -> None:
+    """Set each process fault's size and each actuator's freedom, and note the first accident."""
     s.fault[:], s.freedom[:] = 0.0, 1.0
     for fault in faults:
         size = strength(fault, s.time_s)
@@ -50,6 +51,7 @@ def _apply_faults(s: Record, faults: np.ndarray) -> None:
 
 @njit
 def _stop_code(s: Record) -> int:
+    """The place in `STOPS`, counted from 1, of why the model no longer holds. 0 while it does."""
     outside = (
         s.level_pct < 0.5,
         s.level_pct > 97.5,
@@ -79,7 +81,12 @@ def _step(s: Record, faults: np.ndarray, step_s: float) -> None:
 
 
 def _compile(sources: str) -> Callable[..., int]:
-    # numba's cache notices edits to this file only, but its key also covers a closure's values.
+    """The compiled loop. `sources` is a digest of all the files that it is compiled from.
+
+    numba's cache notices edits to this file only, but its key also covers a closure's values. So the loop
+    refers to `sources`, and is compiled again when any of those files changes.
+    """
+
     @cached_njit
     def run_rows(
         state: np.ndarray,
@@ -90,9 +97,12 @@ def _compile(sources: str) -> Callable[..., int]:
         steps_a_row: int,
         rows: np.ndarray,
     ) -> int:
-        """Fill rows of readings, true values, set points and the label. Returns how many."""
+        """Fill rows of readings, true values, set points and the label. Returns how many.
+
+        Each row of `ramps` holds its start time, then each set point's goal, then each one's rate.
+        """
         s, ramp = state[0], 0
-        channels = len(s.true) if sources else 0
+        channels = len(s.true) if sources else 0  # this puts `sources` in the closure
         for row in range(len(rows)):
             for _ in range(steps_a_row):
                 while ramp < len(ramps) and ramps[ramp, 0] <= s.time_s:

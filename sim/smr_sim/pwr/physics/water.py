@@ -10,6 +10,7 @@ LOWEST_C, HIGHEST_C = 5.0, 360.0
 _STEP_K = 0.5
 _SUPERHEAT_STEP_K, _STEAM_STEP_K = 10.0, 5.0
 
+# The saturation line. _F marks the liquid and _G the vapour; H is enthalpy and RHO density.
 _T = np.arange(LOWEST_C, HIGHEST_C + _STEP_K, _STEP_K)
 _P = np.array([seuif97.tx2p(t, 0.0) for t in _T])
 _H_F, _H_G = (np.array([seuif97.tx2h(t, x) for t in _T]) for x in (0.0, 1.0))
@@ -22,6 +23,7 @@ _RHO_PER_MPA = (np.array([1 / seuif97.pt2v(p, t) for p, t in zip(_P_FAR, _T, str
 )
 _LOG_RHO_G = np.linspace(math.log(_RHO_G[0]), math.log(_RHO_G[-1]), 2000)
 _T_BY_RHO_G = np.interp(_LOG_RHO_G, np.log(_RHO_G), _T)
+# The enthalpy above saturated vapour, by saturation temperature (rows) and superheat (columns).
 _SUPERHEAT = np.array(
     [
         [0.0, *(seuif97.pt2h(p, t + _SUPERHEAT_STEP_K * k) - h_g for k in range(1, 37))]
@@ -32,6 +34,7 @@ _SUPERHEAT = np.array(
 
 @njit(inline="always")
 def _lookup(table: np.ndarray, position: float) -> float:
+    """Interpolate in a table at a fractional index, and extrapolate beyond its ends."""
     index = min(max(int(position), 0), len(table) - 2)
     return table[index] + (position - index) * (table[index + 1] - table[index])
 
@@ -48,19 +51,20 @@ def saturation_mpa(temp_c: float) -> float:
 
 @njit
 def saturated(temp_c: float) -> tuple[float, float, float, float]:
-    """Enthalpy of liquid and vapour, then their densities."""
+    """At saturation: the enthalpy of liquid and of vapour, then their densities."""
     return _at(_H_F, temp_c), _at(_H_G, temp_c), _at(_RHO_F, temp_c), _at(_RHO_G, temp_c)
 
 
 @njit
 def vapour_temp_c(density_kg_m3: float) -> float:
+    """The temperature of saturated vapour that has this density."""
     position = (math.log(max(density_kg_m3, _RHO_G[0])) - _LOG_RHO_G[0]) / (_LOG_RHO_G[1] - _LOG_RHO_G[0])
     return _lookup(_T_BY_RHO_G, position)
 
 
 @njit
 def liquid(pressure_mpa: float, temp_c: float) -> tuple[float, float]:
-    """Enthalpy and density."""
+    """The enthalpy and the density of compressed liquid."""
     excess_mpa = pressure_mpa - _at(_P, temp_c)
     return (
         _at(_H_F, temp_c) + excess_mpa * _at(_H_PER_MPA, temp_c),
@@ -75,6 +79,7 @@ def heat_capacity_kj_kg_k(pressure_mpa: float, temp_c: float) -> float:
 
 @njit
 def superheat_kj_kg(saturation_c: float, superheat_k: float) -> float:
+    """The enthalpy of superheated steam, above that of saturated vapour at the same pressure."""
     position = (saturation_c - LOWEST_C) / _STEAM_STEP_K
     row = min(max(int(position), 0), len(_SUPERHEAT) - 2)
     below = _lookup(_SUPERHEAT[row], superheat_k / _SUPERHEAT_STEP_K)
