@@ -44,6 +44,7 @@ class Sometime:
         self._last: Sample | None = None
 
     def see(self, sample: Sample) -> None:
+        """Note the first sample within the time window in which the claim holds."""
         if self._met or sample.time_s > self._by_s + _SAME_S:
             return
         if sample.time_s < self._after_s - _SAME_S:
@@ -109,6 +110,7 @@ class SetpointRules:
         self._broken: str | None = None
 
     def see(self, sample: Sample) -> None:
+        """Note the first set point that leaves its range, or increases faster than its rate allows."""
         for index, point in enumerate(self._plant.setpoints):
             value = sample.truth[point.name]
             if self._broken or math.isnan(value):
@@ -143,6 +145,7 @@ class NoUnaskedStart:
         self._broken: str | None = None
 
     def see(self, sample: Sample) -> None:
+        """Note the first rise of a set point above what a person has allowed."""
         setpoints, view = self._plant.setpoints, sample.view
         levels = [sample.truth[point.name] * point.increase_sign for point in setpoints]
         if math.isnan(sum(levels)):
