@@ -7,6 +7,7 @@ import pytest
 from tep_studio import ClosedLoopSimulation, TennesseeEastmanProcess
 
 from smr_edge.config.controller import load_config
+from smr_edge.supervision.operating_map import OperatingMap
 from smr_sim.building import build_plant
 from smr_sim.definition import load_definition
 from smr_sim.faults import Fault
@@ -44,3 +45,13 @@ def test_a_shutdown_stops_its_flows():
         expect=[{"truth": {"running": 0, "feed_D_flow": 0, "tripped": 0}}],
     )
     assert Lockstep(scenario, load_config(FOLDER), load_definition(FOLDER)).run().verdict == "passed"
+
+
+def test_a_plant_that_lags_its_set_points_is_not_put_on_an_edge_that_they_have_passed():
+    config = load_config(FOLDER)
+    values, index = np.ones(len(config.plant.channels)), config.plant.channel_index
+    values[[index["stripper_underflow"], index["reactor_pressure"]]] = 23.4, 2725  # still in base's band
+    at_high = load_definition(FOLDER).setpoints_at("high")
+    operating_map = OperatingMap(config.plant, config.graph, config.graph.edges_by_id)
+    edges = operating_map.transitions_through(values, at_high, None, None)
+    assert "high>base" in edges and "low>base" not in edges

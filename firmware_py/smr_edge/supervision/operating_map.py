@@ -249,11 +249,22 @@ class OperatingMap:
             )
             if on_it and _agrees(recognition, transition.conditions):
                 shares[name] = self.share_left(name, transition.edge.target, current)
-        if (levels := self.levels) is None:
-            return shares
         # Arrival bands overlap, so the readings alone would also put the plant on an edge that it has passed.
-        passed = {name for name in shares if name in levels.spans and not levels.lies_on(name, current)}
+        if levels := self.levels:
+            passed = {name for name in shares if name in levels.spans and not levels.lies_on(name, current)}
+        else:
+            passed = {name for name in shares if name != under_way and self._is_past_end(name, current)}
         return {name: share for name, share in shares.items() if name not in passed} or shares
+
+    def _is_past_end(self, edge: str, current: Sequence[float]) -> bool:
+        """Whether a set point that the edge moves is already beyond the value to which it moves it."""
+        transition = self.transitions[edge]
+        start = self.points[transition.edge.source].setpoints
+        return any(
+            (current[index] - goal) * (goal - start.get(index, goal)) > 0
+            and not self.is_same(index, current[index], goal)
+            for index, goal, *_ in transition.ramps
+        )
 
     def _switches_fit(self, transition: Transition, current: Sequence[float]) -> bool:
         """Whether each discrete set point has its value at the start or at the end of a transition."""
