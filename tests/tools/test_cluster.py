@@ -14,6 +14,7 @@ from smr_edge.config.controller import load_config, write_config
 from smr_edge.core.errors import OperationError
 from smr_training import parallel
 from smr_training.parallel import on_cluster, parallel_map
+from support.tank import write_tank
 
 STUDY = """
 model: {%s}
@@ -97,6 +98,11 @@ def test_a_campaign(both_ways, tmp_path):
     write_config(type(config).model_validate(kept), tmp_path / "quick.yaml")
     files = both_ways("hil", "--config", "../quick.yaml", "--campaign", 4, "--out", "results")
     assert files["campaign.jsonl"].count(b'"seed"') == 4
+
+
+def test_a_campaign_on_a_users_model(both_ways, tmp_path):
+    files = both_ways("hil", "--config", write_tank(tmp_path), "--campaign", 4, "--out", "results")
+    assert files["campaign.jsonl"].count(b'"model_failed": false') == 4
 
 
 def test_a_data_set(both_ways):
