@@ -7,6 +7,7 @@ custom:
     inputs:
       rise_k_per_kw: {value: 0.1, sigma: 0.015}
     at_most: 830
+    settle_s: 7200  # only then does a difference from `steady` tell of wear, and not of stored heat
     channels:
       power: {steady: power_demand, virtual_uncertainty: 10}
       core_temp: {steady: 200 + 1.27 * power_demand / air_demand, virtual_uncertainty: 5}
