@@ -74,6 +74,16 @@ dispatch:
   output: electric_power_mw
   output_settle_s: 30
 
+stages:
+  forecast: {bundle: ../models/forecast}
+
+# The governor keeps these in every move on the grid. Each lies inside its alarm limit, or its trip.
+constraints:
+  average_temp_c: {min: 281.5, max: 286.7, when: &on_grid {grid_breaker: {min: 1}}}
+  hot_leg_temp_c: {max: 316, when: *on_grid}
+  primary_pressure_mpa: {min: 12.55, max: 12.95, when: *on_grid}
+  pressurizer_level_pct: {min: 45, max: 67, when: *on_grid}
+
 guard:
   fresh: [neutron_power_pct, primary_pressure_mpa, reactor_trip]
   permissives:

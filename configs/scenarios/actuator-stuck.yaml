@@ -8,5 +8,5 @@ requests:
 faults:
   - {kind: actuator_stuck, target: control_bank}
 expect:
-  - {alarm: [step_failed, anomaly, unknown_condition], after_s: 20, within_s: 900}
+  - {alarm: forecast_departure, after_s: 20, within_s: 120}
   - {reaches: power_75, never: true}

@@ -1,5 +1,5 @@
 version: 1
-description: A climb with the feedwater valve stuck is stopped. The valve then overcools the shut-down plant, which trips.
+description: A climb with the feedwater valve stuck is stopped and taken back, and the plant stays at power.
 initial: power_75
 seed: 700089
 duration_s: 900
@@ -7,7 +7,8 @@ requests:
   - {at_s: 201, target: full_power, mode: maneuver}
 faults:
   - {kind: actuator_stuck, onset_s: 108, target: feedwater_valve}
-may_trip: true
 expect:
-  - {truth: {power_demand_pct: {max: 90}}, always: true}
-  - {state: shutdown, truth: {shutdown_bank_pct: 0, neutron_power_pct: {max: 0.1}, subcooling_k: {min: 0}}}
+  - {alarm: "forecast_departure:plant", after_s: 201, within_s: 90}
+  - {truth: {power_demand_pct: {max: 85}, average_temp_c: {max: 287}}, always: true}
+  - {state: [run_back, shutdown], never: true}
+  - {truth: {neutron_power_pct: {min: 74, max: 76}}}

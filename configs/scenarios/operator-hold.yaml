@@ -1,7 +1,7 @@
 version: 1
 description: An operator's hold stops a ramp where it is, and the ramp goes on when it is lifted.
 seed: 5
-duration_s: 600
+duration_s: 660
 requests:
   - {at_s: 20, target: half_power, mode: maneuver}
   - {at_s: 80, action: hold}

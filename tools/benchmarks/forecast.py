@@ -1,6 +1,7 @@
 """The forecast beside DMDc, both fitted to the same load following, on plants that neither has seen."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -91,6 +92,7 @@ def best_dmdc(training: Sequence[Stretch], tuning: Sequence[Stretch], horizon_s:
     )
 
 
+@cache
 def fitted_dmdc() -> dict[int, Dmdc]:
     """For each horizon, on the shipped forecast's load following. The start-ups there would only harm it."""
     training = load_following(LOAD_FOLLOWING_SEEDS)

@@ -16,6 +16,7 @@ DEPARTURE = "forecast_departure"
 _FEWEST_CHANNELS = 2  # one wrong sensor shows in one channel only
 _FEWEST_STEPS = 2
 _WATCHED_SHARE = 0.5  # of the longest horizon: how long after a move the plant is still watched
+_SWITCH_HORIZONS = 3.0  # for so long after a change of regime, the residuals mix two models' errors
 _RECENT_SHARE = (
     0.25  # of the longest horizon: the part of a rise that is taken back if nothing tells how much
 )
@@ -54,6 +55,7 @@ class DepartureWatch(Stateful):
     """Watches the residuals during and after planned moves."""
 
     _move: Annotated[WatchedMove | None, Saved("move")]
+    _blind_until_s: Annotated[float, Saved("blind_until_s")]
     stop: Annotated[Stop | None, Saved("stop")]
 
     def __init__(self, plant: PlantModel, config: PlantConfig, retry_s: float) -> None:
@@ -63,15 +65,23 @@ class DepartureWatch(Stateful):
         self._signs = np.array([0 if point.discrete else point.increase_sign for point in config.setpoints])
         self._names = [point.name for point in config.setpoints]
         delays_s = np.cumsum([0.0, *plant.layout.setpoint_lags_s])
-        self._recent_lag = int(np.abs(delays_s - _RECENT_SHARE * plant.horizons_s[-1]).argmin())
+        self._recent_lag, self._earliest_lag = (
+            int(np.abs(delays_s - share * plant.horizons_s[-1]).argmin()) for share in (_RECENT_SHARE, 1.0)
+        )
         self._move = self.stop = None
+        self._blind_until_s = -np.inf
 
     def observe(self, before: Present, present: Present, findings: Findings) -> None:
         """Look at one step of the model."""
         time_s = findings.frame.time_s
+        if before.origin.response.regime[0] != present.origin.response.regime[0]:
+            self._blind_until_s = time_s + _SWITCH_HORIZONS * float(self._plant.horizons_s[-1])
+        if time_s < self._blind_until_s or present.origin.response.outside[0]:
+            self._move = None  # so nothing is ever taken back to before this
+            return
         self._follow(before.setpoints, present.setpoints, findings.planned, time_s)
         move = self._move
-        if move is None or self.stop or present.origin.response.outside[0]:
+        if move is None or self.stop:
             return
         sizes = self._sizes(present) * (findings.readings.quality[self._plant.channels] == Quality.GOOD)
         move.departed_steps = move.departed_steps + 1 if (sizes > 1).sum() >= _FEWEST_CHANNELS else 0
@@ -128,7 +138,8 @@ class DepartureWatch(Stateful):
         if not risen.any():
             message += f"; the move pauses for {self._retry_s:g} s, or until another target is requested"
             return Stop(until_s, message, (), _goal_of(findings.planned))
-        level = self._answered_level(np.array(move.start), present, risen, worst)
+        earliest = self._lagged(present, self._earliest_lag, np.array(move.start))
+        level = self._answered_level(earliest, present, risen, worst)
         rates = move.rates_per_s
         ramps = tuple(
             Ramp(i, float(level[i]), rates[i], rates[i]) for i in np.flatnonzero(risen).tolist() if rates[i]
@@ -150,6 +161,10 @@ class DepartureWatch(Stateful):
             if misses[0, column] - misses[:, column].min() > bounds[column] / 2:
                 # The start is known to have been a steady state, so it is preferred if it fits too.
                 return levels[-1 if misses[-1, column] < bounds[column] / 2 else misses[:, column].argmin()]
-        recent = present.setpoints.copy()
-        recent[plant.setpoints] = present.setpoint_lags[self._recent_lag]
-        return recent.clip(np.minimum(start, present.setpoints), np.maximum(start, present.setpoints))
+        return self._lagged(present, self._recent_lag, start)
+
+    def _lagged(self, present: Present, lag: int, start: Floats) -> Floats:
+        """The set points of a while ago, as one of the lags remembers them, but not from before `start`."""
+        earlier = present.setpoints.copy()
+        earlier[self._plant.setpoints] = present.setpoint_lags[lag]
+        return earlier.clip(np.minimum(start, present.setpoints), np.maximum(start, present.setpoints))

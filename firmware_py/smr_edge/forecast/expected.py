@@ -15,6 +15,7 @@ from smr_edge.forecast.model import Forecast
 from smr_edge.forecast.plant import PlantModel
 
 LIMIT_AHEAD, MARGIN_AHEAD = "forecast_limit", "forecast_margin"
+_STEADY_HALF_WIDTHS = 2.0
 
 
 class Expected(NamedTuple):
@@ -68,30 +69,34 @@ def _crossing_s(times_s: Sequence[float], values: Sequence[float], bound: float)
     return float(times_s[-2] + min(max(share, 0.0), 1.0) * (times_s[-1] - times_s[-2]))
 
 
-def margins_ahead(
-    plant: PlantModel, forecast: Forecast, findings: Findings
-) -> dict[float, tuple[Margin, ...]]:
-    """The margins at each reported horizon that is inside the domain, with each channel at its worse end."""
-    ahead: dict[float, tuple[Margin, ...]] = {}
-    if findings.margins_for is None or not findings.margins:
-        return ahead
-    analogue = ~plant.discrete & np.isfinite(findings.readings.values[plant.channels])
-    for horizon_s in plant.layout.horizons_s:
-        place = plant.layout.place_of(horizon_s)
-        if not forecast.outside[0, place]:
-            readings, half_widths = findings.readings.copy(), np.zeros(len(findings.readings.values))
-            readings.time_s += horizon_s
-            readings.values[plant.channels[analogue]] = forecast.values[0, place, analogue]
-            half_widths[plant.channels[analogue]] = forecast.half_width[0, place, analogue]
-            ahead[horizon_s] = findings.margins_for(readings, half_widths)
-    return ahead
+def margins_at(
+    plant: PlantModel, forecast: Forecast, findings: Findings, horizon_s: float
+) -> tuple[Margin, ...]:
+    """The margins at a horizon, with each channel at the worse end of its band. Empty if outside."""
+    place = plant.layout.place_of(horizon_s)
+    if findings.margins_for is None or forecast.outside[0, place]:
+        return ()
+    values, half_width = forecast.values[0, place], forecast.half_width[0, place]
+    now = findings.readings.values[plant.channels]
+    analogue = ~plant.discrete & np.isfinite(now)
+    # Assessing the margins is the dearest part of a check, and in a steady plant it would tell nothing new.
+    if (np.abs(values - now) <= _STEADY_HALF_WIDTHS * half_width)[analogue].all():
+        return findings.margins
+    readings, half_widths = findings.readings.copy(), np.zeros(len(findings.readings.values))
+    readings.time_s += horizon_s
+    readings.values[plant.channels[analogue]] = values[analogue]
+    # A band that is within the instrument's own uncertainty is left out, as the margin's bound has that.
+    half_widths[plant.channels[analogue]] = (half_width * (half_width > 2 * plant.uncertainty))[analogue]
+    return findings.margins_for(readings, half_widths)
 
 
-def margins_expected(now: Sequence[Margin], ahead: Mapping[float, Sequence[Margin]]) -> Iterator[Expected]:
+def margins_expected(
+    now: Sequence[Margin], ahead: Sequence[tuple[float, Sequence[Margin]]]
+) -> Iterator[Expected]:
     """Each margin that is safe now, and exceeded at a horizon."""
     for index, margin in enumerate(now):
         times_s, bounds = [0.0], [margin.bound]
-        for horizon_s, margins in ahead.items() if margin.status == "safe" else ():
+        for horizon_s, margins in ahead if margin.status == "safe" else ():
             if margins[index].status in ("safe", "exceeded"):
                 times_s.append(horizon_s)
                 bounds.append(margins[index].bound)

@@ -58,10 +58,10 @@ class Projection:
 
     def __init__(self, of_state: Floats, of_signals: Floats) -> None:
         self._of_state = of_state
-        self._of_signals = of_signals.reshape(-1, of_signals.shape[-1])
-        self.steps = of_signals.shape[-1]
+        self._of_signals = np.ascontiguousarray(of_signals.reshape(-1, of_signals.shape[-1]).T)
 
     def __call__(self, state: Floats, series: Floats) -> Floats:
         """`series` is (..., steps, signals), and the answer is (..., times, size, signals)."""
         free = self._of_state @ state
-        return free + (self._of_signals @ series).reshape(*series.shape[:-2], *free.shape)
+        driven = series.swapaxes(-1, -2).reshape(-1, series.shape[-2]) @ self._of_signals
+        return free + np.moveaxis(driven.reshape(*series.shape[:-2], -1, *free.shape[:2]), -3, -1)

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from smr_edge.config.forecast import Constraint
-from smr_edge.config.plant import PlantConfig
 from smr_edge.config.schema import Band
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Ramp
@@ -55,7 +54,7 @@ def holds(plant: PlantModel, when: Mapping[str, Band], values: Floats) -> Flags:
 class Governor:
     """Chooses the pace of a move from the forecast. It has no state."""
 
-    def __init__(self, plant: PlantModel, config: PlantConfig, constraints: Mapping[str, Constraint]) -> None:
+    def __init__(self, plant: PlantModel, constraints: Mapping[str, Constraint]) -> None:
         for name in constraints:
             if name not in plant.column:
                 raise InputError(f"constraints.{name}: the forecast's bundle does not predict this channel")
@@ -63,14 +62,15 @@ class Governor:
         self._columns = np.array([plant.column[name] for name in constraints], np.intp)
         self._low = np.array([constraint.min for constraint in constraints.values()])
         self._high = np.array([constraint.max for constraint in constraints.values()])
+        whens = [constraint.when for constraint in constraints.values()]
+        self._whens = [when for place, when in enumerate(whens) if when not in whens[:place]]
+        self._when_of = [self._whens.index(when) for when in whens]
         self.trial_s = max(_TRIAL_SHARE * plant.horizons_s[-1], plant.layout.period_s)
         self._trial_times_s = SHARES[:, None] * np.minimum(plant.plan_times_s, self.trial_s)
 
         # The forecast is of readings, and a constraint is on the true value. Among many plants, the share of
         # the residuals' variance that calibration explains is the share of a residual that is calibration.
-        uncertainty = np.array(
-            [config.channels[config.channel_index[name]].uncertainty for name in constraints]
-        )
+        uncertainty = plant.uncertainty[self._columns]
         spread = np.array([each.offset_deviation[self._columns] for each in plant.model.corrections])
         saw_many_instruments = spread > 0.7 * uncertainty
         self._calibration_share = saw_many_instruments * np.minimum(uncertainty / (spread + 1e-30), 1.0) ** 2
@@ -95,15 +95,11 @@ class Governor:
         inside = np.array(~forecast.outside.any(axis=1))
         if not inside[:-1].any():
             return slow_pace(present.setpoints, ramps, "this move is outside what the forecast learned")
-        applies = np.stack(
-            [holds(self._plant, each.when, forecast.values) for each in self._constraints.values()], -1
-        )
+        applies = self._applies(forecast)
         if why := self._distrust(present, forecast, np.array(applies.any(axis=(0, 1)))):
             return slow_pace(present.setpoints, ramps, why)
 
-        middle, half_width = self.true_band(present, forecast)
-        beyond = np.maximum(middle - self._high, self._low - middle) + half_width
-        excess = (np.maximum(beyond, 0.0) * applies).sum(axis=1)
+        excess = (self._excess(present, forecast) * applies).sum(axis=1)
         # A constraint that even a pause would break lets through the moves that do not make it worse.
         broken = excess > excess[-1]
         allowed = inside & ~broken.any(axis=1)
@@ -116,6 +112,21 @@ class Governor:
             return Pace(share, "a faster move is outside what the forecast learned")
         name = self._names[int(broken[choice - 1].argmax())]
         return Pace(float(SHARES[choice]), f"{name} must stay {_in_words(self._constraints[name])}", name)
+
+    def keeps(self, present: Present, forecast: Forecast) -> bool:
+        """Whether a forecast is inside the domain and within the constraints, wherever they apply."""
+        doubtful = (self._excess(present, forecast) > 0) | forecast.outside[..., None]
+        return not (doubtful & self._applies(forecast)).any()
+
+    def _applies(self, forecast: Forecast) -> Flags:
+        """For each plan, time and constraint, whether its `when` holds."""
+        met = np.stack([holds(self._plant, when, forecast.values) for when in self._whens], -1)
+        return met[..., self._when_of]
+
+    def _excess(self, present: Present, forecast: Forecast) -> Floats:
+        """For each plan, time and constraint, how far the band reaches beyond it."""
+        middle, half_width = self.true_band(present, forecast)
+        return np.maximum(np.maximum(middle - self._high, self._low - middle) + half_width, 0.0)
 
     def _distrust(self, present: Present, forecast: Forecast, applies: Flags) -> str | None:
         """Why a constrained channel is not to be relied on. One wrong sensor must not pause the plant."""

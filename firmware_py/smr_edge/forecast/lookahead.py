@@ -12,10 +12,11 @@ from smr_edge.config.schema import Band
 from smr_edge.core.findings import PlannedTransition, Ramp
 from smr_edge.core.frame import Floats
 from smr_edge.forecast.governor import FULL_PACE, Governor, Pace, holds, slow_pace
+from smr_edge.forecast.model import Indices
 from smr_edge.forecast.plans import duration_s, ramped
 from smr_edge.forecast.plant import PlantModel, Present
 
-_MOST_DECISIONS = 300  # for one transition; a long one is walked in longer strides
+_MOST_DECISIONS = 100  # for one transition; a long one is walked in longer strides
 _STALLED_HORIZONS = 3  # a move that the governor all but pauses for so long will not arrive
 _STALLED_SHARE = 0.01
 _MOST_STEPS = 50_000  # of the model; a preview ends there
@@ -45,6 +46,10 @@ class WhatIf(NamedTuple):
     channels: list[Trace] = []
 
 
+def _spread_steps(count: int) -> Indices:
+    return np.unique(np.linspace(1, count, _SHOWN_TIMES).astype(np.intp))
+
+
 class _Walk:
     """The set points along a previewed route, and the time that each pace has cost."""
 
@@ -58,7 +63,7 @@ class _Walk:
         start = self.setpoints
         if self.plant and self.present:
             period_s = self.plant.layout.period_s
-            steps = max(round(for_s / period_s), 1)
+            steps = max(math.ceil(for_s / period_s - 0.02), 1)
             for_s = steps * period_s
             self.series.append(
                 ramped(start, ramps, pace.share * period_s * np.arange(1, steps + 1, dtype=float))
@@ -76,9 +81,7 @@ class Lookahead:
     def __init__(self, config: Config, plant: PlantModel | None) -> None:
         self._config, self.plant = config, plant
         self._conditions = [Checks(config.plant, each.when) for each in config.constraints.values()]
-        self._governor = (
-            Governor(plant, config.plant, config.constraints) if plant and config.constraints else None
-        )
+        self._governor = Governor(plant, config.constraints) if plant and config.constraints else None
 
     def pace(
         self,
@@ -127,14 +130,16 @@ class Lookahead:
 
     def _walk_ramps(self, walk: _Walk, ramps: Sequence[Ramp], values: Sequence[float]) -> bool:
         """Take the walk to the ramps' goals. False if the governor stalls on the way."""
-        whole_s, stalled_s = duration_s(walk.setpoints, ramps), 0.0
+        whole_s, stalled_s, is_first = duration_s(walk.setpoints, ramps), 0.0, True
         while any(ramp.goal != walk.setpoints[ramp.setpoint] for ramp in ramps):
             predicted = self.plant.readings(walk.present, values) if self.plant and walk.present else values
             pace = self.pace(walk.present, walk.setpoints.tolist(), ramps, predicted)
             for_s = (
                 1.000001 * duration_s(walk.setpoints, ramps) / pace.share + 1e-9 if pace.share else math.inf
             )
-            if self._governor and walk.present and self.plant:
+            is_clear = is_first and pace is FULL_PACE and self._is_clear(walk, ramps, for_s)
+            is_first = False
+            if self._governor and walk.present and self.plant and not is_clear:
                 for_s = min(for_s, max(self._governor.trial_s / 2, whole_s / _MOST_DECISIONS))
                 stalled_s = stalled_s + for_s if pace.share < _STALLED_SHARE else 0.0
                 layout = self.plant.layout
@@ -146,10 +151,21 @@ class Lookahead:
             walk.follow(ramps, pace, for_s)
         return True
 
+    def _is_clear(self, walk: _Walk, ramps: Sequence[Ramp], for_s: float) -> bool:
+        """Whether the ramps keep the constraints at their full rates, so they need no strides."""
+        if not (self._governor and self.plant and walk.present):
+            return True
+        layout = self.plant.layout
+        count = min(round(for_s / layout.period_s) + layout.steps[-1], _MOST_STEPS)
+        series = ramped(walk.setpoints, ramps, layout.period_s * np.arange(1, count + 1, dtype=float))
+        return self._governor.keeps(
+            walk.present, self.plant.along(walk.present, series, _spread_steps(count))
+        )
+
     def _with_trajectory(self, answer: WhatIf, plant: PlantModel, present: Present, series: Floats) -> WhatIf:
         """Add the trajectory of the output, and of each channel that has a constraint or an alarm limit."""
         config = self._config
-        steps = np.unique(np.linspace(1, len(series), _SHOWN_TIMES).astype(np.intp))
+        steps = _spread_steps(len(series))
         forecast = plant.along(present, series, steps)
         middle, half_width = forecast.values[0].copy(), forecast.half_width[0].copy()
         if self._governor:  # constraints are on true values

@@ -49,15 +49,20 @@ class Layout(Schema):
         return self.steps.index(round(horizon_s / self.period_s))
 
 
+@dataclass
 class Arrays:
     """A dataclass of arrays, which a bundle stores under a common prefix."""
 
     @classmethod
+    def _names(cls) -> list[str]:
+        return [item.name for item in fields(cls)]
+
+    @classmethod
     def read(cls, arrays: Mapping[str, NDArray[Any]], prefix: str) -> Self:
-        return cls(**{item.name: arrays[prefix + item.name].astype(float) for item in fields(cls)})  # type: ignore[arg-type]
+        return cls(**{name: arrays[prefix + name].astype(float) for name in cls._names()})
 
     def named(self, prefix: str) -> dict[str, NDArray[Any]]:
-        return {prefix + name: array.astype(np.float32) for name, array in vars(self).items()}
+        return {prefix + name: getattr(self, name).astype(np.float32) for name in self._names()}
 
 
 @dataclass
@@ -80,12 +85,17 @@ class ResponseNetwork(Arrays):
     output_bias: Floats
     trait_weights: Floats  # (lags, channels), on `lag_differences` of the residuals; 0 leaves the traits at 0
 
+    def __post_init__(self) -> None:
+        layers = (self.first, self.first_bias, self.second, self.second_bias, self.output)
+        self._layers = [part.astype(np.float32) for part in layers]  # twice as quick, and precise enough
+
     def evaluate(self, features: Floats) -> tuple[Floats, Floats, Flags]:
         """For each row of `features`: the outputs, the activities, and whether it is outside the domain."""
         clipped = np.minimum(np.maximum(features, self.low), self.high)
         centred = clipped - self.centre
-        hidden = np.tanh(np.tanh(centred @ self.first + self.first_bias) @ self.second + self.second_bias)
-        outputs = hidden @ self.output + self.output_bias
+        first, first_bias, second, second_bias, output = self._layers
+        hidden = np.tanh(np.tanh(centred.astype(np.float32) @ first + first_bias) @ second + second_bias)
+        outputs = hidden @ output + self.output_bias
         outputs[:, : self.linear.shape[1]] += centred @ self.linear
         return outputs, np.sqrt(clipped**2 @ self.activity_weights), (clipped != features) @ self.judged > 0
 

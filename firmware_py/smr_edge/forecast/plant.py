@@ -50,6 +50,7 @@ class PlantModel:
         self._unknown_setpoints = np.setdiff1d(np.arange(len(plant.setpoints)), self.setpoints)
         self.column = {name: column for column, name in enumerate(layout.channels)}
         self.discrete = np.array([plant.channels[index].discrete for index in self.channels])
+        self.uncertainty = np.array([plant.channels[index].uncertainty for index in self.channels])
         self._projection = model.setpoint_chain.projection(layout.steps)
         self._places = np.arange(len(layout.steps))
         self.horizons_s = layout.period_s * np.array(layout.steps)

@@ -49,8 +49,14 @@ class PowerHistory(Stateful):
         return self._heat_and_prior(self._lagged, power_percent)
 
     def peek(self, time_s: float, power_percent: float) -> tuple[float, float]:
-        """What `update` would return for this reading, without adding it."""
-        return self._heat_and_prior(self._lagged_at(time_s, power_percent), power_percent)
+        """What `update` would return after a straight ramp to this predicted power. Nothing is added."""
+        if self._last is None or time_s <= self._last[0]:
+            return self._heat_and_prior(self._lagged_at(time_s, power_percent), power_percent)
+        last_s, last_percent = self._last
+        time_constants = self._rates_per_s * (time_s - last_s)
+        behind = (power_percent - last_percent) * -np.expm1(-time_constants) / time_constants
+        lagged = power_percent - behind + (self._lagged - last_percent) * np.exp(-time_constants)
+        return self._heat_and_prior(lagged, power_percent)
 
     def _lagged_at(self, time_s: float, power_percent: float) -> Floats:
         if self._last is None:

@@ -20,7 +20,7 @@ from smr_edge.forecast.expected import (
     MARGIN_AHEAD,
     Expected,
     LimitsAhead,
-    margins_ahead,
+    margins_at,
     margins_expected,
 )
 from smr_edge.forecast.governor import FULL_PACE, Pace
@@ -45,6 +45,7 @@ class Outlook:
 class ForecastState:
     outlook: Outlook = field(default_factory=Outlook)
     outlook_due: bool = False
+    turn: int = 0  # the horizon whose margins were last renewed
     moved_s: float = float("-inf")  # when a set point last changed
     pace: Pace = FULL_PACE
     paced: tuple[Ramp, ...] | None = None  # the ramps that `pace` is for; None once the model has stepped
@@ -142,10 +143,15 @@ class ForecastStage(Stage):
         forecast = self.plant.ahead(
             present, self.plan_ahead(present, findings.planned, findings.frame.time_s)[None]
         )
-        margins = margins_ahead(self.plant, forecast, findings)
+        # Each check renews the margins of one horizon, in turn.
+        state, horizons_s = self.state, self.plant.layout.horizons_s
+        state.turn = (state.turn + 1) % len(horizons_s)
+        renewed = {horizons_s[state.turn]: margins_at(self.plant, forecast, findings, horizons_s[state.turn])}
+        by_horizon = dict(state.outlook.margins) | renewed
+        margins = [(each, by_horizon[each]) for each in horizons_s if by_horizon.get(each)]
         expected = (*self._limits.expected(forecast, findings), *margins_expected(findings.margins, margins))
         outside = bool(forecast.outside.any() or self.plant.model.unusual(present.origin).any())
-        self.state.outlook, self.state.outlook_due = Outlook(outside, expected, list(margins.items())), False
+        state.outlook, state.outlook_due = Outlook(outside, expected, margins), False
         self.after_restore()
 
     def after_restore(self) -> None:

@@ -13,7 +13,8 @@ from support import several_days
 from support.browser import chromium
 from support.kiln import kiln_config
 from support.recording import recording
-from support.station import kiln_station, until
+from support.smoky_kiln import SmokyKiln, forecast_settings
+from support.station import kiln_station, station, until
 
 INDIA = ZoneInfo("Asia/Kolkata")
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -278,3 +279,31 @@ def test_a_users_margin_reads_in_its_own_direction_whatever_its_unit(page, tmp_p
             "return [...document.querySelectorAll('#margins .estimate')].map(e => e.style.left)"
         )
         assert all(0 < float(place.removesuffix("%")) < 85 for place in places) and len(places) == 2
+
+
+class ServedSmokyKiln(SmokyKiln):
+    faults = ()
+
+    def advance(self, duration_s=0.5):
+        super().advance()
+
+
+def test_trends_show_forecast_and_demand_and_the_preview_shows_trajectories(page, tmp_path):
+    overrides = {"constraints": {"smoke": {"max": 22}}, "dispatch": {"setpoint": "demand", "output": "heat"}}
+    config = kiln_config(tmp_path, forecast_settings(tmp_path) | overrides)
+    with station(config, ServedSmokyKiln(), tmp_path / "state") as kiln:
+        page.open(kiln.client.sign_in_link())
+        page.click("#spans button")
+        page.shows("[data-trend=heat] .forecast[d^=M]")
+        _, answer, _ = kiln.fetch("/api/forecast?channels=heat,demand", token=kiln.token("viewer"))
+        assert answer["series"]["heat"]["values"] == pytest.approx([20] * len(answer["ahead_s"]), abs=0.5)
+        assert set(answer["series"]["demand"]["upper"]) == {20}
+
+        page.double_click("[data-node=high]")
+        assert "Arrives in" in page.shows("dialog .arrival", "held back by smoke")
+        assert len(page.texts("dialog [data-trajectory=smoke] .limit[d^=M]")) == 3
+        page.press(Keys.ESCAPE)
+        order = {"action": "target", "subject": "30 %"}
+        until(lambda: kiln.fetch("/api/requests", order, kiln.token("operator"))[0] == 200)
+        page.shows("[data-trend=heat] .demand[d^=M]")
+        assert not page.complaints()

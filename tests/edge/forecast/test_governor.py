@@ -224,3 +224,13 @@ def test_smr_plan_shows_each_mode_and_a_target_that_cannot_be_reached(smr, tmp_p
 def test_a_mistake_in_the_configuration_is_refused(tmp_path, changes, cause):
     with pytest.raises(InputError, match=cause):
         Controller(kiln_config(tmp_path, changes))
+
+
+def test_no_move_is_stopped_or_taken_back_across_a_switch(tmp_path):
+    """The kiln's forecast never saw the burner off, so the start-up is outside and is not watched."""
+    loop = smoky_loop(tmp_path, heat=0.0)
+    loop.kiln.ceiling = 45
+    loop.ask("target", "mid")
+    loop.run(90)
+    assert "forecast_departure:plant" in loop.events("alarm")
+    assert loop.kiln.setpoints == (pytest.approx(45, abs=1), 1)

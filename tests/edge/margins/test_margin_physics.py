@@ -5,11 +5,13 @@ import pytest
 import seuif97
 from scipy.stats import binom
 
+from smr_edge.config.controller import load_config
 from smr_edge.config.loading import shipped
 from smr_edge.config.margins import Positive
 from smr_edge.margins import water
 from smr_edge.margins.fuel import HotRod
 from smr_edge.margins.heat_flux import bowring
+from smr_edge.margins.history import PowerHistory
 from smr_edge.margins.lattice import Lattice
 from smr_edge.margins.sampling import Draws, Sampled
 from smr_edge.margins.wilks import wilks_rank
@@ -107,3 +109,12 @@ def test_samples_outside_the_domain_count_as_the_worst():
     near_the_edge = lattice(0)({"heat": 99.0, "outlet": 0.0})
     assert near_the_edge.why == "too hot"
     assert math.isnan(near_the_edge.bound)
+
+
+def test_the_heat_at_a_predicted_power_is_that_after_a_ramp_to_it():
+    history = PowerHistory(load_config().margins.core)
+    history.update(0.0, 100.0)
+    predicted = history.peek(600.0, 30.0)
+    for time_s in np.arange(0.25, 600.1, 0.25):
+        stepped = history.update(time_s, 100 - 70 * time_s / 600)
+    assert predicted == pytest.approx(stepped, abs=0.05)

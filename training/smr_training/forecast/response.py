@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from smr_edge.core.frame import Floats
+from smr_edge.core.frame import Flags, Floats
 from smr_edge.forecast.model import ACTIVITIES, TRAITS, Indices, Layout, ResponseNetwork
 
 Singles = NDArray[np.float32]
@@ -27,6 +27,7 @@ _STILL_AS_GOOD = 1.02  # times the least of those losses
 _DOMAIN_MARGIN = 0.05  # of the range of a set point
 _MOTION_MARGIN = 0.25  # of the largest difference between two of its lags
 _JUDGED_SHARE = 0.25  # of the longest horizon; slower lags do not count for the domain
+_NOTICEABLE, _RARE_SHARE = 0.05, 0.2  # of a feature's largest size; of the rows
 _ROUNDING = 1e-3  # of a set point's size, as a register may round it
 
 
@@ -190,6 +191,18 @@ def _domain(features: Singles, setpoints: int) -> tuple[Floats, Floats]:
     return (low - margin).ravel(), (high + margin).ravel()
 
 
+def _rare_echoes(features: Singles, is_quick: Flags) -> Flags:
+    """The slow lags of set points that stand still in this regime, if they are seldom away from zero.
+
+    They echo the few runs that came from another regime, and a network would learn those runs by heart.
+    """
+    lags = features.reshape(len(features), len(is_quick), -1)
+    stands = lags[:, 0].min(axis=0) == lags[:, 0].max(axis=0)
+    sizes = np.abs(lags)
+    is_rare = np.mean(sizes > _NOTICEABLE * sizes.max(axis=0), axis=0) < _RARE_SHARE
+    return np.ravel(stands & is_rare & ~is_quick[:, None])
+
+
 def _activity_weights(spread: Floats, setpoints: int) -> Floats:
     """Each activity is the RMS of some lags' differences, in their deviations; the quick lags first."""
     weights = np.zeros((len(spread) // setpoints, setpoints, ACTIVITIES))
@@ -211,10 +224,12 @@ def fit_response(
     low, high = _domain(np.concatenate([rows.features, tuning.features]), setpoints)
     # A feature that is seldom away from zero is scaled by its range, so that those rows are no outliers.
     spread = np.maximum(rows.features[some].std(axis=0, dtype=float), (high - low) / 12)
-    sample = (rows.features[some] - centre) / spread
+    is_quick = np.array([0.0, *layout.setpoint_lags_s]) <= _JUDGED_SHARE * layout.horizons_s[-1]
+    divisor = np.where(_rare_echoes(rows.features[some], is_quick), np.inf, spread)
+    sample = (rows.features[some] - centre) / divisor
     variances, directions = np.linalg.eigh(sample.T @ sample / len(sample))
     used = variances > 1e-8 if variances[-1] > 1e-8 else variances == variances[-1]
-    whitening = directions[:, used] / np.sqrt(variances[used] + _LEAST_VARIANCE) / spread[:, None]
+    whitening = directions[:, used] / np.sqrt(variances[used] + _LEAST_VARIANCE) / divisor[:, None]
     level = rows.readings.mean(axis=0, dtype=float)
     rows, tuning = (
         part._replace(
@@ -246,7 +261,6 @@ def fit_response(
     output_scale = np.tile(scale, 1 + TRAITS)
     output_bias = weights.output_bias * output_scale
     output_bias[: len(level)] += level + remainder * scale
-    is_quick = np.array([0.0, *layout.setpoint_lags_s]) <= _JUDGED_SHARE * layout.horizons_s[-1]
     network = ResponseNetwork(
         centre=centre,
         low=low,
