@@ -16,7 +16,7 @@ DEPARTURE = "forecast_departure"
 _FEWEST_CHANNELS = 2  # one wrong sensor shows in one channel only
 _FEWEST_STEPS = 2
 _WATCHED_SHARE = 0.5  # of the longest horizon: how long after a move the plant is still watched
-_SWITCH_HORIZONS = 3.0  # for so long after a change of regime, the residuals mix two models' errors
+_BLIND_HORIZONS = 3.0  # the residuals remember a change of regime, or a time outside, for so long
 _RECENT_SHARE = (
     0.25  # of the longest horizon: the part of a rise that is taken back if nothing tells how much
 )
@@ -74,9 +74,10 @@ class DepartureWatch(Stateful):
     def observe(self, before: Present, present: Present, findings: Findings) -> None:
         """Look at one step of the model."""
         time_s = findings.frame.time_s
-        if before.origin.response.regime[0] != present.origin.response.regime[0]:
-            self._blind_until_s = time_s + _SWITCH_HORIZONS * float(self._plant.horizons_s[-1])
-        if time_s < self._blind_until_s or present.origin.response.outside[0]:
+        response = present.origin.response
+        if response.outside[0] or response.regime[0] != before.origin.response.regime[0]:
+            self._blind_until_s = time_s + _BLIND_HORIZONS * float(self._plant.horizons_s[-1])
+        if time_s < self._blind_until_s:
             self._move = None  # so nothing is ever taken back to before this
             return
         self._follow(before.setpoints, present.setpoints, findings.planned, time_s)

@@ -226,11 +226,7 @@ def test_a_mistake_in_the_configuration_is_refused(tmp_path, changes, cause):
         Controller(kiln_config(tmp_path, changes))
 
 
-def test_no_move_is_stopped_or_taken_back_across_a_switch(tmp_path):
-    """The kiln's forecast never saw the burner off, so the start-up is outside and is not watched."""
+def test_a_start_up_that_the_forecast_never_saw_is_not_taken_for_a_departure(tmp_path):
     loop = smoky_loop(tmp_path, heat=0.0)
-    loop.kiln.ceiling = 45
-    loop.ask("target", "mid")
-    loop.run(90)
-    assert "forecast_departure:plant" in loop.events("alarm")
-    assert loop.kiln.setpoints == (pytest.approx(45, abs=1), 1)
+    assert loop.last.findings.reports["forecast"]["outside"]
+    assert arrival_s(loop, "mid") < 70 and not loop.events("alarm")
