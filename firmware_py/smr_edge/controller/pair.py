@@ -23,6 +23,7 @@ from smr_edge.supervision.supervisor import Supervisor
 # The facts that tell of the box itself, and not of the plant or the peer.
 _FAULTS_OF_A_BOX = ("link_lost", "wrong_plant", "stage_failed", "journal_failed", "certificate_expiring")
 _FAULT_DELAY_S = 2.0  # a few scans that go unanswered make no box unfit
+_LONGEST_CAUSE = 200  # characters
 _ABOUT_ALARMS = ("acknowledge", "shelve")
 _OFFSET_SLACK_S = 2.0  # reports arrive with some jitter, which must not move the alarms' times about
 
@@ -70,10 +71,8 @@ class Pair(Stateful):
         was_following = state.following
         if state.lost or handover.will_beat:
             state.following = False
-        elif news and news.report:
-            state.following = self._is_led_by(news.report, time_s) and self._take_up(
-                news.report, time_s, events
-            )
+        elif news and (report := news.report):
+            state.following = self._is_led_by(report, time_s) and self._take_up(report, time_s, events)
         if state.following and not was_following:
             events.append(Event("peer", "following", f"this box follows {self._peer_in_words()}"))
 
@@ -107,9 +106,11 @@ class Pair(Stateful):
         return report.active or is_newer
 
     def _outranks(self, report: PeerReport) -> bool:
+        """Whether this box has the later state or, with the same state, the lower id."""
         return (self.state.revision, report.controller_id) > (report.revision, self._id)
 
     def _should_be_active(self) -> bool:
+        """The plant decides. Where nobody holds it, the boxes agree on the one with the later state."""
         state, handover, peer = self.state, self._handover, self.state.peer
         if handover.state.holding or state.following:
             return not state.following
@@ -148,7 +149,8 @@ class Pair(Stateful):
             self._restore_shared(migrated(report.state))
         except (InputError, LookupError, TypeError, ValueError, AttributeError) as error:
             self._restore_shared(own)
-            state.unreadable = f"it cannot read its peer's state: {str(error).splitlines()[0][:200]}"
+            cause = " ".join(str(error).split())[:_LONGEST_CAUSE]
+            state.unreadable = f"it cannot read its peer's state: {cause}"
             return False
         if report.setpoints != self._setpoints:
             output.permit.forget()

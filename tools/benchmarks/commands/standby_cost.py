@@ -5,9 +5,7 @@ import typer
 
 def command(
     period_s: Annotated[float, typer.Option(min=0.005, max=0.1, help="Of the scan.")] = 0.1,
-    duration: Annotated[
-        float, typer.Option(min=5, help="Seconds with the standby, and again without.")
-    ] = 120,
+    duration: Annotated[float, typer.Option(min=5, help="Seconds.")] = 600,
 ) -> None:
     """Measure the scan rate, processor time and disk writes of each box of a pair."""
     import tempfile

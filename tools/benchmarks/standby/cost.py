@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from benchmarks.standby.site import running_site
 from smr_edge.config.controller import load_config
+from smr_edge.config.plant import with_url
 from smr_edge.core.decision import Request
 from smr_sim.plant import Plant
 from smr_tools.board.process import cpu_s
-from smr_tools.rig.boxes import OwnBox
+from smr_tools.rig.boxes import OwnBox, own_box
 
 _WARM_UP_S = 10.0
 
@@ -54,13 +55,14 @@ async def _costs(boxes: list[OwnBox], duration_s: float) -> list[Cost]:
 
 
 async def measure(period_s: float, duration_s: float, folder: Path) -> dict[str, Cost]:
-    """Both boxes during a move, and then the active one once its standby has been stopped."""
-    plant = Plant()
+    """Both boxes during a move, side by side with a third that runs alone and only advises."""
+    plant, config = Plant(), load_config(None, {"period_s": period_s})
     plant.advance(period_s)  # compiles now, and not in the first scan
-    async with running_site(plant, load_config(None, {"period_s": period_s}), "modbus", folder) as site:
-        active, standby = await site.settled()
-        await active.ask(Request("target", "half_power"))
-        costs = await _costs([active, standby], duration_s)
-        await standby.stop()
-        costs += await _costs([active], duration_s)
-    return dict(zip(("active", "standby", "active, with no standby"), costs, strict=True))
+    async with running_site(plant, config, "modbus", folder) as site:
+        wired = config.model_copy(update={"plant": with_url(config.plant, site.plant_url)})
+        async with own_box(wired, "advisory", 1.0) as alone:
+            (active, standby), _ = await asyncio.gather(site.settled(), alone.start_and_connect())
+            for box in (active, alone):
+                await box.ask(Request("target", "half_power"))
+            costs = await _costs([active, standby, alone], duration_s)
+    return dict(zip(("active", "standby", "alone, advisory"), costs, strict=True))

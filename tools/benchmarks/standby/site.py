@@ -20,6 +20,7 @@ _POLL_S = 0.15
 
 @dataclass
 class Site:
+    plant_url: str
     boxes: list[OwnBox]
     relays: list[Relay]
 
@@ -84,4 +85,4 @@ async def running_site(
             words = [word for option in options.items() for word in option]
             boxes.append(OwnBox(home, ["smr_tools", "run", config_file, *words]))
             stack.push_async_callback(boxes[-1].stop)
-        yield Site(boxes, relays)
+        yield Site(server.urls[protocol], boxes, relays)
