@@ -32,7 +32,7 @@ export const stateInWords = (state) => (state === "run_back" ? "Run-back" : word
 /** An alarm's name, "kind:subject", in words. */
 export function alarmTitle(plant, name) {
   const [kind, subject] = name.split(/:(.*)/s);
-  if (!subject || subject === "plant") return words(kind);
+  if (!subject || subject === "plant" || subject === "peer") return words(kind);
   const point = pointNamed(plant, subject);
   return `${words(kind)}: ${point ? labelOf(point) : spaced(prose(plant, subject))}`;
 }
