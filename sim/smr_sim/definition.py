@@ -19,8 +19,6 @@ from smr_edge.core.frame import Floats
 from smr_sim.faults import LINK_FAULTS, SENSOR_FAULTS, Fault
 from smr_sim.model import MODEL_FILE, ModelConfig, ParameterValues
 
-NORMAL = "normal"  # the condition of a point to which the graph gives none
-
 Values = tuple[float, ...]  # one for each set point, in the plant's order
 
 

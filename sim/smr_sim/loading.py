@@ -68,11 +68,15 @@ def _import_file(file: Path) -> ModuleType:
         spec = importlib.util.spec_from_file_location(name, file)
         assert spec and spec.loader  # any .py file has them
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        # The lab only reads the user's folder, so it leaves no __pycache__ there.
+        was_off, sys.dont_write_bytecode = sys.dont_write_bytecode, True
         try:
             spec.loader.exec_module(module)
         except BaseException:
             del sys.modules[name]
             raise
+        finally:
+            sys.dont_write_bytecode = was_off
     return sys.modules[name]
 
 

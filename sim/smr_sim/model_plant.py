@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 from operator import itemgetter
 from typing import Any
 
+from smr_edge.config.graph import NORMAL
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.planning.planner import Planner
 from smr_sim import instruments, watched
-from smr_sim.definition import NORMAL, PlantDefinition, Values, ramped
+from smr_sim.definition import PlantDefinition, Values, ramped
 from smr_sim.faults import Fault
 from smr_sim.loading import describe_exception
 from smr_sim.model import ModelFailure, PlantModel

@@ -13,6 +13,7 @@ WEIGHT_OF_MODE: dict[Mode, str] = {"economic": "energy", "maneuver": "time", "st
 MAX_WEIGHT = 1e300  # so that the cost of any route is finite
 
 Weight = Annotated[float, Field(ge=0, le=MAX_WEIGHT)]
+NORMAL = "normal"  # the class, in training runs, of a point that has no `condition`
 
 
 class _Named(Schema):

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.controller import Config
+from smr_edge.config.graph import NORMAL
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact, Findings, Recognition, condition_of
 from smr_edge.core.state import Saved
@@ -66,6 +67,8 @@ def _check_classes(classes: Sequence[str], config: Config) -> None:
     normal.update(name for edge in config.graph.edges for name in edge.conditions)
     if missing := normal - set(classes):
         raise InputError(f"{config.classifier}: lacks the graph's condition {min(missing)!r}")
+    if not all(node.condition for node in config.graph.nodes.values()):
+        normal.add(NORMAL)
     if stray := set(classes) - normal - set(config.supervision.accidents):
         raise InputError(
             f"{config.classifier}: its class {min(stray)!r} is neither a condition in the graph "

@@ -10,6 +10,13 @@ from smr_edge.core.errors import InputError
 SECRETS_FOLDER = "pki"  # in the state folder
 
 
+def copy_bundle(source: Path, folder: Path) -> None:
+    """Copy a bundle's own files, without its report."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for part, content in bundle_files(source).items():
+        (folder / part).write_bytes(content)
+
+
 def copy_config(config: Config, folder: Path, secrets_folder: Path) -> dict[Path, Path]:
     """Write one controller file, with its console file and bundles, into a new folder.
 
@@ -25,9 +32,7 @@ def copy_config(config: Config, folder: Path, secrets_folder: Path) -> dict[Path
             return "console.yaml"
         if is_bundle(path):
             name = bundles.setdefault(path, f"models/{len(bundles) + 1}-{path.name.lstrip('0123456789-')}")
-            (folder / name).mkdir(parents=True, exist_ok=True)
-            for part, content in bundle_files(path).items():
-                (folder / name / part).write_bytes(content)
+            copy_bundle(path, folder / name)
             return name
         if secrets.setdefault(secrets_folder / path.name, path) != path:
             raise InputError(f"{path}: another certificate or key has the same file name")

@@ -49,3 +49,23 @@ class Recipe:
             fault_debounce_s=debounce_s,
             unknown_debounce_s=debounce_s + 2 * quick_s,
         )
+
+
+def cautious_recipe(period_s: float) -> Recipe:
+    """For many simulated runs, whose rows are `period_s` apart, of a plant that a named accident shuts down.
+
+    Simulated instruments bring their own noise. A false `unknown` stops a transition, so the gate is wide.
+    """
+    return Recipe(
+        weight_decay=0.006,
+        noise_share=0,
+        severity_spread=0,
+        false_readings=True,
+        clusters_per_class=5,
+        least_spread=0.5,
+        unknown_share=0.005,
+        gate_margin=1.7,
+        time_constants_s=(2 * period_s, 10 * period_s, 30 * period_s, 100 * period_s),
+        debounce_s=10 * period_s,
+        fault_certainty=0.98,
+    )

@@ -22,7 +22,7 @@ MAX_CHANNELS = 300
 LEAST_CLASS_ROWS = 10
 VALIDATION_SHARE, TEST_SHARE = 0.10, 0.15
 _PIECE_ROWS = 1_500
-_HEALTHY_NAMES = ("normal", "nominal", "healthy", "ok")
+HEALTHY_NAMES = ("normal", "nominal", "healthy", "ok")
 
 
 @dataclass(frozen=True)
@@ -200,7 +200,7 @@ def _likely_healthy(
         is_marked = np.strings.lower(table.text(HEALTH_COLUMN)) == "healthy"
         if marked := tuple(name for label, name in enumerate(classes) if is_marked[labels == label].all()):
             return marked
-    if named := tuple(name for name in classes if name.casefold() in _HEALTHY_NAMES):
+    if named := tuple(name for name in classes if name.casefold() in HEALTHY_NAMES):
         return named
     labelled_runs = (labels[rows][labels[rows] != UNLABELLED] for rows in runs)
     opening = {int(run[0]) for run in labelled_runs if len(run)}

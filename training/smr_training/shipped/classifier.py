@@ -1,6 +1,7 @@
 """The reference plant's condition classifier: seven normal conditions and the accidents."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from smr_edge.bundles.bundle import Input, save_bundle
 from smr_sim.missions import Mission
 from smr_sim.pwr.physics.labels import CONDITIONS, LABELS
 from smr_sim.pwr.reference import reference_plant
-from smr_training.classifier.recipe import Recipe
+from smr_training.classifier.recipe import cautious_recipe
 from smr_training.classifier.runs import UNLABELLED, LabelledRuns, consecutive, encode_labels
 from smr_training.classifier.study import run_study
 from smr_training.dataset import late_accident_missions, missions, restless_missions, simulate
@@ -19,22 +20,7 @@ _WEATHER = ("room_temp_c", "outdoor_temp_c")
 # At first these look like one faulty dose monitor, or like the start of a fast ramp. Learning from those
 # rows would name them sooner, and would name accidents that are not there.
 _FIRST_SIGN_ROWS = {"coolant_leak": 6, "tube_rupture": 8, "rod_withdrawal": 8}
-# The simulator's instruments bring their own noise. A false `unknown` stops a transition: a wide gate.
-RECIPE = Recipe(
-    epochs=130,
-    rows_per_epoch=80_000,
-    weight_decay=0.006,
-    noise_share=0,
-    severity_spread=0,
-    false_readings=True,
-    clusters_per_class=5,
-    least_spread=0.5,
-    unknown_share=0.005,
-    gate_margin=1.7,
-    time_constants_s=(2.0, 10.0, 30.0, 100.0),
-    debounce_s=10.0,
-    fault_certainty=0.98,
-)
+RECIPE = replace(cautious_recipe(period_s=1.0), epochs=130, rows_per_epoch=80_000)
 
 
 def plant_runs(
