@@ -115,8 +115,8 @@ def test_history_alone_gives_an_advisory_configuration_and_says_what_is_left_out
 def test_a_history_is_converted_and_its_faults_and_trips_are_not_healthy(tank, tmp_path):
     path = tmp_path / "history.csv"
     path.write_text(
-        "time_s,temp,cutout,label\ns,K,1,\n"
-        "0,313.15,0,heating\n20,314.15,0,leak\n40,315.15,1,cold\n60,316.15,0,\n"
+        "time_s,temp,cutout,label\n"
+        "0,313.15 K,0,heating\n20,314.15 K,0,leak\n40,315.15 K,1,cold\n60,316.15 K,0,\n"
     )
     history = read_history([path], None, (), load_config(tank), DEFAULT_OPTIONS)
     assert history.columns["temp"] == pytest.approx([40, 41, 42, 43])
