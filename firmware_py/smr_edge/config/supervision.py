@@ -115,6 +115,7 @@ DEFAULT_RULES = {
     "output_missed": Rule(priority="medium", delay_s=120),
     "dispatch_overridden": Rule(priority="medium", delay_s=3600, clear_s=0),
     "schedule_ended": Rule(priority="medium", clear_s=0),
+    "schedule_ignored": Rule(priority="medium", clear_s=0),
     "clock_stalled": Rule(priority="medium", delay_s=2),
     "unlocated": Rule(priority="medium", delay_s=60, clear_s=0),
     "no_route": Rule(priority="medium", clear_s=0),

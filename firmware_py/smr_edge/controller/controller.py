@@ -78,7 +78,10 @@ class Controller(Stateful):
             supervisor.abandon_route()
         # 3. The demand or the schedule may set a target. The consequence table turns the facts into alarms.
         if supervises:
-            supervisor.dispatch(facts, findings, inputs.clock_offset_s, now, events)
+            try:
+                supervisor.dispatch(facts, findings, inputs.clock_offset_s, now, events)
+            except Exception as error:  # it asks the planner how long a move takes
+                self.pipeline.note_failure("dispatch", error)
             supervisor.weigh(facts, findings, now, events)
         # 4. Requests are answered.
         replies = tuple([self._answer(request, now, events) for request in inputs.requests])
@@ -134,7 +137,11 @@ class Controller(Stateful):
         elif request.action in ("autonomous", "advisory"):
             reply = self._select_authority(request.action)
         else:
-            reply = requests.handle(self.supervisor, request, now, events)
+            try:
+                reply = requests.handle(self.supervisor, request, now, events)
+            except Exception as error:  # a new target is planned at once
+                self.pipeline.note_failure("planning", error)
+                reply = Reply(False, f"it failed partway, so check the target: {error!r}")
         outcome = "accepted" if reply.accepted else "refused"
         sender = f" from {request.sender}" if request.sender else ""
         subject = f"{request.action} {request.subject}".strip()

@@ -179,6 +179,7 @@ class StartPermit(Stateful):
         """A person has asked for the point with these set points."""
         state = self.state
         state.by_person, state.lowered_from = True, None
+        state.withdrawn_because = "it lies above what a person has allowed"
         for index, value in setpoints.items():
             state.ceiling[index] = self._higher(index, value, state.ceiling[index])
 
@@ -188,9 +189,11 @@ class StartPermit(Stateful):
 
     def allows(self, setpoints: Mapping[int, float]) -> bool:
         """Whether the controller may go to these set points. A person's target may take any route."""
+        return self.state.by_person or self.covers(setpoints)
+
+    def covers(self, setpoints: Mapping[int, float]) -> bool:
+        """Whether these set points lie under the ceiling."""
         state = self.state
-        if state.by_person:
-            return True
         for index, value in setpoints.items():
             ceiling = state.readbacks[index] if math.isnan(state.ceiling[index]) else state.ceiling[index]
             if self._is_above(index, value, ceiling):

@@ -79,7 +79,7 @@ def _set_target(
     try:
         name = supervisor.point_of(request.subject)
         if supervisor.dispatcher:
-            supervisor.dispatcher.take_request(request.subject, not request.automatic, now.time_s)
+            supervisor.dispatcher.take_request(request.subject, not request.automatic)
     except InputError as error:
         return Reply(False, str(error))
     point = sequencer.operating_map.point(name)
@@ -98,6 +98,7 @@ def _set_target(
     if supervisor.dispatcher and supervisor.dispatcher.has_sources and not request.automatic:
         message += ", ahead of the demand and the schedule until `smr follow`"
     obstacle = _obstacle(supervisor, sequencer, now, is_descent)
+    obstacle = obstacle or sequencer.state.unlocated or sequencer.state.no_route
     return Reply(True, f"{message}, but {obstacle}" if obstacle else message)
 
 
@@ -112,20 +113,23 @@ def _follow(
         )
     if levels.present_level(now.current) is None:
         return Reply(False, "the plant is not at any of its levels; request one first")
+    supervisor.apply_permit()
+    if sequencer.state.withheld:  # the person has allowed what the sources ask for now, and no old target
+        sequencer.set_target(None, None)
+        dispatcher.forget_target()
     dispatcher.follow()
-    dispatcher.publish(now.time_s)
+    dispatcher.publish()
     for name in levels.named_points:
         supervisor.permit.grant(sequencer.operating_map.points[name].setpoints)
     supervisor.permit.note_automatic_target()
     sequencer.set_target(sequencer.state.target, request.mode)
+    supervisor.apply_permit()
     message = (
         f"following the demand or the schedule between {levels.low:g} and {levels.high:g} "
         f"{levels.setpoint.unit}, in {sequencer.state.mode} mode"
     )
-    return Reply(
-        True,
-        message if now.in_control else f"{message}, but nothing is written, because {now.why_not_writing}",
-    )
+    obstacle = _obstacle(supervisor, sequencer, now, is_descent=False)
+    return Reply(True, f"{message}, but {obstacle}" if obstacle else message)
 
 
 def _replace_schedule(
@@ -137,7 +141,7 @@ def _replace_schedule(
         dispatcher.replace_schedule(rows, request.from_now, time_s)
     except InputError as error:
         return Reply(False, f"{error}; the schedule is unchanged")
-    dispatcher.publish(time_s)
+    dispatcher.publish()
     if not rows:
         return Reply(True, "the schedule is withdrawn; the present target stays")
     hours = (rows[-1].unix_s - rows[0].unix_s) / 3600
@@ -146,13 +150,15 @@ def _replace_schedule(
     )
     if not dispatcher.state.following:
         message += ", but a person's target comes first until `smr follow`"
+    elif dispatcher.state.source == "demand":
+        message += ", but the demand comes first while it is sound"
     elif not supervisor.permit.allows({dispatcher.levels.index: dispatcher.levels.high}):
         message += "; it cannot raise the plant above what a person has allowed until `smr follow`"
     return Reply(True, message)
 
 
 def _obstacle(supervisor: Supervisor, sequencer: Sequencer, now: Situation, is_descent: bool) -> str | None:
-    """Why the plant will not set out for its new target at once, or None if it will."""
+    """What, apart from the route, keeps the plant from setting out for a new target at once."""
     state, ruling = supervisor.state, supervisor.alarms.ruling
     if sequencer.state.withheld:
         return f"the plant is {supervisor.withheld_message(sequencer.state.target or '')}"
@@ -168,7 +174,7 @@ def _obstacle(supervisor: Supervisor, sequencer: Sequencer, now: Situation, is_d
         return f"an increase is refused while the alarm {ruling.name} stands: {ruling.message}"
     if ruling and supervisor.alarms.holding and not state.descent_asked:
         return f"the plant is held while the alarm {ruling.name} stands: {ruling.message}"
-    return sequencer.state.unlocated or sequencer.state.no_route
+    return None
 
 
 def _block(sequencer: Sequencer, request: Request, sender: str) -> Reply:

@@ -49,6 +49,7 @@ class SequencerState:
     tally: Snapshot | None = None  # what the present edge has cost; None once something has disturbed it
     failed_s: dict[str, list[float]] = field(default_factory=dict)  # by edge, since it was last completed
     level_forbidden: str | None = None  # why the plant may not rise to the level that is its target
+    levels_of: str | None = None  # the set point that the levels among these names are values of
 
 
 class Sequencer(Stateful):
@@ -66,7 +67,8 @@ class Sequencer(Stateful):
         self.router = Router(plant, graph, self._config, levels)
         self.operating_map = self.router.operating_map
         self._start_edges = self.operating_map.edges_leaving(config.guard.shutdown)
-        self.state = SequencerState(self._config.target, self._config.mode)
+        self._levels_of = config.dispatch.setpoint if config.dispatch else None
+        self.state = SequencerState(self._config.target, self._config.mode, levels_of=self._levels_of)
         self.waiting_for: str | None = None  # what kept the ramp from moving in the last cycle
         self.last_measured: tuple[str, dict[str, float]] | None = None
         self.plan = Plan()
@@ -448,6 +450,10 @@ class Sequencer(Stateful):
     def after_restore(self) -> None:
         """Drop a saved route or target that the graph no longer has, as it may have been edited since."""
         state = self.state
+        if state.levels_of != self._levels_of and self._target_level:
+            self.abandon_route()
+            self.set_target(None, None)
+        state.levels_of = self._levels_of
         knows_edges = all(edge in self.operating_map.transitions for edge in state.edges)
         if not (knows_edges and all(map(self.operating_map.has_point, state.path))):
             self.abandon_route()

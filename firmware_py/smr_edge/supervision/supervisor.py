@@ -124,13 +124,18 @@ class Supervisor(Stateful):
             return
         if clock_offset_s is not None:
             dispatcher.state.clock_offset_s = clock_offset_s + findings.frame.time_s - now.time_s
+        if self.permit.state.by_person:  # the target may be older than the section `dispatch`
+            dispatcher.state.following = False
         order = dispatcher.update(findings, now, self.state.phase == "shutdown")
         facts += dispatcher.facts
         if order is None:
             return
         sequencer.set_target(order.name, order.mode)
         source, asked = dispatcher.state.source, dispatcher.state.asked
-        if not order.is_trim:  # a correction stays the target of whoever asked for that output
+        # A correction stays the target of whoever asked for that output.
+        if order.is_trim and self.permit.state.by_person:
+            self.permit.grant(sequencer.operating_map.point(order.name).setpoints)
+        elif not order.is_trim:
             self.permit.note_automatic_target()
             self.state.descent_asked = False
             events.append(
@@ -202,12 +207,12 @@ class Supervisor(Stateful):
         return f"not rising to {target} until a person requests it: {self.permit.state.withdrawn_because}"
 
     def apply_permit(self) -> None:
-        """Withhold a target that lies above what a person has allowed."""
+        """Withhold a target above what a person has allowed, as even theirs is if an edit has raised it."""
         sequencer = self.sequencer
         if sequencer and self._may_write:
             target = sequencer.state.target
             sequencer.withhold(
-                target is not None and not self.permit.allows(sequencer.operating_map.point(target).setpoints)
+                target is not None and not self.permit.covers(sequencer.operating_map.point(target).setpoints)
             )
 
     def decide(self, now: Situation, events: list[Event]) -> Sequence[float] | None:

@@ -7,12 +7,13 @@ from itertools import pairwise
 import networkx
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Inputs, ScheduleRow
 from smr_edge.core.errors import InputError
+from smr_edge.core.findings import Fact
 from support.kiln import KILN, Kiln, Loop, kiln_config
 
 HEAT, DRAUGHT, SMOKE = KILN["plant"]["channels"]
@@ -309,3 +310,211 @@ def test_a_restored_controller_goes_on_exactly(following):
                 decision.plan,
                 decision.dispatch,
             )
+
+
+def restarted(loop, **changes):
+    """The same kiln under a controller that was restarted with an edited configuration."""
+    saved = json.loads(json.dumps(loop.controller.snapshot()))
+    loop.controller = Controller(loop.controller.config.model_copy(update=changes), "autonomous")
+    loop.controller.restart(saved)
+    return loop
+
+
+def with_dispatch(loop, **changes):
+    return restarted(loop, dispatch=loop.controller.config.dispatch.model_copy(update=changes))
+
+
+def set_clock(loop, unix_s):
+    loop.kiln.apply(loop.step(loop.kiln.frame(), Inputs(clock_offset_s=unix_s - loop.kiln.time_s)).command)
+    loop.kiln.advance()
+
+
+def test_a_frozen_meter_does_not_drive_the_plant_up(loop, monkeypatch):
+    loop.run(60)
+    monkeypatch.setattr(Generator, "power", 21.0)
+    loop.ask("target", "22 MW")
+    assert 62 < loop.run(600).setpoints[0] < 66
+    assert loop.active == ["output_missed:power"]
+
+
+def test_a_low_first_reading_of_the_output_is_not_kept(loop):
+    loop.kiln.efficiency = 0.13  # 0.12 MW, as just after the breaker has closed
+    loop.run(1)
+    loop.kiln.efficiency = 1.0
+    loop.run(40)
+    loop.ask("target", "23 MW")
+    loop.run(120)
+    assert loop.kiln.power == pytest.approx(23, abs=0.15)
+    assert max(written(loop)) < 66
+
+
+def test_a_demand_that_cannot_be_converted_is_an_alarm(tmp_path, monkeypatch):
+    loop = dispatching(tmp_path, demand="wanted_kw")
+    loop.kiln.wanted = lambda time_s: 12.0
+    monkeypatch.setattr(Generator, "power", 0.0)
+    assert (loop.run(130).setpoints[0], loop.active) == (60, ["output_missed:power"])
+
+
+def test_following_does_not_release_an_old_target(loop):
+    loop.ask("target", "high")
+    loop.run(60)
+    loop.kiln.setpoints = (30.0, 1.0)  # someone at the plant
+    loop.run(20)
+    loop.ask("schedule", rows=(ScheduleRow(5000, "40"),))
+    assert loop.ask("follow").accepted
+    assert (loop.run(60).setpoints[0], loop.active) == (30, [])
+
+
+def test_the_reply_to_follow_names_a_hold(following):
+    following.ask("hold", sender="ada")
+    assert "until the hold that ada requested is resumed" in following.ask("follow").message
+
+
+def test_a_withheld_target_gives_the_present_reason(loop):
+    loop.ask("shutdown")
+    loop.run(20)
+    loop.ask("reset")
+    loop.run(2)
+    loop.ask("target", "low")
+    loop.run(40)
+    reply = loop.ask("target", "mid", automatic=True)
+    assert reply.message.endswith("it lies above what a person has allowed")
+
+
+def test_a_rows_mode_holds_from_that_row_on(loop):
+    loop.run(2)
+    loop.ask("schedule", rows=((-50, "50", "stable"), (-20, "60"), (50, "60", "maneuver")))
+    assert loop.run(5).plan.mode == "stable"
+    assert loop.run(50).plan.mode == "maneuver"
+
+
+@pytest.mark.parametrize("wrong_unix_s", [100.0, 1.8e9 + 1e7])
+def test_a_schedule_waits_while_the_clock_is_wrong(loop, wrong_unix_s):
+    set_clock(loop, 1.8e9)
+    schedule(loop, (0, "60"), (200, "40"), (9000, "off"))
+    loop.run(5)
+    set_clock(loop, wrong_unix_s)
+    assert (loop.run(60).setpoints, loop.active) == ((60, 1), ["schedule_ignored:demand"])
+    set_clock(loop, 1.8e9 + 300)
+    assert (loop.run(40).setpoints, loop.active) == ((40, 1), [])
+
+
+def test_a_dated_schedule_is_refused_while_the_clock_is_not_set(loop):
+    reply = loop.ask("schedule", rows=(ScheduleRow(1.8e9, "40"),))
+    assert not reply.accepted and "the clock" in reply.message
+
+
+def test_a_long_schedule_keeps_the_saved_state_small(loop):
+    set_clock(loop, 1.8e9 + 0.123456)
+    levels = random.Random(1).choices(range(210, 990), k=5000)
+    schedule(loop, *[(900 * number, f"{level / 10:g}") for number, level in enumerate(levels)])
+    assert len(json.dumps(loop.controller.snapshot())) < 20_000
+    upcoming = restarted(loop).run(2).dispatch.upcoming
+    assert upcoming == (pytest.approx(1.8e9 + 900.623, abs=1e-3), f"{levels[1] / 10:g}", None)
+
+
+def test_a_demand_that_was_taken_out_of_the_configuration_is_forgotten(following):
+    schedule(following, (0, "40"))
+    assert with_dispatch(following, demand=None).run(40).setpoints[0] == 40
+
+
+def test_a_new_dispatch_section_leaves_a_persons_target_alone(following):
+    loop, section = following, following.controller.config.dispatch
+    restarted(loop, dispatch=None).ask("target", "low")
+    loop.run(60)
+    assert restarted(loop, dispatch=section).run(40).setpoints[0] == 20
+
+
+def test_an_edited_graph_does_not_raise_the_plant(loop):
+    loop.ask("target", "mid")
+    loop.run(5)
+    graph = loop.controller.config.graph
+    higher = graph.nodes["mid"].model_copy(update={"setpoints": {"demand": 61.5, "burner": 1}})
+    restarted(loop, graph=graph.model_copy(update={"nodes": graph.nodes | {"mid": higher}}))
+    assert (loop.run(30).setpoints[0], loop.active) == (60, ["target_withheld:mid"])
+
+
+def test_a_row_that_the_graph_no_longer_has_is_an_alarm(loop):
+    schedule(loop, (0, "60"), (20, "25 MW"))
+    assert with_dispatch(loop, output=None).run(40).setpoints[0] == 60
+    assert loop.active == ["schedule_ignored:demand"]
+
+
+def test_a_failing_planner_does_not_stop_the_step(loop):
+    schedule(loop, (0, "60"), (100, "low"))
+    loop.controller.supervisor.sequencer.router.planner.route = lambda *arguments: 1 / 0
+    loop.run(30)
+    assert "stage_failed:dispatch" in loop.active
+    assert "ZeroDivisionError" in loop.ask("target", "low").message
+    loop.ask("shutdown")
+    assert loop.run(2).setpoints == (0, 0)
+
+
+TARGETS = st.sampled_from(["off", "low", "high", "33", "60.1", "87.5", "12 MW", "30 MW"])
+ROWS = st.lists(TARGETS, max_size=4).map(lambda names: tuple(zip(range(0, 160, 40), names, strict=False)))
+HAPPENINGS = st.one_of(
+    st.tuples(st.sampled_from(["target", "daily"]), TARGETS),
+    st.tuples(st.just("schedule"), ROWS),
+    st.tuples(st.just("ask"), st.sampled_from(["follow", "follow", "hold", "resume", "shutdown", "reset"])),
+    st.tuples(st.just("ask"), st.sampled_from(["advisory", "autonomous"])),
+    st.tuples(st.just("wanted"), st.sampled_from([math.nan, 15.0, 45.0, 95.0, 400.0])),
+    st.tuples(st.just("smoke"), st.sampled_from([0, 60])),
+    st.tuples(st.just("efficiency"), st.sampled_from([0.0, 0.97, 1.0])),
+    st.tuples(st.just("lower"), st.sampled_from([0.0, 25.0])),
+    st.tuples(st.just("clock"), st.sampled_from([0.0, 100.0, 1e9])),
+    st.tuples(st.sampled_from(["restart", "restore"]), st.none()),
+)
+
+
+def happen(loop, what, value, backup):
+    """Apply one happening. Returns True if a person allowed more, and False if the plant is to stay down."""
+    kiln = loop.kiln
+    if what in ("target", "daily"):
+        accepted = loop.ask("target", value, automatic=what == "daily").accepted
+        return (accepted and what == "target") or None
+    if what == "ask":
+        return (loop.ask(value).accepted and value == "follow") or None
+    if what == "lower" and value < kiln.setpoints[0] - 10:
+        kiln.setpoints = (value, float(value > 0))
+        return False
+    if what == "restore":
+        loop.controller = Controller(loop.controller.config, "autonomous")
+        loop.controller.restart(backup)
+        loop.facts = (Fact("state_lost", "journal", "restored"),)
+        loop.cycle()
+        loop.facts = ()
+        return False
+    if what == "restart":
+        restarted(loop)
+    elif what == "schedule":
+        schedule(loop, *value)
+    elif what == "clock":
+        set_clock(loop, value)
+    elif what == "wanted":
+        kiln.wanted = lambda time_s: value
+    elif what != "lower":
+        setattr(kiln, what, value)
+    return None
+
+
+@settings(max_examples=6)
+@given(st.lists(st.tuples(HAPPENINGS, st.sampled_from([1, 12, 50])), min_size=6, max_size=12))
+def test_only_a_person_raises_the_plant_whatever_happens(tmp_path_factory, history):
+    loop = dispatching(tmp_path_factory.mktemp("history"), demand="wanted")
+    loop.run(2)
+    schedule(loop, (0, "80"), (60, "high"))
+    loop.ask("follow")
+    backup, ceiling = loop.controller.snapshot(), (100, 1)
+    for (what, value), duration_s in history:
+        if (allows_more := happen(loop, what, value, backup)) is not None:
+            ceiling = (100, 1) if allows_more else loop.kiln.setpoints
+        twin = Controller(loop.controller.config, "autonomous")
+        twin.restore(json.loads(json.dumps(loop.controller.snapshot())))
+        for _ in range(2 * duration_s):
+            expected, decision = twin.step(loop.kiln.frame()), loop.cycle()
+            for part in ("setpoints", "reason", "plan", "alarms", "events", "dispatch"):
+                assert getattr(expected, part) == getattr(decision, part)
+            assert not any(name.startswith("stage_failed") for name in loop.active)
+            if decision.state == "shutdown" and decision.authority == "autonomous":
+                ceiling = (0, 0)
+            assert loop.kiln.setpoints[0] <= ceiling[0] + 0.2 and loop.kiln.setpoints[1] <= ceiling[1]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, NamedTuple
 
 from smr_edge.config.controller import Config
@@ -26,6 +27,7 @@ _BEYOND_RANGE_SHARE = 0.1  # a demand further than this outside the range of lev
 _TRIM_DEADBANDS = 0.6  # the level is not corrected for an error of the output by less than this
 _OUT_OF_REACH_DEADBANDS = 2  # an output that needs a level this far outside the range is reported as missed
 _SCHEDULE_ENDED_S = 86400.0  # a schedule whose last row is older than this has run out
+_FURTHEST_ROW_S = 5 * 365 * 86400.0  # from now; a board whose clock is not set starts in 1970, 2000 or 2010
 _DEMAND_FAULTS = {
     "lost": "has no good reading",
     "absurd": "asks for something far outside the plant's range",
@@ -41,6 +43,14 @@ class Order(NamedTuple):
     is_trim: bool = False  # it only corrects the level for an output that was asked for before
 
 
+class Signals(NamedTuple):
+    """The name and unit of each signal that the dispatcher's saved numbers are values of."""
+
+    setpoint: tuple[str, str]
+    output: tuple[str, str] | None
+    demand: tuple[str, str] | None
+
+
 @dataclass
 class DispatchState:
     """The present target, where it came from, and when to start for the next scheduled one."""
@@ -48,6 +58,7 @@ class DispatchState:
     following: bool = True  # False from a person's target until a person says to follow again
     source: Source | None = None
     asked: str | None = None  # the present target as its source gave it
+    mode: Mode | None = None  # and the mode that came with it, if it is a schedule's
     level: float = math.nan  # what that came to, if it is a level or an output
     clock_offset_s: float = 0.0  # Unix time minus controller time
     lead_s: float = 0.0  # how early to start for the next scheduled row
@@ -63,6 +74,7 @@ class Dispatcher(Stateful):
     """
 
     state: Annotated[DispatchState, Saved("state")]
+    _signals: Annotated[Signals, Saved("signals")]
     _timetable: Annotated[Timetable, Saved("timetable")]
     _demand: Annotated[DemandFilter, Saved("demand")]
     _curve: Annotated[OutputCurve, Saved("output")]
@@ -84,6 +96,12 @@ class Dispatcher(Stateful):
         self._demand_unit = (
             plant.channels[plant.channel_index[settings.demand]].unit if settings.demand else ""
         )
+        units = {point.name: point.unit for point in plant.channels}
+        self._signals = self._configured_signals = Signals(
+            (settings.setpoint, levels.setpoint.unit),
+            (settings.output, units[settings.output]) if settings.output else None,
+            (settings.demand, units[settings.demand]) if settings.demand else None,
+        )
         self.state = DispatchState()
         self._timetable, self._demand = Timetable(), DemandFilter()
         self._curve = OutputCurve(levels.high - levels.low, settings.output_settle_s)
@@ -92,8 +110,15 @@ class Dispatcher(Stateful):
         self.facts, self.shown = [], Dispatch()
 
     def after_restore(self) -> None:
-        """Drop the saved targets that the graph no longer has, as it may have been edited since."""
-        self._timetable.rows = [row for row in self._timetable.rows if self._is_readable(row.target)]
+        """Drop what has lost its meaning, as the configuration may have been edited since."""
+        saved, configured = self._signals, self._configured_signals
+        if saved.setpoint != configured.setpoint:
+            self._timetable = Timetable()
+        if (saved.setpoint, saved.output) != (configured.setpoint, configured.output):
+            self._curve.forget()
+        if saved != configured:
+            self._signals, self._demand = configured, DemandFilter()
+            self.forget_target()
         if self.state.asked is not None and not self._is_readable(self.state.asked):
             self.forget_target()
 
@@ -126,7 +151,7 @@ class Dispatcher(Stateful):
             raise InputError(f"no edge of the graph passes through the level that gives {text}")
         return name
 
-    def take_request(self, text: str, by_person: bool, time_s: float) -> None:
+    def take_request(self, text: str, by_person: bool) -> None:
         """Make a requested target the present one. Raises an InputError if another source comes first."""
         if not by_person and self.state.source in ("demand", "schedule"):
             raise InputError(f"the plant is following the {self.state.source}, which comes first")
@@ -134,7 +159,7 @@ class Dispatcher(Stateful):
         if by_person:
             self.state.following = False
             self._curve.accept_next()
-        self.publish(time_s)
+        self.publish()
 
     def follow(self) -> None:
         """Follow the demand and the schedule again, after a person's target has overridden them."""
@@ -151,19 +176,24 @@ class Dispatcher(Stateful):
         """
         if len(rows) > MOST_ROWS:
             raise InputError(f"a schedule may have at most {MOST_ROWS} rows")
+        read = cache(self._reader.read)  # a long schedule repeats its targets
         for number, row in enumerate(rows, 1):
             try:
-                self._reader.read(row.target)
+                read(row.target)
             except InputError as error:
                 raise InputError(f"row {number} of the schedule: {error}") from None
             if number > 1 and not row.unix_s > rows[number - 2].unix_s:
                 raise InputError(f"row {number} of the schedule is not later than the one before")
         unix_s = time_s + self.state.clock_offset_s
         if rows and from_now:
-            rows = [row._replace(unix_s=unix_s + row.unix_s - rows[0].unix_s) for row in rows]
+            rows = [row._replace(unix_s=unix_s + (row.unix_s - rows[0].unix_s)) for row in rows]
         if rows and rows[-1].unix_s < unix_s - _SCHEDULE_ENDED_S:
             raise InputError("the schedule's last row is more than a day old; check its dates, and the clock")
-        self._timetable.replace(rows)
+        if not all(abs(row.unix_s - unix_s) < _FURTHEST_ROW_S for row in rows):
+            raise InputError(
+                "the schedule has a row over five years from now; check its dates, and the clock"
+            )
+        self._timetable.replace(rows, unix_s)
         self.state.lead_for_s = math.nan
 
     def update(self, findings: Findings, now: Situation, is_shut_down: bool) -> Order | None:
@@ -177,6 +207,7 @@ class Dispatcher(Stateful):
         curve_renewed = self._curve.observe(math.nan if level is None else level, output, elapsed_s)
         if self._settings.demand:
             self._observe_demand(findings, now.time_s)
+        self._timetable.read_clock(now.time_s + state.clock_offset_s)
         row = self._scheduled_row(now, is_at_a_level=level is not None)
 
         if is_shut_down:
@@ -185,8 +216,8 @@ class Dispatcher(Stateful):
             order = self._follow_sources(row, level is not None, now.time_s)
         if order is None and curve_renewed and state.asked is not None:
             order = self._trim(self._reader.read(state.asked))
-        self.facts = self._find_facts(output, now.time_s)
-        self.publish(now.time_s)
+        self.facts = self._find_facts(output, level is not None)
+        self.publish()
         return order
 
     def _reading(self, channel: str | None, findings: Findings) -> float:
@@ -221,7 +252,8 @@ class Dispatcher(Stateful):
             """How early to start for a row. It is zero for a start-up or a shutdown."""
             if self._lead_timer.elapsed_s(now.time_s):
                 duration_s = None
-                if is_at_a_level and row.unix_s - unix_s < _LONGEST_LEAD_S:
+                is_near = row.unix_s - self._timetable.unix_s < _LONGEST_LEAD_S
+                if is_at_a_level and is_near and self._is_readable(row.target):
                     name = self._point_for(self._reader.read(row.target))
                     is_level = name is not None and self.levels.level_of(name) is not None
                     duration_s = self._duration_s(name, row.mode, now) if name and is_level else None
@@ -229,8 +261,7 @@ class Dispatcher(Stateful):
                 self.state.lead_for_s = row.unix_s
             return self.state.lead_s if self.state.lead_for_s == row.unix_s else 0.0
 
-        unix_s = now.time_s + self.state.clock_offset_s
-        return self._timetable.in_force(unix_s, lead_s)
+        return self._timetable.in_force(lead_s)
 
     def _follow_sources(self, row: ScheduleRow | None, is_at_a_level: bool, time_s: float) -> Order | None:
         """The new target from the demand, or else from the schedule, or None if it is unchanged.
@@ -243,7 +274,7 @@ class Dispatcher(Stateful):
         is_held = demand.fault is not None and time_s - demand.fault_since_s < _DEMAND_HELD_S
         if self.state.source == "demand" and (is_held or row is None):
             return None
-        if row is None and self.state.source == "schedule":  # it has been withdrawn, so the plant stays
+        if row is None and self.state.source == "schedule":  # withdrawn or waiting, so the plant stays
             self.state.source = None
         return self._order_if_new("schedule", row.target, row.mode) if row else None
 
@@ -254,17 +285,18 @@ class Dispatcher(Stateful):
         return f"{self._within_range(value):.6g}"
 
     def _order_if_new(self, source: Source, text: str, mode: Mode | None) -> Order | None:
-        if (source, text) == (self.state.source, self.state.asked) or not self._is_readable(text):
+        state = self.state
+        if (source, text, mode) == (state.source, state.asked, state.mode) or not self._is_readable(text):
             return None
-        name = self._adopt(source, text, self._reader.read(text))
+        name = self._adopt(source, text, self._reader.read(text), mode)
         return None if name is None else Order(name, mode)
 
-    def _adopt(self, source: Source, text: str, target: Target) -> str | None:
+    def _adopt(self, source: Source, text: str, target: Target, mode: Mode | None = None) -> str | None:
         """Make a target the present one, unless no operating point can be found for it."""
         name = self._point_for(target)
         if name is not None:
             level = self.levels.level_of(name)
-            self.state.source, self.state.asked = source, text
+            self.state.source, self.state.asked, self.state.mode = source, text, mode
             self.state.level = math.nan if level is None else level
         return name
 
@@ -293,7 +325,7 @@ class Dispatcher(Stateful):
         beyond = abs(level - self._within_range(level))
         return beyond <= _BEYOND_RANGE_SHARE * (self.levels.high - self.levels.low)
 
-    def _find_facts(self, output: float, time_s: float) -> list[Fact]:
+    def _find_facts(self, output: float, is_at_a_level: bool) -> list[Fact]:
         state, settings, facts = self.state, self._settings, []
         if settings.demand and (fault := self._demand.state.fault):
             message = f"the demand {settings.demand} {_DEMAND_FAULTS[fault]}, and is not followed"
@@ -302,36 +334,52 @@ class Dispatcher(Stateful):
             message = "a person's target stands in the way of the demand or the schedule, until `smr follow`"
             facts.append(Fact("dispatch_overridden", settings.setpoint, message))
         rows = self._timetable.rows
-        if rows and time_s + state.clock_offset_s - rows[-1].unix_s > _SCHEDULE_ENDED_S:
+        if rows and (why := self._why_schedule_is_ignored()):
+            facts.append(Fact("schedule_ignored", settings.setpoint, why))
+        elif rows and self._timetable.unix_s - rows[-1].unix_s > _SCHEDULE_ENDED_S:
             message = "the schedule's last row is more than a day old, and still holds"
             facts.append(Fact("schedule_ended", settings.setpoint, message))
-        if settings.output and (why := self._why_output_is_missed(output, time_s)):
+        if settings.output and (why := self._why_output_is_missed(output, is_at_a_level)):
             facts.append(Fact("output_missed", settings.output, why))
         return facts
 
-    def _why_output_is_missed(self, output: float, time_s: float) -> str | None:
-        state, rows = self.state, self._timetable.rows
-        is_due = state.following and bool(rows) and rows[0].unix_s <= time_s + state.clock_offset_s
-        text = state.asked or (rows[0].target if is_due else None)
+    def _why_schedule_is_ignored(self) -> str | None:
+        if not self._timetable.trusts_clock:
+            return (
+                "the clock has jumped, or the controller was off for over a day, so the schedule is not "
+                "followed; check the clock, and load the schedule again"
+            )
+        row = self._timetable.due
+        if row and not self._is_readable(row.target):
+            return f"the schedule asks for {row.target}, which this configuration lacks; load another"
+        return None
+
+    def _why_output_is_missed(self, output: float, is_at_a_level: bool) -> str | None:
+        state, row = self.state, self._timetable.due
+        follows_an_output = (
+            state.following and self._settings.demand and self._demand_as_output(0) is not None
+        )
+        if follows_an_output and is_at_a_level and math.isnan(self._curve.state.slope):
+            return "the output has not yet been read at any level, so the demand is not followed"
+        text = state.asked
+        if state.following and row and state.source != "demand" and self._is_readable(row.target):
+            text = row.target
         if text is None or (target := self._reader.read(text)).kind != "output":
             return None
         level = self._curve.level_for(target.value)
         if math.isnan(level):
             return f"{text} is due, but the output has not yet been read at any level; request a level"
         if self._curve.state.doubted:
-            return (
-                f"the output changed by more than the level explains, so the level is not corrected to {text}"
-            )
+            return f"the output does not fit the level, so the level is not corrected to {text}"
         if math.isnan(output):
             return f"the output has no good reading, so the level is not corrected to {text}"
         if abs(level - self._within_range(level)) > _OUT_OF_REACH_DEADBANDS * self._deadband:
             return f"{text} is out of reach, so the plant goes to the end of its range"
         return None
 
-    def publish(self, time_s: float) -> None:
+    def publish(self) -> None:
         """Rebuild `shown`, the summary that goes into each decision."""
         state = self.state
-        upcoming = self._timetable.upcoming(time_s + state.clock_offset_s)
         target = self._reader.read(state.asked) if state.asked is not None else None
         self.shown = Dispatch(
             source=state.source,
@@ -340,5 +388,5 @@ class Dispatcher(Stateful):
             output=target.value if target and target.kind == "output" else None,
             following=state.following,
             has_sources=self.has_sources,
-            upcoming=upcoming,
+            upcoming=self._timetable.upcoming,
         )

@@ -20,8 +20,10 @@ class OutputState:
     level: float = math.nan  # the last level at which the output was accepted
     output: float = math.nan  # and that output
     slope: float = math.nan  # output for each unit of level
-    is_settled: bool = False  # False while the pair is only a first reading
-    doubted: bool = False  # the output has changed by more than the level explains
+    is_guess: bool = True  # the output has never settled, so the line only follows its latest readings
+    is_settled: bool = False  # False while the next settled output is to be accepted, whatever it is
+    doubted: bool = False  # the output does not fit the level
+    unanswered: float = 0.0  # the sum of the latest moves of the level that the output did not follow
     window_level: float = math.nan  # the level at which the present mean is being taken
     window_s: float = 0.0
     window_sum: float = 0.0  # output times seconds
@@ -35,6 +37,9 @@ class OutputCurve(Stateful):
 
     def __init__(self, level_range: float, settle_s: float) -> None:
         self._range, self._settle_s = level_range, settle_s
+        self.forget()
+
+    def forget(self) -> None:
         self.state = OutputState()
 
     def level_for(self, output: float) -> float:
@@ -57,13 +62,13 @@ class OutputCurve(Stateful):
             state.window_s = state.window_sum = 0.0
         if math.isnan(level) or math.isnan(output):
             return False
-        if math.isnan(state.slope) and level and output / level > 0:
-            state.level, state.output, state.slope = level, output, output / level
         state.window_s += elapsed_s
         state.window_sum += output * elapsed_s
+        mean, before = state.window_sum / state.window_s, state.last_mean
+        if state.is_guess and level and mean / level > 0:
+            state.level, state.output, state.slope = level, mean, mean / level
         if state.window_s < self._settle_s:
             return False
-        mean, before = state.window_sum / state.window_s, state.last_mean
         state.window_s, state.window_sum, state.last_mean = 0.0, 0.0, mean
         has_settled = abs(mean - before) <= _SETTLED_SHARE * self._range * state.slope
         return has_settled and self._adopt(level, mean)
@@ -75,10 +80,16 @@ class OutputCurve(Stateful):
         mismatch = abs(self.level_for(output) - level)
         # A meter that has failed low must not drive the plant up.
         allowed = _MISMATCH_SHARE * self._range + _MISMATCH_PER_MOVE * abs(moved)
-        state.doubted = state.is_settled and mismatch > allowed
+        # Nor must one that has frozen, and so asks for the same small correction again and again.
+        is_unanswered = state.is_settled and moved and mismatch > _MISMATCH_PER_MOVE * abs(moved)
+        unanswered = state.unanswered + moved if is_unanswered else 0.0
+        state.doubted = state.is_settled and (
+            mismatch > allowed or abs(unanswered) > _MISMATCH_SHARE * self._range
+        )
         if state.doubted:
             return False
         if abs(moved) >= _SLOPE_SHARE * self._range and (output - state.output) / moved > 0:
             state.slope = (output - state.output) / moved
-        state.level, state.output, state.is_settled = level, output, True
+        state.level, state.output, state.unanswered = level, output, unanswered
+        state.is_guess, state.is_settled = False, True
         return True
