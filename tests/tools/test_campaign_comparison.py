@@ -30,6 +30,11 @@ def test_what_a_hold_or_a_shutdown_at_the_onset_comes_to(faults, hold_trips, shu
     assert trips_after(scenario, config, config.guard.shutdown, load_definition()) == shutdown_trips
 
 
+def test_the_fixed_sequence_has_no_model_and_no_governor():
+    config = fixed_sequence(load_config())
+    assert not (config.classifier or config.stages or config.constraints or config.margins.names)
+
+
 def test_the_summary_counts_every_trip_and_says_which_could_be_helped():
     def accident(trip, baseline_trip, hold_trips, shutdown_trips):
         flags = (trip, baseline_trip, hold_trips, shutdown_trips)

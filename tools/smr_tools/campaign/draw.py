@@ -173,4 +173,6 @@ def _ending(target: str, kind: RunKind, is_damaged: bool) -> Fields:
     arrived = {"reaches": target}
     if not is_damaged and kind != "double fault":
         return arrived
-    return {"any_of": [arrived, {"state": list(FALLBACKS), "alarm": "*"}, {"alarm": list(_EXPLANATIONS)}]}
+    on_its_way = {"state": "transition"}  # a transition that stalls ends in one of the alarms
+    fallen_back = {"state": list(FALLBACKS), "alarm": "*"}
+    return {"any_of": [arrived, on_its_way, fallen_back, {"alarm": list(_EXPLANATIONS)}]}

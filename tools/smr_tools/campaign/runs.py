@@ -70,7 +70,7 @@ def summary(results: Sequence[CampaignResult], definition: PlantDefinition) -> l
         _share("fault-free missions completed", [r for r in results if r.kind == "fault-free"]),
         _share("missions with one failed sensor completed", [r for r in results if r.kind == "one sensor"]),
         _share("accidents that ended in a safe state", [r for r in results if r.accident]),
-        _share("missions with other faults completed, or stopped with the cause on show", others),
+        _share("missions with other faults completed, under way, or stopped with the cause on show", others),
         f"trips: {_trips(results)} with a fixed sequence and fixed limits",
         "  where a hold or a shutdown at the fault's first instant does not trip: "
         + _trips(r for r in results if not (r.hold_trips and r.shutdown_trips)),
