@@ -333,6 +333,7 @@ class Supervisor(Stateful):
         for index, goal, rate_per_s, _ in ramps:
             proposal[index] = approach(proposal[index], goal, rate_per_s * now.step_s)
         self.state.reason = "taking back a rise that the plant did not answer as predicted"
+        self.state.reason += "" if now.in_control else _ADVICE_NOTE
         return proposal
 
     def note_objection(self, objection: str) -> str:

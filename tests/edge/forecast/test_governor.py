@@ -230,3 +230,13 @@ def test_a_start_up_that_the_forecast_never_saw_is_not_taken_for_a_departure(tmp
     loop = smoky_loop(tmp_path, heat=0.0)
     assert loop.last.findings.reports["forecast"]["outside"]
     assert arrival_s(loop, "mid") < 70 and not loop.events("alarm")
+
+
+def test_a_take_back_that_is_not_written_is_shown_as_advice(tmp_path):
+    loop = smoky_loop(tmp_path)
+    loop.kiln.ceiling = 45
+    loop.ask("target", "high", "maneuver")
+    while not loop.cycle().findings.take_back:
+        assert loop.kiln.time_s < 40
+    loop.ask("advisory")
+    assert loop.cycle().reason.startswith("taking back") and "advice only" in loop.last.reason
