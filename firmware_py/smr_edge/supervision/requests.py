@@ -89,7 +89,7 @@ def _set_target(
     if request.automatic:
         supervisor.permit.note_automatic_target()
     else:
-        supervisor.permit.grant(point.setpoints)
+        supervisor.grant(point.setpoints, now.time_s)
     supervisor.apply_permit()
     if supervisor.state.phase not in ("starting", "run_back"):
         sequencer.plan_if_due(now, events)
@@ -120,7 +120,7 @@ def _follow(
     dispatcher.follow()
     dispatcher.publish()
     for name in levels.named_points:
-        supervisor.permit.grant(sequencer.operating_map.points[name].setpoints)
+        supervisor.grant(sequencer.operating_map.points[name].setpoints, now.time_s)
     supervisor.permit.note_automatic_target()
     sequencer.set_target(sequencer.state.target, request.mode)
     supervisor.apply_permit()

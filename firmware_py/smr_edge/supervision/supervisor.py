@@ -1,7 +1,7 @@
 """The state machine. The highest consequence among the active alarms picks the state."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -205,6 +205,22 @@ class Supervisor(Stateful):
 
     def withheld_message(self, target: str) -> str:
         return f"not rising to {target} until a person requests it: {self.permit.state.withdrawn_because}"
+
+    def grant(self, setpoints: Mapping[int, float], time_s: float) -> None:
+        """A person has asked for these set points."""
+        self.permit.grant(setpoints)
+        self.state.advice_asked_s = None if self._may_write else time_s
+
+    def _expire_request_for_advice(self, now: Situation) -> None:
+        """Whoever asked a box that only advises may not have meant it, so that holds only briefly."""
+        asked_s = self.state.advice_asked_s
+        if asked_s is None:
+            return
+        is_old = now.time_s - asked_s > self._guard_config.longest_absence_s
+        if is_old:
+            self.permit.withdraw("it was requested long ago, while this controller could only advise")
+        if is_old or now.in_control:
+            self.state.advice_asked_s = None
 
     def apply_permit(self) -> None:
         """Withhold a target above what a person has allowed, as even theirs is if an edit has raised it."""
