@@ -44,7 +44,7 @@ _STRIDES, _RANKS = (1, 4, 12), (None, 30, 20)  # DMDc gets the best of these
 Predictor = Callable[[Stretch, Indices, int], Floats]
 
 
-class Comparison(NamedTuple):
+class ForecastComparison(NamedTuple):
     """RMS errors against the later readings, and the bands' cover, each with one value for each channel."""
 
     learned: Floats
@@ -100,7 +100,10 @@ def fitted_dmdc() -> dict[int, Dmdc]:
     return {horizon_s: best_dmdc(training, tuning, horizon_s) for horizon_s in HORIZONS_S}
 
 
-def compare(model: ForecastModel, dmdc: Dmdc, stretches: Sequence[Stretch], horizon_s: float) -> Comparison:
+def compare(
+    model: ForecastModel, dmdc: Dmdc, stretches: Sequence[Stretch], horizon_s: float
+) -> ForecastComparison:
+    """The errors at one horizon of the learned model, of DMDc, and of assuming no change."""
     widths = []
 
     def learned(stretch: Stretch, origins: Indices, _: int) -> Floats:
@@ -110,7 +113,7 @@ def compare(model: ForecastModel, dmdc: Dmdc, stretches: Sequence[Stretch], hori
         return forecast.values[:, 0]
 
     errors = _errors(learned, stretches, horizon_s)
-    return Comparison(
+    return ForecastComparison(
         learned=_rms(errors),
         dmdc=_rms(_errors(dmdc.forecast, stretches, horizon_s)),
         unchanged=_rms(_errors(lambda stretch, origins, _: stretch.readings[origins], stretches, horizon_s)),

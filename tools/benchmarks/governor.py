@@ -79,7 +79,7 @@ class Demand(NamedTuple):
         ]
 
 
-class Outcome(NamedTuple):
+class DemandOutcome(NamedTuple):
     """How well one run followed its demand and kept its constraints."""
 
     off_demand_pct_h: float  # the integral of the distance between the true power and the demand
@@ -87,11 +87,11 @@ class Outcome(NamedTuple):
     stopped: bool  # the controller raised an alarm about the forecast
 
 
-def _judged(truth: Floats, demand: Demand, stopped: bool = False) -> Outcome:
+def _judged(truth: Floats, demand: Demand, stopped: bool = False) -> DemandOutcome:
     """`truth` has a row of the channels after each period."""
     index = reference_plant().channel_index
     off = np.abs(truth[:, index[_POWER]] - demand.at(PERIOD_S * np.arange(1, len(truth) + 1, dtype=float)))
-    return Outcome(float(off.sum() * PERIOD_S / 3600), _outside_s(truth), stopped)
+    return DemandOutcome(float(off.sum() * PERIOD_S / 3600), _outside_s(truth), stopped)
 
 
 def _outside_s(truth: Floats) -> float:
@@ -102,7 +102,9 @@ def _outside_s(truth: Floats) -> float:
     return float(outside.sum() * PERIOD_S)
 
 
-def fixed_ramp(seed: int, variety: Variety, hours: float, rate_per_s: float, lead_share: float) -> Outcome:
+def fixed_ramp(
+    seed: int, variety: Variety, hours: float, rate_per_s: float, lead_share: float
+) -> DemandOutcome:
     """One rate for every step, with no rest at any operating point."""
     demand = Demand.drawn(seed, hours)
     plant = varied_plant(demand.initial, seed, variety)
@@ -191,7 +193,7 @@ def _closed_loop(
     return np.array(truth[3:]), stopped
 
 
-def governed(controller: Controller, seed: int, variety: Variety, hours: float) -> Outcome:
+def governed(controller: Controller, seed: int, variety: Variety, hours: float) -> DemandOutcome:
     """Run a controller against one seed's plant and demand, and judge the result."""
     demand = Demand.drawn(seed, hours)
     steps = zip([0.0, *demand.times_s], [_STARTS[demand.initial], *demand.levels], strict=True)
@@ -218,7 +220,7 @@ def profile(controller: Controller, seed: int) -> dict[str, Any]:
     return {"taken_s": taken_s, "errors_pct": errors_pct, "outside_s": _outside_s(truth)}
 
 
-class RunLog:
+class ResultLog:
     """The result of each run, in a file that lets an interrupted benchmark go on."""
 
     def __init__(self, path: Path) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks import forecast, governor
 from benchmarks.dmdc import Dmdc
-from benchmarks.governor import FAST_PER_S, PROFILE_MW, Outcome, RunLog
+from benchmarks.governor import FAST_PER_S, PROFILE_MW, DemandOutcome, ResultLog
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.loading import shipped
 from smr_edge.controller.controller import Controller
@@ -26,7 +26,7 @@ class GovernorStudy:
     """Compares the governor with fixed ramps on many plants. Finished runs are kept in a log."""
 
     def __init__(self, log: Path, plants: int, hours: float, variety: Variety) -> None:
-        self._log, self._hours, self._variety = RunLog(log), hours, variety
+        self._log, self._hours, self._variety = ResultLog(log), hours, variety
         self._seeds = range(FIRST_SEED, FIRST_SEED + plants)
         self._digest = load_bundle(shipped("models", "forecast")).digest
         self._configs = {share: governor.lean_config(share) for share in _LEAD_SHARES.values()}
@@ -35,23 +35,25 @@ class GovernorStudy:
     def _dmdc(self) -> Dmdc:
         return forecast.fitted_dmdc()[forecast.HORIZONS_S[-1]]
 
-    def _outcome(self, policy: str, seed: int, run: Callable[[], Outcome]) -> Outcome:
-        return Outcome._make(self._log.result(f"{policy}, {self._variety} {seed}, {self._hours:g} h", run))
+    def _outcome(self, policy: str, seed: int, run: Callable[[], DemandOutcome]) -> DemandOutcome:
+        return DemandOutcome._make(
+            self._log.result(f"{policy}, {self._variety} {seed}, {self._hours:g} h", run)
+        )
 
-    def _fixed(self, rate_per_s: float, lead_share: float, seed: int) -> Outcome:
+    def _fixed(self, rate_per_s: float, lead_share: float, seed: int) -> DemandOutcome:
         run = partial(governor.fixed_ramp, seed, self._variety, self._hours, rate_per_s, lead_share)
         return self._outcome(f"fixed {rate_per_s:.5f}, lead {lead_share}", seed, run)
 
-    def _governed(self, policy: str, build: Callable[[], Controller], seed: int) -> Outcome:
+    def _governed(self, policy: str, build: Callable[[], Controller], seed: int) -> DemandOutcome:
         return self._outcome(
             policy, seed, lambda: governor.governed(build(), seed, self._variety, self._hours)
         )
 
-    def _learned(self, lead_share: float, seed: int) -> Outcome:
+    def _learned(self, lead_share: float, seed: int) -> DemandOutcome:
         build = partial(Controller, self._configs[lead_share], "autonomous")
         return self._governed(f"learned {self._digest}, lead {lead_share}", build, seed)
 
-    def _linear(self, margin_k: float, seed: int) -> Outcome:
+    def _linear(self, margin_k: float, seed: int) -> DemandOutcome:
         return self._governed(
             f"dmdc {margin_k}", lambda: governor.with_dmdc(self._configs[0.0], self._dmdc, margin_k), seed
         )

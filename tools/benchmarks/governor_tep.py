@@ -36,6 +36,7 @@ def _mission(seed: int, definition: PlantDefinition) -> Mission:
 
 
 def training_table(definition: PlantDefinition, runs: int) -> Table:
+    """Simulate so many runs of the process, as one table of channels and set points."""
     parts = []
     for seed in range(1, runs + 1):
         recording = record_mission(_mission(seed, definition), _ROW_S, definition)
@@ -50,6 +51,8 @@ def train(definition: PlantDefinition, table: Table, out: Path) -> api.TrainedMo
 
 
 class MoveResult(NamedTuple):
+    """How long a move took, the range of the watched channel, and how many alarms it raised."""
+
     hours: float  # until the set point is at the low rate; infinite if it never is
     least: float  # of the watched channel's true value
     most: float
@@ -59,6 +62,7 @@ class MoveResult(NamedTuple):
 def move_to_low(
     definition: PlantDefinition, overrides: Mapping[str, object], watched: str, seed: int
 ) -> MoveResult:
+    """Run the controller on one plant while it takes it from the base rate to the low one."""
     config = load_config(EXAMPLE, overrides)
     controller, goal = Controller(config, "autonomous"), definition.setpoints_at("low")[0]
     values, alarms, arrived_s = [], 0, np.inf

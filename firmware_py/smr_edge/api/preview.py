@@ -11,7 +11,7 @@ from smr_edge.controller.preview import PreviewStart, RoutePreview
 from smr_edge.core.decision import Decision
 from smr_edge.core.errors import OperationError
 from smr_edge.core.frame import Floats
-from smr_edge.forecast.plant import PlantModel, Present
+from smr_edge.forecast.plant import PlantForecaster, Present
 from smr_edge.runtime.scan import Runtime
 from smr_edge.stages.forecast import ForecastStage
 from smr_edge.supervision.situation import Situation
@@ -71,7 +71,7 @@ class Previewer:
         stage = self._runtime.session.controller.pipeline.stages.get(ForecastStage.name)
         return stage if isinstance(stage, ForecastStage) else None
 
-    def _planned(self) -> tuple[float, PlantModel, Present, Floats] | None:
+    def _planned(self) -> tuple[float, PlantForecaster, Present, Floats] | None:
         stage, decision = self._stage(), self._runtime.decision
         if not (decision and stage and stage.plant and stage.present):
             return None

@@ -10,7 +10,7 @@ from smr_edge.core.findings import Fact, Findings, PlannedTransition, Ramp
 from smr_edge.core.frame import Flags, Floats, Quality
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.forecast.model import RECENT_LAG
-from smr_edge.forecast.plant import PlantModel, Present
+from smr_edge.forecast.plant import PlantForecaster, Present
 
 DEPARTURE = "forecast_departure"
 _FEWEST_CHANNELS = 2  # one wrong sensor shows in one channel only
@@ -58,7 +58,7 @@ class DepartureWatch(Stateful):
     _blind_until_s: Annotated[float, Saved("blind_until_s")]
     stop: Annotated[Stop | None, Saved("stop")]
 
-    def __init__(self, plant: PlantModel, config: PlantConfig, retry_s: float) -> None:
+    def __init__(self, plant: PlantForecaster, config: PlantConfig, retry_s: float) -> None:
         self._plant, self._retry_s = plant, retry_s
         self._watched_s = _WATCHED_SHARE * plant.horizons_s[-1]
         # A discrete set point is never taken back, and so counts neither as a rise nor as a descent.

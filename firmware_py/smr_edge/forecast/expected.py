@@ -12,7 +12,7 @@ from smr_edge.core.findings import Fact, Findings, Margin
 from smr_edge.core.text import in_words
 from smr_edge.forecast.governor import holds
 from smr_edge.forecast.model import Forecast
-from smr_edge.forecast.plant import PlantModel
+from smr_edge.forecast.plant import PlantForecaster
 
 LIMIT_AHEAD, MARGIN_AHEAD = "forecast_limit", "forecast_margin"
 _STEADY_HALF_WIDTHS = 2.0
@@ -35,7 +35,7 @@ class Expected(NamedTuple):
 class LimitsAhead:
     """Compares a forecast with the alarm limits of the channels that it predicts."""
 
-    def __init__(self, plant: PlantModel, config: PlantConfig, limits: Mapping[str, Limit]) -> None:
+    def __init__(self, plant: PlantForecaster, config: PlantConfig, limits: Mapping[str, Limit]) -> None:
         self._plant = plant
         self._limits = [
             (name, limit, plant.column[limit.channel], Checks(config, limit.when))
@@ -70,7 +70,7 @@ def _crossing_s(times_s: Sequence[float], values: Sequence[float], bound: float)
 
 
 def margins_at(
-    plant: PlantModel, forecast: Forecast, findings: Findings, horizon_s: float
+    plant: PlantForecaster, forecast: Forecast, findings: Findings, horizon_s: float
 ) -> tuple[Margin, ...]:
     """The margins at a horizon, with each channel at the worse end of its band. Empty if outside."""
     place = plant.layout.place_of(horizon_s)

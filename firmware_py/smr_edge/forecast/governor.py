@@ -16,7 +16,7 @@ from smr_edge.core.findings import Ramp
 from smr_edge.core.frame import Flags, Floats
 from smr_edge.forecast.model import LASTING_LAG, Forecast
 from smr_edge.forecast.plans import ramped, slow_share
-from smr_edge.forecast.plant import PlantModel, Present
+from smr_edge.forecast.plant import PlantForecaster, Present
 
 SHARES = np.array([1.0, 0.75, 0.55, 0.4, 0.27, 0.16, 0.07, 0.0])
 _TRIAL_SHARE = 0.05  # of the longest horizon: how long a trial follows its share
@@ -41,7 +41,7 @@ def slow_pace(setpoints: Floats | Sequence[float], ramps: Sequence[Ramp], why: s
     return Pace(slow_share(setpoints, ramps), f"on the slow ramp, because {why}")
 
 
-def holds(plant: PlantModel, when: Mapping[str, Band], values: Floats) -> Flags:
+def holds(plant: PlantForecaster, when: Mapping[str, Band], values: Floats) -> Flags:
     """Where predicted `values` (..., channels) meet the bands. One that is not forecast meets its band."""
     met = np.ones(values.shape[:-1], bool)
     for name, band in when.items():
@@ -54,7 +54,7 @@ def holds(plant: PlantModel, when: Mapping[str, Band], values: Floats) -> Flags:
 class Governor:
     """Chooses the pace of a move from the forecast. It has no state."""
 
-    def __init__(self, plant: PlantModel, constraints: Mapping[str, Constraint]) -> None:
+    def __init__(self, plant: PlantForecaster, constraints: Mapping[str, Constraint]) -> None:
         for name in constraints:
             if name not in plant.column:
                 raise InputError(f"constraints.{name}: the forecast's bundle does not predict this channel")

@@ -14,7 +14,7 @@ from smr_edge.core.frame import Floats
 from smr_edge.forecast.governor import FULL_PACE, Governor, Pace, holds, slow_pace
 from smr_edge.forecast.model import Indices
 from smr_edge.forecast.plans import duration_s, ramped
-from smr_edge.forecast.plant import PlantModel, Present
+from smr_edge.forecast.plant import PlantForecaster, Present
 
 _MOST_DECISIONS = 100  # for one transition; a long one is walked in longer strides
 _STALLED_HORIZONS = 3  # a move that the governor all but pauses for so long will not arrive
@@ -53,7 +53,7 @@ def _spread_steps(count: int) -> Indices:
 class _Walk:
     """The set points along a previewed route, and the time that each pace has cost."""
 
-    def __init__(self, plant: PlantModel | None, present: Present | None, setpoints: Floats) -> None:
+    def __init__(self, plant: PlantForecaster | None, present: Present | None, setpoints: Floats) -> None:
         self.plant, self.present, self.setpoints = plant, present, setpoints
         self.series: list[Floats] = []
         self.time_s = 0.0
@@ -78,7 +78,7 @@ class _Walk:
 class Lookahead:
     """Paces moves and previews routes. It has no state, so any thread may use it."""
 
-    def __init__(self, config: Config, plant: PlantModel | None) -> None:
+    def __init__(self, config: Config, plant: PlantForecaster | None) -> None:
         self._config, self.plant = config, plant
         self._conditions = [Checks(config.plant, each.when) for each in config.constraints.values()]
         self._governor = Governor(plant, config.constraints) if plant and config.constraints else None
@@ -162,7 +162,9 @@ class Lookahead:
             walk.present, self.plant.along(walk.present, series, _spread_steps(count))
         )
 
-    def _with_trajectory(self, answer: WhatIf, plant: PlantModel, present: Present, series: Floats) -> WhatIf:
+    def _with_trajectory(
+        self, answer: WhatIf, plant: PlantForecaster, present: Present, series: Floats
+    ) -> WhatIf:
         """Add the trajectory of the output, and of each channel that has a constraint or an alarm limit."""
         config = self._config
         steps = _spread_steps(len(series))

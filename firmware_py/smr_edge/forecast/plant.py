@@ -32,7 +32,7 @@ class Present(NamedTuple):
     read: Flags  # the model's channels that had a reading or a virtual value
 
 
-class PlantModel:
+class PlantForecaster:
     """Maps between the plant's channels and set points and those of the model. It has no state."""
 
     def __init__(self, bundle: Bundle, plant: PlantConfig) -> None:
@@ -130,7 +130,7 @@ class Tracker(Stateful):
     _residual_lags: Annotated[Floats, Saved("residual_lags")]  # NaN for a channel that was never read
     _read: Annotated[Flags, Saved("read")]
 
-    def __init__(self, plant: PlantModel, setpoints: int, cycle_s: float) -> None:
+    def __init__(self, plant: PlantForecaster, setpoints: int, cycle_s: float) -> None:
         self._plant, model = plant, plant.model
         self._period_s = plant.layout.period_s
         self._early_s = min(cycle_s, self._period_s) / 2  # the nearest cycle takes the step

@@ -19,6 +19,8 @@ def _model_in(slot: str) -> str:
 
 
 class DetectionStage(Stage):
+    """Runs the balances and the anomaly models, and sets aside the sensors that they blame."""
+
     name = "detection"
     model_kind = "anomaly"
 
@@ -38,6 +40,7 @@ class DetectionStage(Stage):
         return True
 
     def step(self, findings: Findings) -> None:
+        """Report each anomaly, and each model that is outside the operating points that it knows."""
         findings.detection = detection = self.detector.step(findings.validated)
         if detection.anomalies:
             self._set_aside_blamed_sensors(findings)

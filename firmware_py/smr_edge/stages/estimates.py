@@ -75,6 +75,7 @@ class EstimatesStage(Stage):
         self._report = {"followed": followed}
 
     def step(self, findings: Findings) -> None:
+        """Compare each channel with its learned estimate, and use that for a failed or blamed sensor."""
         time_s, earlier = findings.validated.time_s, findings.detection
         if self.monitor.is_due(time_s):
             readings = findings.unblamed

@@ -26,14 +26,14 @@ from smr_edge.forecast.expected import (
 from smr_edge.forecast.governor import FULL_PACE, Pace
 from smr_edge.forecast.lookahead import Lookahead
 from smr_edge.forecast.plans import planned_series
-from smr_edge.forecast.plant import PlantModel, Present, Tracker
+from smr_edge.forecast.plant import PlantForecaster, Present, Tracker
 from smr_edge.stages.stage import Move, Restraint, Stage
 
 _IDLE_STEPS = 3  # of the model; set points that stand still for longer are not following the plan
 
 
 @dataclass
-class Outlook:
+class ForecastOutlook:
     """What the last check of the forecast found."""
 
     outside: bool = False
@@ -43,7 +43,9 @@ class Outlook:
 
 @dataclass
 class ForecastState:
-    outlook: Outlook = field(default_factory=Outlook)
+    """What the stage keeps between cycles: the last check's result, and the governor's pace."""
+
+    outlook: ForecastOutlook = field(default_factory=ForecastOutlook)
     outlook_due: bool = False
     turn: int = 0  # the horizon whose margins were last renewed
     moved_s: float = float("-inf")  # when a set point last changed
@@ -84,7 +86,7 @@ class ForecastStage(Stage):
         if self.name in config.stages:
             settings = self.read_settings(config, ForecastSettings)
             _check_consequences(config)
-            plant = PlantModel(load_bundle(settings.bundle, "forecast"), config.plant)
+            plant = PlantForecaster(load_bundle(settings.bundle, "forecast"), config.plant)
             self.tracker = Tracker(plant, len(config.plant.setpoints), config.period_s)
             self._timer = PeriodTimer(settings.period_s, max(plant.layout.period_s, config.period_s))
             self._limits = LimitsAhead(plant, config.plant, config.supervision.limits)
@@ -103,6 +105,7 @@ class ForecastStage(Stage):
         return cls.name in config.stages or bool(config.constraints)
 
     def step(self, findings: Findings) -> None:
+        """Advance the model when it is due, check its forecast, and report what that finds."""
         state, tracker, watch = self.state, self.tracker, self._watch
         if tracker:
             # The check waits for the cycle after the model's step, so that no one cycle does all the work.
@@ -151,7 +154,7 @@ class ForecastStage(Stage):
         margins = [(each, by_horizon[each]) for each in horizons_s if by_horizon.get(each)]
         expected = (*self._limits.expected(forecast, findings), *margins_expected(findings.margins, margins))
         outside = bool(forecast.outside.any() or self.plant.model.unusual(present.origin).any())
-        state.outlook, state.outlook_due = Outlook(outside, expected, margins), False
+        state.outlook, state.outlook_due = ForecastOutlook(outside, expected, margins), False
         self.after_restore()
 
     def after_restore(self) -> None:
@@ -179,6 +182,7 @@ class ForecastStage(Stage):
             }
 
     def review_move(self, move: Move, findings: Findings) -> Restraint | None:
+        """How far to slow or stop this cycle's planned move, or None to let it pass."""
         stop = self._watch.stop if self._watch else None
         if stop and stop.paused_goal:
             return Restraint(0.0, stop.message)

@@ -18,6 +18,8 @@ _UNKNOWN = Fact("unknown_condition", "plant", "the plant looks like no known con
 
 
 class RecognitionStage(Stage):
+    """Names the plant's condition with the classifier."""
+
     name = "recognition"
     model_kind = "classifier"
 
@@ -39,6 +41,7 @@ class RecognitionStage(Stage):
         return config.classifier is not None
 
     def step(self, findings: Findings) -> None:
+        """Classify the readings, and report an accident or an unknown condition."""
         findings.recognition = recognition = self.recogniser.step(findings.unblamed)
         if recognition.unknown:
             findings.facts.append(_UNKNOWN)

@@ -16,7 +16,7 @@ from smr_tools.rig.boxes import OwnBox, own_box
 _WARM_UP_S = 10.0
 
 
-class Cost(NamedTuple):
+class PairCost(NamedTuple):
     """Of one box."""
 
     cycles_per_s: float
@@ -37,7 +37,7 @@ async def _counters(box: OwnBox) -> _Counters:
     return _Counters(time.monotonic(), box.status["cycle"], cpu_s(box.pid), int(fields["write_bytes"]))
 
 
-async def _costs(boxes: list[OwnBox], duration_s: float) -> list[Cost]:
+async def _costs(boxes: list[OwnBox], duration_s: float) -> list[PairCost]:
     await asyncio.sleep(_WARM_UP_S)
     before = [await _counters(box) for box in boxes]
     await asyncio.sleep(duration_s)
@@ -47,14 +47,14 @@ async def _costs(boxes: list[OwnBox], duration_s: float) -> list[Cost]:
         elapsed_s, cycles = last.at_s - first.at_s, last.cycles - first.cycles
         written_gb = (last.written_bytes - first.written_bytes) / 1e9
         costs.append(
-            Cost(
+            PairCost(
                 cycles / elapsed_s, 1e3 * (last.cpu_s - first.cpu_s) / cycles, written_gb / elapsed_s * 86400
             )
         )
     return costs
 
 
-async def measure(period_s: float, duration_s: float, folder: Path) -> dict[str, Cost]:
+async def measure(period_s: float, duration_s: float, folder: Path) -> dict[str, PairCost]:
     """Both boxes during a move, side by side with a third that runs alone and only advises."""
     plant, config = Plant(), load_config(None, {"period_s": period_s})
     plant.advance(period_s)  # compiles now, and not in the first scan

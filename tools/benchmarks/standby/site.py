@@ -20,6 +20,8 @@ _POLL_S = 0.15
 
 @dataclass
 class Site:
+    """The two boxes of a pair, and the relays through which each reaches the other."""
+
     plant_url: str
     boxes: list[OwnBox]
     relays: list[Relay]

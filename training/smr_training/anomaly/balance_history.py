@@ -18,6 +18,8 @@ _CHUNK_SAMPLES = 8192  # the formulas keep each of their intermediate results fo
 
 
 class Chunk(NamedTuple):
+    """The inputs, filter outputs, residuals and averages of a range of rows."""
+
     rows: slice
     values: Floats
     lagged: Floats
@@ -58,6 +60,8 @@ class _Lag:
 
 
 class BalanceHistory:
+    """Evaluates the balances along several stretches side by side, a chunk of rows at a time."""
+
     def __init__(
         self, names: Sequence[str], config: DiagnosisConfig, period_s: float, stretches: int
     ) -> None:

@@ -10,14 +10,14 @@ from smr_edge.forecast.model import RECENT_LAG, ForecastModel, Layout, change_of
 from smr_edge.forecast.tables import held, history_of
 from smr_training.forecast.correction import Samples, fit_correction
 from smr_training.forecast.preparation import Part, Split
-from smr_training.forecast.response import Rows, Singles, fit_response
+from smr_training.forecast.response import RegimeRows, Singles, fit_response
 
 _MOST_SAMPLES = 20_000
 _TRAITS_WORTH = 0.99  # traits are used if they cut the errors to this share
 _FEWEST_UPDATES, _MOST_UPDATES, _ROWS_PER_UPDATE = 6000, 40_000, 6
 
 
-def _rows(layout: Layout, parts: Sequence[Part], setting: Sequence[int]) -> Rows:
+def _rows(layout: Layout, parts: Sequence[Part], setting: Sequence[int]) -> RegimeRows:
     """The rows of one regime. A missing reading takes the value before it, or else the channel's mean."""
     chain = LagChain(layout.setpoint_lags_s, layout.period_s)
     discrete = [layout.setpoints.index(name) for name in layout.discrete]
@@ -35,7 +35,7 @@ def _rows(layout: Layout, parts: Sequence[Part], setting: Sequence[int]) -> Rows
     joined = np.concatenate(readings)
     means = np.nansum(joined, axis=0, dtype=float) / np.maximum(np.isfinite(joined).sum(axis=0), 1)
     filled = np.where(np.isnan(joined), means.astype(np.float32), joined)
-    return Rows(np.concatenate(features), filled, np.concatenate(last), np.concatenate(numbers))
+    return RegimeRows(np.concatenate(features), filled, np.concatenate(last), np.concatenate(numbers))
 
 
 def _samples(model: ForecastModel, parts: Sequence[Part], most: int) -> Samples:

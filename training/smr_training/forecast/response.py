@@ -31,7 +31,7 @@ _NOTICEABLE, _RARE_SHARE = 0.05, 0.2  # of a feature's largest size; of the rows
 _ROUNDING = 1e-3  # of a set point's size, as a register may round it
 
 
-class Rows(NamedTuple):
+class RegimeRows(NamedTuple):
     """The rows of one regime, in order of time."""
 
     features: Singles
@@ -113,7 +113,7 @@ def pair_loss(weights: Weights, inputs: Singles, parts: Indices, changes: Single
 
 
 def _network_fit(
-    rows: Rows, tuning: Rows, longest_steps: int, updates: int, random: np.random.Generator
+    rows: RegimeRows, tuning: RegimeRows, longest_steps: int, updates: int, random: np.random.Generator
 ) -> Weights:
     """Adam with a falling learning rate. The network starts at zero, and stays there unless it helps."""
     inputs, outputs = rows.features.shape[1], rows.readings.shape[1]
@@ -132,7 +132,7 @@ def _network_fit(
     views = np.split(flat, np.cumsum([part.size for part in start])[:-1])
     weights = Weights._make(view.reshape(part.shape) for view, part in zip(views, start, strict=True))
 
-    def batch(source: Rows, count: int) -> tuple[Singles, Indices, Singles]:
+    def batch(source: RegimeRows, count: int) -> tuple[Singles, Indices, Singles]:
         pairs = source.pairs(count, longest_steps, random)
         both = np.concatenate(pairs)
         return source.features[both], source.part[both], _differences(source.readings, pairs)
@@ -212,7 +212,7 @@ def _activity_weights(spread: Floats, setpoints: int) -> Floats:
 
 
 def fit_response(
-    rows: Rows, tuning: Rows, layout: Layout, updates: int, random: np.random.Generator
+    rows: RegimeRows, tuning: RegimeRows, layout: Layout, updates: int, random: np.random.Generator
 ) -> tuple[ResponseNetwork, Singles]:
     """A linear fit, then a network on what that leaves; and the traits of each part.
 

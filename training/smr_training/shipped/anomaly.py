@@ -17,6 +17,7 @@ HOURS = 2000
 
 
 def build(models_dir: Path) -> None:
+    """Train the room's anomaly model on simulated healthy runs, and save it in `models_dir`."""
     options = AnomalyOptions(
         method="autoregressive", inputs=INPUTS, targets=(TARGET,), low_pass_s=FILTER_S, false_alarm_rate=0.0
     )

@@ -26,6 +26,7 @@ RECIPE = replace(cautious_recipe(period_s=1.0), epochs=130, rows_per_epoch=80_00
 def plant_runs(
     planned: Sequence[Mission], period_s: float = 1.0, channels: Sequence[str] = ()
 ) -> LabelledRuns:
+    """Simulate the missions on the reference plant, and return them as labelled runs."""
     units = {channel.name: channel.unit for channel in reference_plant().channels}
     names = channels or [name for name in units if name not in _WEATHER]
     runs = list(simulate(planned, period_s, jobs=1))  # a worker would spend longer compiling than simulating

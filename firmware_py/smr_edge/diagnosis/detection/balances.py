@@ -1,4 +1,7 @@
-"""Hybrid residuals, each watched by exponentially weighted averages over one or more windows."""
+"""Balances: configured residuals, such as heat in less heat out, that stay near zero in a healthy plant.
+
+Each has one or more tests. A test is an exponential average of the residual over one window, with a limit.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -45,8 +48,8 @@ class Balances(Stateful):
         self._period_s = period_s
 
         tests = [(row, *test) for row, each in enumerate(balances.values()) for test in each.limits.items()]
-        self.owners = np.array([row for row, _, _ in tests], np.intp)
-        self._starts = np.searchsorted(self.owners, range(len(balances)))
+        self.owners = np.array([row for row, _, _ in tests], np.intp)  # each test's balance
+        self._starts = np.searchsorted(self.owners, range(len(balances)))  # each balance's first test
         self._windows_s = per_variable([window_s for _, window_s, _ in tests], batch)
         self.limits = per_variable([limit for _, _, limit in tests], batch)
         self.averages = np.zeros((len(tests), *batch))  # in limits
@@ -70,7 +73,8 @@ class Balances(Stateful):
             )
             self.upset = outputs[-1:]
             if completed is not None:
-                on_virtual = self._residual_inputs @ (np.isnan(values) & ~np.isnan(completed)) > 0
+                is_virtual = np.isnan(values) & ~np.isnan(completed)
+                on_virtual = self._residual_inputs @ is_virtual > 0  # the balances that read such a channel
                 self.scales = np.where(on_virtual, self.scales * self._virtual_scales, self.scales)
             scaled = residuals / self.scales
         known = np.isfinite(scaled) & np.isfinite(when)
@@ -84,9 +88,14 @@ class Balances(Stateful):
         return np.maximum.reduceat(abs(self.averages), self._starts)
 
     def evidence(self, balance: int, run: tuple[int, ...]) -> tuple[Floats, Floats]:
-        """Every balance's average, in its limits, and those limits, at the window that alarms `balance`."""
+        """What every balance shows over the window in which `balance` is furthest past its limit.
+
+        Returns each balance's uncapped average as a multiple of its limit, and that limit. A balance that has
+        no such window gives those of its nearest one.
+        """
         windows_s, limits = self._windows_s.ravel(), self.limits.ravel()
-        loudest = np.argmax(abs(in_run(self.averages, run)) * (self.owners == balance))
-        mismatch = abs(np.log(windows_s / windows_s[loudest]))
+        worst_test = np.argmax(abs(in_run(self.averages, run)) * (self.owners == balance))
+        mismatch = abs(np.log(windows_s / windows_s[worst_test]))
+        # Sorted by balance and then by mismatch, each balance's first test has the nearest window.
         tests = np.lexsort((mismatch, self.owners))[self._starts]
         return in_run(self.uncapped, run)[tests], limits[tests] * in_run(self.scales, run)

@@ -1,4 +1,7 @@
-"""The detection stage: balances and empirical models in, anomaly events out."""
+"""Runs the balances and the empirical models, latches their alarms, and finds the likely cause of each.
+
+A source is one balance or one model. A place is a source's index, followed by the run's if there are several.
+"""
 
 from typing import Annotated
 
@@ -17,8 +20,8 @@ from smr_edge.diagnosis.detection.empirical_models import EmpiricalModels
 from smr_edge.diagnosis.detection.latches import AnomalyLatches
 from smr_edge.formulas import in_run
 
-REVIEW_TICKS = 10  # how often the blame for a standing alarm is reconsidered
-TOGETHER_S = 60.0
+REVIEW_TICKS = 10  # the blame for an active alarm is reconsidered once in this many diagnosis periods
+TOGETHER_S = 60.0  # two alarms that begin within this time may have one cause
 _VIRTUAL = int(Quality.VIRTUAL)
 # A key in JSON cannot be a tuple, so the verdicts are stored as a list of pairs.
 _SAVED_AS_PAIRS = PlainSerializer(lambda verdicts: list(verdicts.items()))
@@ -26,7 +29,10 @@ _READ_FROM_PAIRS = BeforeValidator(lambda pairs: {tuple(place): verdict for plac
 
 
 class Detector(Stateful):
-    """With `runs`, `advance` takes arrays of shape (channels, runs) and watches the runs side by side."""
+    """Turns validated readings into anomalies, each blamed on a sensor or on the process.
+
+    With `runs`, `advance` takes arrays of shape (channels, runs) and watches the runs side by side.
+    """
 
     _timer: Annotated[PeriodTimer, Saved("timer")]
     _balances: Annotated[Balances, Saved("balances")]
@@ -109,12 +115,14 @@ class Detector(Stateful):
         self.restore(snapshot)
 
     def _review(self, values: Floats) -> None:
+        """Give each new alarm a verdict, renew those that are due, and drop those of cleared alarms."""
         earlier = self._verdicts
         places = [tuple(place) for place in np.argwhere(self.alarms.active).tolist()]
         self._verdicts = {place: earlier[place] for place in places if place in earlier}
-        # A fading alarm keeps its blame: what is left of it is no evidence.
+        # An alarm whose score has fallen below 1 keeps its verdict: so small a residual is no evidence.
+        is_review_time = self._ticks % REVIEW_TICKS == 0
         due = [
-            p for p in places if p not in earlier or (self._ticks % REVIEW_TICKS == 0 and self.scores[p] > 1)
+            place for place in places if place not in earlier or (is_review_time and self.scores[place] > 1)
         ]
         balances = len(self._balances.names)
         for run in sorted({place[1:] for place in due}):
@@ -129,18 +137,21 @@ class Detector(Stateful):
             for source in [source for source in sources if source < balances]:
                 self._share_blame(source, run, slopes[source])
             if abs(in_run(self._balances.upset, run)[0]) > 0:
-                # A sensor that is blamed gets set aside, which in a real accident would hide it.
+                # During an upset no sensor is newly blamed: setting it aside could hide a real accident.
                 for place in [(source, *run) for source in sources]:
                     self._verdicts[place] = earlier.get(place, self._verdicts[place]._replace(sensor=False))
         self._verdicts = dict(sorted(self._verdicts.items()))
 
     def _model_verdict(self, index: int, run: tuple[int, ...]) -> Verdict:
-        """A model cannot rule out that the channel it names first has failed."""
+        """A model's verdict, with the channel that it names first as the one suspect."""
         verdict = self._models.verdict(index, run)
         return verdict._replace(suspects=verdict.channels[:1])
 
     def _share_blame(self, source: int, run: tuple[int, ...], slopes: Floats) -> None:
-        """A sensor that has just gone wrong also jolts the balances that read only its rate."""
+        """Blame this balance's alarm on a sensor that another blames, if this one reads only its rate.
+
+        A sensor that jumps disturbs such a balance too, although its steady error does not move it.
+        """
         for (other, *its_run), verdict in self._verdicts.items():
             if other == source or tuple(its_run) != run or not verdict.sensor:
                 continue
