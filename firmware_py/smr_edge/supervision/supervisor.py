@@ -40,6 +40,7 @@ class SupervisorState:
     phase: Phase = "starting"
     reason: str = "waiting for the plant"
     advised: bool = False  # the state is a fallback that is not being written
+    advice_asked_s: float | None = None  # when a person last gave a target in advisory authority
     held_by: str | None = None  # the operator who asked for a hold
     descent_asked: bool = False  # a person has asked to come down during the present alarm's hold
     pending: list[list[str]] = field(default_factory=list)  # facts to report in the next cycle
@@ -238,6 +239,7 @@ class Supervisor(Stateful):
         state.held_s = state.held_s + counted_s if self.alarms.holding else 0.0
         state.descent_asked &= self.alarms.holding
         state.waiting_for = None
+        self._expire_request_for_advice(now)
         self.apply_permit()
         if fallback := self._fallback(now, counted_s):
             self._fall_back(*fallback, now, events)

@@ -256,3 +256,14 @@ def test_no_sequence_of_kills_outages_and_hand_overs_starts_the_plant_unasked():
     run_state_machine_as_test(
         lambda: TwoBoxes(config), settings=settings(max_examples=60, stateful_step_count=20)
     )
+
+
+@pytest.mark.parametrize(("waited_s", "starts"), [(5, True), (610, False)])
+def test_an_old_request_for_advice_does_not_start_the_plant(config, waited_s, starts):
+    loop = Loop(config, Kiln(heat=0), "advisory")
+    assert loop.ask("target", "high").accepted
+    assert loop.run(waited_s).plan.edges
+    state, loop.controller = saved(loop.controller), Controller(config, "autonomous")
+    loop.controller.restart(state)
+    assert (loop.run(30).setpoints != (0, 0)) == starts
+    assert loop.active == ([] if starts else ["target_withheld:high"])
