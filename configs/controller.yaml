@@ -59,6 +59,8 @@ supervision:
     "anomaly:containment_activity": &left_to_hazards {escalate: null}
     "anomaly:containment_pressure": *left_to_hazards
     "anomaly:steam_activity": *left_to_hazards
+    # It only backs the symptom `rod_drop` and the balance `reactivity`.
+    "anomaly:reactivity_by_loop": {consequence: warn}
     # These tell of wear, which calls for maintenance and not for less power.
     "anomaly:room_heating": &maintenance {consequence: warn}
     "anomaly:room": *maintenance

@@ -1,6 +1,7 @@
-# Sensor checks and balances for the reference plant. See docs/anomaly.md.
-# The limits allow for the calibration errors of any plant of this design. `smr train balances` on one
-# plant's own healthy history fits its coefficients, and gives much tighter limits.
+# Sensor checks, balances and symptoms for the reference plant. See docs/anomaly.md.
+# The formulas are conservation laws, steam table fits and design data, or plain curves where no law is known.
+# Every number under `coefficients` and `limits` is fitted, to plants that differ widely from each other.
+# `smr train balances` on one plant's own healthy history gives much tighter limits.
 version: 2
 
 terms:
@@ -9,15 +10,20 @@ terms:
   heat_mw: 1.6 * (0.965 * power + 0.02 * lag(neutron_power_pct, 200) + 0.015 * lag(neutron_power_pct, 2500))
   rise_k: hot_leg_temp_c - cold_leg_temp_c
   primary_mw: lag(primary_flow_kg_s * rise_k, 30) / 1000
+  # Two fits to the steam tables.
   steam_rise_mj_kg: 2.23 + 0.0026 * steam_temp_c - 0.00422 * feedwater_temp_c
   boiling_c: 179.9 * max(steam_pressure_mpa, 0.001) ** 0.2386
   mean_drive_k: rise_k / log((hot_leg_temp_c - boiling_c) / (cold_leg_temp_c - boiling_c))
   turbine_opening: turbine_valve_pct * steam_pressure_mpa
-  bank_worth: control_bank_pct - 15.92 * sin(0.06283 * control_bank_pct)
-  bank_surplus_pcm: 35.78 * lag(bank_worth, 30) - bank_pcm - bank_pcm_pct * power - bank_pcm_k * (average_temp_c - 284.1)
-  # The sum, fading over days, of the steps in the bank's reading that are faster than its drive.
-  bank_jumps_pct: >-
-    300000 * lag(rate(control_bank_pct, 0.1) * (abs(rate(control_bank_pct, 0.1)) > 0.5 and reactor_trip == 0), 300000)
+  dry_drive_k: hot_leg_temp_c - boiling_c
+  # The control bank works near the middle of its travel, where its worth is taken to be linear.
+  bank_surplus_pct: >-
+    lag(control_bank_pct, 30) - bank_pct - bank_pct_pct * power - bank_pct_k * (average_temp_c - 284.1)
+  bank_speed: rate(control_bank_pct, 0.1)
+  bank_jumps: abs(bank_speed) > 0.5  # its drive makes 0.3 % a second
+  # The sum, fading over days, of the jumps in the bank's reading.
+  bank_jumps_pct: 300000 * lag(bank_speed * (bank_jumps and reactor_trip == 0), 300000)
+  boron_is_falling: rate(lag(boron_ppm, 100), 600) < -0.01
   # Near 0 at rest, and 1 in a ramp of 3 % a minute or 36 K an hour.
   moving: lag(abs(rate(power, 30)) / 0.05 + abs(rate(lag(average_temp_c, 30), 30)) / 0.01, 120)
   moving_now: abs(rate(neutron_power_pct, 30)) / 0.05
@@ -36,24 +42,45 @@ terms:
     + (abs(rate(cold_leg_temp_c, 10)) > 0.05) + (abs(rate(primary_pressure_mpa, 10)) > 0.003)
     + (abs(rate(steam_pressure_mpa, 10)) > 0.0025) + (abs(rate(steam_generator_level_pct, 10)) > 0.12)
     + (abs(rate(feedwater_flow_kg_s, 10)) > 0.1) + (abs(rate(steam_flow_kg_s, 10)) > 0.14)
-  # Reactivity, in pcm/s, that the control bank adds beyond what power and temperature take: two estimates that
-  # share no instrument but the bank's. Most of the doubt is the moderator coefficient, which varies with burn-up.
-  bank_gain: 35.78 * rate(lag(bank_worth, 10), 100)
-  power_gain: rate(lag(neutron_power_pct, 10), 100)
-  core_warming: rate(lag((core_exit_temp_c + cold_leg_temp_c) / 2, 10), 100)
-  lost_by_core: bank_gain - 5.2 * power_gain - 56 * core_warming
+
+  # The terms of the symptom `rod_drop`. Each is a rate per minute.
+  bank_gain: 60 * rate(lag(control_bank_pct, 10), 100)
+  power_gain: 60 * rate(lag(neutron_power_pct, 10), 100)
+  core_warming: 60 * rate(lag((core_exit_temp_c + cold_leg_temp_c) / 2, 10), 100)
+  wide_power_gain: 60 * rate(lag(10 ** wide_range_log_pct, 10), 100)
+  hot_leg_warming: 60 * rate(lag(hot_leg_temp_c, 10), 100)
+  loop_warming: 60 * rate(lag(average_temp_c, 10), 100)
+  earlier_loop_warming: 60 * rate(lag(lag(average_temp_c, 20), 10), 100)
+  # Bank travel beyond what power and temperature take. The two estimates share no instrument but the bank's.
+  lost_by_core: bank_gain - bank_per_power * power_gain - bank_per_core_k * core_warming
   lost_by_loop: >-
-    bank_gain - 8.5 * rate(lag(10 ** wide_range_log_pct, 10), 100) + 12.8 * rate(lag(hot_leg_temp_c, 10), 100)
-    - 163 * rate(lag(average_temp_c, 10), 100) + 99 * rate(lag(lag(average_temp_c, 20), 10), 100)
-  reading_jumps: >-
-    abs(rate(control_bank_pct, 0.1)) > 0.5 or abs(rate(core_exit_temp_c, 0.1)) > 1.8 or abs(rate(cold_leg_temp_c, 0.1)) > 1
+    bank_gain - bank_per_wide_power * wide_power_gain - bank_per_hot_k * hot_leg_warming
+    - bank_per_loop_k * loop_warming - bank_per_earlier_k * earlier_loop_warming
+  least_loss: 0.21  # xenon and boron move the bank more slowly
+  # The power coefficient may be half off. The moderator's changes ninefold with burn-up, so it is wholly in doubt.
+  feedback_doubt: 0.5 * abs(bank_per_power * power_gain) + 1.2 * abs(bank_per_core_k * core_warming)
+  core_shows_loss: lost_by_core > least_loss + feedback_doubt
+  loop_shows_large_loss: lost_by_loop > 2
+  one_shows_no_loss: lost_by_core < least_loss or lost_by_loop < least_loss
+  losses_differ: lost_by_core < lost_by_loop / 2 or lost_by_loop < lost_by_core / 2
+  off_temperature: abs(lag(average_temp_c, 30) - 284) > 5
+  below_power_range: neutron_power_pct < 12 or shutdown_bank_pct < 88
+  stays_in_power_range: lag(reactor_mode == 1 and not surely(below_power_range), 20) > 0.99
+  # A reading that jumps, or comes back, takes minutes to leave the filters.
+  reading_jumps: bank_jumps or abs(rate(core_exit_temp_c, 0.1)) > 1.8 or abs(rate(cold_leg_temp_c, 0.1)) > 1
   readings_known: known(control_bank_pct) + known(core_exit_temp_c) + known(cold_leg_temp_c)
-  # Power above its demand, in %, as far as that has come about in the last minute.
+  no_recent_jump: lag(reading_jumps, 300) < 0.0005
+  no_recent_return: readings_known - lag(readings_known, 30) < 0.01
+
+  # The terms of the symptom `rod_withdrawal`: power above its demand, as far as that came about in the last minute.
   flux_surplus: neutron_power_pct - lag(power_demand_pct, 8)
   wide_surplus: lag(10 ** wide_range_log_pct - power_demand_pct, 3)
-  flux_runaway: min(flux_surplus, 60 * rate(flux_surplus, 60))
-  wide_runaway: min(wide_surplus + 0.1 * power_demand_pct, 60 * rate(wide_surplus, 60))
-  heat_runaway: 60 * rate(lag(core_exit_temp_c - cold_leg_temp_c, 3) - 3.36 * lag(power_demand_pct, 15) ** 0.61, 60)  # K
+  flux_runs_away: min(flux_surplus, 60 * rate(flux_surplus, 60)) > 3
+  wide_range_runs_away: min(wide_surplus + 0.1 * power_demand_pct, 60 * rate(wide_surplus, 60)) > 3
+  # In natural circulation the core's temperature rise goes with power to the 2/3. It is 56 K by design.
+  demanded_rise_k: 56 * (lag(power_demand_pct, 15) / 100) ** (2 / 3)
+  heating_runs_away: 60 * rate(lag(core_exit_temp_c - cold_leg_temp_c, 3) - demanded_rise_k, 60) > 1.5
+  bank_is_not_rising: rate(control_bank_pct, 5) < 0.01
 
 upset: leaking or lag(stirred > 1, 150) > 0.01
 
@@ -137,11 +164,11 @@ balances:
     residual: >-
       cp * primary_mw + hot_mj_k * rate(hot_leg_temp_c, 30) + cold_mj_k * rate(cold_leg_temp_c, 30)
       + fuel_mj_pct * rate(neutron_power_pct, 30) - heat_mw
-    coefficients: {cp: 5.20826, hot_mj_k: 44.325, cold_mj_k: 20.8065, fuel_mj_pct: 25.8757}
+    coefficients: {cp: 5.20952, hot_mj_k: 54.2355, cold_mj_k: 17.7081, fuel_mj_pct: 23.5984}
     when: critical
     settle_s: 60
     scale: with_power + 0.1 * unsettled
-    limits: {10: 8.61, 120: 8.33}
+    limits: {10: 8.16, 120: 7.89}
   steam_energy:
     description: Heat that boils the feedwater, less the core's and what the plant stores
     unit: MW
@@ -149,11 +176,11 @@ balances:
       steam_gain * lag(feedwater_flow_kg_s * steam_rise_mj_kg, 30) + loop_mj_k * rate(average_temp_c, 30)
       + rise_mj_k * (rate(hot_leg_temp_c, 30) - rate(cold_leg_temp_c, 30))
       + late_mj_pct * rate(neutron_power_pct, 30) + fill_mj_pct * rate(steam_generator_level_pct, 30) - heat_mw
-    coefficients: {steam_gain: 0.984358, loop_mj_k: 118.853, rise_mj_k: -51.5582, late_mj_pct: -14.2963, fill_mj_pct: -15.993}
+    coefficients: {steam_gain: 0.984689, loop_mj_k: 154.096, rise_mj_k: -59.3254, late_mj_pct: -6.7375, fill_mj_pct: -26.5665}
     when: critical
     settle_s: 60
     scale: with_power + 0.15 * unsettled
-    limits: {10: 6.59, 120: 6.3}
+    limits: {10: 7.34, 120: 6.9}
   mass:
     description: Make-up less letdown and what the primary system gains; positive in a leak
     unit: kg/s
@@ -163,12 +190,11 @@ balances:
       - rate(lag(pressurizer_temp_c, 30), 30) * pressurizer_kg_k + ramp_kg_pct * rate(power, 30)
       + (hot_kg_k * rate(lag(hot_leg_temp_c, 30), 30) + cold_kg_k * rate(lag(cold_leg_temp_c, 30), 30))
       * exp((average_temp_c - 284) / 170)
-    coefficients:
-      {level_kg_pct: 73.1225, level_kg_pct_k: 0.135829, pressurizer_kg_k: -31.6686, ramp_kg_pct: 2.48529, hot_kg_k: 21.1891, cold_kg_k: 52.3643}
+    coefficients: {level_kg_pct: 78.368, level_kg_pct_k: 0.271237, pressurizer_kg_k: -23.3784, ramp_kg_pct: 2.1389, hot_kg_k: 26.8267, cold_kg_k: 53.7405}
     when: reactor_trip == 0 and 5 < pressurizer_level_pct < 95
     settle_s: 120
     scale: 1 + 3 * unsettled + 3 * (neutron_power_pct < 6)
-    limits: {30: 0.196, 600: 0.0671}
+    limits: {30: 0.21, 600: 0.0676}
     virtual_scale: 1.5
     process: leaking
   steam_mass:
@@ -177,11 +203,11 @@ balances:
     residual: >-
       lag(feedwater_flow_kg_s, 30) - steam_meter * lag(steam_flow_kg_s, 30)
       - tubes_kg_pct * rate(steam_generator_level_pct, 30)
-    coefficients: {steam_meter: 0.999994, tubes_kg_pct: 31.7977}
+    coefficients: {steam_meter: 1.00014, tubes_kg_pct: 34.5932}
     when: critical
     settle_s: 60
     scale: with_power + 0.05 * unsettled
-    limits: {10: 3.02, 120: 1.93}
+    limits: {10: 1.99, 120: 1.78}
   # These two stand by for `steam_mass`, while one of its instruments is lost.
   steam_by_valves:
     description: Feedwater less what the valves pass and the steam generators gain; positive in a steam leak
@@ -203,38 +229,48 @@ balances:
     scale: with_power + 0.3 * unsettled
     limits: {60: 4.5}
   reactivity:
-    description: Reactivity that rods, boron and temperatures do not explain; slow xenon lies within the limit
-    unit: pcm/s
-    residual: >-
-      35.78 * rate(bank_worth, 60) + power_pcm_pct * rate(neutron_power_pct, 60)
-      + coolant_pcm_k * rate(average_temp_c, 60) + inlet_pcm_k * rate(cold_leg_temp_c, 60)
-      + period_pcm_dpm * rate(startup_rate_dpm, 60)
-    coefficients: {power_pcm_pct: -9.63935, coolant_pcm_k: -22.1534, inlet_pcm_k: -18.9892, period_pcm_dpm: -29.1035}
-    when: critical and shutdown_bank_pct > 98
+    description: Bank travel that power and core temperature do not explain; slow xenon lies within the limit
+    unit: "%/min"
+    residual: lost_by_core
+    coefficients: {bank_per_power: 0.0768249, bank_per_core_k: 0.896116}
+    when: at_power and shutdown_bank_pct > 98
     settle_s: 120
     scale: 1 + 2 * unsettled
-    limits: {15: 0.429}
+    limits: {15: 0.21}
+  reactivity_by_loop:
+    description: The same, from the wide-range flux and the loop's temperatures
+    unit: "%/min"
+    residual: lost_by_loop
+    coefficients: {bank_per_wide_power: 0.0945004, bank_per_hot_k: -0.0607398, bank_per_loop_k: 2.37765, bank_per_earlier_k: -1.45762}
+    when: at_power and shutdown_bank_pct > 98
+    settle_s: 120
+    scale: 1 + 2 * unsettled
+    limits: {15: 0.259}
   rod_position:
     description: Where the control bank stands, beside where the power should put it
-    unit: pcm
-    residual: bank_surplus_pcm
-    coefficients: {bank_pcm: 1711.97, bank_pcm_pct: 5.94774, bank_pcm_k: 47.6613}
+    unit: "%"
+    residual: bank_surplus_pct
+    coefficients: {bank_pct: 47.7889, bank_pct_pct: 0.100193, bank_pct_k: 0.994101}
     when: at_power
     settle_s: 60
-    scale: with_power + 0.1 * unsettled
-    limits: {60: 189.0}
+    own_offset: 14  # rod worth within 15 %, and the shape of its curve
+    scale: 1 + 0.1 * unsettled
+    limits: {60: 4.18}
     virtual_scale: 1.2
     # A slipping rod drives the bank out and a dilution drives it in, but neither makes its reading jump.
-    process: (bank_surplus_pcm > 0 or rate(lag(boron_ppm, 100), 600) < -0.01) and abs(bank_jumps_pct) < 1
+    process: (bank_surplus_pct > 0 or boron_is_falling) and abs(bank_jumps_pct) < 1
   circulation:
     description: Flow beside what buoyancy drives; negative in a blockage
-    unit: kg/s
-    residual: primary_flow_kg_s - buoyancy * (rise_k / 52) ** buoyancy_power - flow_lead * rate(hot_leg_temp_c, 30)
-    coefficients: {buoyancy: 587.665, buoyancy_power: 0.656253, flow_lead: 79.6459}
+    unit: "%"
+    residual: >-
+      100 * (primary_flow_kg_s - flow_lead * rate(hot_leg_temp_c, 30)) / (buoyancy * (rise_k / 52) ** buoyancy_power)
+      - 100
+    coefficients: {buoyancy: 583.696, buoyancy_power: 0.632355, flow_lead: 130.699}
     when: at_power
     settle_s: 60
-    scale: 0.55 + 0.0045 * power + 0.2 * unsettled
-    limits: {30: 40.7}
+    own_offset: 20  # the loop's flow within 10 %, which moves the temperature rise too
+    scale: 1 + 0.3 * unsettled
+    limits: {30: 4.98}
     virtual_scale: 1.1
   heat_transfer:
     description: Wetted tube length beyond what the heat needs; positive with fouling
@@ -242,61 +278,61 @@ balances:
     residual: >-
       lag(steam_generator_level_pct, 30) - lag(feedwater_flow_kg_s * steam_rise_mj_kg / mean_drive_k, 30)
       * (wetted + wetted_slope * power) - wetted_zero - wetted_lead * rate(steam_generator_level_pct, 30)
-    coefficients: {wetted: 16.238, wetted_slope: -0.0165724, wetted_zero: 0.272191, wetted_lead: -14.0639}
+    coefficients: {wetted: 16.5314, wetted_slope: -0.0219402, wetted_zero: 1.55721, wetted_lead: -15.8583}
     when: at_power
     settle_s: 120
     scale: with_power + 0.1 * unsettled
-    limits: {120: 6.62}
+    limits: {120: 8.41}
   level_programme:
     description: Pressurizer level beside its programme
     unit: "%"
     residual: pressurizer_level_pct - level_pct - level_slope * power - level_pct_k * (average_temp_c - 284.1)
-    coefficients: {level_pct: 49.7742, level_slope: 0.103814, level_pct_k: -0.101895}
+    coefficients: {level_pct: 49.6377, level_slope: 0.106467, level_pct_k: -0.0554761}
     when: at_power
     settle_s: 120
     scale: 1 + unsettled
-    limits: {300: 2.36}
+    limits: {300: 2.31}
     process: leaking or abs(lag(charging_flow_kg_s - letdown_flow_kg_s, 60)) > 0.5
   pressure_programme:
     description: Primary pressure beside what every operating point at power demands
     unit: MPa
     residual: primary_pressure_mpa - operating_mpa
-    coefficients: {operating_mpa: 12.7577}
+    coefficients: {operating_mpa: 12.7561}
     when: at_power
     settle_s: 120
     scale: 1 + 3 * unsettled
-    limits: {120: 0.0482}
+    limits: {120: 0.0463}
     process: pressurizer_heater_kw > 600 or spray_flow_kg_s > 0.3  # the plant's own loop sees it too
   steam_programme:
     description: Steam pressure beside what the turbine holds
     unit: MPa
     residual: steam_pressure_mpa - header_mpa
-    coefficients: {header_mpa: 3.44821}
+    coefficients: {header_mpa: 3.44792}
     when: at_power and grid_breaker
     settle_s: 120
     scale: 1 + 0.3 * unsettled
-    limits: {60: 0.0291}
+    limits: {60: 0.0288}
     process: not 2 < turbine_valve_pct < 98 or bypass_valve_pct > 2 or abs(feedwater_flow_kg_s - steam_flow_kg_s) > 3
   containment_activity:
     description: Dose rate in the containment above its background
     unit: log10
     residual: containment_excess
-    coefficients: {flashing_per_k: 0.00109816, containment_background: 1.18821}
+    coefficients: {flashing_per_k: 0.00115518, containment_background: 1.18888}
     scale: 1 + 5 * lag(primary_pressure_mpa < 12.5 or cold_leg_temp_c < 250, 60)
-    limits: {60: 0.398}
+    limits: {60: 0.39}
     process: containment_excess > 0
   containment_pressure:
     description: Pressure in the containment above its vacuum
     unit: kPa
     residual: containment_pressure_kpa - vacuum_kpa
-    coefficients: {vacuum_kpa: 8.1715}
-    limits: {60: 0.683}
+    coefficients: {vacuum_kpa: 8.17286}
+    limits: {60: 0.684}
     process: containment_pressure_kpa > vacuum_kpa
   steam_activity:
     description: Dose rate at the steam line above its background; positive in a tube leak
     unit: log10
     residual: steam_line_dose_log_usv_h - steam_background
-    coefficients: {steam_background: -0.700604}
+    coefficients: {steam_background: -0.700422}
     limits: {60: 0.125}
     process: steam_line_dose_log_usv_h > steam_background
   room_heating:
@@ -304,23 +340,26 @@ balances:
     unit: K/h
     residual: >-
       3600 * rate(lag(room_temp_c, 60), 300)
-      - (room_outdoor * outdoor_temp_c + room_k_pct * power + room_c - room_temp_c) / 96
+      - room_per_h * ((outdoor_2d + outdoor_8d) * outdoor_temp_c + (power_2d + power_8d) * power + room_c - room_temp_c)
+    coefficients: {room_per_h: 0.00710325}
     settle_s: 900
-    limits: {300: 0.169}
+    limits: {300: 0.132}
   room:
     description: The room's temperature beyond what weather and reactor explain (equation 2 of the paper)
     unit: K
+    # The walls' time constant is not known, so the fit weighs one of two days against one of eight.
     residual: >-
-      room_temp_c - room_outdoor * lag(outdoor_temp_c, 345600) - room_k_pct * lag(neutron_power_pct, 345600) - room_c
-    coefficients: {room_outdoor: 0.358687, room_k_pct: 0.119076, room_c: 21.9559}
-    settle_s: 1382400  # four time constants, for the walls' unknown past to fade
-    limits: {1800: 1.3}
+      room_temp_c - outdoor_2d * lag(outdoor_temp_c, 172800) - outdoor_8d * lag(outdoor_temp_c, 691200)
+      - power_2d * lag(neutron_power_pct, 172800) - power_8d * lag(neutron_power_pct, 691200) - room_c
+    coefficients: {outdoor_2d: 0.188322, outdoor_8d: 0.171411, power_2d: 0.0621706, power_8d: 0.0627723, room_c: 21.4753}
+    settle_s: 1382400  # for the walls' unknown past to fade
+    limits: {1800: 2.06}
 
   # The rest compare instruments with each other.
   average_temperature:
     unit: K
     residual: average_temp_c - (hot_leg_temp_c + cold_leg_temp_c) / 2 - average_offset_k
-    coefficients: {average_offset_k: 0.00618912}
+    coefficients: {average_offset_k: 0.00446558}
     limits: {30: 1.07}
     process: false
   core_exit:
@@ -328,63 +367,67 @@ balances:
     residual: >-
       lag(core_exit_temp_c - cold_leg_temp_c, 15) - core_share * rise_k - core_offset_k
       - riser_s * rate(hot_leg_temp_c, 30) - core_lead_s * rate(neutron_power_pct, 30)
-    coefficients: {core_share: 1.0713, core_offset_k: 0.118572, riser_s: -8.52006, core_lead_s: 5.60463}
+    coefficients: {core_share: 1.07299, core_offset_k: 0.0656684, riser_s: -0.94511, core_lead_s: 4.96413}
     when: at_power
     settle_s: 60
     scale: 1 + 0.2 * unsettled
-    limits: {60: 2.23}
+    limits: {60: 2.18}
     process: false
   saturation:
     unit: K
     residual: pressurizer_temp_c - saturated_c * (primary_pressure_mpa / 12.755) ** saturated_power
-    coefficients: {saturated_c: 329.34, saturated_power: 0.23437}
+    coefficients: {saturated_c: 329.347, saturated_power: 0.234421}
     when: primary_pressure_mpa > 8
     scale: 1 + 0.5 * abs(primary_pressure_mpa - 12.755)
-    limits: {30: 1.25}
+    limits: {30: 1.24}
     process: false
   flux:
     unit: log10
     residual: wide_range_log_pct - log(neutron_power_pct) / log(10) - flux_offset
-    coefficients: {flux_offset: -0.00336686}
+    coefficients: {flux_offset: -0.00184989}
     when: at_power
-    limits: {30: 0.0689}
+    limits: {30: 0.0671}
     process: false
   valves:
     unit: kg/s
     residual: steam_flow_kg_s - turbine_cv * turbine_opening - bypass_cv * bypass_valve_pct * steam_pressure_mpa
-    coefficients: {turbine_cv: 0.231981, bypass_cv: 0.225699}
+    coefficients: {turbine_cv: 0.231753, bypass_cv: 0.225941}
     when: critical
     settle_s: 10
     scale: 0.5 + 0.005 * power
-    limits: {30: 3.38}
+    limits: {30: 3.25}
     process: false
   generator:
     unit: MW
     residual: electric_power_mw - generator_gain * turbine_opening - generator_offset_mw
-    coefficients: {generator_gain: 0.176855, generator_offset_mw: -1.14369}
+    coefficients: {generator_gain: 0.176657, generator_offset_mw: -1.11052}
     when: at_power and grid_breaker
     settle_s: 10
     scale: 0.5 + 0.005 * power
-    limits: {30: 1.07}
+    limits: {30: 1.05}
     process: false
   feed_heating:
     unit: K
-    residual: feedwater_temp_c - condensate_c - feed_heating_k * lag(sqrt(max(turbine_opening, 0)), 40)
-    coefficients: {condensate_c: 49.984, feed_heating_k: 5.80467}
+    # The heaters take steam from the turbine. Their curve and their lag are fitted.
+    residual: >-
+      feedwater_temp_c - feed_c - feed_slope * lag(turbine_opening, 60) - feed_curve * lag(turbine_opening, 60) ** 2
+      - feed_lead * rate(turbine_opening, 60)
+    coefficients: {feed_c: 74.877, feed_slope: 0.365632, feed_curve: -0.000371361, feed_lead: 5.37457}
     when: at_power and grid_breaker
     settle_s: 200
-    limits: {30: 2.34}
+    limits: {30: 22.8}
     process: false
   superheat:
     unit: K
+    # The steam falls short of the hot leg as less of the tubes is dry. The curve is fitted.
     residual: >-
-      hot_leg_temp_c - steam_temp_c - approach_k - (hot_leg_temp_c - boiling_c)
-      * exp(-dry_units * (100 - steam_generator_level_pct) / steam_generator_level_pct * 40 / mean_drive_k)
-    coefficients: {approach_k: 0.0279945, dry_units: 4.99923}
+      hot_leg_temp_c - steam_temp_c - approach_k
+      - approach_share * dry_drive_k * max(steam_generator_level_pct / 100, 0.01) ** approach_power
+    coefficients: {approach_k: -0.0189368, approach_share: 1.73796, approach_power: 8.19277}
     when: at_power
     settle_s: 60
     scale: 1 + 0.2 * unsettled
-    limits: {60: 2.55}
+    limits: {60: 2.4}
     process: false
 
 # The classifier names sudden accidents; these catch the ones that creep. See docs/supervision.md.
@@ -394,22 +437,17 @@ symptoms:
     message: the control bank is making up for reactivity that nothing explains
     # The plant's own loop hides a slipping rod from every instrument but the bank's.
     rests_on: [control_bank_pct]
-    # `not surely(...)` lets a failed instrument abstain. A reading that jumps, or comes back, takes minutes
-    # to leave the filters.
+    # `not surely(...)` lets a failed instrument abstain.
     when: >-
-      (lost_by_core > 0.25 + 3.1 * abs(power_gain) + 20 * abs(core_warming) or lost_by_loop > 1.5)
-      and not surely(lost_by_core < 0.25 or lost_by_loop < 0.25)
-      and not surely(lost_by_core < lost_by_loop / 2 or lost_by_loop < lost_by_core / 2)
-      and not surely(abs(lag(average_temp_c, 30) - 284) > 5)
-      and lag(reading_jumps, 300) < 0.0005 and readings_known - lag(readings_known, 30) < 0.01
-      and lag(reactor_mode == 1 and not surely(neutron_power_pct < 12 or shutdown_bank_pct < 88), 20) > 0.99
+      (core_shows_loss or loop_shows_large_loss) and not surely(one_shows_no_loss or losses_differ)
+      and stays_in_power_range and not surely(off_temperature) and no_recent_jump and no_recent_return
     for_s: 10
   rod_withdrawal:
     kind: accident
     message: power is climbing away from its demand
     when: >-
-      (flux_runaway > 3) + (wide_runaway > 3) + (heat_runaway > 1.5) > 1
-      and not surely(flux_surplus < 1 or rate(control_bank_pct, 5) < 0.01)
+      flux_runs_away + wide_range_runs_away + heating_runs_away > 1
+      and not surely(flux_surplus < 1 or bank_is_not_rising)
       and reactor_mode == 1 and power_demand_pct > 10
     for_s: 2
   steam_pressure_lost:

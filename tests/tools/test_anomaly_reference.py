@@ -99,5 +99,5 @@ def test_no_accident_is_blamed_on_a_sensor():
 def test_the_shipped_balances_can_be_fitted_again():
     config = load_config(None).diagnosis
     fit = fit_reference_balances(config, 1.4, plants=4, hours=1)
-    assert fit.coefficients["room_outdoor"] == pytest.approx(config.coefficients["room_outdoor"], rel=0.05)
+    assert fit.coefficients["outdoor_2d"] == pytest.approx(config.coefficients["outdoor_2d"], rel=0.05)
     assert {"room", "mass"} <= fit.limits.keys()

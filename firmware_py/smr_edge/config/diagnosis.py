@@ -34,6 +34,8 @@ class Balance(Schema):
     coefficients: dict[Name, float] = {}  # `smr train balances` fits them
     when: Expression = "1"  # where it applies
     settle_s: float = Field(0.0, ge=0)  # how long it must have applied before it is judged
+    # Plants of one design differ. Up to so much of the residual is measured once, as this plant's own.
+    own_offset: float = Field(0.0, ge=0)
     scale: Expression = "1"  # multiplies the limits, to widen them where the model is poor
     limits: dict[PositiveFloat, PositiveFloat] = Field(min_length=1)  # averaging time in seconds: limit
     # With this, it is judged even while a virtual value stands in for an input, at so many times its limits.

@@ -134,13 +134,24 @@ def _comments(text: str) -> dict[int, str]:
     return comments
 
 
+def _without_false_items(text: str) -> str:
+    """The text with a `+` for each `-` that opens a line within a long value, which is not a list item."""
+    lines = text.splitlines(keepends=True)
+    for token in yaml.scan(text, yaml.CSafeLoader):
+        if isinstance(token, yaml.ScalarToken) and token.start_mark and token.end_mark:
+            for index in range(token.start_mark.line + 1, token.end_mark.line + bool(token.end_mark.column)):
+                lines[index] = re.sub(r"^( *)- ", r"\1+ ", lines[index])
+    return "".join(lines)
+
+
 def _round_trip(text: str, old: dict[str, Any], new: dict[str, Any]) -> str:
     """Load the text with its comments, change it from `old` to `new`, and write it with its own indents."""
     editor = YAML()
     editor.Representer = _Representer
     editor.preserve_quotes = True
     editor.width = sys.maxsize
-    document, indent, dash_offset = load_yaml_guess_indent(text, yaml=editor)
+    document = editor.load(text)
+    _, indent, dash_offset = load_yaml_guess_indent(_without_false_items(text))
     if dash_offset is None:  # the file has no list to go by, and `indent` is that of its mappings
         editor.indent(mapping=indent or 2, sequence=4, offset=2)
     else:

@@ -72,7 +72,9 @@ def _validation_from_1(old: Snapshot) -> Snapshot:
 def _detection_from_1(old: Snapshot) -> Snapshot:
     # Any channel that a verdict named may be the one that failed, so all of them are its suspects.
     verdicts = [[place, [channels, sensor, channels, True]] for place, channels, sensor in old["verdicts"]]
-    return {"detector": _with_new_keys(old) | {"verdicts": verdicts}}
+    detector = _with_new_keys(old) | {"verdicts": verdicts}
+    detector["balances"]["offsets"] = None
+    return {"detector": detector}
 
 
 def _recognition_from_1(old: Snapshot) -> Snapshot:

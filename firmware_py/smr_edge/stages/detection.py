@@ -30,6 +30,9 @@ class DetectionStage(Stage):
         self.detector = Detector(config.plant, config.diagnosis, config.period_s)
         self._channel_index = config.plant.channel_index
         self._has_models = bool(config.diagnosis.models)
+        self._has_offsets = any(balance.own_offset for balance in config.diagnosis.balances.values())
+        self._reported: Detection | None = None  # the report is renewed only when the detectors have run
+        self._report: dict[str, object] = {}
 
     @classmethod
     def section(cls) -> str:
@@ -42,6 +45,10 @@ class DetectionStage(Stage):
     def step(self, findings: Findings) -> None:
         """Report each anomaly, and each model that is outside the operating points that it knows."""
         findings.detection = detection = self.detector.step(findings.validated)
+        if self._has_offsets:
+            if detection is not self._reported:
+                self._reported, self._report = detection, {"own_offsets": self.detector.own_offsets()}
+            findings.reports[self.name] = self._report
         if detection.anomalies:
             self._set_aside_blamed_sensors(findings)
             findings.facts += [self._fact_of(anomaly, findings) for anomaly in detection.anomalies]

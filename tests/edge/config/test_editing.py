@@ -30,6 +30,13 @@ def test_the_shipped_files_keep_every_comment(name):
     assert [comment for comment in comments if comment not in edited] == []
 
 
+def test_a_formula_that_goes_on_with_a_minus_does_not_set_the_indent(opened):
+    text = "terms:\n  lost: >-\n    a\n    - b\n  gain: 1\n"
+    file = opened(text)
+    file.content["terms"]["gain"] = 2
+    assert file.edited_text() == text.replace("1", "2")
+
+
 @pytest.mark.parametrize(
     ("before", "after"),
     [

@@ -13,6 +13,7 @@ from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.detection.balances import PARTS, Balances
 from smr_edge.diagnosis.detection.latches import Settling
+from smr_edge.diagnosis.detection.offsets import OwnOffsets
 
 _CHUNK_SAMPLES = 8192  # the formulas keep each of their intermediate results for a whole chunk
 
@@ -71,6 +72,8 @@ class BalanceHistory:
         self._lags = [_Lag(seconds, period_s, stretches) for seconds in self._formulas.time_constants_s]
         settle_s = np.array([[balance.settle_s] for balance in each])
         self._settling = Settling(settle_s, (len(each), stretches), period_s)
+        bounds = np.array([[balance.own_offset] for balance in each])
+        self._offsets = OwnOffsets(bounds, (len(each), stretches))
         self._kept = [float(np.exp(-period_s / window_s)) for balance in each for window_s in balance.limits]
         self._averages = np.zeros((len(self._kept), stretches))
 
@@ -93,13 +96,16 @@ class BalanceHistory:
 
         outputs = self._formulas.evaluate(values, filtering)
         residuals, scales, when = (outputs[self._parts[part]] for part in ("residual", "scale", "when"))
-        scaled = residuals / scales
         unread = np.tensordot(self._formulas.uses[self._parts["when"]].astype(float), np.isnan(values), 1)
-        by_row = zip(
-            (abs(when) > 0).swapaxes(0, 1), (np.isfinite(scaled) & (unread == 0)).swapaxes(0, 1), strict=True
-        )
-        ready = np.stack([self._settling.ready(self._period_s, *flags) for flags in by_row], axis=1)
-        samples = np.where(ready, scaled, 0.0)[self._owners]
+        holds, known = abs(when) > 0, np.isfinite(residuals / scales) & (unread == 0)
+        ready, offsets = np.empty_like(holds), np.empty_like(residuals)
+        for row in range(holds.shape[1]):
+            offsets[:, row] = self._offsets.values
+            ready[:, row] = self._settling.ready(self._period_s, holds[:, row], known[:, row])
+            if not self._offsets.are_measured:
+                ready[:, row] &= ~self._offsets.measure(residuals[:, row], holds[:, row] & known[:, row])
+        residuals = residuals - offsets
+        samples = np.where(ready, residuals / scales, 0.0)[self._owners]
         averages = np.array(list(map(_smoothed, samples, self._averages, self._kept)))
         self._averages = averages[:, -1]
         return Chunk(rows, values, lagged, rates, np.where(ready, residuals, np.nan), averages)

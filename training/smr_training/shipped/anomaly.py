@@ -11,6 +11,8 @@ from smr_training.anomaly.balances import Fit, fit_balances, healthy_rows, with_
 from smr_training.anomaly.preparation import Prepared
 from smr_training.anomaly.training import AnomalyOptions, train_anomaly
 from smr_training.shipped.room import FILTER_S, INPUTS, TARGET, healthy_rooms
+from smr_training.dataset import restless_missions
+from smr_training.shipped.off_design import off_design
 
 FITTED, CALIBRATING = range(1, 25), range(25, 75)  # seeds of plants
 HOURS = 2000
@@ -31,14 +33,17 @@ def build(models_dir: Path) -> None:
 
 
 def fit_reference_balances(config: DiagnosisConfig, margin: float, plants: int = 300, hours: int = 2) -> Fit:
-    """Manoeuvres on each of many plants, and months of hourly rows for the room's walls."""
+    """Manoeuvres on many off-design plants, and months of hourly rows for the room's walls."""
     slow = config.model_copy(update={"balances": {k: v for k, v in config.balances.items() if k == "room"}})
     room = Fit({}, {}, {})
     if slow.balances:
         room = fit_balances(healthy_rows(healthy_rooms(range(1, 41), 3000), slow, None, None), slow, margin)
-    seeds = range(1, plants + 1)
-    runs = [record_mission(random_mission(seed, 3600 * hours)).values.copy() for seed in seeds]
-    fleet = Prepared(list(reference_plant().channel_index), 1.0, runs, runs=list(map(str, seeds)))
+    missions = [random_mission(seed, 3600 * hours) for seed in range(1, plants + 1)]
+    missions += restless_missions(0, plants)
+    runs = [record_mission(off_design(mission)).values.copy() for mission in missions]
+    fleet = Prepared(
+        list(reference_plant().channel_index), 1.0, runs, runs=[str(each.seed) for each in missions]
+    )
     start = room._replace(coefficients=config.coefficients | room.coefficients)
     fit = fit_balances(fleet, with_fit(config, start), margin)
     return Fit(fit.coefficients, fit.limits | room.limits, fit.held_out_rms | room.held_out_rms)

@@ -12,6 +12,7 @@ from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.frame import Floats
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.diagnosis.detection.latches import Settling
+from smr_edge.diagnosis.detection.offsets import OwnOffsets
 from smr_edge.formulas import Filters, Formulas, in_run, per_variable
 
 # A sample counts for this many limits at most, so a glitch raises nothing and an alarm clears in two windows.
@@ -21,10 +22,11 @@ PARTS = ("residual", "scale", "when", "process")
 
 
 class Balances(Stateful):
-    """Nothing here adapts, so a fault cannot be learned as normal however slowly it grows."""
+    """Once the offsets are measured nothing adapts, so no fault is learned as normal, however slow."""
 
     filters: Annotated[Filters, Saved("filters")]
     _settling: Annotated[Settling, Saved("settling")]
+    offsets: Annotated[OwnOffsets, Saved("offsets")]
     averages: Annotated[Floats, Saved("averages")]
     uncapped: Annotated[Floats, Saved("uncapped")]
     residuals: Annotated[Floats, Saved("residuals")]
@@ -45,6 +47,7 @@ class Balances(Stateful):
         self._virtual_scales = per_variable(virtual_scales, batch)
         settle_s = per_variable([balance.settle_s for balance in balances.values()], batch)
         self._settling = Settling(settle_s, shape, period_s)
+        self.offsets = OwnOffsets(per_variable([each.own_offset for each in balances.values()], batch), shape)
         self._period_s = period_s
 
         tests = [(row, *test) for row, each in enumerate(balances.values()) for test in each.limits.items()]
@@ -76,9 +79,12 @@ class Balances(Stateful):
                 is_virtual = np.isnan(values) & ~np.isnan(completed)
                 on_virtual = self._residual_inputs @ is_virtual > 0  # the balances that read such a channel
                 self.scales = np.where(on_virtual, self.scales * self._virtual_scales, self.scales)
+            measured, residuals = residuals, residuals - self.offsets.values
             scaled = residuals / self.scales
         known = np.isfinite(scaled) & np.isfinite(when)
         ready = self._settling.ready(elapsed_s, abs(when) > 0, known)
+        if not self.offsets.are_measured:
+            ready &= ~self.offsets.measure(measured, known & (abs(when) > 0))
         self.residuals = np.where(ready, residuals, np.nan)
         samples = np.where(ready, scaled, 0.0)[self.owners] / self.limits
         # After a gap, one sample is still the evidence of one period.

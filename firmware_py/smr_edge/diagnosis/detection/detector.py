@@ -104,6 +104,11 @@ class Detector(Stateful):
             if place[1:] == run
         )
 
+    def own_offsets(self) -> dict[str, float]:
+        """The offset that each balance has taken as this plant's own, if any."""
+        offsets = zip(self._balances.names, self._balances.offsets.values.tolist(), strict=True)
+        return {name: offset for name, offset in offsets if offset}
+
     def after_restore(self) -> None:
         self._latest = self._detection() if self._ticks else Detection()
 
