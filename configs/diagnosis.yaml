@@ -15,7 +15,11 @@ terms:
   boiling_c: 179.9 * max(steam_pressure_mpa, 0.001) ** 0.2386
   mean_drive_k: rise_k / log((hot_leg_temp_c - boiling_c) / (cold_leg_temp_c - boiling_c))
   turbine_opening: turbine_valve_pct * steam_pressure_mpa
-  dry_drive_k: hot_leg_temp_c - boiling_c
+  needed_level_pct: >-
+    lag(feedwater_flow_kg_s * steam_rise_mj_kg / mean_drive_k, 30) * (wetted + wetted_slope * power) + wetted_zero
+  # The steam falls short of the hot leg as less of the tubes is dry. The curve is fitted.
+  shortfall_k: >-
+    approach_share * (hot_leg_temp_c - boiling_c) * max(steam_generator_level_pct / 100, 0.01) ** approach_power
   # The control bank works near the middle of its travel, where its worth is taken to be linear.
   bank_surplus_pct: >-
     lag(control_bank_pct, 30) - bank_pct - bank_pct_pct * power - bank_pct_k * (average_temp_c - 284.1)
@@ -276,13 +280,14 @@ balances:
     description: Wetted tube length beyond what the heat needs; positive with fouling
     unit: "%"
     residual: >-
-      lag(steam_generator_level_pct, 30) - lag(feedwater_flow_kg_s * steam_rise_mj_kg / mean_drive_k, 30)
-      * (wetted + wetted_slope * power) - wetted_zero - wetted_lead * rate(steam_generator_level_pct, 30)
-    coefficients: {wetted: 16.5314, wetted_slope: -0.0219402, wetted_zero: 1.55721, wetted_lead: -15.8583}
+      100 * (lag(steam_generator_level_pct, 30) - wetted_lead * rate(steam_generator_level_pct, 30)) / needed_level_pct
+      - 100
+    coefficients: {wetted: 16.8969, wetted_slope: -0.0240618, wetted_zero: 1.13343, wetted_lead: -16.681}
     when: at_power
     settle_s: 120
-    scale: with_power + 0.1 * unsettled
-    limits: {120: 8.41}
+    own_offset: 15  # the tubes differ from plant to plant
+    scale: 1 + 0.1 * unsettled + 0.02 * (100 - power)
+    limits: {120: 15.6}
   level_programme:
     description: Pressurizer level beside its programme
     unit: "%"
@@ -419,14 +424,11 @@ balances:
     process: false
   superheat:
     unit: K
-    # The steam falls short of the hot leg as less of the tubes is dry. The curve is fitted.
-    residual: >-
-      hot_leg_temp_c - steam_temp_c - approach_k
-      - approach_share * dry_drive_k * max(steam_generator_level_pct / 100, 0.01) ** approach_power
+    residual: hot_leg_temp_c - steam_temp_c - approach_k - shortfall_k
     coefficients: {approach_k: -0.0189368, approach_share: 1.73796, approach_power: 8.19277}
     when: at_power
     settle_s: 60
-    scale: 1 + 0.2 * unsettled
+    scale: 1 + 0.2 * unsettled + 0.3 * shortfall_k  # fouling changes the curve
     limits: {60: 2.4}
     process: false
 

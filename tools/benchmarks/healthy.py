@@ -8,9 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.event_logs import learned_log, onsets
 from benchmarks.healthy_detectors import count_alarms, count_symptoms
-from smr_edge.bundles.bundle import Bundle, digest_of
+from smr_edge.bundles.bundle import Bundle, digest_of, load_bundle
 from smr_edge.config.controller import load_config
+from smr_edge.config.loading import shipped
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
 from smr_edge.core.frame import Floats
@@ -20,23 +22,27 @@ from smr_sim.missions import random_mission, record_mission
 from smr_sim.pwr.reference import reference_plant
 from smr_training.classifier.runs import encode_labels
 from smr_training.dataset import SEEDS_PER_SET
+from smr_training.shipped.off_design import off_design
 
 PERIOD_S = 1.0
 _RUNS_IN_BLOCK, _RUN_HOURS = 50, 4.0
 _FORMAT_VERSION = 1
 
 
-def measure(bundle: Bundle, hours: float, seed: int, progress: Path, detectors: bool) -> Iterator[str]:
+def measure(
+    bundle: Bundle, hours: float, seed: int, progress: Path, detectors: bool, is_off_design: bool
+) -> Iterator[str]:
     """Blocks that `progress` holds are not run again, unless the model or the configuration changed."""
     run_s = round(3600 * min(hours, _RUN_HOURS))
     seeds = range(SEEDS_PER_SET * seed + 1, SEEDS_PER_SET * seed + 1 + math.ceil(3600 * hours / run_s))
     setup = f"{bundle.digest} {_configuration_digest()} {'with' if detectors else 'without'} detectors"
+    setup += f" {_estimates().digest} {'off' if is_off_design else 'on'} design"
     blocks, total = _load(progress), Counter[str]()
     for first in range(0, len(seeds), _RUNS_IN_BLOCK):
         block = seeds[first : first + _RUNS_IN_BLOCK]
         key = f"{setup}, {block}, {run_s} s"
         if key not in blocks:
-            blocks[key] = _fly_block(bundle, block, run_s, detectors)
+            blocks[key] = _fly_block(bundle, block, run_s, detectors, is_off_design)
             with replacing(progress) as scratch:
                 scratch.write_text(
                     json.dumps({"format_version": _FORMAT_VERSION, "blocks": blocks}, indent=1)
@@ -46,6 +52,10 @@ def measure(bundle: Bundle, hours: float, seed: int, progress: Path, detectors: 
     yield f"Rows named rightly: {100 * total['right_rows'] / total['rows']:.3f} % of {total['rows']:,}"
     for name in sorted(total.keys() - {"rows", "right_rows", "hours"}):
         yield f"{name}: {total[name]:,}"
+
+
+def _estimates() -> Bundle:
+    return load_bundle(shipped("models", "estimates"))
 
 
 def _configuration_digest() -> str:
@@ -66,13 +76,16 @@ def _load(progress: Path) -> dict[str, dict[str, float]]:
     raise InputError(f"{progress}: is not a progress file of this command; name another")
 
 
-def _fly_block(bundle: Bundle, seeds: range, run_s: int, detectors: bool) -> dict[str, float]:
+def _fly_block(
+    bundle: Bundle, seeds: range, run_s: int, detectors: bool, is_off_design: bool
+) -> dict[str, float]:
     model, plant = ConditionClassifier.of(bundle), reference_plant()
     values = np.empty((run_s, len(seeds), len(plant.channels)))
     setpoints = np.empty((run_s, len(seeds), len(plant.setpoints)))
     labels = np.empty((run_s, len(seeds)), dtype=np.intp)
     for index, seed in enumerate(seeds):
-        recording = record_mission(random_mission(seed, run_s), PERIOD_S)
+        mission = random_mission(seed, run_s)
+        recording = record_mission(off_design(mission) if is_off_design else mission, PERIOD_S)
         values[:, index], setpoints[:, index] = recording.values, recording.setpoints
         labels[:, index] = encode_labels(recording.labels, model.settings.classes)[1]
     counts = _count_recognitions(model, values, bundle.columns_in(plant), labels, seeds)
@@ -80,6 +93,13 @@ def _fly_block(bundle: Bundle, seeds: range, run_s: int, detectors: bool) -> dic
         counts |= count_alarms(recording.time_s, values, PERIOD_S) | count_symptoms(
             values, setpoints, PERIOD_S
         )
+        estimates, learned = _estimates(), Counter({"learned_events": 0})
+        for index, seed in enumerate(seeds):
+            for time_s, event in onsets(learned_log(estimates, values[:, index])):
+                learned.update(
+                    ["learned_events", f"learned_events:{event.source} at {time_s} s of seed {seed}"]
+                )
+        counts |= learned
     return counts
 
 

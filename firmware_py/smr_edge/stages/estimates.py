@@ -1,6 +1,7 @@
 """The stage that runs the learned estimates: virtual values, small drifts, and sensor against process."""
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -23,6 +24,11 @@ _OUTSIDE = Fact(
     "the learned estimates never saw this operating point, and judge nothing here",
 )
 _SHOWN_SHARE = 0.05  # ageing is listed from this share of its bound
+
+
+def suspects_the_process(anomalies: Sequence[Anomaly]) -> bool:
+    """Whether a balance blames the process. It knows what a process can do, so no sensor is then blamed."""
+    return any(each.blame == "process" and each.process_possible for each in anomalies)
 
 
 class EstimatesStage(Stage):
@@ -80,11 +86,7 @@ class EstimatesStage(Stage):
         if self.monitor.is_due(time_s):
             readings = findings.unblamed
             values = np.where(readings.quality == 0, readings.values, np.nan)[self._rows]
-            # A balance knows what a process can do, so its word against the process stands.
-            process_is_suspected = any(
-                each.blame == "process" and each.process_possible for each in earlier.anomalies
-            )
-            if self.monitor.sample(time_s, values, may_blame=not process_is_suspected):
+            if self.monitor.sample(time_s, values, may_blame=not suspects_the_process(earlier.anomalies)):
                 self.after_restore()
         findings.detection = Detection(
             earlier.residuals + self._residuals, earlier.anomalies + self._anomalies

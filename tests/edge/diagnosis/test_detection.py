@@ -38,6 +38,22 @@ def test_a_leak_is_blamed_on_the_process_dated_and_cleared():
     assert not results[99].anomalies and not results[245].anomalies
 
 
+@pytest.mark.parametrize(
+    ("offset", "later_error", "in_alarm"),
+    [(1.5, 0, False), (1.5, 0.6, True), (1.5, -1.5, True), (2.6, 0, True)],
+)
+def test_an_own_offset_is_measured_once_and_within_its_bound(offset, later_error, in_alarm):
+    balance = {"residual": "flow - outflow", "own_offset": 2, "limits": {20: 0.3}}
+    values = healthy(300)
+    values[:, FLOW] += offset + later_error * (np.arange(300) > 100)
+    values[20:28, FLOW] += 30  # a glitch while the offset is measured
+    detector = Detector(PLANT, DiagnosisConfig(balances={"mass": balance}), 1.0)
+    results = [detector.step(readings) for readings in readings_of(values)]
+    assert not any(each.anomalies for each in results[:60])
+    assert bool(results[-1].anomalies) == in_alarm
+    assert detector.own_offsets() == {"mass": pytest.approx(min(offset, 2), abs=0.1)}
+
+
 def test_a_sensor_that_moves_all_its_balances_is_blamed():
     values = healthy(200)
     values[100:, FLOW] += 0.6

@@ -8,7 +8,7 @@ def command(
     first_seed: Annotated[int, typer.Option(min=0)] = 9000,
     jobs: Annotated[int | None, typer.Option(min=1, help="Processes.  [default: one a core]")] = None,
 ) -> None:
-    """Grow leaks, fouling and sensor drift, and see when the balances and fixed limits find them."""
+    """Grow leaks, fouling and sensor drift, and see when balances, estimates and limits find them."""
     from benchmarks.small_faults import summary, try_plant
     from smr_training.parallel import parallel_map
 

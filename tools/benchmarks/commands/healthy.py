@@ -11,9 +11,12 @@ def command(
     ),
     model: Annotated[Path | None, typer.Option(help="A classifier.  [default: the shipped one]")] = None,
     detectors: Annotated[
-        bool, typer.Option(help="Run sensor validation and the anomaly detectors too.")
+        bool, typer.Option(help="Run validation, balances and learned estimates too.")
     ] = True,
     seed: Annotated[int, typer.Option(min=1, help="Which plants. The shipped models learn from set 0.")] = 1,
+    off_design: Annotated[
+        bool, typer.Option("--off-design", help="Vary the moderator, flow, rod worth and laws widely.")
+    ] = False,
 ) -> None:
     """Count false alarms in normal operation with manoeuvres. Run it again to resume."""
     from benchmarks.healthy import measure
@@ -21,5 +24,5 @@ def command(
     from smr_edge.config.loading import shipped
 
     bundle = load_bundle(model or shipped("models", "classifier"), "classifier")
-    for line in measure(bundle, hours, seed, progress, detectors):
+    for line in measure(bundle, hours, seed, progress, detectors, off_design):
         print(line, flush=True)

@@ -10,9 +10,9 @@ from smr_sim.pwr.reference import reference_plant
 from smr_training.anomaly.balances import Fit, fit_balances, healthy_rows, with_fit
 from smr_training.anomaly.preparation import Prepared
 from smr_training.anomaly.training import AnomalyOptions, train_anomaly
-from smr_training.shipped.room import FILTER_S, INPUTS, TARGET, healthy_rooms
 from smr_training.dataset import restless_missions
 from smr_training.shipped.off_design import off_design
+from smr_training.shipped.room import FILTER_S, INPUTS, TARGET, healthy_rooms
 
 FITTED, CALIBRATING = range(1, 25), range(25, 75)  # seeds of plants
 HOURS = 2000

@@ -16,11 +16,13 @@ def command(
     from smr_edge.core.errors import InputError
     from smr_training import shipped
 
-    families = [module.name for module in pkgutil.iter_modules(shipped.__path__)]
+    names = (module.name for module in pkgutil.iter_modules(shipped.__path__))
+    modules = {name: importlib.import_module(f"{shipped.__name__}.{name}") for name in names}
+    families = [name for name, module in modules.items() if hasattr(module, "build")]  # the rest make data
     for name in only or ():
         if name not in families:
             raise InputError(f"--only {name}: choose from {', '.join(families)}")
     for name in only or families:
         started_s = time.monotonic()
-        importlib.import_module(f"{shipped.__name__}.{name}").build(out)
+        modules[name].build(out)
         print(f"{name}: built in {time.monotonic() - started_s:.0f} s")
