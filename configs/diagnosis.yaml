@@ -23,6 +23,7 @@ terms:
   # The control bank works near the middle of its travel, where its worth is taken to be linear.
   bank_surplus_pct: >-
     lag(control_bank_pct, 30) - bank_pct - bank_pct_pct * power - bank_pct_k * (average_temp_c - 284.1)
+  first_power: lag(neutron_power_pct, 1e9)  # so slow a lag keeps its first value
   bank_speed: rate(control_bank_pct, 0.1)
   bank_jumps: abs(bank_speed) > 0.5  # its drive makes 0.3 % a second
   # The sum, fading over days, of the jumps in the bank's reading.
@@ -258,8 +259,9 @@ balances:
     when: at_power
     settle_s: 60
     own_offset: 14  # rod worth within 15 %, and the shape of its curve
-    scale: 1 + 0.1 * unsettled
-    limits: {60: 4.18}
+    # The slope differs between plants too, so the doubt grows away from the power at which the offset was measured.
+    scale: 0.45 + 0.007 * abs(power - first_power) + 0.1 * unsettled
+    limits: {60: 4.33}
     virtual_scale: 1.2
     # A slipping rod drives the bank out and a dilution drives it in, but neither makes its reading jump.
     process: (bank_surplus_pct > 0 or boron_is_falling) and abs(bank_jumps_pct) < 1

@@ -62,7 +62,7 @@ def try_plant(seed: int) -> dict[str, Counter[str]]:
             "parameters": {"design_spread": 1, **dict(corner)},
             "duration_s": _DURATION_S,
             "requests": [{"at_s": at_s, "target": target, "mode": "maneuver"} for at_s, target in _REQUESTS],
-            "expect": [{"reaches": "full_power", "after_s": _REQUESTS[-1][0]}],
+            "expect": [{"reaches": "low_power", "after_s": 3000, "by_s": 4200}, {"reaches": "full_power"}],
         }
     )
     return {name: _run(scenario, config) for name, config in _configurations().items()}
