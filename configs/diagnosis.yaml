@@ -288,8 +288,8 @@ balances:
     when: at_power
     settle_s: 120
     own_offset: 15  # the tubes differ from plant to plant
-    scale: 1 + 0.1 * unsettled + 0.02 * (100 - power)
-    limits: {120: 15.6}
+    scale: 1 + 0.1 * unsettled + 0.02 * abs(power - first_power)
+    limits: {120: 6.82}
   level_programme:
     description: Pressurizer level beside its programme
     unit: "%"
