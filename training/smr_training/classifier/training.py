@@ -44,6 +44,7 @@ _MOST_STREAMED_ROWS = 300_000  # in one epoch, so that a large table costs no mo
 _MOST_SCATTER_ROWS = 15_000
 _GATE_COPIES = 3
 _ENOUGH_EPISODES = 6
+_CERTAINTY_WITH_FEW_EPISODES, _GATE_MARGIN_WITH_FEW_EPISODES = 0.98, 2.0
 _SMALL_TABLE_ROWS = 2_000
 # Chances of a change of class that training never showed. A fault takes ten rows of evidence to end.
 _UNSEEN_FROM_HEALTHY, _UNSEEN_FROM_FAULT = 1e-6, 1e-30
@@ -54,10 +55,17 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
     """Fit the features, network, gate and filter on the training rows, and calibrate on validation rows."""
     rng = np.random.default_rng(recipe.seed)
     training, validation = data.only(split.training), data.only(split.validation)
+    has_few_episodes = np.median(training.episodes()) < _ENOUGH_EPISODES
+    if has_few_episodes:
+        # The table lacks most manoeuvres. They must not be named a fault, and should seldom be `unknown`.
+        recipe = replace(
+            recipe,
+            fault_certainty=max(recipe.fault_certainty, _CERTAINTY_WITH_FEW_EPISODES),
+            gate_margin=max(recipe.gate_margin, _GATE_MARGIN_WITH_FEW_EPISODES),
+        )
     settings = recipe.settings_for(training)
     features = fit_features(training, recipe.noise_share)
     count = epoch_rows(training, recipe)
-    has_few_episodes = np.median(training.episodes()) < _ENOUGH_EPISODES
 
     def examples(runs: LabelledRuns, rows: Rows, failing: bool = False) -> Examples:
         return smoothed_examples(runs, rows, settings.time_constants_s, recipe, rng, failing)
@@ -74,12 +82,16 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
         return network_rows(features, settings, drawn, recipe, rng)
 
     familiar = joined([balanced() for _ in range(_GATE_COPIES)])
+    gated = familiar
+    if has_few_episodes and recipe.severity_spread:  # a fault of another size must not be `unknown`
+        is_fault = ~np.isin(settings.classes, settings.healthy)[familiar.labels]
+        gated = with_other_severities(familiar, features, is_fault, recipe.severity_spread, rng)
     model = ConditionClassifier(
         settings,
         data.period_s,
         fit_network(draw, recipe),
         features,
-        fit_gate(features, familiar, recipe),
+        fit_gate(features, gated, recipe),
         fit_transitions(training),
         calibration=np.zeros(4),
     )
