@@ -25,7 +25,7 @@ from smr_training.parallel import parallel_map
 SEVERITY = 0.5
 WATCHED_S = 600.0  # the model's `time_scale` stretches it
 VISIBLE_ERRORS = 3.0  # a change shows once it is this many times the instrument's error
-_SAMPLES = 60
+_SAMPLED_S = np.geomspace(0.2, WATCHED_S, 60).round(2)  # closely at first, as a trip may come in seconds
 _LEAST_ERROR_SHARE = 1e-3  # of a channel's range, for an instrument of which the plant file gives no error
 _NEW_INSTRUMENT_ERROR_SHARE = 0.005  # of the largest size that a hidden value reaches
 _ALIKE_SHARE = 0.15  # of the smaller fault's largest change, which differences between plants would hide
@@ -66,7 +66,7 @@ class FaultAnalysis(BaseModel):
 
 
 class _Trace(NamedTuple):
-    """True values at even times, up to the first sample after a trip."""
+    """True values at the sampled times, up to the first sample after a trip."""
 
     values: dict[str, Floats]
     trips_after_s: float | None
@@ -87,9 +87,11 @@ def _record_trace(fault: Fault | None, in_move: bool, definition: PlantDefinitio
         plan.add(definition.setpoints_at(edge.target), definition.rates_per_s(edge.ramps), 0)
     samples: list[dict[str, float]] = []
     with closing(build_plant(definition, faults=[fault] if fault else [])) as plant:
-        while len(samples) < _SAMPLES and not plant.trip_cause:
-            plant.record(1, WATCHED_S * definition.model.time_scale / _SAMPLES, plan.as_array())
+        for step_s in np.diff(_SAMPLED_S, prepend=0).tolist():
+            plant.record(1, step_s * definition.model.time_scale, plan.as_array())
             samples.append(plant.truth())
+            if plant.trip_cause:
+                break
         values = {name: np.array([sample[name] for sample in samples], float) for name in samples[0]}
         return _Trace(values, plant.time_s if plant.trip_cause else None)
 
@@ -181,12 +183,12 @@ def _signature(
     definition: PlantDefinition,
 ) -> Signature:
     names, channels = list(errors), len(definition.plant.channels)
-    sizes, step_s = np.abs(differences), WATCHED_S * definition.model.time_scale / _SAMPLES
+    sizes = np.abs(differences)
     changes = []
     for name in _clearest(names[:channels], sizes.max(axis=0)[:channels], VISIBLE_ERRORS):
         column = names.index(name)
         largest = float(differences[sizes[:, column].argmax(), column])
-        after_s = step_s * (1 + int((sizes[:, column] > VISIBLE_ERRORS).argmax()))
+        after_s = definition.model.time_scale * _SAMPLED_S[(sizes[:, column] > VISIBLE_ERRORS).argmax()]
         changes.append(Change(channel=name, amount=largest * errors[name], errors=largest, after_s=after_s))
     return Signature(
         fault=fault.in_words,

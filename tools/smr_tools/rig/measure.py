@@ -73,7 +73,9 @@ def _measure_edge(name: str, config: Config, definition: PlantDefinition) -> Edg
     # The present weights may be wild guesses, so they must not limit the run.
     alone = edge.model_copy(update={"time_limit_s": edge.time_limit_s or longest_s})
     # The learned stages were trained on the graph as it was, and would object to a new edge.
-    config = config.model_copy(update={"graph": GraphConfig(nodes=nodes, edges=(alone,)), "classifier": None})
+    # Dispatch would object to a graph in which no edge ramps its set point.
+    graph = GraphConfig(nodes=nodes, edges=(alone,))
+    config = config.model_copy(update={"graph": graph, "classifier": None, "dispatch": None})
     rest_s = max(_REST_S, _LEAST_REST_SCANS * config.period_s)
     request = TimedRequest(at_s=rest_s, target=edge.target, mode=edge.modes[0])
     scenario = Scenario(name=name, initial=edge.source, duration_s=rest_s + longest_s, requests=(request,))
