@@ -117,11 +117,13 @@ def test_a_history_is_converted_and_its_faults_and_trips_are_not_healthy(tank, t
     path.write_text(
         "time_s,temp,cutout,label\n"
         "0,313.15 K,0,heating\n20,314.15 K,0,leak\n40,315.15 K,1,cold\n60,316.15 K,0,\n"
+        "80,317.15 K,0,cold\n"
     )
     history = read_history([path], None, (), load_config(tank), DEFAULT_OPTIONS)
-    assert history.columns["temp"] == pytest.approx([40, 41, 42, 43])
-    assert history.columns["health"].tolist() == ["healthy", "fault", "", ""]
+    assert history.columns["temp"] == pytest.approx([40, 41, 42, 43, 44])
+    assert history.columns["health"].tolist() == ["healthy", "fault", "", "", "healthy"]
     assert history.faults == ("leak",)
+    assert history.columns["run"].tolist() == [-1, -1, -1, -1, -2]
 
 
 @pytest.mark.parametrize(

@@ -22,6 +22,11 @@ def test_a_run_gives_the_shipped_weights_and_changes_nothing_else(smr, tmp_path)
         assert getattr(measured, name) == pytest.approx(getattr(known, name), rel=0.2)
 
 
+def test_an_edge_that_ramps_no_dispatched_set_point_is_measured(smr):
+    outcome = smr("measure-graph", "--edge", "hot_standby>hot_shutdown")
+    assert (outcome.status, outcome.out.split()[:2]) == (0, ["hot_standby>hot_shutdown", "time"]), outcome
+
+
 def test_an_edge_that_cannot_be_measured_keeps_its_weights(smr, tmp_path):
     path = tmp_path / "graph.yaml"
     hopeless = "  - {from: full_power, to: low_power, time: 1, energy: 2, overshoot: 3, time_limit_s: 5}\n"

@@ -1,5 +1,6 @@
 """Puts the user's files and what was learned together, as the configuration in the output folder."""
 
+import hashlib
 import shutil
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from smr_edge.config.controller import Config, load_config, with_paths
 from smr_edge.config.slips import find_slips
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
+from smr_edge.journal.setup import Setup
 from smr_sim.definition import PlantDefinition
 from smr_sim.model import MODEL_FILE
 from smr_tools.commission.job import Job
@@ -26,7 +28,24 @@ _HEADING = "# Written by `smr commission`, which replaces this file if it is run
 def without_learned_models(config: Config) -> Config:
     """The configuration without the models that commissioning trains."""
     stages = {name: section for name, section in config.stages.items() if name not in LEARNED_STAGES}
-    return config.model_copy(update={"classifier": None, "stages": stages})
+    rules = {
+        row: rule
+        for row, rule in config.supervision.consequences.items()
+        if not row.startswith(LEARNED_STAGES)
+    }
+    supervision = config.supervision.model_copy(update={"consequences": rules})
+    return config.model_copy(update={"classifier": None, "stages": stages, "supervision": supervision})
+
+
+def settings_digest(config: Config) -> str:
+    """Changes with any setting that affects a decision, but not with the models that are replaced."""
+    stages = config.as_written().get("stages", {})
+    own_keys = [
+        {key: value for key, value in stages.get(name, {}).items() if key != "bundle"}
+        for name in LEARNED_STAGES
+    ]
+    settings = [Setup.of(without_learned_models(config)).digest, own_keys, config.supervision.model_dump()]
+    return hashlib.sha256(repr(settings).encode()).hexdigest()[:16]
 
 
 def refuse_slips(config: Config, accidents: tuple[str, ...], source: Path) -> None:
@@ -54,8 +73,10 @@ def _document(job: Job) -> dict[str, Any]:
     for name in LEARNED_STAGES:
         if record.has_done(name):
             stages[name] = stages.get(name, {}) | {"bundle": job.bundle_folder(name)}
-        else:
-            stages.pop(name, None)
+        elif stages.pop(name, None) is not None:  # its facts are gone, and so are the rows for them
+            rules = document.get("supervision", {}).get("consequences", {})
+            for row in [row for row in rules if row.startswith(name)]:
+                del rules[row]
     if job.bundle_folder("anomaly").exists():
         models = document.setdefault("diagnosis", {}).setdefault("models", {})
         models[_GENERAL_DETECTOR] = {"bundle": job.bundle_folder("anomaly")}

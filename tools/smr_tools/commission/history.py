@@ -98,11 +98,27 @@ def read_history(
         health, labels = np.where(is_past_limit, "", health), np.where(is_past_limit, "", labels)
     if not (health == "healthy").any():
         raise InputError(f"{table.source}: no row is healthy; name the labels that are with --healthy")
-    runs = np.zeros(table.rows, np.int64)
-    for number, rows in enumerate(table.runs().values(), 1):
-        runs[rows] = -number  # a simulated run's number is its seed, which is never negative
-    columns = {"run": runs, "time_s": table.times_s(), _LABEL: labels, HEALTH_COLUMN: health}
+    columns = {
+        "run": _run_numbers(table, health),
+        "time_s": table.times_s(),
+        _LABEL: labels,
+        HEALTH_COLUMN: health,
+    }
     return History(columns | readings, period_s, notes)
+
+
+def _run_numbers(table: Table, health: np.ndarray) -> np.ndarray:
+    """A new run begins with the first healthy row after a fault, so that each episode is a run of its own.
+
+    The numbers are negative, since a simulated run's number is its seed.
+    """
+    numbers, last = np.zeros(table.rows, np.int64), 0
+    for rows in table.runs().values():
+        marked = rows[health[rows] != ""]
+        recoveries = marked[1:][(health[marked[:-1]] == "fault") & (health[marked[1:]] == "healthy")]
+        numbers[rows] = last - 1 - np.cumsum(np.isin(rows, recoveries))
+        last = numbers[rows[-1]]
+    return numbers
 
 
 def _in_unit(table: Table, column: str, unit: str) -> Floats:

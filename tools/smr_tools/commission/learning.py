@@ -167,6 +167,8 @@ def train_forecast(job: Job) -> list[str]:
     """Learn how the channels answer the set points."""
     table, period_s = job.training_table("healthy"), job.sizes.period_s
     setpoints = list(job.config.plant.setpoint_index)
+    if job.definition and not all(map(table.find, setpoints)):  # the history lacks them
+        table = table_of(job.simulated("healthy"), job.config)
     if not setpoints or not all(map(table.find, setpoints)):
         raise LeftOut("it needs set points in the plant file, and a column for each in the history")
     scale = job.definition.model.time_scale if job.definition else 1.0
@@ -174,7 +176,7 @@ def train_forecast(job: Job) -> list[str]:
     horizons_s = [first_rows * period_s * each / _HORIZONS_S[0] for each in _HORIZONS_S]
     with _left_out_if_refused():
         model = api.train_forecast(
-            table,
+            _healthy_part(table),
             setpoints,
             job.bundle_folder("forecast"),
             horizons_s=horizons_s,
@@ -208,7 +210,8 @@ def check_on_history(job: Job) -> list[str]:
             unlabelled = replace(
                 table, columns={key: table.columns[key] for key in ("run", "time_s", *job.channels)}
             )
-            answers = api.apply(job.bundle_folder(name), unlabelled).answers
+            with _left_out_if_refused():
+                answers = api.apply(job.bundle_folder(name), unlabelled).answers
             if name == "classifier":
                 in_alarm = np.isin(answers["condition"], list(job.record.class_scores))
             else:

@@ -11,14 +11,18 @@ from smr_edge.config.controller import Config, controller_file, load_config
 from smr_edge.controller.controller import Controller
 from smr_edge.core.errors import InputError
 from smr_edge.core.release import this_release
-from smr_edge.journal.setup import Setup
 from smr_edge.tables.options import DEFAULT_OPTIONS, ReadOptions
 from smr_sim.building import probe_plant
 from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.model import MODEL_FILE
 from smr_tools.campaign.draw import draw_scenario
 from smr_tools.commission import closed_loop, learning, runs, sizing
-from smr_tools.commission.configuration import refuse_slips, without_learned_models, write_configuration
+from smr_tools.commission.configuration import (
+    refuse_slips,
+    settings_digest,
+    without_learned_models,
+    write_configuration,
+)
 from smr_tools.commission.history import History, read_history
 from smr_tools.commission.job import Job
 from smr_tools.commission.record import LeftOut, StepOutcome, check_output_folder, opened_record
@@ -27,6 +31,8 @@ from smr_tools.commission.signatures import analyse_faults
 from smr_tools.commission.verdict import criteria
 from smr_tools.rig.lockstep import require_same_points
 from smr_training.api import REPORT
+
+_COARSEST_HISTORY_S = 60.0  # beside a model, whose `time_scale` stretches it
 
 
 class CommissionOptions(NamedTuple):
@@ -169,17 +175,21 @@ def commission(source: Path, out: Path, options: CommissionOptions, say: Callabl
         raise InputError("--intervals, --healthy and the options for reading tables need --history")
     config, out = load_config(source), out.absolute()
     check_output_folder(out, controller_file(source).parent)
-    untrained = without_learned_models(config)
-    Controller(untrained)  # checks the formulas, and the bundles that are kept
+    Controller(without_learned_models(config))  # checks the formulas, and the bundles that are kept
     definition = _checked_model(source, config, bool(options.history))
     history = None
     if options.history:
         history = read_history(options.history, options.intervals, options.healthy, config, options.reading)
+        if definition and history.period_s > _COARSEST_HISTORY_S * definition.model.time_scale:
+            raise InputError(
+                f"{options.history[0]}: its rows are {history.period_s:g} s apart, too far to show an "
+                "accident; export it more finely, or leave out --history"
+            )
     accidents = definition.model.accidents if definition else history.faults if history else ()
     refuse_slips(config, accidents, controller_file(source))
     channels = _channels(config, history, options.ignore)
     inputs = {
-        "configuration": Setup.of(untrained).digest,
+        "configuration": settings_digest(config),
         "model": definition.digest() if definition else "",
         "history": history.digest if history else "",
         "choice of channels": ",".join(channels),
