@@ -60,6 +60,8 @@ class LookAlikes(BaseModel):
 
 
 class FaultAnalysis(BaseModel):
+    """What the instruments show of all the model's faults."""
+
     signatures: list[Signature]
     look_alikes: list[LookAlikes]
     failures: list[str]  # a message for each fault with which the model failed
