@@ -10,6 +10,7 @@ import numpy as np
 from smr_edge.config.controller import load_config
 from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Inputs, Request
+from smr_edge.core.text import aligned
 from smr_edge.tables.table import Table
 from smr_sim.building import build_plant
 from smr_sim.definition import PlantDefinition
@@ -18,7 +19,7 @@ from smr_training import api
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "tennessee_eastman"
 HORIZONS_S = (1800, 7200)
-_ROW_S, _RUN_S, _MOVE_S = 180.0, 43_200.0, 43_200.0
+_ROW_S, _RUN_S, _MOVE_S = 180.0, 43_200.0, 28_800.0
 FIRST_TEST_SEED = 1001
 
 
@@ -26,7 +27,8 @@ def _mission(seed: int, definition: PlantDefinition) -> Mission:
     """From the base rate toward the low one and back, at changing shares of the permitted ramp."""
     random = np.random.default_rng([seed, 46])
     fastest = np.array([point.rate_per_s or np.inf for point in definition.plant.setpoints])
-    ramps, time_s = [], random.uniform(600, 3600)
+    ramps: list[list[float]] = []
+    time_s = random.uniform(600, 3600)
     while time_s < _RUN_S:
         goals = definition.setpoints_at("base" if ramps and random.random() < 0.4 else "low")
         rates = fastest * random.choice([1.0, 1.0, random.uniform(0.1, 1), 1e-9 if ramps else 1.0])
@@ -55,8 +57,8 @@ class MoveResult(NamedTuple):
 
     hours: float  # until the set point is at the low rate; infinite if it never is
     least: float  # of the watched channel's true value
-    most: float
-    alarms: int
+    rate: float  # the set point at the end
+    alarms: list[str]
 
 
 def move_to_low(
@@ -65,7 +67,7 @@ def move_to_low(
     """Run the controller on one plant while it takes it from the base rate to the low one."""
     config = load_config(EXAMPLE, overrides)
     controller, goal = Controller(config, "autonomous"), definition.setpoints_at("low")[0]
-    values, alarms, arrived_s = [], 0, np.inf
+    values, alarms, arrived_s = [], [], np.inf
     with closing(build_plant(definition, initial="base", seed=seed)) as plant:
         asked_cycle = round(HORIZONS_S[0] / config.period_s)
         for cycle in range(asked_cycle + round(_MOVE_S / config.period_s)):
@@ -75,9 +77,22 @@ def move_to_low(
                 plant.apply(decision.command)
             plant.advance(config.period_s)
             values.append(plant.truth()[watched])
-            alarms += sum(event.kind == "alarm" for event in decision.events)
+            alarms += [event.subject for event in decision.events if event.kind == "alarm"]
             time_s = (cycle - asked_cycle) * config.period_s
             arrived_s = min(arrived_s, time_s) if decision.setpoints[0] == goal else arrived_s
             if time_s > arrived_s + HORIZONS_S[0]:
                 break
-    return MoveResult(arrived_s / 3600, min(values), max(values), alarms)
+    return MoveResult(arrived_s / 3600, min(values), decision.setpoints[0], alarms)
+
+
+def move_table(definition: PlantDefinition, bundle: Path, least_pct: float, plants: int) -> str:
+    governed = {
+        "stages": {"forecast": {"bundle": bundle}},
+        "constraints": {"ac_feed_valve": {"min": least_pct}},
+    }
+    rows: list[tuple[object, ...]] = [("seed", "", "hours", "least opening, %", "rate, m3/h", "alarms")]
+    for seed in range(FIRST_TEST_SEED, FIRST_TEST_SEED + plants):
+        for name, overrides in (("the edge's ramp", {}), ("governed", governed)):
+            hours, least, rate, alarms = move_to_low(definition, overrides, "ac_feed_valve", seed)
+            rows.append((seed, name, hours, f"{least:.2f}", rate, ", ".join(alarms)))
+    return aligned(rows)

@@ -71,12 +71,18 @@ class DepartureWatch(Stateful):
         self._move = self.stop = None
         self._blind_until_s = -np.inf
 
+    def ignore_after(self, time_s: float) -> None:
+        """Watch no move until the residuals have forgotten this time, at which the model was wrong."""
+        self._blind_until_s = max(
+            self._blind_until_s, time_s + _BLIND_HORIZONS * float(self._plant.horizons_s[-1])
+        )
+
     def observe(self, before: Present, present: Present, findings: Findings) -> None:
         """Look at one step of the model."""
         time_s = findings.frame.time_s
         response = present.origin.response
         if response.outside[0] or response.regime[0] != before.origin.response.regime[0]:
-            self._blind_until_s = time_s + _BLIND_HORIZONS * float(self._plant.horizons_s[-1])
+            self.ignore_after(time_s)
         if time_s < self._blind_until_s:
             self._move = None  # so nothing is ever taken back to before this
             return

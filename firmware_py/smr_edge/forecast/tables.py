@@ -14,7 +14,8 @@ from smr_edge.tables.table import Table
 _GAP_PERIODS = 10  # no forecast is carried across a longer gap between rows
 _ON_TIME = 0.25  # of a step: a row that is stamped so much after its turn still counts for it
 _MOST_STEPS_PER_ROW = 100
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 8192
+REMEMBERED_HORIZONS = 60  # nothing that is older than so many longest horizons still shows in the lags
 
 
 class Stretch(NamedTuple):
@@ -74,7 +75,10 @@ class History(NamedTuple):
 
 
 def history_of(model: ForecastModel, readings: Floats, setpoints: Floats) -> History:
-    """Run the chains along evenly spaced rows. The plant is taken to have been steady before the first."""
+    """Run the chains along evenly spaced rows. The plant is taken to have been steady before the first.
+
+    `setpoints` may run on past the readings.
+    """
     plan = np.pad(setpoints, [(0, model.layout.steps[-1]), (0, 0)], mode="edge")
     response = model.response(model.setpoint_chain.run(model.setpoint_chain.at_rest(plan[0]), plan))
     signals = response.at(slice(len(readings))).beside(readings)
@@ -158,13 +162,20 @@ def _fill(
     steps: Indices,
 ) -> None:
     """Write the forecasts from the `steps` of one series into `rows` of the answer."""
-    layout, history = model.layout, history_of(model, readings, setpoints)
+    layout = model.layout
     places = [layout.place_of(horizon_s) for horizon_s in layout.horizons_s]
     later = np.pad(readings, [(0, layout.steps[-1]), (0, 0)], constant_values=np.nan)
     for start in range(0, len(rows), _ROWS_AT_ONCE):
         into, origins = rows[start : start + _ROWS_AT_ONCE], steps[start : start + _ROWS_AT_ONCE]
-        forecast = history.forecast(model, origins, places)
-        outside = forecast.outside.any(axis=1) | model.unusual(history.origins(model, origins)).any(axis=1)
+        # Only as much of a long series as these rows depend on is in memory at a time.
+        first = max(int(origins[0]) - REMEMBERED_HORIZONS * layout.steps[-1], 0)
+        history = history_of(
+            model, readings[first : origins[-1] + 1], setpoints[first : origins[-1] + layout.steps[-1] + 1]
+        )
+        forecast = history.forecast(model, origins - first, places)
+        outside = forecast.outside.any(axis=1) | model.unusual(history.origins(model, origins - first)).any(
+            axis=1
+        )
         unread = np.isnan(readings[origins])[:, None, :]
         answer.values[into] = np.where(unread, np.nan, forecast.values)
         answer.half_width[into], answer.outside[into] = forecast.half_width, outside

@@ -212,3 +212,4 @@ class ForecastStage(Stage):
         """A move that was stopped stays stopped under another model."""
         if self._watch and predecessor._watch:
             self._watch.restore(predecessor._watch.snapshot())
+            self._watch.ignore_after(predecessor.state.moved_s)  # this model may have missed that move

@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 
 from smr_edge.bundles.bundle import save_bundle
 from smr_edge.core.errors import InputError
+from smr_edge.forecast import tables
 from smr_edge.forecast.filters import LagChain
 from smr_edge.forecast.model import TRAITS
 from smr_training import api
@@ -91,6 +92,13 @@ def test_each_row_of_a_finer_table_gets_a_forecast_from_its_own_time(unseen):
     doubled = pd.concat([run, run.assign(time_s=run["time_s"] + 0.25)]).sort_values("time_s")
     expected = api.predict(trained(), run)["smoke+5s"].to_numpy()
     assert api.predict(trained(), doubled)["smoke+5s"].to_numpy() == pytest.approx(expected.repeat(2))
+
+
+def test_a_long_run_gives_the_same_forecast_in_pieces(monkeypatch):
+    run = history([5], 4400)
+    whole = api.predict(trained(), run)["smoke+30s"].to_numpy()
+    monkeypatch.setattr(tables, "_ROWS_AT_ONCE", 1000)
+    assert api.predict(trained(), run)["smoke+30s"].to_numpy() == pytest.approx(whole, abs=0.01)
 
 
 def test_the_commands_train_on_one_run_with_timestamps_and_predict(smr, tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from smr_edge.controller.controller import Controller
 from smr_edge.controller.preview import RoutePreview
 from smr_edge.core.decision import Inputs
 from smr_edge.core.errors import InputError
+from smr_edge.stages.forecast import ForecastStage
 from smr_training import api
 from support.kiln import Loop, kiln_config
 from support.smoky_kiln import CHANNELS, SmokyKiln, arrival_s, forecast_settings, smoky_loop, trained
@@ -240,3 +241,13 @@ def test_a_take_back_that_is_not_written_is_shown_as_advice(tmp_path):
         assert loop.kiln.time_s < 40
     loop.ask("advisory")
     assert loop.cycle().reason.startswith("taking back") and "advice only" in loop.last.reason
+
+
+def test_a_model_that_enters_service_in_a_move_does_not_stop_it(tmp_path):
+    loop = smoky_loop(tmp_path)
+    loop.ask("target", "high", "maneuver")
+    loop.run(20)
+    stages = loop.controller.pipeline.stages
+    running, stages["forecast"] = stages["forecast"], ForecastStage(loop.controller.config)
+    stages["forecast"].inherit(running, "stages.forecast.bundle")
+    assert loop.run(40).setpoints[0] == 100 and not loop.events("alarm")

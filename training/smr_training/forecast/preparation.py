@@ -12,7 +12,7 @@ from smr_edge.config.schema import Schema
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Flags
 from smr_edge.forecast.model import Layout
-from smr_edge.forecast.tables import Stretch
+from smr_edge.forecast.tables import REMEMBERED_HORIZONS, Stretch
 from smr_edge.tables.table import Table
 from smr_training.classifier.runs import HEALTH_COLUMN
 from smr_training.columns import sensor_columns
@@ -116,6 +116,13 @@ def choose_timing(table: Table, options: ForecastOptions) -> tuple[float, list[f
     return period_s, horizons_s
 
 
+def _block(stretch: Stretch, start: int, stop: int, longest_steps: int) -> Part:
+    """A block of time, with only as much of the stretch before it as the lags remember."""
+    first = max(start - REMEMBERED_HORIZONS * longest_steps, 0)
+    kept = stretch._replace(readings=stretch.readings[first:stop], setpoints=stretch.setpoints[first:stop])
+    return Part(kept, start - first, stop - first)
+
+
 def split_stretches(stretches: Sequence[Stretch], longest_steps: int, random: np.random.Generator) -> Split:
     """Deal the runs to the three purposes; or blocks of time, if there are few runs."""
     runs = list(dict.fromkeys(stretch.run for stretch in stretches))
@@ -133,7 +140,7 @@ def split_stretches(stretches: Sequence[Stretch], longest_steps: int, random: np
             sum(len(stretch.readings) for stretch in stretches) // (3 * len(_ROLES)), 2 * longest_steps
         )
         blocks = [
-            Part(stretch, int(steps[0]), int(steps[-1]) + 1)
+            _block(stretch, int(steps[0]), int(steps[-1]) + 1, longest_steps)
             for stretch in stretches
             for steps in np.array_split(
                 np.arange(len(stretch.readings)), max(len(stretch.readings) // block, 1)
