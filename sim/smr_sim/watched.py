@@ -4,6 +4,7 @@ The model's wrapper notes in shared memory when it is inside the model, and at w
 ends a child that stays inside one step for too long.
 """
 
+import atexit
 import math
 import mmap
 import os
@@ -142,6 +143,8 @@ def serve(socket_handle: int, record_handle: int) -> None:
     """The child's side: answer calls until the parent closes the connection."""
     global activity
     activity = memoryview(mmap.mmap(record_handle, _RECORD_BYTES)).cast("d")
+    # Last of all, leave without running C libraries' exit code: that of some FMUs corrupts the heap.
+    atexit.register(os._exit, 0)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     connection = Connection(socket_handle)
     while True:
