@@ -54,4 +54,4 @@ def test_a_plant_that_lags_its_set_points_is_not_put_on_an_edge_that_they_have_p
     at_high = load_definition(FOLDER).setpoints_at("high")
     operating_map = OperatingMap(config.plant, config.graph, config.graph.edges_by_id)
     edges = operating_map.transitions_through(values, at_high, None, None)
-    assert "high>base" in edges and "low>base" not in edges
+    assert "high>base" in edges and not {"low>base", "stopped>low"} & set(edges)

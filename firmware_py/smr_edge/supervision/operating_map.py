@@ -253,15 +253,16 @@ class OperatingMap:
         if levels := self.levels:
             passed = {name for name in shares if name in levels.spans and not levels.lies_on(name, current)}
         else:
-            passed = {name for name in shares if name != under_way and self._is_past_end(name, current)}
+            passed = {name for name in shares if name != under_way and self._is_off_edge(name, current)}
         return {name: share for name, share in shares.items() if name not in passed} or shares
 
-    def _is_past_end(self, edge: str, current: Sequence[float]) -> bool:
-        """Whether a set point that the edge moves is already beyond the value to which it moves it."""
+    def _is_off_edge(self, edge: str, current: Sequence[float]) -> bool:
+        """Whether a set point is beyond its value at the edge's end, or off a value that the edge keeps."""
         transition = self.transitions[edge]
         start = self.points[transition.edge.source].setpoints
         return any(
-            (current[index] - goal) * (goal - start.get(index, goal)) > 0
+            index in start
+            and (current[index] - goal) * (goal - start[index]) >= 0
             and not self.is_same(index, current[index], goal)
             for index, goal, *_ in transition.ramps
         )
