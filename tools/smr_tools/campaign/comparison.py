@@ -47,7 +47,7 @@ def fixed_sequence(config: Config) -> Config:
     """The same routes with no model at all. Any fixed limit that is passed shuts the plant down."""
     shutdown = {"consequence": "shutdown", "delay_s": 2}
     without_models: dict[str, Any] = {"classifier": None, "diagnosis": {}, "margins": {}, "stages": {}}
-    document = config.as_written() | without_models | {"constraints": {}}
+    document: dict[str, Any] = config.as_written() | without_models | {"constraints": {}}
     document["period_s"] = max(config.period_s, _BASELINE_PERIOD_S)
     kinds = {limit.kind for limit in config.supervision.limits.values()} - {"trip"}
     document["supervision"] = document.get("supervision", {}) | {
