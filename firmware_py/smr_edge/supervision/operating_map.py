@@ -252,8 +252,8 @@ class OperatingMap:
         # Arrival bands overlap, so the readings alone would also put the plant on an edge that it has passed.
         if levels := self.levels:
             passed = {name for name in shares if name in levels.spans and not levels.lies_on(name, current)}
-        else:
-            passed = {name for name in shares if name != under_way and self._is_off_edge(name, current)}
+            shares = {name: share for name, share in shares.items() if name not in passed} or shares
+        passed = {name for name in shares if name != under_way and self._is_off_edge(name, current)}
         return {name: share for name, share in shares.items() if name not in passed} or shares
 
     def _is_off_edge(self, edge: str, current: Sequence[float]) -> bool:
