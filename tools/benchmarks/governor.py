@@ -5,6 +5,7 @@ Everything is judged on the simulator's true values.
 """
 
 import json
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -236,3 +237,19 @@ class ResultLog:
             with self._path.open("a") as file:
                 file.write(json.dumps([key, self._results[key]]) + "\n")
         return self._results[key]
+
+
+def decision_costs_us(decisions: int = 300) -> tuple[float, float]:
+    """One decision's processor time with the shipped constraints: the median and the 99th percentile."""
+    config = load_config()
+    stage, graph = ForecastStage(config), config.graph
+    assert stage.plant and graph
+    setpoints = [graph.nodes["full_power"].setpoints[name] for name in config.plant.setpoint_index]
+    present, ramps = stage.plant.typical(setpoints), [Ramp(0, 50.0, FAST_PER_S, FAST_PER_S / 10)]
+    values, costs_s = stage.plant.readings(present, [0.0] * len(config.plant.channels)), []
+    for _ in range(decisions):
+        began_s = time.thread_time()
+        stage.lookahead.pace(present, setpoints, ramps, values)
+        costs_s.append(time.thread_time() - began_s)
+    median_us, highest_us = 1e6 * np.percentile(costs_s, [50, 99])
+    return median_us, highest_us
