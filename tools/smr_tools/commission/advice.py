@@ -27,6 +27,12 @@ def ambiguities(record: Record, estimate_scores: dict[str, Any]) -> Iterator[tup
         for other in score.mistaken_for:
             yield name, other, "the classifier named the second in held-out runs of the first"
     channels = estimate_scores.get("channels", {})
+    for name in (name for name, scores in channels.items() if scores["blame_after_s"] is None):
+        is_alone = name in estimate_scores["unvouched"]
+        why = (
+            "no other channel vouches for it" if is_alone else "they can look the same, so it is never blamed"
+        )
+        yield f"a failure of {name}", "the process" if is_alone else "the process, or one other sensor", why
     for first, second in sorted(
         {tuple(sorted([name, other])) for name in channels for other in channels[name]["looks_like"]}
     ):

@@ -87,10 +87,11 @@ def train_classifier(job: Job) -> list[str]:
     study.write_report(job.bundle_folder("classifier") / api.REPORT)
 
     trial = study.evaluations["default"].clean
+    unlabelled_s = _FIRST_SIGN_ROWS * sizes.period_s if job.definition else 0.0
     is_false = trial.called_fault & trial.data.is_healthy
     job.record.false_fault_runs = sum(bool(is_false[rows].any()) for rows in trial.data.runs)
     job.record.class_scores = {
-        name: _class_score(trial, label)
+        name: _class_score(trial, label, unlabelled_s)
         for label, name in enumerate(data.classes)
         if name not in data.healthy
     }
@@ -101,7 +102,8 @@ def train_classifier(job: Job) -> list[str]:
     ]
 
 
-def _class_score(trial: Trial, label: int) -> ClassScore:
+def _class_score(trial: Trial, label: int, unlabelled_s: float) -> ClassScore:
+    """`unlabelled_s` is how long a fault showed before its label began."""
     classes, counts, delays_s = trial.data.classes, trial.confusion()[label], trial.delays_s(label)
     named_s = delays_s[np.isfinite(delays_s)]
     mistaken = [
@@ -110,7 +112,7 @@ def _class_score(trial: Trial, label: int) -> ClassScore:
     return ClassScore(
         onsets=len(delays_s),
         named=len(named_s),
-        median_delay_s=float(np.median(named_s)) if len(named_s) else None,
+        median_delay_s=unlabelled_s + float(np.median(named_s)) if len(named_s) else None,
         mistaken_for=[name for name in mistaken if name not in (classes[label], *trial.data.healthy)],
     )
 
