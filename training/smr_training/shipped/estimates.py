@@ -33,6 +33,7 @@ def from_reference_runs(healthy: list[Floats], faulty: list[Floats]) -> Bundle:
 
 
 def build(models_dir: Path) -> None:
+    """Train on healthy runs and on runs with every fault of the process, and save `estimates`."""
     healthy = [random_mission(seed, length_s) for seed, length_s in enumerate(_RUN_LENGTHS_S, 1)]
     runs = [
         [record_mission(off_design(mission)).values.copy() for mission in missions]
