@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
-from benchmarks.links import Episode, LinkFigures, Result, measure
+from benchmarks.links import Episode, LinkFigures, LinkResults, measure
 from smr_sim.pwr.reference import reference_plant
 from support.devices import channel, plant_content
 from support.independent import free_port, running
@@ -83,8 +83,8 @@ def test_the_link_benchmark_sees_an_outage_on_each_link():
 
 
 def test_the_link_benchmark_names_each_miss():
-    assert Result({"a": LinkFigures(9, 0, 2, 3, [2.9])}, [80, 81], [8, 8]).misses() == []
-    assert len(Result({"a": LinkFigures(9, 1, 4, 4, [3.1])}, [80, 83], [8, 9]).misses()) == 5
+    assert LinkResults({"a": LinkFigures(9, 0, 2, 3, [2.9])}, [80, 81], [8, 8]).misses() == []
+    assert len(LinkResults({"a": LinkFigures(9, 1, 4, 4, [3.1])}, [80, 83], [8, 9]).misses()) == 5
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from smr_edge.core.decision import Alarm, Event, Request
+from smr_edge.core.decision import Alarm, Event, Inputs, Request
 from smr_edge.core.findings import Fact
 from smr_edge.core.frame import Quality
 from smr_edge.journal.cycles import restored
@@ -31,7 +31,7 @@ def test_every_field_of_inputs_events_and_alarms_comes_back(config, state):
     with read_journal(state) as reader:
         (cycle,) = reader.load(reader.blocks()[0])[1]
         logged = [event for event in reader.events() if event.kind != "controller"]
-    assert cycle.inputs == ((Request("hold", automatic=True),), loop.facts)
+    assert cycle.inputs == Inputs((Request("hold", automatic=True),), loop.facts)
     assert tuple(restored(Alarm, item) for item in cycle.outline["alarms"]) == decision.alarms != ()
     assert (cycle.outline["cause"], cycle.outline["held_by"]) == (decision.cause, decision.held_by)
     assert [Event(*(getattr(event, name) for name in Event._fields)) for event in logged] == [

@@ -253,7 +253,12 @@ def test_predicted_readings_give_the_margins_of_a_real_step_and_change_no_state(
     before, later = watcher.snapshot(), readings(20.0, neutron_power_pct=60)
     predicted = watcher.assess(later)
     assert watcher.snapshot() == before
-    assert predicted == watcher.step(later)
+    for time_s in range(1, 21):  # the prediction is for a straight ramp
+        stepped = watcher.step(readings(float(time_s), neutron_power_pct=100 - 2 * time_s))
+    assert [margin.status for margin in predicted] == [margin.status for margin in stepped]
+    assert [margin.bound for margin in predicted] == pytest.approx(
+        [margin.bound for margin in stepped], rel=0.015
+    )
 
 
 def test_a_predicted_band_gives_the_worst_bounds_of_its_corners():

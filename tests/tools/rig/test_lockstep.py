@@ -158,7 +158,7 @@ def test_reports(smr, tmp_path):
         ("expect: [{alarm: 'trip:trip', never: true}]", "no trip alarm is named 'trip'"),
         ("expect: [{alarm: 'symptom:steam', never: true}]", "no symptom alarm is named 'steam'"),
         ("limits: {y: 1}", "limits: no true value is named"),
-        ("requests: [{at_s: 1, target: top}]", "requests.0: no operating point is named 'top'"),
+        ("requests: [{at_s: 1, target: top}]", "requests.0: there is no operating point named 'top'"),
         ("requests: [{at_s: 1}]", "give either `target`"),
         ("faults: [{kind: sensor_stuck, target: nothing}]", "nothing"),
         ("controller: {period_s: 0}", "period_s"),

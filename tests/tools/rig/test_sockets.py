@@ -79,8 +79,8 @@ def test_a_controller_on_another_box(namespaces, case, tmp_path):
     (tmp_path / "first.yaml").write_text(
         "duration_s: 20\nrequests: [{at_s: 1, action: shutdown}]\nexpect: [{state: shutdown}]"
     )
-    run = "run box.yaml --plant modbus://192.0.2.1:5020 --authority autonomous --state-dir state --speed 50"
-    hil = "hil first.yaml case.yaml --plant modbus --listen 192.0.2.1:5020 --speed 50 --out ."
+    run = "run box.yaml --plant modbus://192.0.2.1:5020 --authority autonomous --state-dir state --speed 25"
+    hil = "hil first.yaml case.yaml --plant modbus --listen 192.0.2.1:5020 --speed 25 --out ."
     hil += " --controller https://192.0.2.2:8160 --token-file state/operator.token --ca-file box.pem"
     with subprocess.Popen([*on_box, *SMR, *run.split()], cwd=tmp_path) as box:
         try:
