@@ -149,7 +149,7 @@ ALIKE_MODEL = """
 class Tank:
     def step(self, seconds, inputs):
         temp = inputs["demand"] + 20 * inputs["fire"] + 8 * inputs["sun"]
-        answer = {"temp": temp, "second_temp": temp - 10 * inputs["draught"], "cutout": 0}
+        answer = {"temp": temp, "second_temp": temp - 4 * inputs["draught"], "cutout": 0}
         return answer | {"smoke": inputs["fire"], "wall_mm": 10 - inputs["rust"]}
 """
 

@@ -29,6 +29,7 @@ _SAMPLED_S = np.geomspace(0.2, WATCHED_S, 60).round(2)  # closely at first, as a
 _LEAST_ERROR_SHARE = 1e-3  # of a channel's range, for an instrument of which the plant file gives no error
 _NEW_INSTRUMENT_ERROR_SHARE = 0.005  # of the largest size that a hidden value reaches
 _ALIKE_SHARE = 0.15  # of the smaller fault's largest change, which differences between plants would hide
+_ALIKE_COSINE = 0.9
 _LAB_VALUES = ("tripped", "watchdog")
 _ROUNDING = 1e-3  # a hidden value that never passes this is taken for a numerical error
 
@@ -132,6 +133,13 @@ def mismatch(first: Floats, second: Floats, channels: int) -> Floats:
     )
 
 
+def _cosine(first: Floats, second: Floats, channels: int) -> float:
+    """How alike two signatures are in shape. One that barely shows would fit any other scaled to nothing."""
+    count = min(len(first), len(second))
+    one, other = first[:count, :channels].ravel(), second[:count, :channels].ravel()
+    return float(one @ other) / (float(np.linalg.norm(one) * np.linalg.norm(other)) or 1.0)
+
+
 def _clearest(names: Sequence[str], sizes: Floats, least: float) -> list[str]:
     return [names[index] for index in np.argsort(-sizes, kind="stable") if sizes[index] > least]
 
@@ -168,7 +176,10 @@ def analyse_faults(definition: PlantDefinition, faults: Sequence[Fault], jobs: i
     look_alikes = []
     for first, second in combinations(shown, 2):
         left = mismatch(differences[first], differences[second], channels)
-        if left[:channels].max() < 1:
+        if (
+            left[:channels].max() < 1
+            and _cosine(differences[first], differences[second], channels) > _ALIKE_COSINE
+        ):
             hidden = _clearest(list(errors)[channels:], left[channels:], 1)
             look_alikes.append(LookAlikes(faults=(first.in_words, second.in_words), hidden=hidden))
     failures = [
