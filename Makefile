@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# One more than the cores, because many tests wait on a socket or a browser.
+WORKERS ?= $(shell expr $$(nproc) + 1)
 
 .PHONY: setup demo test test-install lint
 
@@ -14,7 +16,7 @@ demo: setup
 	$(BIN)/smr demo $(ARGS)
 
 test: setup
-	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
+	$(BIN)/pytest -q -n $(WORKERS) --dist worksteal $(ARGS)
 	$(BIN)/coverage run --branch --source firmware_py/smr_edge/guard -m pytest -q tests/edge/guard -k 'not no_sequence'
 	$(BIN)/coverage report --show-missing --fail-under 100
 

@@ -46,8 +46,11 @@ def on_cluster(address: str | None) -> Iterator[None]:
         yield
     except KilledWorker:
         raise OperationError(f"{address}: each worker that tried one task died; see their logs") from None
-    except (CancelledError, CommClosedError):
-        raise OperationError(f"{address}: lost the Dask scheduler") from None
+    except Exception as error:
+        # Which error a lost scheduler raises depends on what the client was doing at that moment.
+        if isinstance(error, CancelledError | CommClosedError) or client.status != "running":
+            raise OperationError(f"{address}: lost the Dask scheduler") from None
+        raise
     finally:
         _cluster.reset(token)
         client.close()

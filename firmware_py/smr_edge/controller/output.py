@@ -1,4 +1,4 @@
-"""The controller's hold on the plant: the hand-over, the start permit and the guard, used together."""
+"""Decides whether and what the controller may write, from the hand-over, the start permit and the guard."""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class Output(Stateful):
     permit: Annotated[StartPermit, Saved("permit")]
     guard: Annotated[Guard, Saved("guard")]
     in_control: Annotated[bool, Saved("in_control")]
-    objection: Annotated[str | None, Saved("objection")]  # the guard's, to the last move while in control
+    objection: Annotated[str | None, Saved("objection")]  # why the guard refused the last move
 
     def __init__(self, config: Config, authority: Authority, controller_id: int) -> None:
         plant = config.plant
@@ -42,7 +42,7 @@ class Output(Stateful):
         self._virtual_allowed = {plant.channel_index[name] for name in config.supervision.virtual_permissives}
 
     def read_handshake(self, frame: Frame, pairing: Pairing | None, facts: list[Fact]) -> None:
-        """Find out who has the plant, and add to `facts` what the handshake shows."""
+        """Find out who controls the plant, and add to `facts` what the handshake shows."""
         facts += self.handover.observe(frame.handshake, frame.time_s, pairing)
         if frame.handshake.clock_stalled:
             facts.append(Fact("clock_stalled", "plant", "the plant's clock has stalled; using the box's"))

@@ -1,6 +1,6 @@
 """A plant served over any of OPC UA, Modbus TCP and Modbus RTU at once.
 
-A read of the identity point begins a scan. Clients that only watch other points do not pace the plant.
+A read of the identity point begins a scan. Clients that only watch other points do not set the plant's speed.
 """
 
 import asyncio

@@ -74,13 +74,15 @@ def test_a_controller_on_another_box(namespaces, case, tmp_path):
     certify += " -addext subjectAltName=IP:192.0.2.2 -keyout box.key -out box.pem"
     subprocess.run(certify.split(), cwd=tmp_path, check=True, capture_output=True)
     tls = {"certificate": str(tmp_path / "box.pem"), "key": str(tmp_path / "box.key")}
-    write_config(load_config(None, {"api": {"host": "192.0.2.2", "tls": tls}}), tmp_path / "box.yaml")
+    config = load_config(None, {"api": {"host": "192.0.2.2", "tls": tls}})
+    # Between scenarios the plant jumps, and for minutes after that a governor would allow the slow ramp only.
+    write_config(config.model_copy(update={"constraints": {}}), tmp_path / "box.yaml")
     # The first scenario leaves a shutdown latched, which the second must not inherit.
     (tmp_path / "first.yaml").write_text(
         "duration_s: 20\nrequests: [{at_s: 1, action: shutdown}]\nexpect: [{state: shutdown}]"
     )
-    run = "run box.yaml --plant modbus://192.0.2.1:5020 --authority autonomous --state-dir state --speed 25"
-    hil = "hil first.yaml case.yaml --plant modbus --listen 192.0.2.1:5020 --speed 25 --out ."
+    run = "run box.yaml --plant modbus://192.0.2.1:5020 --authority autonomous --state-dir state --speed 50"
+    hil = "hil first.yaml case.yaml --plant modbus --listen 192.0.2.1:5020 --speed 50 --out ."
     hil += " --controller https://192.0.2.2:8160 --token-file state/operator.token --ca-file box.pem"
     with subprocess.Popen([*on_box, *SMR, *run.split()], cwd=tmp_path) as box:
         try:

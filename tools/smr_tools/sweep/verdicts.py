@@ -27,7 +27,7 @@ _FAULT_ALARMS = ("accident", "anomaly", "unconfirmed", "contradicted")
 
 @dataclass(frozen=True)
 class SweepResult:
-    """What one case came to."""
+    """The result of one case."""
 
     name: str
     part: str

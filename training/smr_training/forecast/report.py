@@ -63,7 +63,7 @@ def summary_lines(trained: Trained) -> list[str]:
 
 
 def _example(model: ForecastModel, parts: Sequence[Part], names: Sequence[str]) -> Plot:
-    """Forecasts from a few times of the held-out part in which the set points move most."""
+    """Forecasts from several times in the held-out part in which the set points move most."""
     layout = model.layout
     longest = layout.steps[-1]
 
