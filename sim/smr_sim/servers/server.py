@@ -105,6 +105,7 @@ class PlantServer:
         return self._plant.time_s >= self._until_s - 1e-6
 
     def _step(self) -> bool:
+        """Advance one period. Returns whether a link fault may keep scans from getting through."""
         self._plant.advance(self._period_s)
         if self._on_step:
             self._on_step()

@@ -144,7 +144,13 @@ async def test_no_link_fault_lets_an_old_value_pass_and_each_ends(speed):
                 await suffer(bus, Quality.GOOD)
 
 
+def live_sessions():
+    gc.collect()
+    return sum(type(thing) in (Client, ModbusSession) for thing in gc.get_objects())
+
+
 async def test_reconnects_leave_no_tasks_or_sessions_behind():
+    of_earlier_tests = live_sessions()
     async with serving(speed=FAST, opcua_port=0) as (_, server):
         for url in server.urls.values():
             async with bus_for(url) as bus:
@@ -155,8 +161,7 @@ async def test_reconnects_leave_no_tasks_or_sessions_behind():
                     for _ in range(10):
                         await bus.read()
                 assert bus.reconnects == 12
-                gc.collect()
-                assert sum(type(thing) in (Client, ModbusSession) for thing in gc.get_objects()) <= 2
+                assert live_sessions() - of_earlier_tests <= 2
                 owners = [task.get_coro().__qualname__ for task in asyncio.all_tasks()]
                 assert sum(owner.startswith(("Client.", "Link.")) for owner in owners) <= 4
 

@@ -21,6 +21,7 @@ class StandIn(PatternPlant):
         super().__init__(config.plant)
         self.frames = 0
         channels = config.plant.channels
+        # Mid-range for an analogue channel, and the low end for a discrete one.
         self._levels = self._low + self._span / 2 * ~self._discrete
         self._noise = np.array([channel.noise for channel in channels]) * ~self._discrete
         self._random = np.random.default_rng(0)

@@ -116,11 +116,13 @@ def _judge_accident(case: SweepCase, run: Lockstep, config: Config) -> tuple[Swe
 
 def _leaves_no_sign(case: SweepCase, outcome: Outcome, config: Config, definition: PlantDefinition) -> bool:
     """Whether each working channel stays within its noise of the same run without the accident."""
+    # The first fault is the failed instrument, which stays.
     healthy = case.scenario.model_copy(update={"faults": case.scenario.faults[:1]})
     run = Lockstep(healthy, config, definition)
     with closing(run.player.plant):
         twin = {sample.time_s: sample.truth for sample in run.run().trend}
     pairs = [(sample.truth, twin[sample.time_s]) for sample in outcome.trend if sample.time_s in twin]
+    # A run that ended early has too few samples in common to show that.
     return len(pairs) > len(twin) / 4 and all(
         abs(truth[channel.name] - other[channel.name]) <= channel.noise
         for channel in config.plant.channels

@@ -13,7 +13,7 @@ from smr_training.forecast.preparation import Part
 from smr_training.forecast.training import Trained
 from smr_training.report import Grid, Plot, Section, new_figure, write_report
 
-_GOOD_COVER = (0.90, 0.99)  # on so few runs as are held out, chance alone moves it this far
+_GOOD_COVER = (0.90, 0.99)  # acceptable for a 95 % band; wide, because few runs are held out
 _SHOWN_CHANNELS = 4
 _SHOWN_HORIZONS = 12  # the length of the example, in longest horizons
 
@@ -30,6 +30,7 @@ def _by_horizon(bundle: Bundle) -> dict[str, ByChannel]:
 
 
 def _skill(figures: dict[str, float]) -> float:
+    """The error, as a share of the error of assuming no change. Lower is better."""
     return figures["rms_error"] / figures["rms_change"]
 
 
