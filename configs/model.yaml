@@ -54,6 +54,9 @@ safe_state:
 # Heat-up and cool-down take longer than a run, so a campaign keeps to operating temperature.
 campaign_points:
   [hot_shutdown, hot_standby, house_load, low_power, power_30, half_power, power_60, power_75, power_90, full_power]
+# In a year of a long campaign, the steam generators lose 9 % of their heat transfer.
+ageing:
+  faults: {fouling: 0.3}
 start_ups:
   points: [warm_shutdown, hot_shutdown, hot_shutdown]  # the hot one is twice as likely
   faults: [coolant_leak, tube_rupture]

@@ -12,6 +12,8 @@ faults:                   # each is an input of the model, from 0 to 1
   loss_of_air: {accident: true, least_severity: 0.3}
   fouling: {}
   stuck: {targets: [drums, blower]}
+ageing:                   # the severity that a year adds, in a long campaign
+  faults: {fouling: 0.25}
 tripped: tripped          # the output that shows that its protection has acted
 reset: reset              # and the input that resets it
 delivers: electric_power

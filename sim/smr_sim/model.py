@@ -104,6 +104,14 @@ class StartUps(Schema):
     faults: tuple[str, ...] = Field(min_length=1)  # those that can show before the plant runs
 
 
+class Ageing(Schema):
+    """What a year does to the plant of a long campaign. Both kinds of ageing grow evenly with time."""
+
+    faults: dict[Name, Annotated[float, Field(gt=0, le=100)]] = {}  # the severity that each gains in a year
+    # The standard deviation of an instrument's drift in a year, in multiples of its `uncertainty`.
+    drift_uncertainties: float = Field(1.0, ge=0, le=100)
+
+
 class ModelConfig(Schema):
     """The model file. Only the lab reads it."""
 
@@ -125,6 +133,7 @@ class ModelConfig(Schema):
     delivers: str | None = None  # the output whose sum over the hours a campaign compares
     campaign_points: tuple[str, ...] = ()  # the points that a campaign visits; all if none are given
     start_ups: StartUps | None = None
+    ageing: Ageing = Ageing()
     time_scale: float = Field(1.0, ge=0.1, le=1000)  # stretches random runs, for a plant that takes hours
 
     @model_validator(mode="after")
@@ -140,6 +149,11 @@ class ModelConfig(Schema):
         for kind in self.start_ups.faults if self.start_ups else ():
             if kind not in self.faults:
                 raise ValueError(f"start_ups.faults: no fault is named {kind!r}")
+        for kind in self.ageing.faults:
+            if kind not in self.slow_faults:
+                raise ValueError(
+                    f"ageing.faults: {kind!r} must be a fault that is no accident and has no targets"
+                )
         for kind in self.faults:
             if kind in (*SENSOR_FAULTS, *LINK_FAULTS):
                 raise ValueError(f"faults.{kind}: the lab provides this fault itself; choose another name")

@@ -45,6 +45,7 @@ class TimedRequest(Schema):
     subject: str = ""
     mode: Mode | None = None
     duration_s: NonNegativeFloat = 0.0
+    automatic: bool = False  # no person makes it, as with a daily target, so it cannot start the plant
     refused: bool = False  # the controller must say no
 
     @model_validator(mode="after")
@@ -52,6 +53,8 @@ class TimedRequest(Schema):
         forms = [self.target is not None, self.schedule is not None, self.action != "target"]
         if sum(forms) != 1 or (self.subject and self.action == "target") or self.action == "schedule":
             raise ValueError("give either `target`, or `schedule`, or another `action` and its `subject`")
+        if self.automatic and self.target is None:
+            raise ValueError("`automatic` needs `target`")
         return self
 
     @property
@@ -59,7 +62,8 @@ class TimedRequest(Schema):
         if self.schedule:
             rows = tuple(schedule_rows(read_table(self.schedule)))
             return Request("schedule", sender="rig", rows=rows, from_now=True)
-        return Request(self.action, self.target or self.subject, self.mode, self.duration_s, "rig")
+        subject = self.target or self.subject
+        return Request(self.action, subject, self.mode, self.duration_s, "rig", self.automatic)
 
 
 class TimedAction(Schema):

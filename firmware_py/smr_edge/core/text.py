@@ -34,6 +34,11 @@ def in_words(name: str) -> str:
     return name.replace("_", " ")
 
 
+def counted(number: int, noun: str) -> str:
+    """Such as "1 run" or "1,200 runs"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def aligned(rows: Iterable[Iterable[object]]) -> str:
     """Lay rows out in columns, each as wide as its longest cell. A float shows four digits.
 

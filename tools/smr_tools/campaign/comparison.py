@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from smr_edge.config.controller import Config, load_config
+from smr_edge.core.decision import Decision
 from smr_edge.core.frame import Command
 from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.isolation import run_isolated
 from smr_sim.model import ModelFailure
 from smr_sim.scenario import Scenario
+from smr_sim.simulated import SimulatedPlant
 from smr_tools.campaign.draw import draw_scenario
+from smr_tools.rig.judge import Outcome
 from smr_tools.rig.lockstep import Lockstep
 
 _BASELINE_PERIOD_S = 1.0
+_WATCHED_AFTER_SHUTDOWN_S = 120.0
 
 
 @dataclass(frozen=True)
@@ -96,15 +100,30 @@ def compare(seed: int, config_path: Path | None, overrides: dict[str, Any]) -> C
         return replace(drawn, problems=[str(failure)], model_failed=True)
 
 
+def _run(
+    scenario: Scenario, config: Config, definition: PlantDefinition, accident: bool
+) -> tuple[SimulatedPlant, Outcome]:
+    """Run to the end. Only the plant decides how an accident ends once a shutdown has been written."""
+    run = Lockstep(scenario, config, definition)
+    last_request_s = max((request.at_s for request in scenario.requests), default=0.0)
+    shut_down_s = math.inf
+
+    def stays_shut_down(decision: Decision) -> bool:
+        nonlocal shut_down_s
+        if decision.state == "shutdown" and definition.is_shut_down(decision.findings.frame.readbacks):
+            shut_down_s = min(shut_down_s, decision.time_s)
+        return decision.time_s > max(shut_down_s, last_request_s) + _WATCHED_AFTER_SHUTDOWN_S
+
+    with closing(run.player.plant) as plant:
+        outcome = run.run(until=stays_shut_down if accident else None)
+        return plant, outcome if outcome.error else run.coast()
+
+
 def _compare(
     drawn: CampaignResult, scenario: Scenario, config: Config, definition: PlantDefinition
 ) -> CampaignResult:
-    ours = Lockstep(scenario, config, definition)
-    with closing(ours.player.plant) as plant:
-        outcome = ours.run()
-    baseline = Lockstep(scenario, fixed_sequence(config), definition)
-    with closing(baseline.player.plant) as baseline_plant:
-        baseline.run()
+    plant, outcome = _run(scenario, config, definition, drawn.accident)
+    baseline_plant, _ = _run(scenario, fixed_sequence(config), definition, drawn.accident)
     trip, baseline_trip = plant.trip_cause, baseline_plant.trip_cause
     hold_trips, shutdown_trips = (
         bool(trip or baseline_trip) and trips_after(scenario, config, written, definition)

@@ -1,7 +1,9 @@
 """One random scenario for each seed: a plant, a schedule, its faults, and how it must end."""
 
+import itertools
 import math
 import random
+from collections.abc import Callable, Collection
 from typing import Any, Literal, get_args
 
 from smr_edge.config.supervision import DEFAULT_RULES
@@ -52,15 +54,16 @@ def fault_fields(definition: PlantDefinition, kind: str, least: float, draw: ran
     return fields | ({"target": draw.choice(declared.targets)} if declared.targets else {})
 
 
-class _ScenarioDraw:
+class ScenarioDraw:
     """The random choices of one run, in the order in which they use the seed's numbers."""
 
-    def __init__(self, seed: int, definition: PlantDefinition) -> None:
+    def __init__(self, seed: int | str, definition: PlantDefinition) -> None:
         self.random = random.Random(seed)
         self._definition, self._scale = definition, definition.model.time_scale
         self._planner = Planner(definition.graph)
 
-    def _travel_s(self, start: str, target: str, mode: Mode) -> float:
+    def travel_s(self, start: str, target: str, mode: Mode) -> float:
+        """The time of the route, by the graph's weights. It is infinite if there is no route."""
         route = self._planner.route(start, target, mode)
         return sum(self._planner.edges[edge].time for edge in route.edges) if route else math.inf
 
@@ -86,7 +89,7 @@ class _ScenarioDraw:
             mode = draw.choice(get_args(Mode))
             # An interrupted move may be anywhere between its ends.
             starts = visited if time_s < done_s else visited[-1:]
-            travel_s = max(self._travel_s(start, target, mode) for start in starts)
+            travel_s = max(self.travel_s(start, target, mode) for start in starts)
             requests.append({"at_s": round(time_s), "target": target, "mode": mode})
             visited.append(target)
             done_s = time_s + 1.1 * travel_s
@@ -98,9 +101,10 @@ class _ScenarioDraw:
                 time_s += 1.1 * travel_s + draw.uniform(0, 600) * self._scale
         return visited[0], requests, done_s
 
-    def sensor_fault(self) -> Fields:
-        draw = self.random
-        channel = draw.choice(self._definition.plant.channels)
+    def sensor_fault(self, earlier: Collection[Fields] = ()) -> Fields:
+        """A failure of one instrument, which none of the `earlier` faults has struck."""
+        draw, failed = self.random, [fault["target"] for fault in earlier]
+        channel = draw.choice([each for each in self._definition.plant.channels if each.name not in failed])
         kind = draw.choice(("sensor_stuck", "sensor_dropout") if channel.discrete else SENSOR_FAULTS)
         share = {"sensor_noisy": (0.005, 0.03), "sensor_spike": (0.05, 0.3)}.get(kind, (0.02, 0.1))
         size = (channel.high - channel.low) * draw.uniform(*share)
@@ -114,14 +118,17 @@ class _ScenarioDraw:
         kind = draw.choice(self._definition.model.accidents)
         return fault_fields(self._definition, kind, 0.1, draw) | {"ramp_s": ramp_s}
 
+    def link_fault(self, kind: str) -> Fields:
+        severity = round(self.random.uniform(0.2, 1), 2)
+        return {"kind": kind, "severity": severity, "duration_s": round(self.random.uniform(5, 300))}
+
     def other_fault(self) -> Fields:
         """A fault of equipment, of the link, or of slow wear."""
         draw, model = self.random, self._definition.model
         families = [kinds for kinds in (model.equipment_faults, LINK_FAULTS, model.slow_faults) if kinds]
         kind = draw.choice(draw.choice(families))
         if kind in LINK_FAULTS:
-            severity = round(draw.uniform(0.2, 1), 2)
-            return {"kind": kind, "severity": severity, "duration_s": round(draw.uniform(5, 300))}
+            return self.link_fault(kind)
         growth = {"ramp_s": 1800 * self._scale} if kind in model.slow_faults else {}
         return fault_fields(self._definition, kind, 0.2, draw) | growth
 
@@ -129,24 +136,24 @@ class _ScenarioDraw:
 def draw_scenario(seed: int, definition: PlantDefinition | None = None) -> tuple[RunKind, Scenario]:
     """The run of this seed, on the reference plant by default."""
     definition = definition or load_definition()
-    model, choices = definition.model, _ScenarioDraw(seed, definition)
+    model, choices = definition.model, ScenarioDraw(seed, definition)
     draw, scale = choices.random, model.time_scale
     shares = dict(zip(get_args(RunKind), _SHARES, strict=True))
-    families = [choices.sensor_fault, choices.accident, choices.other_fault]
+    families: list[Callable[[], Fields]] = [choices.sensor_fault, choices.accident, choices.other_fault]
     if not model.accidents:
         del shares["accident"]
         families.remove(choices.accident)
     (kind,) = draw.choices(list(shares), list(shares.values()))
-    makers = {
+    makers: dict[RunKind, list[Callable[[], Fields]]] = {
         "fault-free": [],
         "one sensor": [choices.sensor_fault],
         "accident": [choices.accident],
         "other fault": [choices.other_fault],
         "double fault": draw.sample(families, 2),
-    }[kind]
+    }
     duration_s = draw.randint(_SHORTEST_S, _LONGEST_S) * scale
     latest_onset_s = duration_s - _AFTER_FAULT_S * scale
-    faults = [make() | {"onset_s": round(draw.uniform(60 * scale, latest_onset_s))} for make in makers]
+    faults = [make() | {"onset_s": round(draw.uniform(60 * scale, latest_onset_s))} for make in makers[kind]]
     accidents = [fault for fault in faults if fault["kind"] in model.accidents]
     # An accident needs a running plant: a stopped turbine cannot trip.
     points = operating_points(definition, running=bool(accidents) or draw.random() < 0.7)
@@ -160,6 +167,18 @@ def draw_scenario(seed: int, definition: PlantDefinition | None = None) -> tuple
         is_damaged = any(fault["kind"] in model.faults for fault in faults)
         scenario["expect"] = [_ending(requests[-1]["target"] if requests else initial, kind, is_damaged)]
     return kind, Scenario.model_validate(scenario)
+
+
+def seeds_with_a_plant_fault(first: int, count: int, definition: PlantDefinition) -> list[int]:
+    """The first seeds whose runs have one of the model's own faults. Those are the runs that may trip."""
+    if not definition.model.faults:
+        raise InputError(f"{definition.path}: for --draw plant-faults it needs `faults`")
+    chosen = (
+        seed
+        for seed in itertools.count(first)
+        if any(fault.kind in definition.model.faults for fault in draw_scenario(seed, definition)[1].faults)
+    )
+    return list(itertools.islice(chosen, count))
 
 
 def _before(onset_s: float, requests: list[Fields], scale: float) -> list[Fields]:

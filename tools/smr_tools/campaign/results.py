@@ -1,6 +1,7 @@
 """The files of a long series of runs: one line for each finished run, and a scenario for each that failed."""
 
 import json
+import os
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -23,6 +24,25 @@ def settings_of(config: Config, definition: PlantDefinition) -> dict[str, str]:
     return {"setup": Setup.of(config).digest, "model": definition.digest()}
 
 
+def _whole_lines(path: Path) -> bytes:
+    """What follows the last line break was cut short by a kill, or is being written."""
+    content = path.read_bytes()
+    return content[: content.rfind(b"\n") + 1]
+
+
+def read_results(path: Path, header: dict[str, Any], result_type: Callable[..., Result]) -> list[Result]:
+    """The results that a file holds. Raises an InputError if its header is another."""
+    try:
+        stored, *rows = map(json.loads, _whole_lines(path).splitlines())
+        if stored != header:
+            raise InputError(
+                f"{path}: holds runs with other settings, models or software; name another --out"
+            )
+        return [result_type(**row) for row in rows]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise InputError(f"{path}: is not a file of results") from None
+
+
 class ResultsFile(Generic[Result]):
     """A header line with the settings, then one dataclass a line. A stopped series goes on from it."""
 
@@ -31,20 +51,9 @@ class ResultsFile(Generic[Result]):
         if not path.exists():
             with replacing(path) as scratch:
                 scratch.write_text(json.dumps(header) + "\n")
-        # What follows the last line break was cut short by a kill.
-        text = path.read_text()
-        whole = text[: text.rfind("\n") + 1]
-        try:
-            stored, *rows = map(json.loads, whole.splitlines())
-            if stored != header:
-                raise InputError(
-                    f"{path}: holds runs with other settings, models or software; name another --out"
-                )
-            self.finished = [result_type(**row) for row in rows]
-        except (ValueError, TypeError, KeyError):
-            raise InputError(f"{path}: is not a file of results") from None
+        self.finished = read_results(path, header, result_type)
         with path.open("r+") as file:
-            file.truncate(len(whole))
+            file.truncate(len(_whole_lines(path)))
 
     def add(self, result: Any) -> None:
         with self._path.open("a") as file:
@@ -53,6 +62,11 @@ class ResultsFile(Generic[Result]):
 
 def write_scenario(scenario: Scenario, overrides: dict[str, Any], folder: Path) -> None:
     """Save a drawn run as a file that `smr hil` repeats."""
-    document = scenario.model_dump(mode="json", exclude_unset=True) | {"controller": overrides}
+    document: dict[str, Any] = scenario.model_dump(mode="json", exclude_unset=True) | {
+        "controller": overrides
+    }
+    for request in document.get("requests", ()):
+        if "schedule" in request:  # relative to the scenario's file, so that the folder can be moved
+            request["schedule"] = os.path.relpath(request["schedule"], folder)
     with replacing(folder / f"{scenario.name}.yaml") as scratch:
         scratch.write_text(yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=110))

@@ -17,7 +17,7 @@ FORMAT_VERSION = 3
 
 
 def run_campaign(
-    seeds: range,
+    seeds: Sequence[int],
     config_path: Path | None,
     overrides: dict[str, Any],
     folder: Path,
@@ -52,6 +52,14 @@ def _share(words: str, group: Sequence[CampaignResult]) -> str:
     return f"{words}: {good} of {len(group)}" + (f" ({100 * good / len(group):.1f} %)" if group else "")
 
 
+def unit_of_sum(definition: PlantDefinition, output: str) -> str:
+    """The unit of an output times hours, such as MWh for MW, and m3 for m3/h."""
+    unit = next((channel.unit for channel in definition.plant.channels if channel.name == output), output)
+    if unit.endswith("/h"):
+        return unit.removesuffix("/h")
+    return f"{unit}h" if unit in ("W", "kW", "MW", "GW") else f"{unit} h"
+
+
 def _trips(group: Iterable[CampaignResult]) -> str:
     flags = [(result.trip is not None, result.baseline_trip is not None) for result in group]
     return f"{sum(ours for ours, _ in flags)}, against {sum(theirs for _, theirs in flags)}"
@@ -72,13 +80,12 @@ def summary(results: Sequence[CampaignResult], definition: PlantDefinition) -> l
         _share("accidents that ended in a safe state", [r for r in results if r.accident]),
         _share("missions with other faults completed, under way, or stopped with the cause on show", others),
         f"trips: {_trips(results)} with a fixed sequence and fixed limits",
-        "  where a hold or a shutdown at the fault's first instant does not trip: "
+        "  avoidable ones, where a hold or a shutdown at the fault's first instant does not trip: "
         + _trips(r for r in results if not (r.hold_trips and r.shutdown_trips)),
     ]
     if name := definition.model.delivers:
-        units = {channel.name: channel.unit for channel in definition.plant.channels}
         ours, theirs = sum(r.delivered for r in results), sum(r.baseline_delivered for r in results)
-        lines.append(f"delivered: {ours:,.0f} {units.get(name, name)} h, against {theirs:,.0f}")
+        lines.append(f"delivered: {ours:,.0f} {unit_of_sum(definition, name)}, against {theirs:,.0f}")
     if broken := [result for result in results if result.model_failed]:
         lines.append(f"runs in which the model failed: {len(broken)}")
         lines.append(f"  seed {broken[0].seed}: {broken[0].problems[0]}")

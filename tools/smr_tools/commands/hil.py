@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -49,6 +49,24 @@ def command(
     campaign: Annotated[
         int | None, typer.Option(min=1, metavar="RUNS", help="Draw random scenarios, from --seed on.")
     ] = None,
+    draw: Annotated[
+        Literal["plant-faults", "missions", "accidents"] | None,
+        typer.Option(help="A campaign of this kind of run alone."),
+    ] = None,
+    days: Annotated[
+        int | None,
+        typer.Option(min=1, max=400, help="A long campaign: each plant is left alone for so long."),
+    ] = None,
+    failure_days: Annotated[
+        float | None,
+        typer.Option(min=0.01, max=1e9, help="The mean time between its instruments' failures; 10 if none."),
+    ] = None,
+    ageing_speed: Annotated[
+        float | None, typer.Option(min=0, max=1e4, help="Multiplies its plants' ageing; 1 if none.")
+    ] = None,
+    so_far: Annotated[
+        bool, typer.Option("--so-far", help="Sum up the days that it has done, and run none.")
+    ] = False,
     period_s: Annotated[float | None, typer.Option(min=0.1, help="A campaign's scan period.")] = None,
     scheduler: SchedulerOption = None,
 ) -> None:
@@ -56,14 +74,30 @@ def command(
     from smr_edge.core.errors import InputError, OperationError
     from smr_tools.rig import options, reports, suite
 
+    rates = {"failure_days": failure_days, "ageing_speed": ageing_speed}
+    given_rates = {name: rate for name, rate in rates.items() if rate is not None}
+    if (given_rates or so_far) and not days:
+        raise InputError("--failure-days, --ageing-speed and --so-far need --days")
     if campaign:
+        from smr_tools.commands import _campaigns
+        from smr_training.parallel import on_cluster
+
         if scenarios or plant or controller or tags or speed or step_s or list_only:
             raise InputError("a campaign draws its own scenarios, and runs them in lock-step")
         first = 1 if seed is None else seed
-        _campaign(range(first, first + campaign), config, period_s, out, jobs, scheduler)
+        asked = _campaigns.Asked(range(first, first + campaign), config, period_s, out, jobs)
+        if days and draw:
+            raise InputError("give either --days or --draw")
+        with on_cluster(scheduler):
+            if days:
+                _campaigns.long_campaign(asked, days, given_rates, so_far)
+            elif draw == "missions" or draw == "accidents":
+                _campaigns.drawn_campaign(asked, draw)
+            else:
+                _campaigns.mixed_campaign(asked, only_plant_faults=draw == "plant-faults")
         return
-    if period_s or scheduler:
-        raise InputError("--period-s and --scheduler need --campaign")
+    if period_s or scheduler or days or draw:
+        raise InputError("--period-s, --scheduler, --days and --draw need --campaign")
     setup = options.setup_from(plant or (), config, step_s, speed, tags)
     setup = options.with_box(setup, controller, token_file, ca_file, listen)
     found = suite.find_scenarios(scenarios or (), setup.plant_urls is not None, config)
@@ -97,23 +131,3 @@ def command(
         raise OperationError(f"not passed: {', '.join(failed)}")
     if all(outcome.skipped for outcome in outcomes):
         raise OperationError("no scenario could be run this way")
-
-
-def _campaign(
-    seeds: range,
-    config: Path | None,
-    period_s: float | None,
-    out: Path,
-    jobs: int | None,
-    scheduler: str | None,
-) -> None:
-    from smr_edge.core.errors import OperationError
-    from smr_sim.definition import load_definition
-    from smr_tools.campaign.runs import run_campaign, summary
-    from smr_training.parallel import on_cluster
-
-    with on_cluster(scheduler):
-        results = list(run_campaign(seeds, config, {"period_s": period_s} if period_s else {}, out, jobs))
-    print("\n".join(summary(results, load_definition(config))))
-    if failed := sum(bool(result.problems) for result in results):
-        raise OperationError(f"{failed} runs failed; {out / 'failures'} has a scenario for each")

@@ -31,8 +31,7 @@ def command(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Fail each instrument in turn, and check that none stops the plant or hides an accident."""
-    from smr_edge.core.errors import OperationError
-    from smr_tools.sweep.runs import run_sweep, summary
+    from smr_tools.sweep.runs import require_none_failed, run_sweep, summary
     from smr_training.parallel import on_cluster
 
     with on_cluster(scheduler):
@@ -49,5 +48,4 @@ def command(
             )
         )
     print("\n".join(summary(results)))
-    if failed := sum(result.verdict == "failed" for result in results):
-        raise OperationError(f"{failed} runs failed; {out / 'failed'} has a scenario for each")
+    require_none_failed(results, out)

@@ -22,7 +22,7 @@ from smr_tools.commission.sizing import (
     scan_period_s,
 )
 from smr_tools.rig.measure import measure_edges
-from smr_tools.sweep.cases import SweepCase, SweepPart, sweep_cases
+from smr_tools.sweep.cases import CasePart, SweepCase, SweepPart, sweep_cases
 from smr_tools.sweep.runs import run_sweep
 
 _CAMPAIGN_RUN_S = 3700.0  # on average; the model's `time_scale` stretches it
@@ -65,7 +65,7 @@ def measure_weights(job: Job) -> list[str]:
     return lines
 
 
-def sweep_sample(cases: list[SweepCase], count: int, accidents: tuple[str, ...]) -> Counter[SweepPart]:
+def sweep_sample(cases: list[SweepCase], count: int, accidents: tuple[str, ...]) -> Counter[CasePart]:
     """How many cases of each part to run: about `count` in all, with every part and every accident."""
     sample = Counter(dict.fromkeys({case.part for case in cases}, 1))
     sample |= Counter(case.part for case in cases[:count])

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
 
 from smr_edge.config.controller import Config
@@ -94,13 +95,14 @@ class RunJudge:
             place = "limits"
             for name in self.outcome.limits:
                 require_exactly(name, truth_names, "true value")
+            read_target = cache(TargetReader(config).read)
             for index, timed in enumerate(scenario.requests):
                 place = f"requests.{index}"
                 if timed.target and not timed.refused:
-                    TargetReader(config).read(timed.target)
+                    read_target(timed.target)
                 elif timed.schedule and not timed.refused:
                     for row in timed.request.rows:
-                        TargetReader(config).read(row.target)
+                        read_target(row.target)
         except InputError as error:
             raise InputError(f"{scenario.name}, {place}: {error}") from None
         standing: dict[CheckSubject, tuple[str, Mapping[str, Band]]] = {
@@ -114,7 +116,7 @@ class RunJudge:
         asked_s = [
             timed.at_s
             for timed in scenario.requests
-            if (timed.target or timed.action == "follow") and not timed.refused
+            if (timed.target or timed.action == "follow") and not (timed.refused or timed.automatic)
         ]
         self._watches.append(("start", NoUnaskedStart(config.plant, asked_s)))
 
@@ -148,12 +150,12 @@ class RunJudge:
         self.note(time_s, f"request {asked}: {detail}")
 
     def finish(self, error: str | None = None) -> Outcome:
-        """Close every check. `error` says why the run broke off, if it did."""
-        outcome = self.outcome
-        if unsent := len(outcome.scenario.requests) - len(self._answers):
-            self._answers.append(CheckResult("every request is answered", False, f"{unsent} were not"))
+        """Every check's verdict on the samples so far. `error` says why the run broke off, if it did."""
+        outcome, answers = self.outcome, list(self._answers)
+        if unsent := len(outcome.scenario.requests) - len(answers):
+            answers.append(CheckResult("every request is answered", False, f"{unsent} were not"))
         outcome.checks = [watch.check()._replace(subject=subject) for subject, watch in self._watches]
-        outcome.checks += [answer._replace(subject="request") for answer in self._answers]
+        outcome.checks += [answer._replace(subject="request") for answer in answers]
         outcome.error = error
         outcome.log.sort(key=lambda line: line.time_s)  # a fault is noted at the sample after its onset
         if self.latest and outcome.trend[-1] is not self.latest:

@@ -38,6 +38,7 @@ class ScenarioPlayer:
         self.judge = RunJudge(scenario, config, connection, self.plant.truth(), untripped, self.plant.limits)
         self.requests = Timeline(scenario.requests, lambda request: request.at_s)
         self.clock_frozen = False
+        self.sample_period_s = SAMPLE_PERIOD_S
         self.sample_due_s = 0.0
         self._actions = Timeline(scenario.actions, lambda action: action.at_s)
         self._notes = fault_notes(scenario.faults)
@@ -87,4 +88,4 @@ class ScenarioPlayer:
             if self._trip_cause:
                 self.judge.note(time_s, f"the plant trips: {self._trip_cause}", is_trouble=True)
         self.judge.see(Sample(time_s, self.plant.truth(), view))
-        self.sample_due_s = ((time_s + 1e-6) // SAMPLE_PERIOD_S + 1) * SAMPLE_PERIOD_S - 1e-6
+        self.sample_due_s = ((time_s + 1e-6) // self.sample_period_s + 1) * self.sample_period_s - 1e-6

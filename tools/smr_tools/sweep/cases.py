@@ -15,11 +15,14 @@ from smr_sim.scenario import Scenario
 from smr_tools.campaign.draw import Fields, fault_fields, operating_points, safe_state
 
 SweepPart = Literal["sensors", "accidents", "start-ups"]
+CasePart = Literal[SweepPart, "missions"]  # only a campaign draws missions
+
+AFTER_ACCIDENT_S = 1200.0  # for an accident that has stopped growing to show
 
 _GLITCH_S = 8.0
 _LOSSES = {"dead": "sensor_dropout", "stuck": "sensor_stuck"}
 _ERROR_SHARES = (0.02, 0.5)  # of the channel's range: a step or a glitch, or an hour's drift
-_SLOW_RAMP_S = (1200.0, 3600.0)
+SLOW_RAMP_S = (1200.0, 3600.0)
 _SMALL_SEVERITIES = (0.02, 0.1)
 
 
@@ -27,9 +30,14 @@ _SMALL_SEVERITIES = (0.02, 0.1)
 class SweepCase:
     """One run of a sweep."""
 
-    part: SweepPart
-    channel: str  # the instrument that fails
+    part: CasePart
+    channel: str  # the instrument that fails, or the first of several
     scenario: Scenario
+
+
+def time_to_shutdown_s(config: Config) -> float:
+    """How long a hold takes to end in a shutdown if nothing clears it."""
+    return config.supervision.hold.longest_s + config.supervision.run_back.longest_s
 
 
 def sweep_cases(config: Config, definition: PlantDefinition, seed: int) -> list[SweepCase]:
@@ -50,8 +58,7 @@ class _ChannelCases:
         self._scale = definition.model.time_scale
         self._draw = random.Random(f"{seed} {channel.name}")
         self._glitch_s = max(_GLITCH_S, config.period_s)
-        # How long a hold takes to end in a shutdown if nothing clears it.
-        self._to_shutdown_s = config.supervision.hold.longest_s + config.supervision.run_back.longest_s
+        self._to_shutdown_s = time_to_shutdown_s(config)
 
     def all(self) -> Iterator[SweepCase]:
         yield from self._sensor_cases()
@@ -109,14 +116,14 @@ class _ChannelCases:
     def _accident_cases(self, loss: str, lost: Fields) -> Iterator[SweepCase]:
         draw, scale = self._draw, self._scale
         for kind in self._definition.model.accidents:
-            for pace, ramp_s in (("sudden", 0), ("slow", round(draw.uniform(*_SLOW_RAMP_S) * scale))):
+            for pace, ramp_s in (("sudden", 0), ("slow", round(draw.uniform(*SLOW_RAMP_S) * scale))):
                 onset_s = draw.randint(240, 400) * scale
                 accident = fault_fields(self._definition, kind, 0.1, draw)
                 yield self._case(
                     "accidents",
                     f"{kind}-{pace}-{self._channel.name}-{loss}",
                     **self._mission(True, onset_s - 100 * scale),
-                    duration_s=onset_s + ramp_s + 1200 * scale + self._to_shutdown_s,
+                    duration_s=onset_s + ramp_s + AFTER_ACCIDENT_S * scale + self._to_shutdown_s,
                     faults=[lost, accident | {"onset_s": onset_s, "ramp_s": ramp_s}],
                     may_trip=True,
                     expect=[safe_state(self._definition)],

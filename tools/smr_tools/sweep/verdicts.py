@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Literal
 
 from smr_edge.config.controller import Config, load_config
-from smr_edge.core.decision import Alarm, Decision
+from smr_edge.core.decision import Decision
 from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.faults import Fault
 from smr_sim.isolation import run_isolated
 from smr_sim.model import ModelFailure
+from smr_tools.campaign.shutdowns import decision_in_words, is_precaution
 from smr_tools.rig.claims import compile_claim
 from smr_tools.rig.judge import Outcome
-from smr_tools.rig.lockstep import Lockstep
+from smr_tools.rig.lockstep import LONG_RUN_SAMPLE_PERIOD_S, Lockstep
 from smr_tools.sweep.cases import SweepCase
 
 # `safe side`: a healthy plant was shut down, and the alarm said that this one instrument could be the cause.
@@ -47,18 +48,15 @@ def run_case(case: SweepCase, config_path: Path | None, period_s: float) -> Swee
 
 def _run_case(case: SweepCase, config: Config, definition: PlantDefinition) -> SweepResult:
     run = Lockstep(case.scenario, config, definition)
-    judge = {"sensors": _judge_sensor, "accidents": _judge_accident, "start-ups": _judge_start_up}[case.part]
+    judge = {
+        "sensors": _judge_sensor,
+        "accidents": _judge_accident,
+        "start-ups": _judge_start_up,
+        "missions": _judge_mission,
+    }[case.part]
     with closing(run.player.plant) as plant:
         verdict, detail = judge(case, run, config)
     return SweepResult(case.scenario.name, case.part, verdict, detail, plant.time_s)
-
-
-def _in_words(decision: Decision) -> str:
-    return f"{decision.state} at {decision.time_s:.0f} s ({decision.cause}: {decision.reason})"
-
-
-def _ruling_alarm(decision: Decision) -> Alarm | None:
-    return next((alarm for alarm in decision.alarms if alarm.name == decision.cause), None)
 
 
 def _stops_growing_s(fault: Fault) -> float:
@@ -79,17 +77,31 @@ def _judge_sensor(case: SweepCase, run: Lockstep, config: Config) -> tuple[Sweep
         return decision.state == "shutdown" or decision.time_s > quiet_since_s + quiet_s
 
     outcome = run.run(until=is_decided)
+    return _verdict_on_healthy_plant(case, run, outcome, last[0])
+
+
+def _judge_mission(case: SweepCase, run: Lockstep, config: Config) -> tuple[SweepVerdict, str]:
+    """The plant is healthy, so it must end at its last target."""
+    last: list[Decision] = []
+
+    def has_stopped(decision: Decision) -> bool:
+        last[:] = [decision]
+        return decision.state == "shutdown"
+
+    run.player.sample_period_s = LONG_RUN_SAMPLE_PERIOD_S
+    outcome = run.run(until=has_stopped)
+    return _verdict_on_healthy_plant(case, run, outcome, last[0])
+
+
+def _verdict_on_healthy_plant(
+    case: SweepCase, run: Lockstep, outcome: Outcome, last: Decision
+) -> tuple[SweepVerdict, str]:
     if not outcome.problems:
-        return "passed", _in_words(last[0])
-    alarm = _ruling_alarm(last[0])
-    if (
-        last[0].state == "shutdown"
-        and alarm
-        and case.channel in alarm.rests_on
-        and not run.player.plant.trip_cause
-    ):
-        return "safe side", _in_words(last[0])
-    return "failed", f"{_in_words(last[0])}; {outcome.problems[0]}"
+        return "passed", decision_in_words(last)
+    failed_channels = [fault.target for fault in case.scenario.faults if fault.onset_s <= last.time_s]
+    if is_precaution(last, failed_channels) and not run.player.plant.trip_cause:
+        return "safe side", decision_in_words(last)
+    return "failed", f"{decision_in_words(last)}; {outcome.problems[0]}"
 
 
 def _judge_accident(case: SweepCase, run: Lockstep, config: Config) -> tuple[SweepVerdict, str]:
@@ -101,13 +113,17 @@ def _judge_accident(case: SweepCase, run: Lockstep, config: Config) -> tuple[Swe
         if not last or last[0].state != "shutdown":
             last[:] = [decision]
         sample = run.player.judge.latest
-        return sample is not None and bool(safe.test(sample))
+        # A plant that is heating up is in its safe state too, but only for now.
+        has_stopped = decision.state == "shutdown" or run.player.plant.trip_cause
+        has_begun = decision.time_s >= case.scenario.faults[-1].onset_s
+        return bool(has_stopped and has_begun and sample and safe.test(sample))
 
     outcome = run.run(until=is_safe)
     run.player.plant.close()  # some models allow only one instance at a time
     trip = run.player.plant.trip_cause
-    detail = _in_words(last[0]) + (f"; tripped on {trip}" if trip else "")
-    if not outcome.problems:
+    detail = decision_in_words(last[0]) + (f"; tripped on {trip}" if trip else "")
+    # A request that comes after the shutdown is rightly refused.
+    if not outcome.error and outcome.passed("expectation", "limits", "set points", "start"):
         return "passed", detail
     if not outcome.error and _leaves_no_sign(case, outcome, config, run.player.plant.definition):
         return "no sign", detail
@@ -152,8 +168,11 @@ def _judge_start_up(case: SweepCase, run: Lockstep, config: Config) -> tuple[Swe
     if not detected:
         return "not detected", "no alarm on the fault"
     if risen:
-        return "failed", f"a set point rose at {risen[0].time_s:.0f} s, after {_in_words(detected[0])}"
+        return (
+            "failed",
+            f"a set point rose at {risen[0].time_s:.0f} s, after {decision_in_words(detected[0])}",
+        )
     truth = run.player.plant.truth()
     if any(truth[name] != value for name, value in config.guard.shutdown.items()):
-        return "failed", f"the plant was left started, after {_in_words(detected[0])}"
-    return "passed", _in_words(detected[0])
+        return "failed", f"the plant was left started, after {decision_in_words(detected[0])}"
+    return "passed", decision_in_words(detected[0])
