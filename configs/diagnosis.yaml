@@ -1,4 +1,4 @@
-# Sensor checks, balances and symptoms for the reference plant. See docs/anomaly.md.
+# Sensor checks, balances and symptoms for the reference plant. See docs/diagnosis.md.
 # The formulas are conservation laws, steam table fits and design data, or plain curves where no law is known.
 # Every number under `coefficients` and `limits` is fitted, to plants that differ widely from each other.
 # `smr train balances` on one plant's own healthy history gives much tighter limits.
@@ -434,7 +434,7 @@ balances:
     limits: {60: 2.4}
     process: false
 
-# The classifier names sudden accidents; these catch the ones that creep. See docs/supervision.md.
+# The classifier names sudden accidents; these catch the ones that creep. See docs/diagnosis.md.
 symptoms:
   rod_drop:
     kind: accident

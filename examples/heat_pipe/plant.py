@@ -1,4 +1,4 @@
-"""The reactor of reactor.py behind a Modbus TCP PLC, for practising docs/own-plc.md.
+"""The reactor of reactor.py behind a Modbus TCP PLC, for practising docs/deploy.md.
 
 It uses nothing of smr-edge. Each scan advances the model by 500 s, so that it settles in seconds.
 It starts idle and under local control; panel.py is its local panel.
@@ -7,6 +7,7 @@ It starts idle and under local control; panel.py is its local panel.
 import argparse
 import asyncio
 import random
+import signal
 import struct
 import time
 from collections.abc import Sequence
@@ -158,5 +159,6 @@ async def serve(port: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=5021)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # `kill` ends it as Ctrl-C does
     with suppress(KeyboardInterrupt):
         asyncio.run(serve(parser.parse_args().port))

@@ -187,8 +187,8 @@ def load_definition(config_path: Path | None = None) -> PlantDefinition:
     simulated = {*reference.plant.channel_index, *reference.plant.setpoint_index}
     if not simulated.issuperset((*plant.channel_index, *plant.setpoint_index)):
         raise InputError(
-            f"{path}: no such file. To simulate {plant.name}, name its model there (see docs/own-plant.md); "
-            "or let `smr hil --plant URL` use a server of your own"
+            f"{path}: no such file. To simulate {plant.name}, name its model there "
+            "(see docs/plant-models.md); or let `smr hil --plant URL` use a server of your own"
         )
     return _on_graph(reference, config.graph)
 

@@ -1,4 +1,4 @@
-"""The example plant keeps to docs/plc.md. tests/install/test_own_plant.py runs it over a socket."""
+"""The example plant keeps to docs/plc.md. tests/install/test_guides.py runs it over a socket."""
 
 import runpy
 from pathlib import Path

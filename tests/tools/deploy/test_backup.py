@@ -1,4 +1,4 @@
-"""Backup and restore, as docs/backup.md describes them."""
+"""Backup and restore, as docs/box.md describes them."""
 
 import shutil
 import stat
@@ -58,13 +58,13 @@ def test_a_running_box_is_restored_on_another_and_leaves_a_stopped_plant_stopped
         before = kiln.status_once(lambda status: status["plan"]["location"] == "high")
         kiln.client.request("acknowledge")  # answered once the journal has all that came before
         note_config_file(kiln.state_dir, save_as_my_plant(kiln, first))
-        assert "Note" not in follow(smr, "backup", "Saving a box")[0].out
+        assert "Note" not in follow(smr, "box", "Saving a box")[0].out
     assert stat.S_IMODE((first / "unit-1.tar.gz").stat().st_mode) == 0o600
 
     work_in(second, monkeypatch)
     shutil.move(first / "unit-1.tar.gz", second)
     shutil.rmtree(first)
-    restore, check, reset, request = commands("backup", "Restoring it")
+    restore, check, reset, request = commands("box", "Restoring it")
     assert smr(*restore).status == 0
     with station(load_config(second / "my-plant"), ServedKiln(0), second / "state", 100) as kiln:
         status = kiln.status_once(lambda status: status["cause"] == "state_lost:journal")

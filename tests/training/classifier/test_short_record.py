@@ -1,4 +1,4 @@
-"""The default recipe on three minutes of the heat-pipe example, which is what docs/own-plc.md records."""
+"""The default recipe on three minutes of the heat-pipe example, which is what docs/retrain.md records."""
 
 import runpy
 from pathlib import Path

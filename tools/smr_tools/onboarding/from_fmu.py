@@ -232,7 +232,7 @@ setpoints:
 """
 
 _GRAPH = """\
-# The point at which the FMU starts. Add the others, and the edges between them: see docs/planner.md.
+# The point at which the FMU starts. Add the others, and the edges between them: see docs/configuration.md.
 nodes:
   start:
     setpoints: {setpoints}
@@ -241,7 +241,7 @@ nodes:
 
 _CONTROLLER = """\
 # The controller watches and advises. To let it act, add the guard's `fresh`, `run_back` and `shutdown`,
-# which no model can tell: see docs/own-plant.md.
+# which no model can tell: see docs/deploy.md.
 version: 1
 plant: plant.yaml
 graph: graph.yaml

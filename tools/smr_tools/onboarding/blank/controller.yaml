@@ -1,4 +1,4 @@
-# With only a plant, the controller watches and records. docs/own-plc.md adds the rest step by step,
+# With only a plant, the controller watches and records. docs/deploy.md adds the rest step by step,
 # and docs/configuration.md lists every key. Paths are relative to this file.
 version: 1
 plant: plant.yaml

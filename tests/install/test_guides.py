@@ -1,8 +1,9 @@
-"""Follows docs/own-plant.md and docs/own-plc.md to the letter, on the plant of examples/heat_pipe."""
+"""Follows the manual's three guides to the letter, on the plant of examples/heat_pipe."""
 
 import os
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -10,8 +11,11 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import yaml
+
 INSTRUCTION = re.compile(r"(?P<verb>Edit|Add\sto|Save\sas)\s`(?P<path>[^`]+)`(\sto\sread)?:$")
 GUIDE_PORT = "5021"
+DEPLOYED = "examples/heat_pipe_plc"
 PATIENCE_S = 90
 
 
@@ -84,8 +88,10 @@ class Terminal:
 
 def follow(checkout, page, tmp_path):
     """Do all that a page says. Gives the subcommands that it used."""
-    (tmp_path / "examples").symlink_to(checkout / "examples")
+    shutil.copytree(checkout / "examples", tmp_path / "examples")
     with closing(Terminal(tmp_path)) as terminal:
+        plant_file = tmp_path / DEPLOYED / "plant.yaml"
+        plant_file.write_text(plant_file.read_text().replace(GUIDE_PORT, terminal.port))
         guide = (checkout / "docs" / page).read_text().replace(GUIDE_PORT, terminal.port)
         parts = re.split(r"\n```(console|yaml)\n(.*?)```\n", guide, flags=re.DOTALL)
         for lead, kind, body in zip(parts[::3], parts[1::3], parts[2::3], strict=False):
@@ -99,16 +105,26 @@ def follow(checkout, page, tmp_path):
                 for entry in re.split(r"^\$ ", body, flags=re.MULTILINE)[1:]:
                     line, *expected = entry.splitlines()
                     terminal.type(line, expected)
+        assert not terminal.jobs, "the guide leaves a program running"
     return {line.split()[1] for line in terminal.typed}
 
 
-def test_the_guide_takes_a_model_through_the_whole_lab(request, tmp_path):
-    steps = {"hil", "measure-graph", "dataset", "train", "sweep"}
-    assert steps <= follow(request.config.rootpath, "own-plant.md", tmp_path)
-    assert 'failures="0"' in (tmp_path / "my-reactor/results/junit.xml").read_text()
+def test_deploy_takes_a_plc_to_autonomous_control(request, tmp_path):
+    steps = {"init", "import-tags", "check", "run", "request", "incident", "replay"}
+    assert steps <= follow(request.config.rootpath, "deploy.md", tmp_path)
+    # The other two guides start from a copy of what this one makes.
+    for name in ("controller.yaml", "plant.yaml", "graph.yaml"):
+        made, shipped = ((tmp_path / folder / name).read_text() for folder in ("my-plant", DEPLOYED))
+        assert yaml.safe_load(made) == yaml.safe_load(shipped)
 
 
-def test_the_guide_takes_a_plc_to_autonomous_control(request, tmp_path):
-    steps = {"init", "import-tags", "check", "run", "export", "train", "request", "replay", "hil"}
-    assert steps <= follow(request.config.rootpath, "own-plc.md", tmp_path)
-    assert 'failures="0"' in (tmp_path / "my-plant/results/junit.xml").read_text()
+def test_test_in_the_loop_passes_on_a_model_and_on_a_plc(request, tmp_path):
+    steps = {"hil", "measure-graph", "sweep"}
+    assert steps <= follow(request.config.rootpath, "test-in-the-loop.md", tmp_path)
+    for folder in ("my-reactor", "my-loop"):
+        assert 'failures="0"' in (tmp_path / folder / "results/junit.xml").read_text()
+
+
+def test_retrain_takes_a_record_to_a_model_in_service(request, tmp_path):
+    steps = {"export", "train", "predict", "run", "model"}
+    assert steps <= follow(request.config.rootpath, "retrain.md", tmp_path)
