@@ -110,11 +110,13 @@ class WatchedProcess:
 
     def _wait(self, step_timeout_s: float) -> None:
         """Wait for an answer. It counts its own polls, so a machine that slept has not hung."""
-        seen_s, polls = math.nan, 0
+        last_step_at_s, polls_in_step = math.nan, 0
         while not self._connection.poll(_POLL_S):
             step_at_s = self._activity[STEP_AT_S]
-            seen_s, polls = step_at_s, polls + 1 if step_at_s == seen_s else 0
-            if polls * _POLL_S >= step_timeout_s:
+            # Outside the model the time is NaN, which equals nothing, so the count stays at zero.
+            polls_in_step = polls_in_step + 1 if step_at_s == last_step_at_s else 0
+            last_step_at_s = step_at_s
+            if polls_in_step * _POLL_S >= step_timeout_s:
                 cause = f"the model hung: no answer in {step_timeout_s:g} s (`step_timeout_s`)"
                 raise ChildLost(cause, self._moment())
 

@@ -1,6 +1,6 @@
 """What the box's `Balances` would have found along a recording, worked out for many rows at once.
 
-Arrays have their variable first, then rows, then stretches.
+A stretch is an unbroken part of the recording. Arrays have the shape (variables, rows, stretches).
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from smr_edge.config.diagnosis import DiagnosisConfig
-from smr_edge.core.frame import Floats
+from smr_edge.core.frame import Flags, Floats
 from smr_edge.diagnosis.detection.balances import PARTS, Balances
 from smr_edge.diagnosis.detection.latches import Settling
 from smr_edge.diagnosis.detection.offsets import OwnOffsets
@@ -29,34 +29,48 @@ class Chunk(NamedTuple):
     averages: Floats  # one for each limit: of the residual over its scale, uncapped
 
 
-def _smoothed(inputs: Floats, before: Floats, kept: float) -> Floats:
-    """An exponential average down the rows, which goes on from `before`."""
-    return lfilter([1 - kept], [1, -kept], inputs, axis=0, zi=kept * before[None])[0]
+def _smoothed(inputs: Floats, before: Floats, kept_share: float) -> Floats:
+    """An exponential average down the rows, which goes on from `before` and keeps this share in each row."""
+    return lfilter([1 - kept_share], [1, -kept_share], inputs, axis=0, zi=kept_share * before[None])[0]
 
 
 class _Lag:
-    """Waiting out a gap comes to the same as filling it with the input that ends it."""
+    """The `lag` and `rate` of one expression, over successive chunks of the shape (rows, stretches).
+
+    The box's filter waits during a gap in its input, and then takes one step for the whole gap. That is the
+    same as filtering with the gap filled by the input that ends it, which needs no loop over the rows.
+    """
 
     def __init__(self, time_constant_s: float, period_s: float, stretches: int) -> None:
-        self._kept, self._period_s = float(np.exp(-period_s / time_constant_s)), period_s
-        self._lagged = np.full(stretches, np.nan)
-        self._waited_rows = np.zeros(stretches)
+        self._kept_share = float(np.exp(-period_s / time_constant_s))
+        self._period_s = period_s
+        self._lagged = np.full(stretches, np.nan)  # at the latest known input
+        self._gap_rows = np.zeros(stretches)  # since that input
 
     def __call__(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """The lagged inputs and their rates per second. Both are unknown where the input is."""
         count, known = len(inputs), np.isfinite(inputs)
         row = np.arange(count)[:, None]
-        following = np.minimum.accumulate(np.where(known, row, count - 1)[::-1])[::-1]
-        filled = np.take_along_axis(inputs, following, axis=0)
-        start = np.where(np.isnan(self._lagged) & known.any(axis=0), filled[0], self._lagged)
-        # Smoothing the change keeps a steady input exact, and its rate at zero.
-        caught_up = (filled[0] - start) * (1 - self._kept**self._waited_rows)
-        lagged = start + _smoothed(filled - start, caught_up, self._kept)
+        next_known_row = np.minimum.accumulate(np.where(known, row, count - 1)[::-1])[::-1]
+        filled = np.take_along_axis(inputs, next_known_row, axis=0)
 
-        # For each row and for the next chunk: the latest known row before it, and the lag there.
-        latest = np.maximum.accumulate(np.vstack([-1 - self._waited_rows, np.where(known, row, -np.inf)]))
-        held = np.take_along_axis(np.vstack([start, lagged]), (latest + 1).clip(0).astype(np.intp), axis=0)
-        self._lagged, self._waited_rows = held[-1], count - 1 - latest[-1]
-        rates = (lagged - held[:-1]) / ((row - latest[:-1]) * self._period_s)
+        # A lag starts at its first known input.
+        starts_now = np.isnan(self._lagged) & known.any(axis=0)
+        start = np.where(starts_now, filled[0], self._lagged)
+        # Smoothing the change from there keeps a steady input exact, and its rate at zero.
+        change_in_gap = (filled[0] - start) * (1 - self._kept_share**self._gap_rows)
+        lagged = start + _smoothed(filled - start, change_in_gap, self._kept_share)
+
+        # For each row, and last for the next chunk: the latest known row before it, and the lag there.
+        # A row of an earlier chunk has a negative number, and its lag is `start`.
+        known_rows = np.vstack([-1 - self._gap_rows, np.where(known, row, -np.inf)])
+        earlier_row = np.maximum.accumulate(known_rows)
+        places = (earlier_row + 1).clip(0).astype(np.intp)
+        earlier_lagged = np.take_along_axis(np.vstack([start, lagged]), places, axis=0)
+        rates = (lagged - earlier_lagged[:-1]) / ((row - earlier_row[:-1]) * self._period_s)
+
+        self._lagged = earlier_lagged[-1]
+        self._gap_rows = count - 1 - earlier_row[-1]
         return np.where(known, lagged, inputs), np.where(known, rates, inputs)
 
 
@@ -66,19 +80,25 @@ class BalanceHistory:
     def __init__(
         self, names: Sequence[str], config: DiagnosisConfig, period_s: float, stretches: int
     ) -> None:
-        balances, each = Balances(names, config, period_s), config.balances.values()
-        self._formulas, self._owners, self._period_s = balances.formulas, balances.owners, period_s
-        self._parts = {part: slice(i * len(each), (i + 1) * len(each)) for i, part in enumerate(PARTS)}
+        on_box = Balances(names, config, period_s)
+        balances = list(config.balances.values())
+        count = len(balances)
+        self._period_s = period_s
+        self._formulas = on_box.formulas
+        self._owners = on_box.owners  # the balance of each limit
+        # The formulas give one part, such as the residual, of every balance, and then the next part.
+        self._parts = {part: slice(place * count, (place + 1) * count) for place, part in enumerate(PARTS)}
         self._lags = [_Lag(seconds, period_s, stretches) for seconds in self._formulas.time_constants_s]
-        settle_s = np.array([[balance.settle_s] for balance in each])
-        self._settling = Settling(settle_s, (len(each), stretches), period_s)
-        bounds = np.array([[balance.own_offset] for balance in each])
-        self._offsets = OwnOffsets(bounds, (len(each), stretches))
-        self._kept = [float(np.exp(-period_s / window_s)) for balance in each for window_s in balance.limits]
-        self._averages = np.zeros((len(self._kept), stretches))
+        settle_s = np.array([[balance.settle_s] for balance in balances])
+        self._settling = Settling(settle_s, (count, stretches), period_s)
+        offset_bounds = np.array([[balance.own_offset] for balance in balances])
+        self._offsets = OwnOffsets(offset_bounds, (count, stretches))
+        windows_s = [window_s for balance in balances for window_s in balance.limits]
+        self._kept_shares = [float(np.exp(-period_s / window_s)) for window_s in windows_s]
+        self._averages = np.zeros((len(windows_s), stretches))
 
     def chunks(self, block: Floats) -> Iterator[Chunk]:
-        """`block` has the shape (rows, channels, stretches)."""
+        """Evaluate `block`, of the shape (rows, channels, stretches), and give the results in order."""
         size = max(_CHUNK_SAMPLES // block.shape[2], 1)
         for start in range(0, len(block), size):
             rows = slice(start, start + size)
@@ -87,25 +107,35 @@ class BalanceHistory:
             yield chunk
 
     def _advance(self, rows: slice, values: Floats) -> Chunk:
+        """Evaluate one chunk, and keep the filters' state for the next."""
         lagged, rates = np.empty((2, len(self._lags), *values.shape[1:]))
 
-        def filtering(places: slice, inputs: Floats) -> tuple[Floats, Floats]:
+        def apply_lags(places: slice, inputs: Floats) -> tuple[Floats, Floats]:
             for place, series in enumerate(inputs, places.start):
                 lagged[place], rates[place] = self._lags[place](series)
             return lagged[places], rates[places]
 
-        outputs = self._formulas.evaluate(values, filtering)
+        outputs = self._formulas.evaluate(values, apply_lags)
         residuals, scales, when = (outputs[self._parts[part]] for part in ("residual", "scale", "when"))
-        unread = np.tensordot(self._formulas.uses[self._parts["when"]].astype(float), np.isnan(values), 1)
-        holds, known = abs(when) > 0, np.isfinite(residuals / scales) & (unread == 0)
-        ready, offsets = np.empty_like(holds), np.empty_like(residuals)
-        for row in range(holds.shape[1]):
-            offsets[:, row] = self._offsets.values
-            ready[:, row] = self._settling.ready(self._period_s, holds[:, row], known[:, row])
-            if not self._offsets.are_measured:
-                ready[:, row] &= ~self._offsets.measure(residuals[:, row], holds[:, row] & known[:, row])
+        read_by_when = self._formulas.uses[self._parts["when"]].astype(float)  # (balances, channels)
+        missing_in_when = np.tensordot(read_by_when, np.isnan(values), 1)
+        applies = abs(when) > 0  # false for NaN too
+        known = np.isfinite(residuals / scales) & (missing_in_when == 0)
+
+        judged, offsets = self._judged_and_offsets(residuals, applies, known)
         residuals = residuals - offsets
-        samples = np.where(ready, residuals / scales, 0.0)[self._owners]
-        averages = np.array(list(map(_smoothed, samples, self._averages, self._kept)))
+        samples = np.where(judged, residuals / scales, 0.0)[self._owners]
+        averages = np.array(list(map(_smoothed, samples, self._averages, self._kept_shares)))
         self._averages = averages[:, -1]
-        return Chunk(rows, values, lagged, rates, np.where(ready, residuals, np.nan), averages)
+        return Chunk(rows, values, lagged, rates, np.where(judged, residuals, np.nan), averages)
+
+    def _judged_and_offsets(self, residuals: Floats, applies: Flags, known: Flags) -> tuple[Flags, Floats]:
+        """Where each balance has settled and has measured its own offset, and that offset in each row."""
+        judged, offsets = np.empty_like(applies), np.empty_like(residuals)
+        for row in range(applies.shape[1]):
+            offsets[:, row] = self._offsets.values
+            judged[:, row] = self._settling.ready(self._period_s, applies[:, row], known[:, row])
+            if not self._offsets.are_measured:
+                is_measuring = self._offsets.measure(residuals[:, row], applies[:, row] & known[:, row])
+                judged[:, row] &= ~is_measuring
+        return judged, offsets

@@ -1,5 +1,8 @@
 """Sets the limits of the shift and pattern tests from healthy residuals, for a given false alarm rate.
 
+The shift test watches each residual's average, and the pattern test the Mahalanobis distance of them all.
+A test's score is its value over its limit. Arrays of scores have a column for each of the two.
+
 Neighbouring rows are not independent: alarms come as episodes, and some runs have more than others. So the
 rate's uncertainty is taken from whole blocks and runs, and the limits are raised until even its upper bound
 is near the rate that was asked for.
@@ -26,6 +29,9 @@ SHIFT_SIGMAS = 4.1  # a first limit for a residual's average, in its standard de
 SHIFT_PERSISTENCE = 0.75  # how steeply the limit of a slow residual widens
 TAIL_QUANTILE, TAIL_MARGIN = 0.995, 1.3  # a limit is at least this far past its own healthy averages
 PATTERN_FLOOR = 1.0  # in deviations of one row's distance, which is over four of their average
+# With a rate above zero, limits may fall: to this share of their floors, and the thresholds tried to this
+# share of the score that half the rate of rows pass.
+LEAST_FLOOR_SHARE, LOWEST_CANDIDATE = 0.1, 0.8
 FOLDS = 4
 BLOCKS = 20  # of time, which are taken as independent for the rate's uncertainty
 CANDIDATES = 96  # thresholds that are tried, spaced evenly on a log scale
@@ -61,7 +67,7 @@ def set_thresholds(model: ResidualModel, runs: NDArray[np.intp], tuning: Tuning,
         scores[fold] = _test_scores(model.arrays | fold_limits, residuals[fold], tuning)
 
     # The two tests share the rate, and one factor then raises both.
-    floors = np.array([1.0, PATTERN_FLOOR]) * (1.0 if rate == 0 else 0.1)
+    floors = np.array([1.0, PATTERN_FLOOR]) * (1.0 if rate == 0 else LEAST_FLOOR_SHARE)
     gains = np.maximum(np.quantile(scores, 1 - rate / 2, axis=0), floors)
     scores /= gains
     factors, upper_bound = _lowest_factors(scores, runs, tuning, rate)
@@ -77,10 +83,15 @@ def set_wide_thresholds(model: ResidualModel, tuning: Tuning, rate: float) -> di
     scores = _test_scores(model.arrays | limits, model.residuals, tuning)
     for series, floor in zip(scores.T, (1.0, SHORT_PATTERN_FLOOR), strict=True):
         lowest = max(floor, float(np.quantile(series, 1 - rate / 2)))
-        candidates = np.geomspace(lowest, max(lowest, 1.001 * series.max()), CANDIDATES)
+        candidates = _candidates(lowest, series)
         shares = _alarms(series[:, None], candidates, tuning).mean(axis=0)
         gains.append(candidates[np.argmax(shares <= rate / 2)])
     return _scaled(limits, gains[0], gains[1] * SHORT_PATTERN_WIDENING)
+
+
+def _candidates(lowest: float, scores: Floats) -> Floats:
+    """Rising thresholds to try, of which the last lies just above every score."""
+    return np.geomspace(lowest, max(lowest, 1.001 * scores.max()), CANDIDATES)
 
 
 def _scaled(limits: dict[str, Floats], shift_gain: float, pattern_gain: float) -> dict[str, Floats]:
@@ -120,6 +131,7 @@ def _in_lanes(rows: Floats) -> Floats:
 
 
 def _from_lanes(lanes: NDArray[Any], rows: int) -> NDArray[Any]:
+    """Undo `_in_lanes`, for a series that had so many rows."""
     return lanes.transpose(2, 0, 1).reshape(-1, lanes.shape[1])[:rows]
 
 
@@ -131,8 +143,9 @@ def _test_scores(arrays: Arrays, residuals: Floats, tuning: Tuning) -> Floats:
     )
     scores = np.empty((len(lanes), 2, lanes.shape[2]))
     for row, result in zip(lanes, scores, strict=True):
-        each = tests.step(row)
-        result[:] = each[:-1].max(axis=0), each[-1]
+        row_scores = tests.step(row)
+        shift_scores, pattern_score = row_scores[:-1], row_scores[-1]
+        result[:] = shift_scores.max(axis=0), pattern_score
     return _from_lanes(scores, len(residuals))
 
 
@@ -153,41 +166,55 @@ def _alarms(scores: Floats, candidates: Floats, tuning: Tuning) -> NDArray[np.bo
     return _from_lanes(alarms, len(scores))
 
 
+def _group_starts(groups: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The first row of each group, given each row's group."""
+    return np.flatnonzero(np.diff(groups, prepend=-1))
+
+
 def _standard_error(alarms: NDArray[np.bool_], groups: NDArray[np.intp]) -> Floats:
     """The standard error of each candidate's alarm share, if only whole groups of rows are independent."""
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
+    starts = _group_starts(groups)
     if len(starts) < 2:
         return np.zeros(alarms.shape[1])
     counts = np.array([part.sum(axis=0) for part in np.split(alarms, starts[1:])])
-    expected = np.diff(starts, append=len(alarms))[:, None] * alarms.mean(axis=0)
-    return np.sqrt(((counts - expected) ** 2).sum(axis=0) * len(starts) / (len(starts) - 1)) / len(alarms)
+    group_rows = np.diff(starts, append=len(alarms))
+    expected = group_rows[:, None] * alarms.mean(axis=0)
+    count_variance = ((counts - expected) ** 2).sum(axis=0) * len(starts) / (len(starts) - 1)
+    return np.sqrt(count_variance) / len(alarms)
+
+
+def _upper_bounds(
+    alarms: NDArray[np.bool_], blocks: NDArray[np.intp], runs: NDArray[np.intp], tuning: Tuning
+) -> Floats:
+    """For each candidate, the 95 % upper bound of the share of healthy rows in alarm."""
+    error = np.maximum(_standard_error(alarms, blocks), _standard_error(alarms, runs))
+    # Seeing no episode does not prove that there is none, so the bound allows for one more.
+    # Long episodes weigh more in a rate, so this is the length of the episode that a row in alarm is in.
+    lengths = np.diff(stretches(alarms[:, 0])).ravel()
+    episode_rows = max((lengths**2).sum() / max(lengths.sum(), 1), tuning.hold_rows + 1)
+    episode_share = episode_rows / len(alarms)
+    return alarms.mean(axis=0) + CONFIDENCE_SIGMAS * np.hypot(error, episode_share)
 
 
 def _lowest_factors(
     scores: Floats, runs: NDArray[np.intp], tuning: Tuning, rate: float
 ) -> tuple[Floats, float]:
     """For each test the lowest threshold that keeps to the rate, and the rate's upper bound with them."""
-    lowest = 1.0 if rate == 0 else 0.8
-    candidates = np.geomspace(lowest, max(lowest, 1.001 * scores.max()), CANDIDATES)
+    lowest = 1.0 if rate == 0 else LOWEST_CANDIDATE
+    candidates = _candidates(lowest, scores)
     alarms = _alarms(scores, candidates, tuning)
-    shares = alarms.mean(axis=0)
     blocks = np.arange(len(scores)) * BLOCKS // len(scores)
-    error = np.maximum(_standard_error(alarms, blocks), _standard_error(alarms, runs))
-    # Seeing no episode does not prove that there is none, so the bound allows for one more.
-    # Long episodes weigh more in a rate, so this is the length of the episode that a row in alarm is in.
-    lengths = np.diff(stretches(alarms[:, 0])).ravel()
-    episode_rows = max((lengths**2).sum() / max(lengths.sum(), 1), tuning.hold_rows + 1)
-    episode_share = episode_rows / len(scores)
-    bounds = shares + CONFIDENCE_SIGMAS * np.hypot(error, episode_share)
-    kept = (shares <= rate) & (bounds <= RATE_TOLERANCE * rate)
+    bounds = _upper_bounds(alarms, blocks, runs, tuning)
     if rate == 0:
         return np.full(2, candidates[-1]), float(bounds[-1])
 
     # Past the highest score, alarms are taken to thin out along an exponential tail.
     tail_scales = np.maximum(_tail_scales(scores, blocks), _tail_scales(scores, runs))
     shortfall = max(bounds[-1] / (RATE_TOLERANCE * rate), 1.0)
-    if kept.any():
-        common, upper_bound = candidates[kept.argmax()], float(bounds[kept.argmax()])
+    keeps_rate = (alarms.mean(axis=0) <= rate) & (bounds <= RATE_TOLERANCE * rate)
+    if keeps_rate.any():
+        first = keeps_rate.argmax()
+        common, upper_bound = candidates[first], float(bounds[first])
     else:  # the rows are too few to show so low a rate
         common, upper_bound = candidates[-1] + tail_scales * np.log(shortfall), RATE_TOLERANCE * rate
     # Spikes in one test must not make the other insensitive. So each threshold goes no further past
@@ -198,8 +225,8 @@ def _lowest_factors(
 
 def _tail_scales(scores: Floats, groups: NDArray[np.intp]) -> Floats:
     """For each test, the scale of an exponential tail, fitted to the upper half of the groups' peaks."""
-    peaks = np.maximum.reduceat(scores, np.flatnonzero(np.diff(groups, prepend=-1)))
+    peaks = np.maximum.reduceat(scores, _group_starts(groups))
     if len(peaks) < FEWEST_PEAKS:
         return np.zeros(scores.shape[1])
-    peaks = np.sort(peaks, axis=0)[len(peaks) // 2 - 1 :]
-    return np.mean(peaks[1:] - peaks[0], axis=0)
+    upper_half = np.sort(peaks, axis=0)[len(peaks) // 2 - 1 :]
+    return np.mean(upper_half[1:] - upper_half[0], axis=0)  # the mean excess estimates the scale
