@@ -13,7 +13,7 @@ from smr_edge.journal.times import utc
 Line = tuple[str, str]  # a topic, and what is said of it
 
 _MOST_LISTED = 8
-_LEAST_DISTRUST_S = 2.0  # a single rejected sample is not worth a line
+_LEAST_DISTRUST_S = 2.0  # in all; a few rejected samples are not worth a line
 
 
 def summarise(reader: Reader, incident: Incident, frames: Frames | None) -> list[Line]:
@@ -107,10 +107,16 @@ def _distrusted_sensors(incident: Incident, frames: Frames) -> Iterator[Line]:
     for column in np.flatnonzero(distrusted.any(axis=0))[:_MOST_LISTED]:
         rows = distrusted[:, column]
         times_s, qualities = frames.times_s[rows], frames.quality[rows, column]
-        if times_s[-1] - times_s[0] < _LEAST_DISTRUST_S:
+        if len(times_s) < 2:
+            continue
+        total_s = len(times_s) * np.median(np.diff(frames.times_s))
+        if total_s <= _LEAST_DISTRUST_S:
             continue
         words = f"{frames.channels[column]} was {'set aside' if frames.set_aside[:, column].any() else 'bad'}"
         words += f" between {_offset(times_s[0], incident.main)} and {_offset(times_s[-1], incident.main)}"
+        spells = np.count_nonzero(np.diff(rows.astype(int), prepend=0) == 1)
+        if spells > 1:
+            words += f", in {spells} spells of {total_s:.0f} s in all"
         if Quality.VIRTUAL in qualities:
             words += "; an estimate stood in for it"
         yield "Sensor", words

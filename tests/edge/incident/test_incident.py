@@ -121,6 +121,23 @@ def test_nothing_counts_as_commanded_while_the_plant_is_under_local_control(stat
     assert np.isfinite(frames.advised[frames.times_s >= 10]).all()
 
 
+@pytest.mark.parametrize(
+    ("spell_s", "line"),
+    [(0.5, None), (5, "draught was bad between -50 s and -20 s, in 2 spells of 10 s in all")],
+)
+def test_a_sensor_that_failed_twice_is_not_reported_as_bad_in_between(state, record, spell_s, line):
+    with record() as loop:
+        sound = loop.kiln.draught
+        loop.run(10)
+        for _ in range(2):
+            loop.kiln.draught = 900
+            loop.run(spell_s)
+            loop.kiln.draught = sound
+            loop.run(20)
+        loop.ask("shutdown")
+    assert explained(state).get("Sensor") == line
+
+
 def test_an_estimate_is_not_drawn_as_a_measurement(state, record):
     sensors = {"draught": {"estimates": ["heat / 4"]}}
     with record(overrides={"diagnosis": {"sensors": sensors}}) as loop:
