@@ -51,6 +51,11 @@ def test_replay_says_that_another_release_made_it(smr, release, tmp_path):
     assert f"{CYCLES[release]} decisions" in outcome.out + outcome.err
 
 
+def test_replay_does_not_count_fields_that_it_lacked_as_differences(smr, tmp_path):
+    outcome = smr("replay", unpacked("0.2.0", tmp_path), "--to", 4)
+    assert "All 5 decisions match" in outcome.out, outcome.out
+
+
 @pytest.mark.parametrize("release", CYCLES)
 def test_its_history_exports(smr, release, tmp_path):
     state = unpacked(release, tmp_path)

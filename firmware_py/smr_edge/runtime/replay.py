@@ -102,7 +102,7 @@ class Comparer:
                 continue
             pair = (recorded.outline[part], replayed)
             if self._matched.get(part) != pair:
-                if _same(pair[0], json.loads(to_json(replayed))):
+                if _same(pair[0], json.loads(to_json(_without_later_fields(replayed, pair[0])))):
                     self._matched[part] = pair
                 else:
                     found.append(ReplayDifference(part, *pair))
@@ -117,6 +117,17 @@ class Comparer:
                 ReplayDifference("quality", recorded.quality.tolist(), decision.readings.quality.tolist())
             )
         return found
+
+
+def _without_later_fields(replayed: Any, recorded: object) -> Any:
+    """Cut each named tuple to the fields that were recorded. A later release adds its own at the end."""
+    if not (isinstance(replayed, tuple) and isinstance(recorded, list)):
+        return replayed
+    if hasattr(replayed, "_fields"):
+        replayed = replayed[: len(recorded)]
+    if len(replayed) != len(recorded):
+        return replayed
+    return [_without_later_fields(*pair) for pair in zip(replayed, recorded, strict=True)]
 
 
 def _same(one: object, other: object, tolerance: float = _TOLERANCE) -> bool:
