@@ -16,8 +16,9 @@ from smr_edge.config.loading import shipped
 from smr_edge.core.errors import InputError
 from smr_edge.core.files import replacing
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.recognition.classifier import ConditionClassifier, Streams
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.diagnosis.recognition.features import Mask, Rows
+from smr_edge.diagnosis.recognition.streams import Streams
 from smr_sim.missions import random_mission, record_mission
 from smr_sim.pwr.reference import reference_plant
 from smr_training.classifier.runs import encode_labels

@@ -43,6 +43,7 @@ class Symptoms(Stateful):
         self._needed_s = per_variable(needed_s, batch)
         self._lasted_s = np.zeros((len(symptoms), *batch))
         self._unknown = np.zeros((len(symptoms), *batch), bool)
+        self.after_restore()
         self._facts, self._unknown_facts = [], []
         for (name, symptom), uses in zip(symptoms.items(), self._formulas.uses, strict=True):
             read = tuple(channel for channel, used in zip(plant.channel_index, uses, strict=False) if used)
@@ -58,20 +59,27 @@ class Symptoms(Stateful):
     def step(self, readings: Readings, setpoints: Sequence[float]) -> list[Fact]:
         """A fact for each symptom that is present, and for each that a missing reading leaves unknown."""
         if elapsed_s := self._timer.elapsed_s(readings.time_s):
-            # A virtual value comes from other channels, which would then count as evidence twice.
-            good = np.where(readings.quality == 0, readings.values, np.nan)
-            self.advance(elapsed_s, np.concatenate([good, setpoints]))
-        if not (np.count_nonzero(self._lasted_s) or np.count_nonzero(self._unknown)):
+            values = np.fromiter([*readings.values.tolist(), *setpoints], float)
+            if np.count_nonzero(readings.quality):
+                # A virtual value comes from other channels, which would then count as evidence twice.
+                values[readings.quality.nonzero()] = np.nan
+            self.advance(elapsed_s, values)
+        if self._all_absent:
             return []
         return [*compress(self._facts, self.present), *compress(self._unknown_facts, self._unknown)]
+
+    def after_restore(self) -> None:
+        self._all_absent = not (np.count_nonzero(self._lasted_s) or np.count_nonzero(self._unknown))
 
     def advance(self, elapsed_s: float, values: Floats) -> None:
         """Evaluate the conditions once, and update how long each has held.
 
         `values` holds the channels, then the set points, with NaN for whatever is not good.
         """
-        with np.errstate(all="ignore"):
-            truths = self._formulas.evaluate(values, self._filters.after(elapsed_s))
+        truths = self._filters.evaluate(elapsed_s, values)
+        if self._all_absent and not np.count_nonzero(truths):
+            return
         holds, self._unknown = abs(truths) > 0, np.isnan(truths)
         counted_s = min(elapsed_s, _LONGEST_STEP_PERIODS * self._period_s)
         self._lasted_s = (self._lasted_s + counted_s) * holds  # back to zero where it does not hold
+        self.after_restore()

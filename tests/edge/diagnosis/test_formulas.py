@@ -65,9 +65,7 @@ def stream(text, times_s, signal):
     formulas = compiled(text)
     filters = Filters(formulas, ())
     steps_s = np.diff(times_s, prepend=times_s[0] - 1)
-    return [
-        formulas.evaluate(np.array([a, 0]), filters.after(s))[0] for s, a in zip(steps_s, signal, strict=True)
-    ]
+    return [filters.evaluate(s, np.array([a, 0.0]))[0] for s, a in zip(steps_s, signal, strict=True)]
 
 
 def test_a_lag_follows_the_exponential_through_uneven_steps_and_gaps():

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from sklearn.neural_network import MLPClassifier
 
 from smr_edge.core.errors import OperationError
-from smr_edge.diagnosis.recognition.classifier import Answers, ConditionClassifier
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.diagnosis.recognition.recogniser import recognise
+from smr_edge.diagnosis.recognition.streams import Answers
 from smr_edge.tables.table import Table
 from smr_training.classifier import stored_examples
 from smr_training.classifier.augmentation import Examples, balanced_rows

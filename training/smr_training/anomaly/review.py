@@ -142,8 +142,7 @@ def _rows_judged(when: str, names: list[str], values: Floats, period_s: float) -
         return np.ones(len(values), bool)
     condition = Formulas({"--when": when}, names, DiagnosisConfig())
     filters = Filters(condition, ())
-    with np.errstate(all="ignore"):
-        return np.array([abs(condition.evaluate(row, filters.after(period_s))[0]) > 0 for row in values])
+    return np.array([abs(filters.evaluate(period_s, row)[0]) > 0 for row in values])
 
 
 def _lagged_inputs(runs: list[Floats], low_pass_rows: float) -> Floats:

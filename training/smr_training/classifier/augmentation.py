@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.recognition.classifier import MOST_MISSING_SHARE
 from smr_edge.diagnosis.recognition.features import (
     FeatureMap,
     Mask,
@@ -16,6 +15,7 @@ from smr_edge.diagnosis.recognition.features import (
     side_by_side,
     steps_of,
 )
+from smr_edge.diagnosis.recognition.streams import MOST_MISSING_SHARE
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns
 

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.recognition.classifier import Answers, ConditionClassifier
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.diagnosis.recognition.features import Mask, Rows
 from smr_edge.diagnosis.recognition.recogniser import recognise
+from smr_edge.diagnosis.recognition.streams import Answers
 from smr_training.classifier.augmentation import with_noise
 from smr_training.classifier.runs import UNLABELLED, LabelledRuns
 

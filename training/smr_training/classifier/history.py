@@ -8,9 +8,10 @@ import numpy as np
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.recognition.classifier import MOST_MISSING_SHARE, ConditionClassifier
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.diagnosis.recognition.features import Mask, Rows
 from smr_edge.diagnosis.recognition.recogniser import check_period, due_rows
+from smr_edge.diagnosis.recognition.streams import MOST_MISSING_SHARE
 from smr_edge.tables.cells import TEXT, Column
 from smr_edge.tables.table import Table
 from smr_training.classifier.runs import ColumnRoles, LabelledRuns, encode_labels, input_names, readings_of

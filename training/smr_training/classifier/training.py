@@ -11,9 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from smr_edge.bundles.bundle import Bundle, Manifest
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.diagnosis.recognition.classifier import Answers, ClassifierSettings, ConditionClassifier
+from smr_edge.diagnosis.recognition.classifier import ClassifierSettings, ConditionClassifier
 from smr_edge.diagnosis.recognition.features import FeatureMap, Mask, Rows, Singles
 from smr_edge.diagnosis.recognition.recogniser import recognise
+from smr_edge.diagnosis.recognition.streams import Answers
 from smr_training.classifier.augmentation import (
     Examples,
     balanced_rows,

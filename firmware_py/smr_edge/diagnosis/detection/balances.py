@@ -42,6 +42,9 @@ class Balances(Stateful):
         self.formulas = Formulas(expressions | {"upset": config.upset}, channels, config)
         self.filters = Filters(self.formulas, batch)
         shape = (len(balances), *batch)
+        # Where each of `PARTS` is among the formulas, and then `upset`.
+        self._parts = [slice(part * len(balances), (part + 1) * len(balances)) for part in range(len(PARTS))]
+        self._parts.append(slice(-1, None))
         self._residual_inputs = self.formulas.uses[: len(balances)].astype(float)
         virtual_scales = [balance.virtual_scale or np.nan for balance in balances.values()]
         self._virtual_scales = per_variable(virtual_scales, batch)
@@ -55,12 +58,14 @@ class Balances(Stateful):
         self._starts = np.searchsorted(self.owners, range(len(balances)))  # each balance's first test
         self._windows_s = per_variable([window_s for _, window_s, _ in tests], batch)
         self.limits = per_variable([limit for _, _, limit in tests], batch)
+        self._weights, self._weights_for_s = np.zeros_like(self._windows_s), 0.0
         self.averages = np.zeros((len(tests), *batch))  # in limits
         self.uncapped = np.zeros_like(self.averages)
         self.residuals = np.full(shape, np.nan)
         self.upset = np.zeros((1, *batch))
         self.scales, self.process = np.ones(shape), np.ones(shape)
 
+    @np.errstate(all="ignore")
     def step(self, elapsed_s: float, values: Floats, completed: Floats | None = None) -> Floats:
         """Each balance's score, where 1 is its threshold.
 
@@ -68,30 +73,37 @@ class Balances(Stateful):
         in, if there are any. They serve every condition and scale, so that one dead instrument does not
         switch off balances that only need it to know the plant's state.
         """
-        with np.errstate(all="ignore"):
-            inputs = values if completed is None else completed
-            outputs = self.formulas.evaluate(inputs, self.filters.after(elapsed_s), measured=values)
-            residuals, self.scales, when, self.process = outputs[:-1].reshape(
-                len(PARTS), *self.residuals.shape
-            )
-            self.upset = outputs[-1:]
-            if completed is not None:
-                is_virtual = np.isnan(values) & ~np.isnan(completed)
-                on_virtual = self._residual_inputs @ is_virtual > 0  # the balances that read such a channel
-                self.scales = np.where(on_virtual, self.scales * self._virtual_scales, self.scales)
-            measured, residuals = residuals, residuals - self.offsets.values
-            scaled = residuals / self.scales
-        known = np.isfinite(scaled) & np.isfinite(when)
-        ready = self._settling.ready(elapsed_s, abs(when) > 0, known)
+        if completed is None:
+            outputs = self.filters.evaluate(elapsed_s, values)
+        else:
+            outputs = self.filters.evaluate(elapsed_s, completed, measured=values)
+        measured, self.scales, when, self.process, self.upset = map(outputs.__getitem__, self._parts)
+        if completed is not None:
+            is_virtual = np.isnan(values) & ~np.isnan(completed)
+            on_virtual = self._residual_inputs @ is_virtual > 0  # the balances that read such a channel
+            self.scales = np.where(on_virtual, self.scales * self._virtual_scales, self.scales)
+        residuals = measured - self.offsets.values
+        scaled = residuals / self.scales
+        holds, known = abs(when) > 0, np.isfinite(scaled) & np.isfinite(when)
+        waiting = ~self._settling.ready(elapsed_s, holds, known)
         if not self.offsets.are_measured:
-            ready &= ~self.offsets.measure(measured, known & (abs(when) > 0))
-        self.residuals = np.where(ready, residuals, np.nan)
-        samples = np.where(ready, scaled, 0.0)[self.owners] / self.limits
-        # After a gap, one sample is still the evidence of one period.
-        weights = -np.expm1(-min(elapsed_s, 2 * self._period_s) / self._windows_s)
-        self.averages += weights * (np.minimum(np.maximum(samples, -CAP), CAP) - self.averages)
-        self.uncapped += weights * (np.minimum(np.maximum(samples, -WILD), WILD) - self.uncapped)
+            waiting |= self.offsets.measure(measured, known & holds)
+        residuals[waiting], scaled[waiting] = np.nan, 0.0
+        self.residuals = residuals
+        self._average(scaled[self.owners] / self.limits, elapsed_s)
         return np.maximum.reduceat(abs(self.averages), self._starts)
+
+    def _average(self, samples: Floats, elapsed_s: float) -> None:
+        """Take each test's sample, in limits, into its averages."""
+        if elapsed_s != self._weights_for_s:
+            # After a gap, one sample is still the evidence of one period.
+            self._weights = -np.expm1(-min(elapsed_s, 2 * self._period_s) / self._windows_s)
+            self._weights_for_s = elapsed_s
+        capped = samples
+        if np.count_nonzero(abs(samples) > CAP):
+            capped, samples = samples.clip(-CAP, CAP), samples.clip(-WILD, WILD)
+        self.averages += self._weights * (capped - self.averages)
+        self.uncapped += self._weights * (samples - self.uncapped)
 
     def evidence(self, balance: int, run: tuple[int, ...]) -> tuple[Floats, Floats]:
         """What every balance shows over the window in which `balance` is furthest past its limit.

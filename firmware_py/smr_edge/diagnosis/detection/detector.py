@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, PlainSerializer
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.plant import PlantConfig
-from smr_edge.core.findings import Anomaly, Detection, Readings, Residual
+from smr_edge.core.findings import Anomaly, Detection, Readings, residuals_of
 from smr_edge.core.frame import Codes, Floats, Quality
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.core.timer import PeriodTimer
@@ -74,9 +74,12 @@ class Detector(Stateful):
         elapsed_s = self._timer.elapsed_s(time_s)
         if not elapsed_s or not self.sources:
             return False
-        is_virtual = quality == _VIRTUAL
-        completed = np.where(is_virtual | (quality == 0), values, np.nan) if is_virtual.any() else None
-        values = np.where(quality == 0, values, np.nan)
+        completed = None
+        if np.count_nonzero(quality):
+            is_good, is_virtual = quality == 0, quality == _VIRTUAL
+            if np.count_nonzero(is_virtual):
+                completed = np.where(is_good | is_virtual, values, np.nan)
+            values = np.where(is_good, values, np.nan)
         self.scores = latched = self._balances.step(elapsed_s, values, completed)
         if self._models.each:
             self._models.step(time_s, values)
@@ -170,9 +173,6 @@ class Detector(Stateful):
     def _detection(self) -> Detection:
         values = self._balances.residuals.tolist() + self._models.values()
         outside = [False] * len(self._balances.names) + self._models.outside.tolist()
-        rows = zip(self.sources, self._units, values, self.scores.tolist(), outside, strict=True)
-        residuals = tuple(
-            Residual(name, unit, value, score, self._time_s, is_outside)
-            for name, unit, value, score, is_outside in rows
-        )
-        return Detection(residuals, self.anomalies())
+        scores, times_s = self.scores.tolist(), [self._time_s] * len(values)
+        rows = zip(self.sources, self._units, values, scores, times_s, outside, strict=True)
+        return Detection(residuals_of(rows), self.anomalies() if self._verdicts else ())

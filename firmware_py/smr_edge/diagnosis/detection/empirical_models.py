@@ -55,8 +55,7 @@ class EmpiricalModels(Stateful):
         """Give one scan's values to each model that is due, and update `scores` and `latched`."""
         if not (elapsed_s := self._timer.elapsed_s(time_s)):
             return
-        with np.errstate(all="ignore"):
-            holds = abs(self._conditions.evaluate(values, self._filters.after(elapsed_s))) > 0
+        holds = abs(self._filters.evaluate(elapsed_s, values)) > 0
         known = self._conditions.uses @ np.isnan(values) == 0  # no channel of the condition is missing
         self._judged = self._settling.ready(elapsed_s, holds, known)
         for index, model in enumerate(self.each):

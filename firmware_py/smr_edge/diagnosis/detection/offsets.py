@@ -32,6 +32,8 @@ class OwnOffsets(Stateful):
     def measure(self, residuals: Floats, applies: Flags) -> Flags:
         """Take in one sample, and flag the balances whose offset is still not known."""
         taken = self._wanted & applies
+        if not np.count_nonzero(taken):
+            return self._wanted
         self._samples += taken
         # Steps that shrink lead to the median, so a glitch in these samples does no lasting harm.
         steps = np.sign(residuals - self.values) * self._bounds / np.maximum(self._samples, 1)

@@ -1,8 +1,8 @@
 """The classifier's causal features. Every array has a leading axis of runs, which is 1 on the box."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -18,6 +18,18 @@ Rows = NDArray[np.intp]
 BRIDGED_PERIODS = 3  # a channel that drops out for no longer keeps its last means
 LARGEST_READING = 1e30  # historians write 3.4e38 for "no value"
 _LINEAR_SCALES = 5.0  # the gate sees deviations undistorted up to about this many scales
+# The network's blocks of features, as sums of the four means.
+_BLOCKS = np.array(
+    [
+        [1.0, 0, 0, 0],  # levels: the first and third mean
+        [0, 0, 1, 0],
+        [1, -1, 0, 0],  # rates: each mean minus the next
+        [0, 1, -1, 0],
+        [0, 0, 1, -1],
+        [1, 0, 0, 0],  # the levels again, which become cross-channel residuals
+        [0, 0, 1, 0],
+    ]
+)
 
 
 class RunningMeans(Stateful):
@@ -34,7 +46,7 @@ class RunningMeans(Stateful):
     def __init__(self, time_constants_s: Sequence[float], period_s: float, runs: int, channels: int) -> None:
         self._rates_per_s = -1 / np.array(time_constants_s)[:, None]
         self._period_s = period_s
-        self._share = -np.expm1(period_s * self._rates_per_s)
+        self._share = -np.expm1(period_s * self._rates_per_s) * np.ones((1, 1, channels))
         self.means = np.zeros((runs, len(time_constants_s), channels))
         self.weights = np.zeros_like(self.means)
         self.ages_s = np.full((runs, channels), np.inf)
@@ -44,12 +56,18 @@ class RunningMeans(Stateful):
         runs = len(values)
         means, weights, ages_s = self.means[:runs], self.weights[:runs], self.ages_s[:runs]
         present = np.abs(values) < LARGEST_READING
-        shares = self._share * present[:, None]
         weights *= np.exp(steps_s[:, None, None] * self._rates_per_s)
-        weights += shares
-        means += shares / (weights + 1e-300) * (np.where(present, values, 0)[:, None] - means)
-        ages_s += steps_s[:, None]
-        ages_s[present] = 0
+        if np.count_nonzero(present) == present.size:
+            weights += self._share
+            gains = self._share / weights
+            ages_s.fill(0.0)
+        else:
+            shares, values = self._share * present[:, None], np.where(present, values, 0.0)
+            weights += shares
+            gains = shares / (weights + 1e-300)
+            ages_s += steps_s[:, None]
+            ages_s[present] = 0.0
+        means += gains * (values[:, None] - means)
         return means, ages_s > BRIDGED_PERIODS * self._period_s
 
 
@@ -58,12 +76,31 @@ def patterns_of(missing: Mask) -> Iterator[tuple[Rows, Rows]]:
 
     Yields each group's rows, and for each row the indices of its missing channels.
     """
-    if not missing.any():
+    if not np.count_nonzero(missing):
+        return
+    if len(missing) == 1:
+        rows, channels = missing.nonzero()
+        yield rows[:1], channels[None]
         return
     counts = missing.sum(axis=1)
     for count in np.unique(counts[counts > 0]):
         rows = np.flatnonzero(counts == count)
         yield rows, np.nonzero(missing[rows])[1].reshape(-1, count)
+
+
+def remembering_one_row(solve: Callable[[Rows], Floats]) -> Callable[[Rows], Floats]:
+    """Wrap a function of the channels that `patterns_of` yields, so that it remembers a lone row's answer.
+
+    On a box, the same sensor may be missing for months.
+    """
+
+    @lru_cache(maxsize=1)
+    def for_one_row(channels: tuple[int, ...]) -> Floats:
+        return solve(np.array([channels]))
+
+    return lambda channels: (
+        for_one_row(tuple(channels[0].tolist())) if len(channels) == 1 else solve(channels)
+    )
 
 
 @dataclass(frozen=True)
@@ -76,8 +113,18 @@ class FeatureMap:
     whitening: Floats  # shows how far each channel is from what the others imply
 
     @cached_property
-    def _precision(self) -> Floats:
-        return self.whitening @ self.whitening
+    def _fine_ratio(self) -> Floats:
+        return self.scale / self.fine_scale
+
+    @cached_property
+    def _implied_by_others(self) -> Callable[[Rows], Floats]:
+        """For each row's missing channels, the weights of the other channels in their likeliest levels."""
+        precision = self.whitening @ self.whitening
+        return remembering_one_row(
+            lambda channels: (
+                -np.linalg.solve(precision[channels[:, :, None], channels[:, None]], precision[channels])
+            )
+        )
 
     def deviations(self, means: Floats) -> Floats:
         """How far each mean is from the healthy reference, in units of `scale`."""
@@ -85,27 +132,19 @@ class FeatureMap:
 
     def for_network(self, deviations: Floats, missing: Mask) -> Singles:
         """Levels, rates and cross-channel residuals, compressed so that no channel swamps the rest."""
-        blocks = np.empty((len(deviations), 7, len(self.scale)))
-        blocks[:, :2] = deviations[:, ::2]  # levels: the first and third mean
-        blocks[:, 2:5] = deviations[:, :-1] - deviations[:, 1:]  # rates: each mean minus the next
-        blocks[:, 2] *= self.scale / self.fine_scale
-        levels = self._completed(blocks[:, :2], missing)
-        blocks[:, 5:] = (levels.reshape(-1, len(self.scale)) @ self.whitening).reshape(levels.shape)
-        blocks[:, :5] *= ~missing[:, None]
-        return np.arcsinh(blocks.clip(-1e30, 1e30).astype(np.float32)).reshape(len(blocks), -1)
+        blocks = _BLOCKS @ deviations
+        blocks[:, 2] *= self._fine_ratio
+        levels = blocks[:, 5:]
+        if np.count_nonzero(missing):
+            blocks *= ~missing[:, None]
+            for rows, channels in patterns_of(missing):
+                levels[rows[:, None], :, channels] = self._implied_by_others(channels) @ levels[rows].mT
+        blocks[:, 5:] = levels @ self.whitening
+        return np.arcsinh(blocks).astype(np.float32).reshape(len(blocks), -1)
 
     def for_gate(self, deviations: Floats) -> Floats:
         """The gate's features: the first and third mean of each channel, with large values compressed."""
         return _LINEAR_SCALES * np.arcsinh(deviations[:, ::2] / _LINEAR_SCALES).reshape(len(deviations), -1)
-
-    def _completed(self, levels: Floats, missing: Mask) -> Floats:
-        """Give each missing channel the level that the others imply."""
-        levels = levels * ~missing[:, None]
-        for rows, channels in patterns_of(missing):
-            pull = self._precision[channels] @ levels[rows].mT
-            among = self._precision[channels[:, :, None], channels[:, None]]
-            levels[rows[:, None], :, channels] = -np.linalg.solve(among, pull)
-        return levels
 
 
 def side_by_side(runs: Sequence[Rows]) -> Iterator[Rows]:

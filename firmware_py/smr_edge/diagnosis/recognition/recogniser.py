@@ -14,8 +14,9 @@ from smr_edge.core.findings import Readings, Recognition
 from smr_edge.core.frame import Floats
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.core.timer import PeriodTimer
-from smr_edge.diagnosis.recognition.classifier import Answers, ConditionClassifier, Streams
+from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.diagnosis.recognition.features import Rows, side_by_side, steps_of
+from smr_edge.diagnosis.recognition.streams import Answers, Streams
 from smr_edge.tables.table import Table
 
 SLOWEST_SCAN_PERIODS = 1.5
@@ -67,10 +68,10 @@ class Recogniser(Stateful):
         """The plant's condition: a new answer if one is due, and otherwise the last."""
         if step_s := self._timer.elapsed_s(readings.time_s):
             values = readings.values[self._columns]
-            classes, confidence, unknown, _ = self._streams.step(values, np.array([step_s]))
-            condition = self.classes[classes[0]]
-            rests_on = () if self._model.healthy[classes[0]] else self._rests_on(condition, values[0])
-            self._answer = Recognition(condition, float(confidence[0]), bool(unknown[0]), rests_on)
+            index, confidence, unknown = self._streams.classify(values, np.array([step_s]))[0][:3]
+            condition = self.classes[index]
+            rests_on = () if self._model.healthy[index] else self._rests_on(condition, values[0])
+            self._answer = Recognition(condition, confidence, unknown, rests_on)
         return self._answer
 
     def _rests_on(self, fault: str, values: Floats) -> tuple[str, ...]:

@@ -55,24 +55,24 @@ class Estimates(Stateful):
         self.virtual = np.full((len(channels), *batch), np.nan)
         self.disagrees = np.zeros(self.virtual.shape, bool)
 
+    @np.errstate(all="ignore")
     def update(self, elapsed_s: float, values: Floats) -> None:
         """Renew `virtual` and `disagrees`. `values` holds NaN wherever another check has failed."""
         if not self._estimate_count:
             return
-        trusted = np.where(self.disagrees, np.nan, values)
-        with np.errstate(all="ignore"):
-            outputs = self._formulas.evaluate(trusted, self._filters.after(elapsed_s))
-            estimates = outputs[: self._estimate_count]
-            applies = abs(outputs[self._estimate_count :]) > 0  # each sensor's `when` condition
-            estimates[np.isinf(estimates)] = np.nan
-            lowest = np.fmin.reduceat(estimates, self._first_estimates)
-            highest = np.fmax.reduceat(estimates, self._first_estimates)
-            spread = highest - lowest
-            middle = np.where(applies & (spread < self._tolerance), (lowest + highest) / 2, np.nan)
-            distance = abs(values[self._rows] - middle) / self._tolerance
+        any_in_doubt = np.count_nonzero(self._disagreed_s)
+        trusted = np.where(self.disagrees, np.nan, values) if any_in_doubt else values
+        outputs = self._filters.evaluate(elapsed_s, trusted)
+        estimates, conditions = outputs[: self._estimate_count], outputs[self._estimate_count :]
+        estimates[np.isinf(estimates)] = np.nan
+        lowest = np.fmin.reduceat(estimates, self._first_estimates)
+        spread = np.fmax.reduceat(estimates, self._first_estimates) - lowest
+        middle = np.where((abs(conditions) > 0) & (spread < self._tolerance), lowest + spread / 2, np.nan)
         self.virtual[self._rows] = middle
-        if not (distance > 1).any() and not self._disagreed_s.any():
+        difference = abs(values[self._rows] - middle)
+        if not (any_in_doubt or np.count_nonzero(difference > self._tolerance)):
             return
+        distance = difference / self._tolerance
         failed = self.disagrees[self._rows]
         known_estimates = np.add.reduceat(np.isfinite(estimates), self._first_estimates, dtype=np.intp)
         estimates_agree = (known_estimates > 1) & (spread < self._tolerance / 2)

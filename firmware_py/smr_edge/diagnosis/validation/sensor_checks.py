@@ -23,6 +23,7 @@ SPIKES_TO_FAIL, SPIKES_TO_CLEAR = 2.5, 0.5  # limits on that count: three spikes
 SPIKES_FORGOTTEN = 0.05  # a smaller count is set to zero, so that the quick test applies again
 ZIGZAG_SAMPLES = 20.0  # how many samples the share of zigzags is averaged over
 ZIGZAGS_TO_FAIL, ZIGZAGS_TO_CLEAR = 0.25, 0.02  # as shares of the samples
+ZIGZAGS_FORGOTTEN = 1e-4  # a smaller share is set to zero, so that there is nothing to average
 FROZEN_UPDATES = 10  # a noisy value that repeats exactly for this many updates is frozen
 FINE_STEPS_PER_SIGMA = 4  # with a resolution this much finer than the noise, chance repeats are rare
 COARSE_WAIT_FACTOR = 6  # with a coarser one they are common, so the value must repeat this much longer
@@ -160,7 +161,10 @@ class NoiseCheck(Stateful):
         step = values - self._last
         zigzags = step * self._last_step < self._zigzag_limit
         self._last, self._last_step = values, step
+        if not (np.count_nonzero(zigzags) or np.count_nonzero(self._zigzag_share)):
+            return self._noisy
         self._zigzag_share += (zigzags - self._zigzag_share) / ZIGZAG_SAMPLES
+        self._zigzag_share[self._zigzag_share < ZIGZAGS_FORGOTTEN] = 0.0
         suspect = self._zigzag_share > np.where(self._noisy, ZIGZAGS_TO_CLEAR, ZIGZAGS_TO_FAIL)
         only_one_zigzags = (self._zigzag_share > ZIGZAGS_TO_FAIL / 2).sum(axis=0) == 1
         self._noisy = suspect & (self._noisy | only_one_zigzags)
@@ -203,13 +207,20 @@ class FrozenCheck(Stateful):
         """Take one sample, and return which sensors are frozen."""
         step = abs(values - self._last)
         moved = step > 0
-        self._last = np.where(np.isnan(values), self._last, values)
+        if np.count_nonzero(missing := np.isnan(step)):
+            self._last = np.where(np.isnan(values), self._last, values)
+            repeated = ~(moved | missing)
+        else:
+            self._last, repeated = values, ~moved
         # A gap between two equal samples is one repeat, however long it was.
-        self._still_s += min(elapsed_s, self._update_s) * (step == 0)
+        self._still_s[repeated] += min(elapsed_s, self._update_s)
         self._still_s[moved] = 0.0
-        np.minimum(self._finest_step, step, out=self._finest_step, where=moved)
+        if np.count_nonzero(finer := moved & (step < self._finest_step)):
+            self._finest_step[finer] = step[finer]
         suspect = self._still_s >= self._soonest_s
-        if not suspect.any():
+        if np.count_nonzero(suspect):
+            suspect &= (self._last > self._low) & (self._last < self._high) & (self._last != 0)
+        if not np.count_nonzero(suspect):
             return suspect
         # The smallest step that a channel has made shows its resolution.
         fine = self._finest_step <= self._noise / FINE_STEPS_PER_SIGMA
@@ -217,5 +228,4 @@ class FrozenCheck(Stateful):
         # One that has never moved has shown none. It is frozen if it is a float and most others show noise.
         most_show_noise = 2 * fine.sum(axis=0) > np.count_nonzero(self._noise)
         from_the_start = np.isinf(self._finest_step) & self._is_float & most_show_noise
-        may_repeat = (self._last <= self._low) | (self._last >= self._high) | (self._last == 0)
-        return suspect & ~may_repeat & (fine | coarse | from_the_start | np.isfinite(self._configured_s))
+        return suspect & (fine | coarse | from_the_start | np.isfinite(self._configured_s))

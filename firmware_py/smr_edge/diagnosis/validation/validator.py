@@ -81,9 +81,11 @@ class Validator(Stateful):
         It takes two estimates to mark a sensor as failed. One is enough to list it here, which makes the
         supervisor distrust a finding that rests on this channel alone.
         """
-        virtual = self._estimates.virtual
-        rows = self._estimated_discrete_rows
-        return tuple([self._names[row] for row in rows if abs(values[row] - virtual[row]) > _HALF_A_STATE])
+        disputed: tuple[str, ...] = ()
+        for row in self._estimated_discrete_rows:
+            if abs(values.item(row) - self._estimates.virtual.item(row)) > _HALF_A_STATE:
+                disputed += (self._names[row],)
+        return disputed
 
     @property
     def virtual_values(self) -> Floats:
@@ -127,9 +129,10 @@ class Validator(Stateful):
         """Renew the slow verdicts. Where several apply, frozen comes first, then noisy, then disagrees."""
         frozen, noisy = self._frozen.frozen(elapsed_s, values), self._noise.noisy(values)
         failed = frozen | noisy
-        self._estimates.update(elapsed_s, np.where(failed, np.nan, values))
+        any_failed = np.count_nonzero(failed)
+        self._estimates.update(elapsed_s, np.where(failed, np.nan, values) if any_failed else values)
         had_slow_failure = self._any_slow_failure
-        self._any_slow_failure = bool(np.count_nonzero(failed) or np.count_nonzero(self._estimates.disagrees))
+        self._any_slow_failure = bool(any_failed or np.count_nonzero(self._estimates.disagrees))
         if had_slow_failure or self._any_slow_failure:
             self._slow_verdicts[:] = self._estimates.disagrees * int(Quality.DISAGREES)
             self._slow_verdicts[noisy] = Quality.SPIKE
