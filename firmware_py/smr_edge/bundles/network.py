@@ -24,6 +24,8 @@ class Network:
             raise InputError(f"the ONNX network does not load: {error}") from None
         self._input = self._session.get_inputs()[0].name
         self._outputs = [self._session.get_outputs()[-1].name]
+        self._run_options = onnxruntime.RunOptions()
+        self._run_options.only_execute_path_to_fetches = True  # a classifier's graph also works out a label
 
     def __call__(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
-        return self._session.run(self._outputs, {self._input: rows})[0]
+        return self._session.run(self._outputs, {self._input: rows}, self._run_options)[0]

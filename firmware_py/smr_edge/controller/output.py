@@ -4,6 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Annotated
 
+import numpy as np
+
 from smr_edge.config.controller import Config
 from smr_edge.core.decision import Authority, Event, Phase
 from smr_edge.core.findings import Fact, Findings, Readings
@@ -98,7 +100,7 @@ class Output(Stateful):
         """A fact for each read-back and channel that a planned move needs, and that is missing."""
         facts = [Fact("stale_input", name, f"{name} does not read back") for name in self.guard.unread]
         # One dead instrument among working ones is no evidence that anything is wrong with the plant.
-        only_one = int((readings.quality != Quality.GOOD).sum()) == 1
+        only_one = np.count_nonzero(readings.quality) == 1
         for name, index in self._fresh:
             if math.isnan(trusted[index]):
                 facts.append(Fact("stale_input", name, f"{name} has no good reading", doubted=only_one))

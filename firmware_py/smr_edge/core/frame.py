@@ -13,7 +13,10 @@ Flags = NDArray[np.bool_]
 
 
 class Quality(IntEnum):
-    """Why a reading cannot be trusted. Journals store the numbers, so they never change."""
+    """Why a reading cannot be trusted. Journals store the numbers, so they never change.
+
+    numpy takes microseconds to find out what a member is, so code in the scan compares plain ints with it.
+    """
 
     GOOD = 0
     MISSING = 1  # the device did not answer

@@ -80,8 +80,8 @@ class DepartureWatch(Stateful):
     def observe(self, before: Present, present: Present, findings: Findings) -> None:
         """Look at one step of the model."""
         time_s = findings.frame.time_s
-        response = present.origin.response
-        if response.outside[0] or response.regime[0] != before.origin.response.regime[0]:
+        response = present.response
+        if response.outside[0] or response.regime[0] != before.response.regime[0]:
             self.ignore_after(time_s)
         if time_s < self._blind_until_s:
             self._move = None  # so nothing is ever taken back to before this
@@ -90,7 +90,7 @@ class DepartureWatch(Stateful):
         move = self._move
         if move is None or self.stop:
             return
-        sizes = self._sizes(present) * (findings.readings.quality[self._plant.channels] == Quality.GOOD)
+        sizes = self._sizes(present) * (findings.readings.quality[self._plant.channels] == int(Quality.GOOD))
         move.departed_steps = move.departed_steps + 1 if (sizes > 1).sum() >= _FEWEST_CHANNELS else 0
         if move.departed_steps >= _FEWEST_STEPS:
             self.stop, self._move = self._stop(move, present, sizes, findings), None
@@ -114,7 +114,7 @@ class DepartureWatch(Stateful):
         self, before: Floats, now: Floats, planned: tuple[PlannedTransition, ...], time_s: float
     ) -> None:
         move, change = self._move, now - before
-        if not change.any():
+        if not np.count_nonzero(change):
             if move and time_s - move.moved_s > self._watched_s:
                 self._move = None
         elif not planned or self.stop:  # a fallback, or someone else, is moving the plant
@@ -127,7 +127,7 @@ class DepartureWatch(Stateful):
                 move.rates_per_s[ramp.setpoint] = max(move.rates_per_s[ramp.setpoint], ramp.rate_per_s)
 
     def _bounds(self, present: Present) -> Floats:
-        response = present.origin.response
+        response = present.response
         weights = self._plant.model.corrections[response.regime[0]].departure
         return weights[0] + response.activity[0] @ weights[1:]
 

@@ -28,7 +28,8 @@ class LagChain:
 
     def held(self, state: Floats, signals: Floats, steps: int) -> Floats:
         """The state after the signals have had these values for some periods."""
-        return np.linalg.matrix_power(self._transition, steps) @ (state - signals) + signals
+        transition = self._transition if steps == 1 else np.linalg.matrix_power(self._transition, steps)
+        return transition @ (state - signals) + signals
 
     def projection(self, steps: Sequence[int]) -> "Projection":
         """Prepare to find the states after these numbers of periods, in rising order."""
@@ -64,4 +65,4 @@ class Projection:
         """`series` is (..., steps, signals), and the answer is (..., times, size, signals)."""
         free = self._of_state @ state
         driven = series.swapaxes(-1, -2).reshape(-1, series.shape[-2]) @ self._of_signals
-        return free + np.moveaxis(driven.reshape(*series.shape[:-2], -1, *free.shape[:2]), -3, -1)
+        return free + driven.reshape(*series.shape[:-2], -1, *free.shape[:2]).swapaxes(-3, -2).mT

@@ -9,6 +9,7 @@ residuals. Each setting of the discrete set points is a *regime* with a model of
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -27,8 +28,14 @@ ACTIVITIES = 2  # how much the set points have moved lately, and how much before
 TRAITS = 3
 BAND_TERMS = 3 + 2 * ACTIVITIES
 _LARGEST_TRAIT = 3.5  # deviations among the training runs; no wrong sensor can move a forecast further
+_TRAITS_PRIOR = np.eye(TRAITS)
 LASTING_LAG = -2  # the row of the residuals' chain that no longer shows a passing error
 RECENT_LAG = 1  # the row of the residuals' chain that is smoothed least
+
+
+def _within(values: Floats, low: Floats | float, high: Floats | float) -> Floats:
+    """`np.clip`, in a third of its time on small arrays."""
+    return np.minimum(np.maximum(values, low), high)
 
 
 class Layout(Schema):
@@ -91,7 +98,7 @@ class ResponseNetwork(Arrays):
 
     def evaluate(self, features: Floats) -> tuple[Floats, Floats, Flags]:
         """For each row of `features`: the outputs, the activities, and whether it is outside the domain."""
-        clipped = np.minimum(np.maximum(features, self.low), self.high)
+        clipped = _within(features, self.low, self.high)
         centred = clipped - self.centre
         first, first_bias, second, second_bias, output = self._layers
         hidden = np.tanh(np.tanh(centred.astype(np.float32) @ first + first_bias) @ second + second_bias)
@@ -103,8 +110,8 @@ class ResponseNetwork(Arrays):
         """The likeliest traits, by least squares. For `history`, see `ForecastModel.origins`."""
         differences = lag_differences(history.swapaxes(1, 2)).reshape(len(history), 1 + TRAITS, -1)
         products = (differences[:, 1:] * self.trait_weights.ravel()) @ differences.swapaxes(1, 2)
-        traits = np.linalg.solve(products[..., 1:] + np.eye(TRAITS), products[..., :1])[..., 0]
-        return traits.clip(-_LARGEST_TRAIT, _LARGEST_TRAIT)
+        traits = np.linalg.solve(products[..., 1:] + _TRAITS_PRIOR, products[..., :1])[..., 0]
+        return _within(traits, -_LARGEST_TRAIT, _LARGEST_TRAIT)
 
 
 class Response(NamedTuple):
@@ -163,7 +170,7 @@ class Correction(Arrays):
     def addition(self, response_change: Floats, residuals: Floats, places: Indices) -> Floats:
         """What to add to the present response."""
         own = np.einsum("hlc,rlc->rhc", self.own, residuals)
-        shared = shared_features(residuals).clip(-self.shared_limit, self.shared_limit) @ self.shared
+        shared = _within(shared_features(residuals), -self.shared_limit, self.shared_limit) @ self.shared
         return self.gain[places] * response_change + (own + shared.reshape(own.shape))[:, places]
 
     def half_width(self, change: Change, now: Floats, then: Floats, places: Indices) -> Floats:
@@ -223,7 +230,7 @@ class ForecastModel:
         self.layout, self.networks, self.corrections = layout, networks, corrections
         self.setpoint_chain = LagChain(layout.setpoint_lags_s, layout.period_s)
         self.residual_chain = LagChain(layout.residual_lags_s, layout.period_s)
-        self._discrete = [layout.setpoints.index(name) for name in layout.discrete]
+        self._discrete = np.array([layout.setpoints.index(name) for name in layout.discrete], np.intp)
         self._regimes = np.array(layout.regimes, float).reshape(len(layout.regimes), -1)
         self._steps = np.array(layout.steps)
 
@@ -269,7 +276,8 @@ class ForecastModel:
 
     def regime_of(self, setpoints: Floats) -> Indices:
         """The nearest regime. An unknown setting then lies outside that regime's domain."""
-        return np.abs(setpoints[..., None, self._discrete] - self._regimes).sum(axis=-1).argmin(axis=-1)
+        gaps = abs(setpoints.take(self._discrete, axis=-1)[..., None, :] - self._regimes)
+        return np.add.reduce(gaps, axis=-1).argmin(axis=-1)
 
     def response(self, states: Floats) -> Response:
         """The response to states (..., lags, set points) of the set points' chain."""
@@ -312,15 +320,19 @@ class ForecastModel:
             values[rows], half_width[rows] = (part[rows] for part in by(self.corrections[number]))
         return Forecast(values, half_width, then.outside | now.outside[:, None])
 
+    @cached_property
+    def _residual_range(self) -> Floats:
+        """The least and the greatest healthy residual, each by regime and channel."""
+        return np.array([(each.residual_low, each.residual_high) for each in self.corrections]).swapaxes(0, 1)
+
     def unusual(self, origins: Origins) -> Flags:
         """For each origin, the channels that lie further from the response than any did in training."""
-        low = np.array([correction.residual_low for correction in self.corrections])
-        high = np.array([correction.residual_high for correction in self.corrections])
+        low, high = self._residual_range
         recent, regime = origins.typical_residuals[:, RECENT_LAG], origins.response.regime
         return (recent < low[regime]) | (recent > high[regime])
 
 
 def _others(regime: Indices) -> list[int]:
     """The regimes that occur besides the first element's. Mostly there are none."""
-    differs = regime != regime.flat[0]
-    return np.unique(regime[differs]).tolist() if differs.any() else []
+    first, *rest = regime.ravel().tolist()
+    return sorted(set(rest) - {first})

@@ -35,7 +35,7 @@ def planned_series(
     start: Floats, planned: Sequence[PlannedTransition], share: float, times_s: Floats
 ) -> Floats:
     """The set points at `times_s`, if all transitions follow each other at a `share` of their rates."""
-    series, begins_s = np.tile(start, (len(times_s), 1)), 0.0
+    series, begins_s = ramped(start, (), times_s), 0.0
     for ramps, settle_s in planned if share > 0 else ():
         later = times_s > begins_s
         series[later] = ramped(start, ramps, share * (times_s[later] - begins_s))

@@ -1,8 +1,10 @@
 """A forecast model applied to a configured plant, and the history that it keeps of that plant."""
 
 import math
-from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
@@ -23,13 +25,20 @@ from smr_edge.forecast.model import (
 )
 
 
-class Present(NamedTuple):
+@dataclass(frozen=True)
+class Present:
     """Where a forecast starts from. It is never changed, so another thread may use it."""
 
     setpoints: Floats  # in the plant's order
     setpoint_lags: Floats
-    origin: Origins  # with one row
     read: Flags  # the model's channels that had a reading or a virtual value
+    response: Response  # of a typical plant, with one row
+    find_origin: Callable[[], Origins]
+
+    @cached_property
+    def origin(self) -> Origins:
+        """With one row. It is worked out on first use, as most steps of the model start no forecast."""
+        return self.find_origin()
 
 
 class PlantForecaster:
@@ -110,15 +119,22 @@ class PlantForecaster:
     def after(self, present: Present, series: Floats) -> Present:
         """The present once the set points have followed `series`, if the residuals stay as they are."""
         lags = self.model.setpoint_chain.run(present.setpoint_lags, series[:, self.setpoints])[-1]
-        return Present(series[-1], lags, self._carried(present.origin, lags[None]), present.read)
+        origin = self._carried(present.origin, lags[None])
+        return Present(series[-1], lags, present.read, origin.response, lambda: origin)
 
     def typical(self, setpoints: Sequence[float]) -> Present:
         """A typical plant at rest at these set points."""
         demands = np.array(setpoints, float)
         lags = self.model.setpoint_chain.at_rest(demands[self.setpoints])
         history = np.zeros((1, self.model.residual_chain.size, 1 + TRAITS, len(self.channels)))
-        origin = self.model.origins(self.model.response(lags[None]), history)
-        return Present(demands, lags, origin, np.ones(len(self.channels), bool))
+        response, read = self.model.response(lags[None]), np.ones(len(self.channels), bool)
+        return Present(demands, lags, read, response, lambda: self.model.origins(response, history))
+
+
+def _known_or(values: Floats, otherwise: Floats | float) -> Floats:
+    """`values`, with `otherwise` wherever they are NaN."""
+    unknown = np.isnan(values)
+    return np.where(unknown, otherwise, values) if np.count_nonzero(unknown) else values
 
 
 class Tracker(Stateful):
@@ -154,23 +170,32 @@ class Tracker(Stateful):
         steps = 1 + int(late_s // self._period_s) if late_s >= 0 else 1
         self._due_s = (self._due_s if late_s >= 0 else time_s) + steps * self._period_s
 
-        self._setpoints = np.where(np.isnan(setpoints), self._setpoints, setpoints)
+        self._setpoints = _known_or(setpoints, self._setpoints)
         demands = self._setpoints[self._plant.setpoints]
-        self._setpoint_lags = model.setpoint_chain.held(self._setpoint_lags, demands, steps)
-        response = model.response(self._setpoint_lags[None])
-        (signals,) = response.beside(values[self._plant.channels])
+        earlier = self._setpoint_lags
+        self._setpoint_lags = model.setpoint_chain.held(earlier, demands, steps)
+        if self.present is None or np.count_nonzero(self._setpoint_lags != earlier):
+            response = model.response(self._setpoint_lags[None])
+        else:
+            response = self.present.response
+        signals = response.beside(values[self._plant.channels])[0]
         self._read = np.isfinite(signals[0])
-        signals = np.where(np.isnan(signals), self._residual_lags[0], signals)
-        lags = np.where(np.isnan(self._residual_lags), signals, self._residual_lags)
+        signals = _known_or(signals, self._residual_lags[0])
+        lags = _known_or(self._residual_lags, signals)
         flat = model.residual_chain.held(lags.reshape(len(lags), -1), signals.ravel(), steps)
         self._residual_lags = flat.reshape(lags.shape)
         self._publish(response)
         return True
 
     def _publish(self, response: Response) -> None:
-        history = np.where(np.isnan(self._residual_lags), 0.0, self._residual_lags)
-        origin = self._plant.model.origins(response, history[None])
-        self.present = Present(self._setpoints, self._setpoint_lags, origin, self._read)
+        model, lags = self._plant.model, self._residual_lags
+        self.present = Present(
+            self._setpoints,
+            self._setpoint_lags,
+            self._read,
+            response,
+            lambda: model.origins(response, _known_or(lags, 0.0)[None]),
+        )
 
     def after_restore(self) -> None:
         self.present = None

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
@@ -35,6 +36,7 @@ class PowerHistory(Stateful):
         # Rows: decay heat now, the steady power with the same decay heat later, and the fuel's lag.
         self._weights = np.array([[*fractions, 0], [*later / later.sum(), 0], [*0 * fractions, 1]])
         self._prompt_share = 1 - float(fractions.sum())
+        self._kept_after = lru_cache(1)(lambda elapsed_s: np.exp(-elapsed_s * self._rates_per_s))
         self._lagged = np.zeros(len(self._rates_per_s))
         self._last = None
 
@@ -64,12 +66,12 @@ class PowerHistory(Stateful):
         last_s, last_percent = self._last
         # Across a gap, assume the higher of its two ends.
         held = max(power_percent, last_percent)
-        return held + (self._lagged - held) * np.exp(self._rates_per_s * min(last_s - time_s, 0))
+        return held + (self._lagged - held) * self._kept_after(max(time_s - last_s, 0.0))
 
     def _heat_and_prior(self, lagged: Floats, power_percent: float) -> tuple[float, float]:
         if math.isnan(power_percent):
             return math.nan, math.nan
-        decay, prior, fuel = (self._weights @ lagged).tolist()
+        decay, prior, fuel = self._weights.dot(lagged).tolist()
         fission = max(power_percent, fuel)
         return self._prompt_share * fission + decay, max(prior, fission)
 

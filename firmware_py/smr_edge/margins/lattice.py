@@ -49,7 +49,7 @@ class Lattice:
 
     def __init__(self, model: CoreModel, steps: Mapping[str, float], errors: Mapping[str, Floats]) -> None:
         self._model = model
-        self._axes = [(name, steps[name]) for name in model.quantities]
+        self._axes = [(axis, name, steps[name]) for axis, name in enumerate(model.quantities)]
         self._errors = errors
         self._point = lru_cache(_POINTS_KEPT)(self._sample)
 
@@ -60,28 +60,28 @@ class Lattice:
         axis on which the state lies furthest across the cube.
         """
         corner, shares = [], []
-        for axis, (name, step) in enumerate(self._axes):
+        for axis, name, step in self._axes:
             index, share = divmod(core[name] / step, 1.0)
             corner.append(index)
             shares.append((share, axis))
         shares.sort(reverse=True)
-        previous = self._point(*corner)
-        estimate, bound = previous.estimate, previous.bound
+        estimate, bound, why = self._point(*corner)
+        last_estimate, last_bound = estimate, bound
         for share, axis in shares:
-            if previous.why is not None or share == 0:
+            if why is not None or share == 0.0:
                 break
-            corner[axis] += 1
-            following = self._point(*corner)
-            estimate += share * (following.estimate - previous.estimate)
-            bound += share * (following.bound - previous.bound)
-            previous = following
-        return Load(estimate, bound, previous.why)
+            corner[axis] += 1.0
+            next_estimate, next_bound, why = self._point(*corner)
+            estimate += share * (next_estimate - last_estimate)
+            bound += share * (next_bound - last_bound)
+            last_estimate, last_bound = next_estimate, next_bound
+        return Load(estimate, bound, why)
 
     def _sample(self, *corner: float) -> Load:
         """Run the model's samples at one lattice point, given by its index on each axis."""
         core = {
             name: index * step + self._errors[QUANTITIES[name].signal]
-            for index, (name, step) in zip(corner, self._axes, strict=True)
+            for index, (_, name, step) in zip(corner, self._axes, strict=True)
         }
         with np.errstate(all="ignore"):
             return bound_of(self._model(core), self._model.allowance)

@@ -66,7 +66,7 @@ class MarginMonitor(Stateful):
 
     def forbids(self, node: Node) -> str | None:
         """Why the plant may not go to this operating point, or None. It need not be one of the graph's."""
-        key = tuple(group.key_of(node) for group in self._groups)
+        key = tuple([group.key_of(node) for group in self._groups])
         objection = self._objections.pop(key) if key in self._objections else self._objection_to(node)
         self._objections[key] = objection
         if len(self._objections) > VERDICTS_KEPT:

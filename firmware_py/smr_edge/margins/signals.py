@@ -76,7 +76,10 @@ class Gauge:
 
     def read(self, values: list[float], quality: list[int]) -> tuple[float, tuple[str, ...]]:
         """The value, or NaN, and the channels whose virtual values it was computed from."""
-        usable = [values[column] for column in self._columns if quality[column] == _GOOD]
+        usable = []
+        for column in self._columns:
+            if quality[column] == _GOOD:
+                usable.append(values[column])
         estimated_from: tuple[str, ...] = ()
         if not usable and self._takes_virtual:
             for name, column in zip(self._signal.channels, self._columns, strict=True):

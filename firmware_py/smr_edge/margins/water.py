@@ -4,6 +4,7 @@ The table is written out because the steam-table libraries are too large or not 
 """
 
 import math
+from bisect import bisect
 from functools import lru_cache
 
 import numpy as np
@@ -35,6 +36,8 @@ _SATURATION = (
 )
 _CELSIUS, _PRESSURE, _LIQUID, _LATENT, _COMPRESSION = np.array(_SATURATION).T.copy()
 _KELVIN, _LOG_PRESSURE = _CELSIUS + 273.15, np.log(_PRESSURE)
+_KELVIN_LIST: list[float] = _KELVIN.tolist()
+_LOG_PRESSURE_LIST: list[float] = _LOG_PRESSURE.tolist()
 
 # A reading of boiling water may lie this far above the boiling point, through the errors of its instruments.
 _MOST_SUPERHEAT_K = 5.0
@@ -67,9 +70,13 @@ def subcooling_kj_kg(pressure_mpa: Floats, temperature_k: Floats) -> Floats:
 @lru_cache(1)  # each margin asks for the same pressure
 def one_boiling_point_k(pressure_mpa: float) -> float:
     """As `boiling_point_k`, and several times quicker for a single pressure."""
-    if not _PRESSURE[0] <= pressure_mpa <= _PRESSURE[-1]:
+    if not _SATURATION[0][1] <= pressure_mpa <= _SATURATION[-1][1]:
         return math.nan
-    return float(np.interp(math.log(pressure_mpa), _LOG_PRESSURE, _KELVIN))
+    log_pressure = math.log(pressure_mpa)
+    above = bisect(_LOG_PRESSURE_LIST, log_pressure, 1, len(_KELVIN_LIST) - 1)
+    low, high = _LOG_PRESSURE_LIST[above - 1 : above + 1]
+    low_k, high_k = _KELVIN_LIST[above - 1 : above + 1]
+    return low_k + (log_pressure - low) / (high - low) * (high_k - low_k)
 
 
 def why_not_liquid(pressure_mpa: float, temperature_k: float) -> str | None:
@@ -81,6 +88,6 @@ def why_not_liquid(pressure_mpa: float, temperature_k: float) -> str | None:
         return f"water's properties are known from {_PRESSURE[0]:.1g} to {_PRESSURE[-1]:.1f} MPa"
     if temperature_k > boiling_k + _MOST_SUPERHEAT_K:
         return "the model needs liquid water, and the coolant is above water's boiling point"
-    if temperature_k < _KELVIN[0]:
+    if temperature_k < _KELVIN_LIST[0]:
         return "the model needs liquid water, and the coolant is below water's freezing point"
     return None

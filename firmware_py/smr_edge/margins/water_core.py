@@ -55,12 +55,10 @@ class _CoreMargin:
             return self.watch.not_applicable(note, time_s, core.estimated.get("power", ()))
         if missing := self.missing_reading(core.values):
             return self.watch.unknown(missing, time_s)
-        estimated_from = tuple(
-            channel
-            for signal, channels in core.estimated.items()
-            if signal in self._signal_names
-            for channel in channels
-        )
+        estimated_from: tuple[str, ...] = ()
+        for signal, channels in core.estimated.items():
+            if signal in self._signal_names:
+                estimated_from += channels
         load = self._lattice(tuple(core.estimated))(core.values)
         doubt = doubt or self._model.why_too_hopeful(core.values)
         return self.watch.judge(load, time_s, estimated_from, doubt)
@@ -201,6 +199,5 @@ class WaterCoreMargins(MarginGroup):
         elif ratio.status == "unknown" and self._heat_flux.missing_reading(core.values) is None:
             doubt = doubt or f"the rod may be dry: for the critical heat flux, {ratio.note}"
         return tuple(
-            ratio if margin is self._heat_flux else margin.assess(core, time_s, doubt)
-            for margin in self._margins
+            [ratio if each is self._heat_flux else each.assess(core, time_s, doubt) for each in self._margins]
         )

@@ -29,10 +29,10 @@ class DetectionStage(Stage):
     def __init__(self, config: Config) -> None:
         self.detector = Detector(config.plant, config.diagnosis, config.period_s)
         self._channel_index = config.plant.channel_index
-        self._has_models = bool(config.diagnosis.models)
+        self._first_model = len(
+            config.diagnosis.balances
+        )  # the models follow the balances among the residuals
         self._has_offsets = any(balance.own_offset for balance in config.diagnosis.balances.values())
-        self._reported: Detection | None = None  # the report is renewed only when the detectors have run
-        self._report: dict[str, object] = {}
 
     @classmethod
     def section(cls) -> str:
@@ -46,13 +46,11 @@ class DetectionStage(Stage):
         """Report each anomaly, and each model that is outside the operating points that it knows."""
         findings.detection = detection = self.detector.step(findings.validated)
         if self._has_offsets:
-            if detection is not self._reported:
-                self._reported, self._report = detection, {"own_offsets": self.detector.own_offsets()}
-            findings.reports[self.name] = self._report
+            findings.reports[self.name] = {"own_offsets": self.detector.own_offsets}
         if detection.anomalies:
             self._set_aside_blamed_sensors(findings)
             findings.facts += [self._fact_of(anomaly, findings) for anomaly in detection.anomalies]
-        for residual in detection.residuals if self._has_models else ():
+        for residual in detection.residuals[self._first_model :]:
             if residual.outside:
                 message = f"the model {residual.name} never saw this operating point, and judges nothing here"
                 findings.facts.append(Fact("model_outside", residual.name, message))
@@ -73,7 +71,7 @@ class DetectionStage(Stage):
             return
         findings.readings, findings.unblamed = findings.validated.copy(), findings.validated.copy()
         for row in map(self._channel_index.__getitem__, findings.set_aside):
-            if findings.validated.quality[row] != Quality.GOOD:
+            if findings.validated.quality.item(row) != Quality.GOOD:
                 continue
             estimate = math.nan if findings.estimates is None else findings.estimates[row]
             if math.isnan(estimate):
@@ -89,7 +87,7 @@ class DetectionStage(Stage):
             doubted = not anomaly.process_possible
             return Fact("anomaly", anomaly.source, message, anomaly.suspects, anomaly.score, doubted)
         sensor = anomaly.channels[0]
-        is_virtual = findings.readings.quality[self._channel_index[sensor]] == Quality.VIRTUAL
+        is_virtual = findings.readings.quality.item(self._channel_index[sensor]) == Quality.VIRTUAL
         stand_in = "a virtual value stands in" if is_virtual else "nothing can stand in for it"
         message = f"{check} blames the sensor {sensor}, which is set aside; {stand_in}"
         return Fact("sensor_anomaly", anomaly.source, message, (sensor,), anomaly.score)

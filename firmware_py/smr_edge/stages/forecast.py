@@ -49,6 +49,7 @@ class ForecastState:
     outlook_due: bool = False
     turn: int = 0  # the horizon whose margins were last renewed
     moved_s: float = float("-inf")  # when a set point last changed
+    checked_s: float = float("-inf")  # when the forecast was last checked
     pace: Pace = FULL_PACE
     paced: tuple[Ramp, ...] | None = None  # the ramps that `pace` is for; None once the model has stepped
 
@@ -125,13 +126,19 @@ class ForecastStage(Stage):
     def _take_step(self, before: Present | None, findings: Findings) -> None:
         assert self.tracker and self.tracker.present and self._timer
         state, present, time_s = self.state, self.tracker.present, findings.frame.time_s
-        state.paced, state.outlook_due = None, bool(self._timer.elapsed_s(time_s))
-        if before is None:
-            return
-        if (before.setpoints != present.setpoints).any():
+        if before and before.setpoints.tolist() != present.setpoints.tolist():
             state.moved_s = time_s
-        if self._watch:
+        if before and self._watch:
             self._watch.observe(before, present, findings)
+        state.paced = None
+        state.outlook_due = bool(self._timer.elapsed_s(time_s)) and not self._check_can_wait(findings)
+
+    def _check_can_wait(self, findings: Findings) -> bool:
+        """A plant at rest is checked once in each shortest horizon, as its forecast then hardly changes."""
+        assert self.plant
+        state, time_s, horizons_s = self.state, findings.frame.time_s, self.plant.layout.horizons_s
+        is_at_rest = not findings.planned and time_s - state.moved_s > max(horizons_s)
+        return is_at_rest and not state.outlook.expected and 0 <= time_s - state.checked_s < min(horizons_s)
 
     def plan_ahead(self, present: Present, planned: Sequence[PlannedTransition], time_s: float) -> Floats:
         """The set points to come: the plan at its present pace, or as they are if they stand still."""
@@ -155,6 +162,7 @@ class ForecastStage(Stage):
         expected = (*self._limits.expected(forecast, findings), *margins_expected(findings.margins, margins))
         outside = bool(forecast.outside.any() or self.plant.model.unusual(present.origin).any())
         state.outlook, state.outlook_due = ForecastOutlook(outside, expected, margins), False
+        state.checked_s = findings.frame.time_s
         self.after_restore()
 
     def after_restore(self) -> None:

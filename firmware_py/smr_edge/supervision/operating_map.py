@@ -165,7 +165,10 @@ class OperatingMap:
 
     def is_set_to(self, name: str, current: Sequence[float]) -> bool:
         """Whether all of a point's set points are the same as the present ones."""
-        return all(self.is_same(i, current[i], value) for i, value in self.point(name).setpoints.items())
+        for index, value in self.point(name).setpoints.items():
+            if current[index] != value and not self.is_same(index, current[index], value):
+                return False
+        return True
 
     def is_above(self, name: str, current: Sequence[float]) -> bool:
         """Whether any of a point's set points is higher than the present one."""
@@ -227,8 +230,8 @@ class OperatingMap:
         level: str | None = None,
     ) -> str | None:
         """The named point or the given level whose bands, set points and condition the plant meets."""
-        for name in (level, *self.points) if level else self.points:
-            point = self.point(name)
+        points = {level: self.point(level), **self.points} if level else self.points
+        for name, point in points.items():
             here = not point.arrive.unmet(values) and self.is_set_to(name, current)
             if here and _agrees(recognition, point.conditions):
                 return name

@@ -53,6 +53,8 @@ class Router(Stateful):
         Only increases are blocked: the way down stays open whatever the margins say.
         """
         reasons = {name: forbids(point.node) for name, point in self.operating_map.points.items()}
+        if not any(reasons.values()):
+            return {}
         return {
             name: reason
             for name, transition in self.operating_map.transitions.items()

@@ -153,6 +153,8 @@ class Sequencer(Stateful):
 
     def set_blocks(self, origin: str, reasons: dict[str, str]) -> None:
         """Replace the edges that one origin (operator, failure or margin) blocks. `reasons` is by edge."""
+        if reasons == self.router.blocks[origin]:
+            return
         if self.router.set_blocks(origin, reasons):
             self._ask_replan()
         self._publish()
@@ -331,6 +333,8 @@ class Sequencer(Stateful):
         under_way = state.edges[0] if state.edges and now.in_control else None
         level = None if state.withheld else self._target_level
         point = self.operating_map.point_at(now.values, now.current, now.recognition, level)
+        if point and state.path == [point] and state.target in (point, None) and self._is_untroubled():
+            return
         if under_way and point and point == state.target and self._is_passing(point, now):
             point = None
         # With its set points in place there is nowhere to go, even if the plant has strayed from them.
@@ -358,6 +362,10 @@ class Sequencer(Stateful):
             events.append(
                 Event("plan", state.path[-1], f"{state.mode}: {', '.join(state.edges)}", not now.in_control)
             )
+
+    def _is_untroubled(self) -> bool:
+        """Whether there is nothing that a new plan could mend."""
+        return not (self.state.replan or self.state.unlocated or self.state.no_route)
 
     def _is_passing(self, point: str, now: Situation) -> bool:
         """Whether the set points are not yet exactly those of the point, so that the ramp must go on."""

@@ -63,6 +63,7 @@ class Detector(Stateful):
         self._ticks = 0
         self._time_s = np.nan
         self._latest = Detection()
+        self._offsets_shown: tuple[Floats | None, dict[str, float]] = None, {}
 
     def step(self, readings: Readings) -> Detection:
         if self.advance(readings.time_s, readings.values, readings.quality):
@@ -107,10 +108,14 @@ class Detector(Stateful):
             if place[1:] == run
         )
 
+    @property
     def own_offsets(self) -> dict[str, float]:
         """The offset that each balance has taken as this plant's own, if any."""
-        offsets = zip(self._balances.names, self._balances.offsets.values.tolist(), strict=True)
-        return {name: offset for name, offset in offsets if offset}
+        values = self._balances.offsets.values
+        if values is not self._offsets_shown[0]:
+            pairs = zip(self._balances.names, values.tolist(), strict=True)
+            self._offsets_shown = values, {name: offset for name, offset in pairs if offset}
+        return self._offsets_shown[1]
 
     def after_restore(self) -> None:
         self._latest = self._detection() if self._ticks else Detection()

@@ -1,5 +1,6 @@
 """The configured empirical models, each run at the period that it was trained at."""
 
+import math
 from typing import Annotated
 
 import numpy as np
@@ -80,4 +81,5 @@ class EmpiricalModels(Stateful):
 
     def values(self) -> list[float]:
         """The value to show for each model: its score, or NaN if it does not apply or is outside."""
-        return np.where(self._judged & ~self.outside, self.scores, np.nan).tolist() if self.each else []
+        rows = zip(self.scores.tolist(), self._judged.tolist(), self.outside.tolist(), strict=True)
+        return [score if judged and not outside else math.nan for score, judged, outside in rows]

@@ -72,7 +72,9 @@ class Validator(Stateful):
         disputed = self._disputed_channels(values)
         if failures is None:
             return Readings(frame.time_s, values, quality, (), disputed)
-        facts = tuple(self._fact(int(row), failures[row], quality[row]) for row in np.flatnonzero(failures))
+        facts = tuple(
+            self._fact(row, failures.item(row), quality.item(row)) for row in failures.nonzero()[0].tolist()
+        )
         return Readings(frame.time_s, values, quality, facts, disputed)
 
     def _disputed_channels(self, values: Floats) -> tuple[str, ...]:
@@ -113,7 +115,7 @@ class Validator(Stateful):
             return values, quality, None
 
         quality = np.where(quality == 0, self._slow_verdicts, quality)
-        sensor_fault = quality >= Quality.BAD  # the lower codes mean a lost link, which the fieldbus reports
+        sensor_fault = quality >= int(Quality.BAD)  # lower codes mean a lost link, which the fieldbus reports
         confirmed = self._slow_verdicts != 0
         if persistent is not None:
             confirmed |= persistent

@@ -225,7 +225,7 @@ class Dispatcher(Stateful):
         if channel is None or channel in findings.set_aside:
             return math.nan
         row, readings = self._channel_index[channel], findings.validated
-        return float(readings.values[row]) if readings.quality[row] == Quality.GOOD else math.nan
+        return readings.values.item(row) if readings.quality.item(row) == Quality.GOOD else math.nan
 
     def _demand_as_output(self, value: float) -> float | None:
         """The demand in the output's unit, or None if it is given as a level."""

@@ -77,7 +77,7 @@ class Timetable(Stateful):
             self.unix_s = max(self.unix_s, unix_s)
 
     def _rows_begun(self) -> int:
-        return bisect_right(self.rows, self.unix_s, key=lambda row: row.unix_s)
+        return bisect_right(self.rows, self.unix_s, key=lambda row: row.unix_s) if self.rows else 0
 
     @property
     def due(self) -> ScheduleRow | None:
