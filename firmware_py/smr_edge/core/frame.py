@@ -12,6 +12,16 @@ Codes = NDArray[np.uint8]
 Flags = NDArray[np.bool_]
 
 
+def constant(value: float) -> Floats:
+    """A number for arithmetic that runs in every scan. numpy would convert a plain float again each time."""
+    array = np.array(value, float)
+    array.flags.writeable = False
+    return array
+
+
+ZERO, NAN = constant(0.0), constant(np.nan)
+
+
 class Quality(IntEnum):
     """Why a reading cannot be trusted. Journals store the numbers, so they never change.
 

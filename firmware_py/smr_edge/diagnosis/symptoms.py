@@ -59,7 +59,7 @@ class Symptoms(Stateful):
     def step(self, readings: Readings, setpoints: Sequence[float]) -> list[Fact]:
         """A fact for each symptom that is present, and for each that a missing reading leaves unknown."""
         if elapsed_s := self._timer.elapsed_s(readings.time_s):
-            values = np.fromiter([*readings.values.tolist(), *setpoints], float)
+            values = np.concatenate([readings.values, setpoints])
             if np.count_nonzero(readings.quality):
                 # A virtual value comes from other channels, which would then count as evidence twice.
                 values[readings.quality.nonzero()] = np.nan

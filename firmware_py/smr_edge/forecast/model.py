@@ -111,7 +111,7 @@ class ResponseNetwork(Arrays):
         differences = lag_differences(history.swapaxes(1, 2)).reshape(len(history), 1 + TRAITS, -1)
         products = (differences[:, 1:] * self.trait_weights.ravel()) @ differences.swapaxes(1, 2)
         traits = np.linalg.solve(products[..., 1:] + _TRAITS_PRIOR, products[..., :1])[..., 0]
-        return _within(traits, -_LARGEST_TRAIT, _LARGEST_TRAIT)
+        return _within(np.asarray(traits, float), -_LARGEST_TRAIT, _LARGEST_TRAIT)
 
 
 class Response(NamedTuple):

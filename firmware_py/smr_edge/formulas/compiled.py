@@ -119,7 +119,7 @@ class Formulas:
         `FilterStep`. It returns each expression's value, and each filter's new lagged value.
         """
         compiler, lines = self._compiler, list(self._opening)
-        lines += [_unpacking(name, len(self._filters)) for name in ("before", "gains", "per_s")]
+        lines += [_unpacking(name, len(self._filters)) for name in ("before", "gains")]
         for level in self._levels:
             lines += [
                 f"{v.variable} = {code}" for v, code in compiler.code_for_floats.items() if v.level == level
@@ -127,11 +127,10 @@ class Formulas:
             for place, item in enumerate(self._filters):
                 if item[0].level == level:
                     number = compiler.filters[item]
-                    lines += [
-                        f"change = (before{place} - {item[0].variable}) * gains{place}",
-                        f"lag{number} = before{place} + change",
-                        f"rate{number} = change * per_s{place}",
-                    ]
+                    lines.append(f"change = (before{place} - {item[0].variable}) * gains{place}")
+                    lines.append(f"lag{number} = before{place} + change")
+                    if number in compiler.filters_with_rate:
+                        lines.append(f"rate{number} = change * per_s[{place}]")
         lags = _listed(f"lag{compiler.filters[item]}" for item in self._filters)
         lines.append(f"return {_listed(output.variable for output in self._outputs)}, {lags}")
         constants = {name: value for value, name in compiler.constants.items()}

@@ -51,6 +51,7 @@ class Compiler:
         self.operations: dict[str, Value] = {}  # by their code for arrays
         self.code_for_floats: dict[Value, str] = {}
         self.filters: dict[tuple[Value, float], int] = {}
+        self.filters_with_rate: set[int] = set()  # the numbers of those whose rate is read
         self._channels, self._terms = list(channels), config.terms
         self._terms_being_compiled: list[str] = []
         self._conditions: dict[tuple[str, bool], Value] = {}  # the terms that are conditions, as compiled
@@ -165,6 +166,8 @@ class Compiler:
         if source.fitted:
             raise ValueError(f"a coefficient inside {kind}() cannot be fitted; write k * {kind}(x, seconds)")
         index = self.filters.setdefault((source, time_constant_s), len(self.filters))
+        if kind == "rate":
+            self.filters_with_rate.add(index)
         return Value(f"{kind}{index}", source.level + 1, source.channels)
 
     def _emit(self, template: str, *operands: Value, for_floats: str | None = None) -> Value:

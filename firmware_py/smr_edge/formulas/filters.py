@@ -56,8 +56,8 @@ class Filters(Stateful):
         outputs, lagged = self._for_floats(
             listed, listed if measured is None else measured.tolist(), self._coefficients, before, *factors
         )
-        self._keep(elapsed_s, np.fromiter(lagged, float), all_known=math.isfinite(sum(lagged)))
-        return np.fromiter(outputs, float)
+        self._keep(elapsed_s, np.fromiter(lagged, float, len(lagged)), all_known=math.isfinite(sum(lagged)))
+        return np.fromiter(outputs, float, len(outputs))
 
     def _evaluate_runs(self, elapsed_s: float, values: Floats, measured: Floats | None) -> Floats:
         before, gains, per_s = self._step(elapsed_s)

@@ -70,7 +70,9 @@ class Layers(Regressor):
 
     def mean(self, x: Floats) -> Floats:
         for weights, biases in self._layers[:-1]:
-            x = np.maximum(x @ weights + biases, 0)
+            x = x @ weights
+            x += biases
+            np.maximum(x, 0.0, out=x)
         weights, biases = self._layers[-1]
         return (x @ weights + biases)[:, 0]
 

@@ -11,7 +11,6 @@ from smr_edge.bundles.bundle import Bundle
 from smr_edge.config.schema import Schema
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
-from smr_edge.margins.gaussian import squared_distances
 from smr_edge.margins.regressors import (
     REGRESSORS,
     Blend,
@@ -204,4 +203,10 @@ def by_chunk(function: Callable[[Floats], Floats], x: Floats) -> Floats:
 
 def distances_to(landmarks: Floats, x: Floats) -> Floats:
     """The distance from each row to the nearest landmark."""
-    return np.sqrt(by_chunk(lambda rows: squared_distances(rows, landmarks).min(1), x))
+    # |row - landmark|² less |row|² is one matrix product, so the large table of all pairs is written once.
+    weights = np.vstack([-2 * landmarks.T, np.square(landmarks).sum(1)])
+
+    def least_squared_distance(rows: Floats) -> Floats:
+        return (np.column_stack([rows, np.ones(len(rows))]) @ weights).min(1) + np.square(rows).sum(1)
+
+    return np.sqrt(np.maximum(by_chunk(least_squared_distance, x), 0.0))

@@ -51,7 +51,7 @@ def test_an_own_offset_is_measured_once_and_within_its_bound(offset, later_error
     results = [detector.step(readings) for readings in readings_of(values)]
     assert not any(each.anomalies for each in results[:60])
     assert bool(results[-1].anomalies) == in_alarm
-    assert detector.own_offsets() == {"mass": pytest.approx(min(offset, 2), abs=0.1)}
+    assert detector.own_offsets == {"mass": pytest.approx(min(offset, 2), abs=0.1)}
 
 
 def test_a_sensor_that_moves_all_its_balances_is_blamed():

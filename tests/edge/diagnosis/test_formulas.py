@@ -2,6 +2,8 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.loading import load_yaml
@@ -66,6 +68,43 @@ def stream(text, times_s, signal):
     filters = Filters(formulas, ())
     steps_s = np.diff(times_s, prepend=times_s[0] - 1)
     return [filters.evaluate(s, np.array([a, 0.0]))[0] for s, a in zip(steps_s, signal, strict=True)]
+
+
+AWKWARD_NUMBERS = st.sampled_from(
+    [0.0, -0.0, 1.0, -1.0, 1.5, -8.0, 3.0, 1e300, math.inf, -math.inf, math.nan]
+)
+EXPRESSIONS = st.recursive(
+    st.sampled_from(["a", "b", "0", "3", "1.5"]),
+    lambda inner: st.one_of(
+        st.builds(
+            "({} {} {})".format,
+            inner,
+            st.sampled_from(["+", "-", "*", "/", "**", "<", ">=", "==", "!=", "and", "or"]),
+            inner,
+        ),
+        st.builds(
+            "{}({})".format,
+            st.sampled_from(["sqrt", "log", "exp", "sin", "abs", "known", "surely", "-"]),
+            inner,
+        ),
+        st.builds("{}({}, {})".format, st.sampled_from(["min", "max"]), inner, inner),
+        st.builds("{}({}, 3)".format, st.sampled_from(["lag", "rate"]), inner),
+        st.builds("(not {})".format, inner),
+    ),
+    max_leaves=6,
+)
+
+
+@given(
+    EXPRESSIONS,
+    st.lists(st.tuples(st.sampled_from([1.0, 2.5]), AWKWARD_NUMBERS, AWKWARD_NUMBERS), max_size=6),
+)
+def test_one_run_in_plain_floats_gives_what_numpy_gives_for_a_batch(text, steps):
+    formulas = compiled(text)
+    alone, in_batch = Filters(formulas, ()), Filters(formulas, (1,))
+    for elapsed_s, *values in steps:
+        expected = in_batch.evaluate(elapsed_s, np.array(values)[:, None])[:, 0]
+        np.testing.assert_allclose(alone.evaluate(elapsed_s, np.array(values)), expected, rtol=1e-9)
 
 
 def test_a_lag_follows_the_exponential_through_uneven_steps_and_gaps():

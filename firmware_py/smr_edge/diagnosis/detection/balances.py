@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from smr_edge.config.diagnosis import DiagnosisConfig
-from smr_edge.core.frame import Floats
+from smr_edge.core.frame import NAN, ZERO, Floats, constant
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.diagnosis.detection.latches import Settling
 from smr_edge.diagnosis.detection.offsets import OwnOffsets
@@ -19,6 +19,7 @@ from smr_edge.formulas import Filters, Formulas, in_run, per_variable
 CAP = 4.0
 WILD = 1e6  # blame and calibration need true sizes, but a formula far outside its range gives any number
 PARTS = ("residual", "scale", "when", "process")
+_CAP = constant(CAP)
 
 
 class Balances(Stateful):
@@ -84,11 +85,11 @@ class Balances(Stateful):
             self.scales = np.where(on_virtual, self.scales * self._virtual_scales, self.scales)
         residuals = measured - self.offsets.values
         scaled = residuals / self.scales
-        holds, known = abs(when) > 0, np.isfinite(scaled) & np.isfinite(when)
+        holds, known = abs(when) > ZERO, np.isfinite(scaled) & np.isfinite(when)
         waiting = ~self._settling.ready(elapsed_s, holds, known)
         if not self.offsets.are_measured:
             waiting |= self.offsets.measure(measured, known & holds)
-        residuals[waiting], scaled[waiting] = np.nan, 0.0
+        residuals[waiting], scaled[waiting] = NAN, ZERO
         self.residuals = residuals
         self._average(scaled[self.owners] / self.limits, elapsed_s)
         return np.maximum.reduceat(abs(self.averages), self._starts)
@@ -100,7 +101,7 @@ class Balances(Stateful):
             self._weights = -np.expm1(-min(elapsed_s, 2 * self._period_s) / self._windows_s)
             self._weights_for_s = elapsed_s
         capped = samples
-        if np.count_nonzero(abs(samples) > CAP):
+        if np.count_nonzero(abs(samples) > _CAP):
             capped, samples = samples.clip(-CAP, CAP), samples.clip(-WILD, WILD)
         self.averages += self._weights * (capped - self.averages)
         self.uncapped += self._weights * (samples - self.uncapped)

@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from smr_edge.core.frame import Floats
+from smr_edge.core.frame import Floats, constant
 from smr_edge.diagnosis.recognition.features import Mask, Rows, patterns_of, remembering_one_row
+
+_RADIUS = constant(1.0)  # scores are in radii
 
 
 class _Clusters:
@@ -83,7 +85,7 @@ class FamiliarityGate:
     def lenient_scores(self, features: Floats, missing: Mask, classes: Rows) -> Floats:
         """Like `scores`, but an unfamiliar row is scored again without its worst channel."""
         scores = self.scores(features, missing, classes)
-        if not np.count_nonzero(unfamiliar := scores > 1.0):
+        if not np.count_nonzero(unfamiliar := scores > _RADIUS):
             return scores
         channels = missing.shape[1]
         for owner in set(classes[unfamiliar].tolist()):

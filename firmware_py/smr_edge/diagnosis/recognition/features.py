@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from smr_edge.core.frame import Floats
+from smr_edge.core.frame import Floats, constant
 from smr_edge.core.state import Saved, Stateful
 
 Singles = NDArray[np.float32]
@@ -17,7 +17,8 @@ Rows = NDArray[np.intp]
 
 BRIDGED_PERIODS = 3  # a channel that drops out for no longer keeps its last means
 LARGEST_READING = 1e30  # historians write 3.4e38 for "no value"
-_LINEAR_SCALES = 5.0  # the gate sees deviations undistorted up to about this many scales
+_LARGEST_READING = constant(LARGEST_READING)
+_LINEAR_SCALES = constant(5.0)  # the gate sees deviations undistorted up to about this many scales
 # The network's blocks of features, as sums of the four means.
 _BLOCKS = np.array(
     [
@@ -45,7 +46,9 @@ class RunningMeans(Stateful):
 
     def __init__(self, time_constants_s: Sequence[float], period_s: float, runs: int, channels: int) -> None:
         self._rates_per_s = -1 / np.array(time_constants_s)[:, None]
-        self._period_s = period_s
+        self._bridged_s = constant(BRIDGED_PERIODS * period_s)
+        # The share of each weight that is left after a step. The steps are nearly always the same.
+        self._kept, self._kept_for = np.zeros(0), b""
         self._share = -np.expm1(period_s * self._rates_per_s) * np.ones((1, 1, channels))
         self.means = np.zeros((runs, len(time_constants_s), channels))
         self.weights = np.zeros_like(self.means)
@@ -53,10 +56,14 @@ class RunningMeans(Stateful):
 
     def step(self, values: Floats, steps_s: Floats) -> tuple[Floats, Mask]:
         """Advance the first `len(values)` runs. Returns a view of their means, and the missing channels."""
-        runs = len(values)
-        means, weights, ages_s = self.means[:runs], self.weights[:runs], self.ages_s[:runs]
-        present = np.abs(values) < LARGEST_READING
-        weights *= np.exp(steps_s[:, None, None] * self._rates_per_s)
+        means, weights, ages_s = self.means, self.weights, self.ages_s
+        if (runs := len(values)) < len(means):
+            means, weights, ages_s = means[:runs], weights[:runs], ages_s[:runs]
+        present = abs(values) < _LARGEST_READING
+        if (key := steps_s.tobytes()) != self._kept_for:
+            self._kept_for = key
+            self._kept = np.exp(steps_s[:, None, None] * self._rates_per_s).repeat(values.shape[1], axis=2)
+        weights *= self._kept
         if np.count_nonzero(present) == present.size:
             weights += self._share
             gains = self._share / weights
@@ -68,7 +75,7 @@ class RunningMeans(Stateful):
             ages_s += steps_s[:, None]
             ages_s[present] = 0.0
         means += gains * (values[:, None] - means)
-        return means, ages_s > BRIDGED_PERIODS * self._period_s
+        return means, ages_s > self._bridged_s
 
 
 def patterns_of(missing: Mask) -> Iterator[tuple[Rows, Rows]]:
@@ -113,18 +120,22 @@ class FeatureMap:
     whitening: Floats  # shows how far each channel is from what the others imply
 
     @cached_property
-    def _fine_ratio(self) -> Floats:
-        return self.scale / self.fine_scale
+    def _block_scales(self) -> Floats:
+        """The fastest rate is in units of `fine_scale`."""
+        scales = np.ones((1, len(_BLOCKS), len(self.scale)))
+        scales[:, 2] = self.scale / self.fine_scale
+        return scales
 
     @cached_property
     def _implied_by_others(self) -> Callable[[Rows], Floats]:
         """For each row's missing channels, the weights of the other channels in their likeliest levels."""
         precision = self.whitening @ self.whitening
-        return remembering_one_row(
-            lambda channels: (
-                -np.linalg.solve(precision[channels[:, :, None], channels[:, None]], precision[channels])
-            )
-        )
+
+        def solve(channels: Rows) -> Floats:
+            among = precision[channels[:, :, None], channels[:, None]]
+            return np.asarray(-np.linalg.solve(among, precision[channels]), float)
+
+        return remembering_one_row(solve)
 
     def deviations(self, means: Floats) -> Floats:
         """How far each mean is from the healthy reference, in units of `scale`."""
@@ -133,7 +144,7 @@ class FeatureMap:
     def for_network(self, deviations: Floats, missing: Mask) -> Singles:
         """Levels, rates and cross-channel residuals, compressed so that no channel swamps the rest."""
         blocks = _BLOCKS @ deviations
-        blocks[:, 2] *= self._fine_ratio
+        blocks *= self._block_scales
         levels = blocks[:, 5:]
         if np.count_nonzero(missing):
             blocks *= ~missing[:, None]

@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from smr_edge.core.frame import Floats
+from smr_edge.core.frame import Floats, constant
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.diagnosis.recognition.features import BRIDGED_PERIODS, LARGEST_READING, Mask, Rows, RunningMeans
@@ -15,7 +15,7 @@ MOST_MISSING_SHARE = 0.25  # with more channels gone the condition is held, and 
 _TYPICAL_SCORE = 0.7  # up to this distance from a class's training rows, a row is typical of that class
 _TYPICALITY_POWER = 4  # a row that is twice as far counts for a sixteenth
 _SETTLED_CHANCE, _SETTLED_AFTER_S = 1e-9, 30.0
-_LEAST_PROBABILITY = 1e-3  # bounds the evidence of a single row, since rows are not independent
+_LEAST_PROBABILITY = constant(1e-3)  # bounds the evidence of a single row, since rows are not independent
 _LONGEST_STEP_PERIODS = 1.5  # a longer gap does not count toward a debounce time
 _JITTER = 0.1  # of a step: a debounce time that is all but over does not take another step
 
@@ -45,7 +45,7 @@ class Streams(Stateful):
 
     def __init__(self, model: ConditionClassifier, runs: int) -> None:
         settings, classes, channels = model.settings, len(model.settings.classes), len(model.features.scale)
-        self._most_missing = max(MOST_MISSING_SHARE * channels, min(1, channels - 1))
+        self._most_missing = max(int(MOST_MISSING_SHARE * channels), min(1, channels - 1))
         self._model, self._settings = model, settings
         self._score = model.gate.lenient_scores if settings.excuses_one_channel else model.gate.scores
         self._healthy: list[bool] = model.healthy.tolist()

@@ -7,13 +7,14 @@ import numpy as np
 
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.core.errors import InputError
-from smr_edge.core.frame import Flags, Floats
+from smr_edge.core.frame import NAN, ZERO, Flags, Floats, constant
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.formulas import Filters, Formulas, per_variable
 
 DISAGREE_S = 10.0  # how long a disagreement must last, and how long agreement takes to undo it
 _LONGEST_STEP_S = DISAGREE_S / 3  # so that a verdict takes three samples, however far apart they are
 _AGREES_AGAIN = 0.5  # in tolerances: how close a failed sensor must come to its estimates to recover
+_HALF = constant(0.5)
 
 
 class Estimates(Stateful):
@@ -64,10 +65,11 @@ class Estimates(Stateful):
         trusted = np.where(self.disagrees, np.nan, values) if any_in_doubt else values
         outputs = self._filters.evaluate(elapsed_s, trusted)
         estimates, conditions = outputs[: self._estimate_count], outputs[self._estimate_count :]
-        estimates[np.isinf(estimates)] = np.nan
+        estimates[np.isinf(estimates)] = NAN
         lowest = np.fmin.reduceat(estimates, self._first_estimates)
         spread = np.fmax.reduceat(estimates, self._first_estimates) - lowest
-        middle = np.where((abs(conditions) > 0) & (spread < self._tolerance), lowest + spread / 2, np.nan)
+        middle = lowest + spread * _HALF
+        middle[~((abs(conditions) > ZERO) & (spread < self._tolerance))] = NAN
         self.virtual[self._rows] = middle
         difference = abs(values[self._rows] - middle)
         if not (any_in_doubt or np.count_nonzero(difference > self._tolerance)):

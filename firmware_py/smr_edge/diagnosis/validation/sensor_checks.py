@@ -7,7 +7,7 @@ import numpy as np
 
 from smr_edge.config.diagnosis import Sensor
 from smr_edge.config.plant import Channel
-from smr_edge.core.frame import Codes, Flags, Floats, Quality
+from smr_edge.core.frame import ZERO, Codes, Flags, Floats, Quality
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.formulas import per_variable
 
@@ -206,20 +206,19 @@ class FrozenCheck(Stateful):
     def frozen(self, elapsed_s: float, values: Floats) -> Flags:
         """Take one sample, and return which sensors are frozen."""
         step = abs(values - self._last)
-        moved = step > 0
-        if np.count_nonzero(missing := np.isnan(step)):
-            self._last = np.where(np.isnan(values), self._last, values)
-            repeated = ~(moved | missing)
-        else:
-            self._last, repeated = values, ~moved
+        moved, missing = step > ZERO, np.isnan(step)
         # A gap between two equal samples is one repeat, however long it was.
-        self._still_s[repeated] += min(elapsed_s, self._update_s)
-        self._still_s[moved] = 0.0
+        still_s = self._still_s + min(elapsed_s, self._update_s)
+        still_s[moved] = ZERO
+        if np.count_nonzero(missing):
+            still_s[missing] = self._still_s[missing]
+            values = np.where(np.isnan(values), self._last, values)
+        self._last, self._still_s = values, still_s
         if np.count_nonzero(finer := moved & (step < self._finest_step)):
             self._finest_step[finer] = step[finer]
         suspect = self._still_s >= self._soonest_s
         if np.count_nonzero(suspect):
-            suspect &= (self._last > self._low) & (self._last < self._high) & (self._last != 0)
+            suspect &= (self._last > self._low) & (self._last < self._high) & (self._last != ZERO)
         if not np.count_nonzero(suspect):
             return suspect
         # The smallest step that a channel has made shows its resolution.

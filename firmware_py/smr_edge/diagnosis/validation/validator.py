@@ -130,9 +130,8 @@ class Validator(Stateful):
     def _run_slow_checks(self, elapsed_s: float, values: Floats) -> None:
         """Renew the slow verdicts. Where several apply, frozen comes first, then noisy, then disagrees."""
         frozen, noisy = self._frozen.frozen(elapsed_s, values), self._noise.noisy(values)
-        failed = frozen | noisy
-        any_failed = np.count_nonzero(failed)
-        self._estimates.update(elapsed_s, np.where(failed, np.nan, values) if any_failed else values)
+        any_failed = np.count_nonzero(frozen) or np.count_nonzero(noisy)
+        self._estimates.update(elapsed_s, np.where(frozen | noisy, np.nan, values) if any_failed else values)
         had_slow_failure = self._any_slow_failure
         self._any_slow_failure = bool(any_failed or np.count_nonzero(self._estimates.disagrees))
         if had_slow_failure or self._any_slow_failure:
