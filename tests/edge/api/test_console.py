@@ -11,7 +11,7 @@ from smr_edge.api.client import Client
 from smr_edge.core.decision import ScheduleRow
 from support import several_days
 from support.browser import chromium
-from support.kiln import kiln_config
+from support.kiln import KILN, kiln_config
 from support.recording import recording
 from support.smoky_kiln import SmokyKiln, forecast_settings
 from support.station import kiln_station, station, until
@@ -263,7 +263,20 @@ def test_a_number_is_a_target_and_a_schedule_is_followed(page, tmp_path):
         page.click("dialog button", "Follow")
         page.shows("#dispatch p", "The schedule asks for 31.")
         page.shows("[data-level='31']", "HERE 31")
+        # The row that is being asked for already, as in an early start, is not also called the next one.
+        kiln.client.replace_schedule([ScheduleRow(0, "31"), ScheduleRow(9000, "31")], from_now=True)
+        assert "Next" not in page.shows("#dispatch p", "The schedule asks for 31, due at")
         assert page.complaints() == []
+
+
+def test_the_preview_says_why_a_mode_is_beaten_by_its_own_measure(page, tmp_path):
+    kept = {"from": "low", "to": "high", "name": "kept", "time": 1, "energy": 0.1, "overshoot": 99}
+    edges = [*KILN["graph"]["edges"], kept | {"modes": ["maneuver"]}]
+    with kiln_station(tmp_path, {"graph": {"edges": edges}}) as kiln:
+        page.open(kiln.client.sign_in_link())
+        page.double_click("[data-node=high]")
+        remark = page.shows("dialog .quiet", "Maneuver")
+        assert remark == "Maneuver takes less energy, on edges that economic mode may not use."
 
 
 def test_a_users_margin_reads_in_its_own_direction_whatever_its_unit(page, tmp_path):

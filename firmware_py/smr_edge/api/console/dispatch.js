@@ -8,10 +8,11 @@ import { preview } from "./preview.js";
 
 function inWords({ source, asked, level, output, following, has_sources: hasSources, upcoming }, unit) {
   const target = output == null ? spaced(asked ?? "") : `${asked} (at ${level} ${unit})`;
+  const startsEarly = source === "schedule" && upcoming?.target === asked;
   return [
-    source && `The ${source} asks for ${target}.`,
+    source && `The ${source} asks for ${target}${startsEarly ? `, due at ${fullTime(upcoming.unix_s)}` : ""}.`,
     hasSources && !following && "That comes before the demand and the schedule.",
-    upcoming && `Next: ${spaced(upcoming.target)}, ${fullTime(upcoming.unix_s)}.`,
+    upcoming && !startsEarly && `Next: ${spaced(upcoming.target)}, ${fullTime(upcoming.unix_s)}.`,
   ]
     .filter(Boolean)
     .join(" ");
@@ -31,7 +32,7 @@ export function dispatchPanel(plant) {
   const range = plant.dispatch;
   if (!range) return () => {};
   let mode;
-  const output = range.output_unit ? `, ${range.output_unit}` : "";
+  const output = range.output_unit ? ` or ${range.output_unit}` : "";
   const field = html("input", {
     name: "target",
     required: true,

@@ -7,6 +7,7 @@ import { duration, figures, labelOf, pointNamed, prose, spaced, words } from "./
 import { trajectory } from "./trajectory.js";
 
 const MOST_TRAJECTORIES = 4;
+const ROUNDING = 0.01; // a smaller difference between two costs is not worth a remark
 const LEAST = { economic: "energy", maneuver: "time", stable: "overshoot" };
 
 function route({ path, edges }) {
@@ -36,6 +37,16 @@ function outlook(plant, { arrival_s: arrivalS, binding, reason, times_s: timesS,
       .slice(0, MOST_TRAJECTORIES)
       .map((trace) => trajectory(pointNamed(plant, trace.name), trace, timesS, arrivalS)),
   ];
+}
+
+/** Why a mode is not the best by its own measure: the graph keeps some edges for other modes. */
+function beaten(modes) {
+  const routes = Object.entries(modes).filter(([, option]) => option.reaches && option.edges.length > 0);
+  return routes.flatMap(([mode, { costs }]) => {
+    const measure = LEAST[mode];
+    const better = routes.find(([, other]) => other.costs[measure] < costs[measure] * (1 - ROUNDING));
+    return better ? [`${words(better[0])} takes less ${measure}, on edges that ${mode} mode may not use.`] : [];
+  });
 }
 
 function card(plant, mode, option, chosen) {
@@ -75,6 +86,7 @@ export async function preview(plant, target, presentMode) {
     title: `Go to ${spaced(target)}`,
     content: [
       html("div", { class: "modes" }, cards),
+      html("p", { class: "quiet" }, beaten(answer.modes).join(" ")),
       html("p", { class: "problem" }, answer.caution && words(prose(plant, answer.caution))),
     ],
     verb: "Request",
