@@ -64,3 +64,9 @@ def test_a_configurations_folder_stands_for_its_graph(smr, tmp_path):
     assert smr("plan", tmp_path / "plant", *query) == (0, smr("plan", *query).out, "")
     (tmp_path / "plant/controller.yaml").write_text("plant: plant.yaml\n")
     assert "names no graph" in smr("plan", tmp_path / "plant", *query).err
+
+
+def test_a_constraint_that_applies_only_on_the_grid_is_not_shown_as_broken_before(smr):
+    lines = smr("plan", "--from", "hot_standby", "--to", "low_power").out.splitlines()
+    assert any(line.endswith("constraint 281.5 to 286.7 on part of the way") for line in lines)
+    assert any(line.endswith("alarm limit at most 1") for line in lines)

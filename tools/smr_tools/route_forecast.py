@@ -51,7 +51,11 @@ def _limits(trace: Trace) -> str:
     low, high = max(trace.min), min(trace.max)
     if math.isinf(low) and math.isinf(high):
         return ""
-    return f"{'constraint' if trace.constrained else 'alarm limit'} {Band.model_construct(min=low, max=high)}"
+    kind = "constraint" if trace.constrained else "alarm limit"
+    always_applies = min(trace.min) == low and max(trace.max) == high
+    return (
+        f"{kind} {Band.model_construct(min=low, max=high)}{'' if always_applies else ' on part of the way'}"
+    )
 
 
 def _comparison(forecasts: Mapping[Mode, WhatIf]) -> str:
