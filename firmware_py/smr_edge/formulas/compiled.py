@@ -3,6 +3,8 @@
 A box evaluates one run, and there numpy would spend many times longer on each call than on its arithmetic.
 """
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -27,6 +29,8 @@ _FOR_ARRAYS: dict[str, Any] = {
     "slice": slice,
     "one": np.float64(1),
 } | {name: getattr(np, name) for name in (*ELEMENTARY, "isfinite")}
+_OPERATION = re.compile(r"\bv\d+\b")  # the variable that holds an operation's result
+_LONGEST_NESTED = 300  # characters; Python refuses brackets that nest too deeply
 
 
 def _listed(items: Iterable[str]) -> str:
@@ -41,6 +45,21 @@ def _unpacking(name: str, count: int) -> str:
 def _stacked(values: Sequence[Value]) -> str:
     # A value that no channel feeds is a scalar, and must take the shape of the batch.
     return f"array({_listed(value.variable + ('' if value.channels else ' + zero') for value in values)})"
+
+
+def _nested(lines: Sequence[str]) -> list[str]:
+    """Move each operation whose result is read only once to the place that reads it, which runs quicker."""
+    mentions = Counter(_OPERATION.findall("\n".join(lines)))
+    moved: dict[str, str] = {}
+    kept = []
+    for line in lines:
+        line = _OPERATION.sub(lambda found: moved.get(found[0], found[0]), line)
+        variable, _, code = line.partition(" = ")
+        if mentions[variable] == 2 and len(code) < _LONGEST_NESTED:  # its assignment, and one reader
+            moved[variable] = f"({code})"
+        else:
+            kept.append(line)
+    return kept
 
 
 def _function(parameters: str, lines: Sequence[str], names: Mapping[str, Any]) -> Callable[..., Any]:
@@ -134,7 +153,7 @@ class Formulas:
         lags = _listed(f"lag{compiler.filters[item]}" for item in self._filters)
         lines.append(f"return {_listed(output.variable for output in self._outputs)}, {lags}")
         constants = {name: value for value, name in compiler.constants.items()}
-        return _function("x, measured, k, before, gains, per_s", lines, FOR_FLOATS | constants)
+        return _function("x, measured, k, before, gains, per_s", _nested(lines), FOR_FLOATS | constants)
 
 
 def steady(_: slice, inputs: Floats) -> tuple[Floats, Floats]:

@@ -49,7 +49,7 @@ class ForecastState:
     outlook_due: bool = False
     turn: int = 0  # the horizon whose margins were last renewed
     moved_s: float = float("-inf")  # when a set point last changed
-    checked_s: float = float("-inf")  # when the forecast was last checked
+    checked_s: float = float("-inf")  # when a check of the forecast was last due
     pace: Pace = FULL_PACE
     paced: tuple[Ramp, ...] | None = None  # the ramps that `pace` is for; None once the model has stepped
 
@@ -132,6 +132,8 @@ class ForecastStage(Stage):
             self._watch.observe(before, present, findings)
         state.paced = None
         state.outlook_due = bool(self._timer.elapsed_s(time_s)) and not self._check_can_wait(findings)
+        if state.outlook_due:
+            state.checked_s = time_s
 
     def _check_can_wait(self, findings: Findings) -> bool:
         """A plant at rest is checked once in each shortest horizon, as its forecast then hardly changes."""
@@ -162,7 +164,6 @@ class ForecastStage(Stage):
         expected = (*self._limits.expected(forecast, findings), *margins_expected(findings.margins, margins))
         outside = bool(forecast.outside.any() or self.plant.model.unusual(present.origin).any())
         state.outlook, state.outlook_due = ForecastOutlook(outside, expected, margins), False
-        state.checked_s = findings.frame.time_s
         self.after_restore()
 
     def after_restore(self) -> None:

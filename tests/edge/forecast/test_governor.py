@@ -133,6 +133,22 @@ def test_a_limit_that_will_be_passed_is_told_beforehand_with_its_time(tmp_path):
     assert told.time_s + expected["in_s"] == pytest.approx(passed_s, abs=1.5)
 
 
+def test_a_plant_at_rest_is_checked_less_often_until_a_move_is_planned(tmp_path):
+    loop = smoky_loop(tmp_path)
+    stage = loop.controller.pipeline.stages["forecast"]
+
+    def gaps_between_checks_s(for_s):
+        times_s = set()
+        for _ in range(for_s):
+            loop.run(1)
+            times_s.add(stage.state.checked_s)
+        return set(np.diff(sorted(times_s))[1:].round())
+
+    assert gaps_between_checks_s(60) == {5}  # the shortest horizon
+    loop.ask("target", "high", "maneuver")
+    assert gaps_between_checks_s(30) == {1}
+
+
 def test_a_margin_that_will_be_used_up_can_hold_the_plant_in_time(tmp_path):
     margin = {"expression": "2 * heat", "at_most": 160, "blocks_edges": False}
     rows = {"consequences": {"forecast_margin": {"consequence": "hold", "delay_s": 0}}}
