@@ -6,6 +6,7 @@ import struct
 import time
 import tty
 from contextlib import asynccontextmanager
+from functools import partial
 
 from smr_edge.config.plant import PlantConfig
 
@@ -110,7 +111,7 @@ class ModbusDevice:
             self.connections += 1
             self._deaf_until_s = time.monotonic() + self.deaf_after_connect_s
             try:
-                await (self._serve_rtu if rtu else self._serve_tcp)(reader, writer.write)
+                await (self._serve_rtu if rtu else self._serve_tcp)(reader, partial(_send_if_open, writer))
             except (OSError, EOFError, asyncio.CancelledError):
                 writer.transport.abort()
 
@@ -187,3 +188,8 @@ class ModbusDevice:
     def _store(self, offset, data):
         for step in range(len(data) // 2):
             self.registers[offset + step] = data[2 * step : 2 * step + 2]
+
+
+def _send_if_open(writer, data):
+    if not writer.is_closing():  # a late reply may find that the client has hung up
+        writer.write(data)

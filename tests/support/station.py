@@ -9,6 +9,8 @@ from contextlib import closing, contextmanager, suppress
 from functools import partial
 from urllib.parse import urlsplit
 
+import uvloop
+
 from smr_edge.api.client import Client
 from smr_edge.api.tokens import read_token
 from smr_edge.app import assembled
@@ -37,7 +39,7 @@ class ServedKiln(Kiln):
 class Station:
     def __init__(self, config, plant, state_dir, speed):
         self.config, self.plant, self.state_dir, self._speed = config, plant, state_dir, speed
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._running = self.runtime = None
@@ -52,6 +54,7 @@ class Station:
         ) as server:
             wired = config.model_copy(update={"plant": with_url(config.plant, server.urls["modbus"])})
             stepping = asyncio.create_task(server.run())
+            await asyncio.sleep(0)  # a server that has not begun to run would not notice the stop
             try:
                 async with assembled(wired, authority, self.state_dir, self._speed, extra) as self.runtime:
                     await self.runtime.run()

@@ -15,7 +15,7 @@ _UPLOAD_WAIT_S = 25.0
 
 
 class _Slot(Schema):
-    slot: str | None = Field(None, pattern=r"^[\w.]{1,200}$")
+    slot: str | None = Field(None, max_length=200, pattern=r"^[\w.]+$")
 
 
 class _Force(Schema):

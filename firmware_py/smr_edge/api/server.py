@@ -29,7 +29,7 @@ from smr_edge.config.console import load_console
 from smr_edge.runtime.field_models import FieldModels
 from smr_edge.runtime.scan import Runtime
 
-_UPKEEP_PERIOD_S = 1.0
+_IDLE_CHECK_PERIOD_S = 5.0
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +47,9 @@ async def serving(
     scripts = [route.path for route in extra if route.path.endswith(".js")]
     description = describe(runtime, load_console(config.console, whole.plant), scripts)
     tokens = Tokens(state_dir)
-    tokens.refresh()
     gate, view, scan_loop = AccessControl(config, tokens), StatusView(runtime), ScanLoop()
     async with AsyncExitStack() as stack:
+        stack.enter_context(tokens.kept_fresh())
         listener = stack.enter_context(closing(Listener(config.host, config.port, config.tls)))
         history = stack.enter_context(closing(HistoryQueries(state_dir, whole)))
         publisher = None
@@ -68,7 +68,7 @@ async def serving(
             peer_route(runtime.peer, gate, listener, dials=whole.peer is not None),
             *extra,
         ]
-        await stack.enter_async_context(on_own_thread(_http(listener, routes, gate, tokens), "http"))
+        await stack.enter_async_context(on_own_thread(_http(listener, routes, gate), "http"))
         if config.webhook:
             from smr_edge.api.webhook import notifying
 
@@ -96,9 +96,7 @@ async def _start_opcua(stack: AsyncExitStack, runtime: Runtime, config: OpcUa, t
 
 
 @asynccontextmanager
-async def _http(
-    listener: Listener, routes: Sequence[ApiRoute], gate: AccessControl, tokens: Tokens
-) -> AsyncIterator[None]:
+async def _http(listener: Listener, routes: Sequence[ApiRoute], gate: AccessControl) -> AsyncIterator[None]:
     @web.middleware
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         if connection := request.get_extra_info("socket"):
@@ -117,7 +115,7 @@ async def _http(
     )
     await runner.setup()
     assert runner.server
-    tasks = [asyncio.create_task(job) for job in (listener.accept(runner.server), _upkeep(listener, tokens))]
+    tasks = [asyncio.create_task(job) for job in (listener.accept(runner.server), _drop_idle(listener))]
     try:
         yield
     finally:
@@ -131,8 +129,7 @@ def _is_our_fault(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
-async def _upkeep(listener: Listener, tokens: Tokens) -> None:
+async def _drop_idle(listener: Listener) -> None:
     while True:
-        await asyncio.sleep(_UPKEEP_PERIOD_S)
+        await asyncio.sleep(_IDLE_CHECK_PERIOD_S)
         listener.drop_idle()
-        await asyncio.to_thread(tokens.refresh)

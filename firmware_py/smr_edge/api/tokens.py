@@ -6,6 +6,9 @@ import os
 import re
 import secrets
 import stat
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal, NamedTuple, cast, get_args
 
@@ -17,6 +20,8 @@ ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that those before it
 
 _NAME = r"\w[\w.@-]{0,63}"
 _FILE_NAME = re.compile(rf"(?:({_NAME})\.)?({'|'.join(ROLES)})\.token")
+_REFRESH_PERIOD_S = 1.0
+_STOP_WAIT_S = 1.0
 _TOKEN = re.compile(rb"[\x21-\x7e]{20,200}")
 
 log = logging.getLogger(__name__)
@@ -82,13 +87,44 @@ class Tokens:
         self._state_dir = state_dir
         self._holders: dict[bytes, Holder] = {}
         self._complaints: set[str] = set()
+        self._file_marks: list[tuple[str, int, int]] | None = None  # as of the last reading
 
     def holder_of(self, token: str) -> Holder | None:
         """The token's holder, or None if it is not in force."""
         return self._holders.get(_digest(token))
 
+    @contextmanager
+    def kept_fresh(self) -> Iterator[None]:
+        """Read the files now, and follow their changes on a thread, so that no request waits for the disk."""
+        stopping = threading.Event()
+
+        def follow() -> None:
+            while not stopping.wait(_REFRESH_PERIOD_S):
+                if self._complaints or self._present_marks() != self._file_marks:
+                    self.refresh()
+
+        self.refresh()
+        thread = threading.Thread(target=follow, name="tokens", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stopping.set()
+            thread.join(_STOP_WAIT_S)
+
+    def _present_marks(self) -> list[tuple[str, int, int]]:
+        """Each token file's name, inode, and time of the last change to its content or its permissions."""
+        marks = []
+        with suppress(OSError):
+            for name in filter(_FILE_NAME.fullmatch, os.listdir(self._state_dir)):
+                with suppress(OSError):
+                    status = os.stat(f"{self._state_dir}/{name}")
+                    marks.append((name, status.st_ino, status.st_ctime_ns))
+        return marks
+
     def refresh(self) -> None:
         """Create each role's standing token where it is missing, and read all the files again."""
+        self._file_marks = self._present_marks()
         complaints = set()
         for role in ROLES:
             path = token_path(self._state_dir, role)

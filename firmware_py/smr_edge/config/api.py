@@ -64,7 +64,7 @@ class Mqtt(Schema):
     ca_file: RelativePath | None = None  # trusted in place of the system's authorities
     client: Tls | None = None  # for a broker that knows its clients by their certificates
     client_id: str | None = Field(None, pattern=r"^[!-~]{1,200}$")  # smr-edge-<controller id> when not given
-    username: str | None = Field(None, pattern=r"^\P{C}{1,200}$")
+    username: str | None = Field(None, max_length=200, pattern=r"^\P{C}+$")
     password_file: RelativePath | None = None
 
     @model_validator(mode="after")

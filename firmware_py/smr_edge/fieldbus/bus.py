@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from smr_edge.core.findings import Fact
 from smr_edge.core.frame import Command, Floats, Frame, Handshake, Quality
 from smr_edge.fieldbus.clocks import OUTAGE_SPEED, FrameClock
 from smr_edge.fieldbus.link import links_for
-from smr_edge.fieldbus.scanner import Scanner
+from smr_edge.fieldbus.scanner import Scanner, end_waits
 
 _DEADLINE_SHARE = 0.8  # of the period; the rest is for deciding and writing
 _SHORTEST_DEADLINE_S = 0.05
@@ -52,6 +52,7 @@ class Fieldbus:
         tags = [tag for link in links for tag in link.tags]
         self._gain = np.array([tag.gain for tag in tags] + [1.0])
         self._bias = np.array([tag.bias for tag in tags] + [0.0])
+        self._is_scaled = any((tag.gain, tag.bias) != (1, 0) for tag in tags)
         position = {(tag.role, tag.name): index for index, tag in enumerate(tags)}
         self._channels = np.array([position["channel", channel.name] for channel in plant.channels])
         link_names = [link.name for link in links]
@@ -92,17 +93,19 @@ class Fieldbus:
     async def read(self) -> Frame:
         """One scan. It never raises, and returns by its deadline with whatever has arrived."""
         numbers, step_s, elapsed_s = await self._scan()
-        numbers *= self._gain
-        numbers += self._bias
-        finite = np.isfinite(numbers)
-        if finite[:-1].all():
+        if self._is_scaled:
+            numbers *= self._gain
+            numbers += self._bias
+        values = numbers.tolist()
+        if math.isfinite(sum(values[:-1])):  # so all are finite
             quality = np.zeros(len(self._channels), np.uint8)
         else:
+            finite = np.isfinite(numbers)
             numbers[~finite] = math.nan
+            values = numbers.tolist()
             # A NaN takes its device's quality, or is bad if the device as a whole is good.
             causes = np.array([scanner.quality or Quality.BAD for scanner in self.scanners], np.uint8)
             quality = causes[self._channel_links] * ~finite[self._channels]
-        values = numbers.tolist()
         time_s = self._clock.advance(values[self._clock_position], step_s, elapsed_s * self._speed)
         readbacks = tuple([values[index] for index in self._readbacks])
         self._scans_since_write += 1
@@ -180,11 +183,18 @@ class Fieldbus:
         numbers.append(math.nan)
         return np.array(numbers, np.float64), step_s, time.monotonic() - now_s + elapsed_s
 
-    async def _until_deadline(self, tasks: Sequence["asyncio.Task[Any] | None"]) -> None:
-        if started := [task for task in tasks if task]:
-            await asyncio.wait(started, timeout=self._deadline_s)
-        else:
+    async def _until_deadline(self, requests: Sequence[asyncio.Future[None] | None]) -> None:
+        """Wait until these requests have ended, or for the deadline. Those that are late carry on."""
+        waits = list(filter(None, requests))
+        if not waits:
             await asyncio.sleep(0)  # a caller that never pauses must not starve the reconnects
+            return
+        deadline = asyncio.get_running_loop().call_later(self._deadline_s, end_waits, *waits)
+        try:
+            for wait in waits:
+                await wait
+        finally:
+            deadline.cancel()
 
     def _handshake_in(self, numbers: list[float]) -> Handshake:
         remote, controller_id, heartbeat = [_integer_or_none(numbers[index]) for index in self._handshake]

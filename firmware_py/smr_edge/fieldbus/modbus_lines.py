@@ -6,6 +6,7 @@ previous one's data, and it accepts replies that are too short.
 
 import asyncio
 import logging
+import time
 from typing import cast
 
 from pymodbus.framer.base import FramerBase, FramerRTU, FramerSocket
@@ -21,6 +22,7 @@ from smr_edge.fieldbus.session import TIMEOUT_S, LinkError, reset
 
 _QUIET_S = 0.02  # longer than the 16 ms for which USB adapters hold bytes back
 _LONGEST_FRAME_BYTES = 260
+_SHORTEST_SLEEP_S = 0.001  # uvloop rounds a sleep to milliseconds, so a shorter one would spin
 
 # A unit that does not answer keeps the others on its line waiting. It is tried again after seven times
 # that wait, within these limits, so that it takes about an eighth of the line's time.
@@ -46,7 +48,7 @@ class Line(asyncio.Protocol):
         self._units: list[int] = []  # the unit of each session on the line
         self._silent_units: set[int] = set()  # those that have timed out since the last reply from any
         self._buffer = b""
-        self._heard_s = self._loop.time()
+        self._heard_s = time.monotonic()
         self._transaction = 0
         self._awaited: tuple[ModbusRequest, asyncio.Future[bytes]] | None = None
 
@@ -76,7 +78,7 @@ class Line(asyncio.Protocol):
             await self._wait_for_silence()
             if self.broken:
                 raise LinkError(self.broken)
-            sent_s = self._loop.time()
+            sent_s = time.monotonic()
             reply = await self._exchange(request, time_limit_s)
         code = exception_code(reply)
         if code is None:
@@ -84,14 +86,14 @@ class Line(asyncio.Protocol):
         if code in GATEWAY_EXCEPTIONS:
             cause = f"unit {reply[0]} does not answer behind the gateway: {describe_exception(code)}"
             shared = self._has_answering_neighbour(reply[0])
-            raise LinkError(cause, _retry_s(self._loop.time() - sent_s if shared else 0.0))
+            raise LinkError(cause, _retry_s(time.monotonic() - sent_s if shared else 0.0))
         raise ModbusExceptionError(code)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._mark_broken("the connection was closed")
 
     def data_received(self, data: bytes) -> None:
-        self._heard_s = self._loop.time()
+        self._heard_s = time.monotonic()
         self._buffer = (self._buffer + data)[-2 * _LONGEST_FRAME_BYTES :]
         self._take_frames()
 
@@ -156,11 +158,11 @@ class Line(asyncio.Protocol):
             await self._wait_until_silent_for(self._pause_s)
 
     async def _wait_until_silent_for(self, silence_s: float) -> None:
-        give_up_s = self._loop.time() + silence_s + TIMEOUT_S
-        while (wait_s := self._heard_s + silence_s - self._loop.time()) > 0:
-            if self._loop.time() > give_up_s:
+        give_up_s = time.monotonic() + silence_s + TIMEOUT_S
+        while (wait_s := self._heard_s + silence_s - time.monotonic()) > 0:
+            if time.monotonic() > give_up_s:
                 raise LinkError("the line never falls silent")
-            await asyncio.sleep(wait_s)
+            await asyncio.sleep(max(wait_s, _SHORTEST_SLEEP_S))
 
     def _frame_received(self, transaction: int, message: bytes) -> None:
         raise NotImplementedError

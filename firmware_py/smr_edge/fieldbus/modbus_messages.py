@@ -1,6 +1,7 @@
 """Modbus requests, and the replies that fit them. A message is the unit id, the function code and data."""
 
 import struct
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +65,7 @@ class ModbusRequest(NamedTuple):
         return len(reply) == 3 and reply[0] == unit_id and reply[1] == function | _EXCEPTION_FLAG
 
 
+@lru_cache(maxsize=1024)  # each scan makes the same ones
 def read_request(unit_id: int, table: Table, offset: int, count: int) -> ModbusRequest:
     """Function 1, 2, 3 or 4, for `count` bits or registers."""
     function = READ_FUNCTIONS[table]

@@ -1,20 +1,22 @@
 """An OPC UA session. Nothing learned in one session is carried into the next."""
 
-import asyncio
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Self, TypeVar
 
 from asyncua import ua
 
 from smr_edge.config.fieldbus import Address, Device
-from smr_edge.fieldbus.opcua_client import DeviceClient
+from smr_edge.fieldbus.opcua_client import DeviceClient, Query
+from smr_edge.fieldbus.opcua_numbers import NumberLayout
 from smr_edge.fieldbus.opcua_structures import StructureLayout, encoding_of
 from smr_edge.fieldbus.opcua_values import (
     FLOAT_TYPES,
     NUMBER_TYPES,
     TYPE_RANGES,
+    as_addressed,
     good_value,
     is_plain,
     node_id,
@@ -22,7 +24,7 @@ from smr_edge.fieldbus.opcua_values import (
     variant,
 )
 from smr_edge.fieldbus.security import Credentials
-from smr_edge.fieldbus.session import TIMEOUT_S, LinkError, RequestRefusedError, WriteTarget
+from smr_edge.fieldbus.session import LinkError, RequestRefusedError, WriteTarget
 
 _SERVER_FACTS = (
     ua.ObjectIds.Server_NamespaceArray,
@@ -46,6 +48,16 @@ _SESSION_ENDED = (
 Item = TypeVar("Item")
 
 
+@dataclass
+class _ScanRead:
+    """One of the requests that each scan makes."""
+
+    query: Query
+    places: list[tuple[int, int]]  # each node's position in the query, with a slot that it serves
+    is_of_numbers: bool  # no slot picks an element or a member
+    layout: NumberLayout | None = None  # of the last reply, if all in it were good numbers
+
+
 class OpcUaSession:
     """The `DeviceSession` of one OPC UA server. Namespaces, types and limits are looked up when it opens."""
 
@@ -53,15 +65,13 @@ class OpcUaSession:
         self.refusals: dict[int, str] = {}
         self.write_targets: dict[int, WriteTarget] = {}
         self._device, self._addresses = device, addresses
-        self._timeout_s = device.timeout_s or TIMEOUT_S
         self._client = DeviceClient(device)
         self._plain = [is_plain(address) for address in addresses]
         self._nodes: dict[int, ua.NodeId] = {}
         self._unresolved: dict[int, str] = {}  # why a slot can be neither read nor written
         self._layouts: dict[int, StructureLayout] = {}  # of the slots that name a member of a structure
         self._write_types: dict[int, ua.VariantType] = {}
-        # Each request of a scan, with the slots that each of its nodes serves.
-        self._reads: list[tuple[ua.ReadParameters, list[list[int]]]] = []
+        self._reads: list[_ScanRead] = []
         self._max_read = self._max_write = 0  # 0 is no limit
         self._write_unanswered = False
 
@@ -90,18 +100,49 @@ class OpcUaSession:
         """Read every point. One that gives no good number is NaN, with its cause in `refusals`."""
         values = [math.nan] * len(self._addresses)
         refusals = dict(self._unresolved)
-        for query, slots_of_nodes in self._reads:
-            for slots, result in zip(slots_of_nodes, await self._ask(query), strict=True):
-                for slot in slots:
-                    if self._plain[slot] and type(value := good_value(result)) in NUMBER_TYPES:
-                        values[slot] = value
-                        continue
-                    try:
-                        values[slot] = pick(result, self._addresses[slot], self._layouts.get(slot))
-                    except ValueError as error:
-                        refusals[slot] = str(error)
+        for read in self._reads:
+            with _service_faults():
+                results = await self._client.send_query(read.query)
+            if read.layout and (numbers := read.layout.numbers_in(results)):
+                self._take_numbers(read.places, numbers, read.layout.kinds, values, refusals)
+                continue
+            self._take_results(read.places, read.query.decode(results), values, refusals)
+            read.layout = NumberLayout.of(results) if read.is_of_numbers else None
         self.refusals = refusals
         return values
+
+    def _take_numbers(
+        self,
+        places: list[tuple[int, int]],
+        numbers: Sequence[float],
+        kinds: Sequence[ua.VariantType],
+        values: list[float],
+        refusals: dict[int, str],
+    ) -> None:
+        for node, slot in places:
+            if self._plain[slot]:
+                values[slot] = numbers[node]
+                continue
+            try:
+                values[slot] = as_addressed(numbers[node], kinds[node], self._addresses[slot])
+            except ValueError as error:
+                refusals[slot] = str(error)
+
+    def _take_results(
+        self,
+        places: list[tuple[int, int]],
+        results: Sequence[ua.DataValue],
+        values: list[float],
+        refusals: dict[int, str],
+    ) -> None:
+        for node, slot in places:
+            if self._plain[slot] and type(value := good_value(results[node])) in NUMBER_TYPES:
+                values[slot] = value
+                continue
+            try:
+                values[slot] = pick(results[node], self._addresses[slot], self._layouts.get(slot))
+            except ValueError as error:
+                refusals[slot] = str(error)
 
     async def write(self, values: Mapping[int, float]) -> dict[int, str]:
         """Write raw numbers in each node's own type, and return why each refused slot was refused."""
@@ -119,24 +160,20 @@ class OpcUaSession:
     async def close(self) -> None:
         await self._client.log_out(discard_unsent=self._write_unanswered)
 
-    async def _ask(self, query: ua.ReadParameters) -> list[ua.DataValue]:
+    async def _ask(self, query: Query) -> list[ua.DataValue]:
         with _service_faults():
-            async with asyncio.timeout(self._timeout_s):
-                results = await self._client.uaclient.read(query)
-        if len(results) != len(query.NodesToRead):
-            raise LinkError(f"{len(results)} results came for {len(query.NodesToRead)} nodes")
-        return results
+            return query.decode(await self._client.send_query(query))
 
     async def _attribute(self, slots: list[int], attribute: ua.AttributeIds) -> list[ua.DataValue]:
         """One attribute of each slot's node."""
         results = []
         for batch in _batches(slots, self._max_read):
-            results += await self._ask(_query([self._nodes[slot] for slot in batch], attribute))
+            results += await self._ask(Query([self._nodes[slot] for slot in batch], attribute))
         return results
 
     async def _find_nodes(self) -> None:
         # One at a time, since the limit on a read is not known yet.
-        answers = [await self._ask(_query([ua.NodeId(fact)])) for fact in _SERVER_FACTS]
+        answers = [await self._ask(Query([ua.NodeId(fact)])) for fact in _SERVER_FACTS]
         namespaces, max_read, max_write = [good_value(results[0]) for results in answers]
         self._max_read, self._max_write = max_read or 0, max_write or 0
         for slot, address in enumerate(self._addresses):
@@ -170,7 +207,9 @@ class OpcUaSession:
             if slot not in self._unresolved:
                 slots_of.setdefault(node, []).append(slot)
         for nodes in _batches(list(slots_of), self._max_read):
-            self._reads.append((_query(nodes), [slots_of[node] for node in nodes]))
+            places = [(position, slot) for position, node in enumerate(nodes) for slot in slots_of[node]]
+            is_of_numbers = not any(self._addresses[slot].path for _, slot in places)
+            self._reads.append(_ScanRead(Query(nodes), places, is_of_numbers))
 
     async def _describe(self, slots: list[int]) -> None:
         """Fill `write_targets` with the type and the access rights of each slot's node."""
@@ -210,8 +249,7 @@ class OpcUaSession:
 
         A server that ignores index ranges would replace the whole array by the one element written.
         """
-        query = _query([self._nodes[slot]])
-        query.NodesToRead[0].IndexRange = str(self._addresses[slot].index)
+        query = Query([self._nodes[slot]], index_range=str(self._addresses[slot].index))
         (result,) = await self._ask(query)
         element = good_value(result)
         if not (isinstance(element, list) and len(element) == 1):
@@ -233,8 +271,7 @@ class OpcUaSession:
         self._write_unanswered = True
         try:
             with _service_faults():
-                async with asyncio.timeout(self._timeout_s):
-                    statuses = await self._client.uaclient.write(ua.WriteParameters(items))
+                statuses = await self._client.write_items(items)
         except RequestRefusedError as error:
             refusals = dict.fromkeys(slots, str(error))
         else:
@@ -267,10 +304,3 @@ def _access_refusal(level: int | None, user_level: int | None) -> str | None:
 def _batches(items: list[Item], limit: int) -> Iterator[list[Item]]:
     size = limit or len(items) or 1
     return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def _query(
-    nodes: Sequence[ua.NodeId], attribute: ua.AttributeIds = ua.AttributeIds.Value
-) -> ua.ReadParameters:
-    items = [ua.ReadValueId(NodeId=node, AttributeId=attribute) for node in nodes]
-    return ua.ReadParameters(TimestampsToReturn=ua.TimestampsToReturn.Neither, NodesToRead=items)

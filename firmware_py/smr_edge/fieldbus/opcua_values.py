@@ -60,7 +60,7 @@ def good_value(result: ua.DataValue) -> Any:
 def is_plain(address: Address) -> bool:
     """Whether the address takes a node's number just as it is."""
     picks_part = address.bit is not None or address.index is not None or address.member is not None
-    return not picks_part and address.type.startswith("float")
+    return not picks_part and (address.offset is not None or address.type.startswith("float"))
 
 
 def pick(result: ua.DataValue, address: Address, layout: StructureLayout | None = None) -> float:
@@ -75,9 +75,13 @@ def pick(result: ua.DataValue, address: Address, layout: StructureLayout | None 
     part = Typed(result.Value.Value, result.Value.VariantType)
     for step in address.path:
         part = _element(part, step) if isinstance(step, int) else _member(part, step, layout)
-    number = _number(part.value)
+    return as_addressed(_number(part.value), part.kind, address)
+
+
+def as_addressed(number: float, kind: ua.VariantType | None, address: Address) -> float:
+    """A number of the type `kind`, or one bit of it, as the address's type. Raises as `pick` does."""
     if address.bit is not None:
-        return _bit(number, part.kind, address)
+        return _bit(number, kind, address)
     if address.offset is not None:
         return number  # beside an offset, `type` describes the registers
     if address.type == "bool":

@@ -15,6 +15,8 @@ class Scanner:
     """Runs one link's reads and writes as tasks, and judges whether its readings are fresh.
 
     At most one read and one write are under way, so a slow device delays no other and nothing queues up.
+    The scan waits on a future that the task completes, which takes fewer turns of the event loop than
+    waiting for the task.
     """
 
     def __init__(self, link: Link, period_s: float) -> None:
@@ -31,16 +33,18 @@ class Scanner:
         self._sample: list[float] | None = None
         self._sample_age_s = math.inf  # counted from its request
 
-    def start_read(self, step_s: float) -> asyncio.Task[list[float] | None] | None:
-        """Begin a read if one is due, and return it if the scan should wait for it."""
+    def start_read(self, step_s: float) -> asyncio.Future[None] | None:
+        """Begin a read if one is due. If the scan should wait for it, return a future for its end."""
         self._reading_age_s += step_s
         self._sample_age_s += step_s
         self._take_reply()
         due = self._reading_age_s >= _POLL_DUE_SHARE * (self._poll_s or 0)
         if self._reading or self.link.session is None or not due:
             return None
-        self._reading, self._reading_age_s = asyncio.create_task(self.link.read()), 0.0
-        return None if self._poll_s else self._reading
+        loop = asyncio.get_running_loop()
+        ended = loop.create_future()
+        self._reading, self._reading_age_s = loop.create_task(self._read(ended)), 0.0
+        return None if self._poll_s else ended
 
     def finish_read(self, step_s: float) -> list[float] | None:
         """The device's raw numbers, if they are fresh. Only a polled device's may be from an earlier scan."""
@@ -63,16 +67,18 @@ class Scanner:
             self.quality, self.read_problem = Quality.GOOD, None
         return sample
 
-    def start_write(self, values: Mapping[int, float]) -> asyncio.Task[None] | None:
-        """Begin a write, unless it would have to wait behind an unanswered request."""
+    def start_write(self, values: Mapping[int, float]) -> asyncio.Future[None] | None:
+        """Begin a write, unless it would wait behind an unanswered request. Returns as `start_read` does."""
         if self._writing and not self._writing.done():
             if not self._poll_s:
                 self.write_problem = "not written: the last write is unanswered"
         elif self._reading and not self._reading.done() and not self._poll_s:
             self.write_problem = "not written: the last read is unanswered"
         else:
-            self._writing = asyncio.create_task(self._write(values))
-            return None if self._poll_s else self._writing
+            loop = asyncio.get_running_loop()
+            ended = loop.create_future()
+            self._writing = loop.create_task(self._write(values, ended))
+            return None if self._poll_s else ended
         return None
 
     async def stop(self) -> None:
@@ -87,5 +93,18 @@ class Scanner:
             self._sample, self._sample_age_s = self._reading.result(), self._reading_age_s
             self._reading = None
 
-    async def _write(self, values: Mapping[int, float]) -> None:
+    async def _read(self, ended: asyncio.Future[None]) -> list[float] | None:
+        sample = await self.link.read()
+        end_waits(ended)
+        return sample
+
+    async def _write(self, values: Mapping[int, float], ended: asyncio.Future[None]) -> None:
         self.write_problem = await self.link.write(values)
+        end_waits(ended)
+
+
+def end_waits(*waits: asyncio.Future[None]) -> None:
+    """Complete these futures. A request's end and the scan's deadline both do, in either order."""
+    for wait in waits:
+        if not wait.done():
+            wait.set_result(None)

@@ -6,6 +6,8 @@ import zlib
 from pathlib import Path
 from typing import Any
 
+import pydantic_core
+
 from smr_edge.core.errors import InputError
 
 FORMAT_VERSION = 2
@@ -77,7 +79,7 @@ def is_damage(error: BaseException) -> bool:
 
 
 def pack(content: object) -> bytes:
-    return zlib.compress(json.dumps(content, separators=(",", ":")).encode())
+    return zlib.compress(pydantic_core.to_json(content))
 
 
 def unpack(blob: bytes) -> Any:

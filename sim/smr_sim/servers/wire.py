@@ -46,6 +46,8 @@ class WireConnection(asyncio.Protocol):
         self._timer: asyncio.TimerHandle | None = None
 
     def __getattr__(self, name: str) -> Any:
+        if name == "_transport":  # uvloop looks for optional methods before there is a connection
+            raise AttributeError(name)
         return getattr(self._transport, name)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:

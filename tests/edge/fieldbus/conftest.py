@@ -1,6 +1,12 @@
 import asyncio
 
 import pytest
+import uvloop
+
+
+def pytest_asyncio_loop_factories():
+    """The event loop on which `smr run` scans."""
+    return {"uvloop": uvloop.new_event_loop}
 
 
 @pytest.fixture(autouse=True)

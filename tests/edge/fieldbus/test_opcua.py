@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import pytest
 from asyncua import ua
-from asyncua.client.ua_client import UaClient
 from cryptography import x509
 
 from smr_edge.config.fieldbus import Address
@@ -17,6 +16,7 @@ from smr_edge.core.findings import Fact
 from smr_edge.core.frame import Command, Quality
 from smr_edge.fieldbus.bus import Fieldbus
 from smr_edge.fieldbus.opcua import OpcUaSession
+from smr_edge.fieldbus.opcua_client import DeviceClient
 from smr_edge.fieldbus.security import make_certificate
 from smr_edge.fieldbus.session import LinkError
 from smr_edge.fieldbus.survey import survey
@@ -73,13 +73,13 @@ async def test_only_good_numbers_pass_and_reads_keep_to_the_servers_limit(peer):
 
 
 async def test_writes_use_each_nodes_type_and_every_result_is_checked(peer, monkeypatch):
-    sent, write = [], UaClient.write
+    sent, write = [], DeviceClient.write_items
 
-    async def watched(client, parameters):
-        sent.extend(item.Value for item in parameters.NodesToWrite)
-        return await write(client, parameters)
+    async def watched(client, items):
+        sent.extend(item.Value for item in items)
+        return await write(client, items)
 
-    monkeypatch.setattr(UaClient, "write", watched)
+    monkeypatch.setattr(DeviceClient, "write_items", watched)
     async with bus_for(peer.url, setpoints=(DEMAND, MODE)) as bus:
         await bus.write(Command((12.5, 2.0), 7, 1))
         assert bus.facts() == ()

@@ -34,7 +34,7 @@ def command(
 
     # The arrays are tiny, and a pool of idle threads costs memory and start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    import asyncio
+    import uvloop
 
     from smr_edge import app
     from smr_edge.config.controller import controller_file, load_config
@@ -48,7 +48,7 @@ def command(
     if peer is not None or peer_token_file or peer_ca_file:
         changed = _peer(settings.peer, peer, peer_token_file, peer_ca_file)
         settings = settings.model_copy(update={"peer": changed})
-    asyncio.run(app.run(settings, authority, state_dir, speed, config_file=controller_file(config)))
+    uvloop.run(app.run(settings, authority, state_dir, speed, config_file=controller_file(config)))
 
 
 def _peer(
