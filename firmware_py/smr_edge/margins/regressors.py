@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from smr_edge.bundles.layers import layers_in, outputs_of
 from smr_edge.bundles.network import Network
 from smr_edge.core.frame import Floats
 from smr_edge.margins.gaussian import Kernel, Posterior
@@ -64,17 +65,10 @@ class Layers(Regressor):
     """Dense layers with ReLU between them. A single layer is linear regression."""
 
     def __init__(self, parameters: Parameters) -> None:
-        arrays = parameters.arrays
-        count = sum(name.startswith("weights_") for name in arrays)
-        self._layers = [(arrays[f"weights_{index}"], arrays[f"biases_{index}"]) for index in range(count)]
+        self._layers = layers_in(parameters.arrays)
 
     def mean(self, x: Floats) -> Floats:
-        for weights, biases in self._layers[:-1]:
-            x = x @ weights
-            x += biases
-            np.maximum(x, 0.0, out=x)
-        weights, biases = self._layers[-1]
-        return (x @ weights + biases)[:, 0]
+        return outputs_of(self._layers, x)[:, 0]
 
 
 class Trees(Regressor):

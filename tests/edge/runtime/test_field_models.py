@@ -178,7 +178,8 @@ def _tar(name, kind):
 def test_a_damaged_or_mismatched_bundle_is_refused_and_the_old_one_runs_on(kiln, tmp_path):
     before, inputs = _in_service(kiln), _classifier().manifest.inputs
     sound, network = pack(_saved(tmp_path / "sound", seed=7)), next(iter(_classifier().networks.values()))
-    hollow = dataclasses.replace(_classifier(), networks=dict.fromkeys(_classifier().networks, b"no network"))
+    arrays = _classifier().arrays
+    hollow = dataclasses.replace(_classifier(), arrays=arrays | {"weights_0": arrays["weights_0"][1:]})
     save_bundle(hollow, tmp_path / "hollow")
     uploads = {
         "does not match its checksum": sound.replace(network, network[::-1]),

@@ -6,6 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neural_network import MLPClassifier
 
+from smr_edge.bundles.bundle import load_bundle
+from smr_edge.bundles.layers import probabilities_of
+from smr_edge.bundles.network import Network
+from smr_edge.config.controller import load_config
 from smr_edge.core.errors import OperationError
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.diagnosis.recognition.recogniser import recognise
@@ -14,7 +18,7 @@ from smr_edge.tables.table import Table
 from smr_training.classifier import stored_examples
 from smr_training.classifier.augmentation import Examples, balanced_rows
 from smr_training.classifier.evaluation import Trial, evaluate
-from smr_training.classifier.network import export_network
+from smr_training.classifier.network import export_network, layers_of
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import ColumnRoles, from_table, split_runs
 from smr_training.classifier.training import train
@@ -65,6 +69,20 @@ def test_an_export_that_differs_is_refused():
     network = MLPClassifier((2,), random_state=0).partial_fit(rows, labels, classes=labels)
     with pytest.raises(OperationError, match="differs"):
         export_network(network, rows, network.predict_proba(rows) + 0.01)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_stored_layers_answer_as_scikit_learn_does(classes):
+    rows, labels = np.random.default_rng(0).normal(0, 3, (30, 4)).astype(np.float32), np.arange(30) % classes
+    network = MLPClassifier((5, 4), random_state=0).partial_fit(rows, labels, classes=range(classes))
+    layers = layers_of(export_network(network, rows, network.predict_proba(rows)))
+    assert probabilities_of(layers, rows) == pytest.approx(network.predict_proba(rows), abs=1e-5)
+
+
+def test_the_shipped_layers_are_the_shipped_onnx_network():
+    model = ConditionClassifier.of(load_bundle(load_config().classifier))
+    rows = np.random.default_rng(0).normal(0, 2, (50, len(model.layers[0][0]))).astype(np.float32)
+    assert model.network(rows) == pytest.approx(Network(model.onnx)(rows), abs=1e-4)
 
 
 def test_scores_match_a_count_by_hand():

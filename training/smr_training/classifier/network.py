@@ -14,6 +14,7 @@ from skl2onnx.common.data_types import FloatTensorType
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
+from smr_edge.bundles.layers import DenseLayers
 from smr_edge.bundles.network import Network
 from smr_edge.core.errors import OperationError
 from smr_edge.core.frame import Floats
@@ -89,15 +90,29 @@ def export_network(network: Any, sample: Singles, expected: Floats) -> bytes:
     return model
 
 
-def _load_weights(
-    network: MLPClassifier, model: bytes, centre: Singles, whitening: Singles, features: Singles, labels: Rows
-) -> None:
-    """Give `network` the weights of an exported one. Outputs for new classes start with weights of zero."""
+def _exported_weights(model: bytes) -> tuple[list[Singles], list[Singles]]:
+    """Each layer's weights, and each layer's biases, from a network that `export_network` made."""
     tensors = {
         item.name: onnx.numpy_helper.to_array(item) for item in onnx.load_from_string(model).graph.initializer
     }
     weights = [array.copy() for name, array in tensors.items() if name.startswith("coefficient")]
     biases = [array.ravel().copy() for name, array in tensors.items() if name.startswith("intercepts")]
+    return weights, biases
+
+
+def layers_of(model: bytes) -> DenseLayers:
+    """The layers of a network that `fit_network` made, with one output for each class."""
+    weights, biases = _exported_weights(model)
+    if len(biases[-1]) == 1:  # of two classes, the second against the first
+        weights[-1], biases[-1] = np.pad(weights[-1], ((0, 0), (1, 0))), np.pad(biases[-1], (1, 0))
+    return tuple(zip(weights, biases, strict=True))
+
+
+def _load_weights(
+    network: MLPClassifier, model: bytes, centre: Singles, whitening: Singles, features: Singles, labels: Rows
+) -> None:
+    """Give `network` the weights of an exported one. Outputs for new classes start with weights of zero."""
+    weights, biases = _exported_weights(model)
     biases[0] += centre @ weights[0]
     weights[0] = np.linalg.solve(whitening, weights[0])
     one_of_each = np.resize(np.unique(labels, return_index=True)[1], 256)

@@ -13,7 +13,7 @@ from smr_edge.diagnosis.recognition.features import Mask, Rows, Singles
 from smr_training.classifier.augmentation import Examples, balanced_rows, joined, smoothed_examples
 from smr_training.classifier.clusters import fit_gate, merged, pruned
 from smr_training.classifier.evaluation import Trial, share, try_out
-from smr_training.classifier.network import fit_network
+from smr_training.classifier.network import fit_network, layers_of
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.report import percent
 from smr_training.classifier.runs import LEAST_CLASS_ROWS, LabelledRuns
@@ -103,7 +103,8 @@ def retrain(current: Bundle, history: LabelledRuns, seed: int = 0) -> Retraining
     misses_faults = share(before.right[before.scored & ~late.is_healthy]) < 0.5
     has_new_class = early.classes != old.settings.classes
     if often_wrong or misses_faults or before.false_fault_share > 0 or has_new_class:
-        new = replace(new, onnx=_tuned(old, new.settings, recent, trained_on, recipe, rng))
+        tuned = _tuned(old, new.settings, recent, trained_on, recipe, rng)
+        new = replace(new, onnx=tuned, layers=layers_of(tuned))
     checks = _on_later_rows(before, try_out(new, late)) + _on_earlier_examples(old, new, trained_on, held_out)
 
     newest = recent.at(draw_evenly(recent.labels, TRAINING_ROWS // 6, rng))

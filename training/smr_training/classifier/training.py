@@ -27,7 +27,7 @@ from smr_training.classifier.augmentation import (
     with_swapped_slow_means,
 )
 from smr_training.classifier.clusters import fit_gate
-from smr_training.classifier.network import fit_network, inverse_root
+from smr_training.classifier.network import fit_network, inverse_root, layers_of
 from smr_training.classifier.recipe import Recipe
 from smr_training.classifier.runs import LabelledRuns, Split
 from smr_training.classifier.stored_examples import (
@@ -87,14 +87,16 @@ def train(data: LabelledRuns, split: Split, recipe: Recipe) -> Bundle:
     if has_few_episodes and recipe.severity_spread:  # a fault of another size must not be `unknown`
         is_fault = ~np.isin(settings.classes, settings.healthy)[familiar.labels]
         gated = with_other_severities(familiar, features, is_fault, recipe.severity_spread, rng)
+    network = fit_network(draw, recipe)
     model = ConditionClassifier(
         settings,
         data.period_s,
-        fit_network(draw, recipe),
+        network,
         features,
         fit_gate(features, gated, recipe),
         fit_transitions(training),
         calibration=np.zeros(4),
+        layers=layers_of(network),
     )
     model = _calibrated(model, training.only(training.labels >= 0, _MOST_JUDGED_ROWS), validation, recipe)
     trained_on = familiar.at(draw_evenly(familiar.labels, TRAINING_ROWS, rng))

@@ -1,7 +1,8 @@
 """A classifier bundle, unpacked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,12 +10,13 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, ValidationError
 
 from smr_edge.bundles.bundle import Bundle
+from smr_edge.bundles.layers import DenseLayers, as_arrays, layers_in, probabilities_of
 from smr_edge.bundles.network import Network
 from smr_edge.config.schema import Schema, first_problem
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.recognition.familiarity import FamiliarityGate
-from smr_edge.diagnosis.recognition.features import FeatureMap, Mask
+from smr_edge.diagnosis.recognition.features import FeatureMap, Mask, Singles
 
 
 class ClassifierSettings(Schema):
@@ -44,6 +46,8 @@ class ConditionClassifier:
     gate: FamiliarityGate
     transitions: Floats  # the chance, in one period, of going from the row's class to the column's
     calibration: Floats  # logistic weights of the cues, then the intercept
+    # The same network as `onnx`. With these the box need not load onnxruntime, which takes 28 MiB.
+    layers: DenseLayers = ()
 
     @classmethod
     def of(cls, bundle: Bundle) -> Self:
@@ -60,6 +64,7 @@ class ConditionClassifier:
                 FamiliarityGate(*(arrays[field.name] for field in fields(FamiliarityGate))),
                 arrays["transitions"],
                 arrays["calibration"],
+                layers_in(arrays),
             )
         except ValidationError as error:
             raise InputError(f"{bundle.source}: manifest, settings.{first_problem(error)}") from None
@@ -70,11 +75,16 @@ class ConditionClassifier:
         """The arrays to save in a bundle, under the names that `of` reads."""
         parts = (self.features, self.gate)
         named = {field.name: getattr(part, field.name) for part in parts for field in fields(part)}
-        return named | {"transitions": self.transitions, "calibration": self.calibration}
+        return (
+            named
+            | as_arrays(self.layers)
+            | {"transitions": self.transitions, "calibration": self.calibration}
+        )
 
     @cached_property
-    def network(self) -> Network:
-        return Network(self.onnx)
+    def network(self) -> Callable[[Singles], Singles]:
+        """Gives each row of features its outputs. The paper's recipe and release 0.2.0 store no layers."""
+        return partial(probabilities_of, self.layers) if self.layers else Network(self.onnx)
 
     @cached_property
     def healthy(self) -> Mask:
