@@ -7,8 +7,8 @@ import typer
 def command(
     only: Annotated[Literal["cost", "start", "rate"] | None, typer.Option(help="Measure one part.")] = None,
     duration: Annotated[int, typer.Option(min=1, help="Seconds over which CPU time is measured.")] = 120,
-    rate_duration: Annotated[int, typer.Option(min=1, help="Seconds at 100 Hz.")] = 600,
-    gateway: Annotated[bool, typer.Option(help="Compare with ThingsBoard Gateway; needs mosquitto.")] = True,
+    rate_duration: Annotated[int, typer.Option(min=1, help="Seconds at 100 Hz, for each protocol.")] = 300,
+    gateway: Annotated[bool, typer.Option(help="Compare with ThingsBoard Gateway.")] = True,
     gateway_venv: Annotated[
         Path | None,
         typer.Option(help="Its virtual environment.  [default: pip makes one in the cache folder]"),

@@ -1,12 +1,10 @@
 """The manual's speed figures, each beside its baseline and its target."""
 
 import asyncio
-import multiprocessing
 import subprocess
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import AsyncExitStack
 from pathlib import Path
 from statistics import median
@@ -15,6 +13,7 @@ from typing import NamedTuple
 
 from benchmarks.speed import peers
 from benchmarks.speed.layouts import COPIES, WidePlant, widened
+from benchmarks.speed.rate import scan_as_pair
 from smr_edge.config.controller import Config, load_config
 from smr_edge.config.plant import with_url
 from smr_edge.core.errors import OperationError
@@ -23,7 +22,9 @@ from smr_sim.plant import Plant
 from smr_tools.board.paced import MOST_LATE_SHARE, Cost, Run, first_decision_s, paced
 
 PROTOCOLS = {"Modbus": "modbus://127.0.0.1", "OPC UA": "opc.tcp://127.0.0.1"}
-_MOST_MIB = {"Modbus": 120, "OPC UA": 150}
+_PROTOCOL_KEYS = {"Modbus": "modbus", "OPC UA": "opcua"}  # as the plant's server names them
+_MOST_MIB = {"Modbus": 100, "OPC UA": 150}
+_MOST_TIMES_BARE_LOOP = 1.5
 _FAST_PERIOD_S = 0.01
 _WARM_UP_S = 10.0
 _STARTS = 5
@@ -105,7 +106,7 @@ def cost_rows(duration_s: float, gateway: Path | None) -> Iterator[Row]:
     if gateway:
         yield _ratio("CPU a scan, Modbus", ours["Modbus"], "gateway", others["gateway"], 0.4)
     for name in PROTOCOLS:
-        yield _ratio(f"CPU a scan, {name}", ours[name], "bare loop", others[name], 3)
+        yield _ratio(f"CPU a scan, {name}", ours[name], "bare loop", others[name], _MOST_TIMES_BARE_LOOP)
     for name in PROTOCOLS:
         yield _ratio(f"CPU with 380 channels, {name}", ours[f"wide {name}"], "38 channels", ours[name], 5)
     for name, most_mib in _MOST_MIB.items():
@@ -132,30 +133,16 @@ def start_rows() -> Iterator[Row]:
     yield Row("smr --help", f"{took_s:.2f} s", "", "0.3 s", took_s <= 0.3)
 
 
-def _fast_run(protocol: str, duration_s: float) -> Run:
-    async def scan() -> Run:
-        async with paced(_reference(protocol, _FAST_PERIOD_S), _plant) as controller:
-            await asyncio.sleep(min(_WARM_UP_S, duration_s))
-            return await controller.measure(duration_s, console=True)
-
-    return _checked_in_control(asyncio.run(scan()))
-
-
 def rate_rows(duration_s: float) -> Iterator[Row]:
-    """Both protocols at once, each with its plant in a fresh process."""
-    with ProcessPoolExecutor(len(PROTOCOLS), multiprocessing.get_context("spawn")) as pool:
-        runs = list(pool.map(_fast_run, PROTOCOLS, [duration_s] * len(PROTOCOLS)))
-    for name, run in zip(PROTOCOLS, runs, strict=True):
-        late = f"{run.late} of {run.cost.scans:,}, {run.late_share:.3%}"
-        yield Row(
-            f"Late at 100 Hz, {name}",
-            late,
-            "",
-            f"under {MOST_LATE_SHARE:.1%}",
-            run.late_share < MOST_LATE_SHARE,
-        )
-        yield Row(
-            "  read to write: p50, p99, worst", ", ".join(f"{ms:.2f}" for ms in run.latencies_ms) + " ms"
-        )
-        yield Row("  CPU a scan; memory", f"{run.cost.scan_ms:.2f} ms; {run.cost.memory_mib:.0f} MiB")
-        yield Row("  controller", run.doing)
+    """One protocol after the other, because a pair with its plant and broker is already four processes."""
+    for name, protocol in _PROTOCOL_KEYS.items():
+        config = _reference(name, _FAST_PERIOD_S)
+        runs = asyncio.run(scan_as_pair(config, _plant(config), protocol, _WARM_UP_S / 2, duration_s))
+        _checked_in_control(runs["active"])
+        for role, run in runs.items():
+            late = f"{run.late} of {run.cost.scans:,}, {run.late_share:.3%}"
+            target, met = f"under {MOST_LATE_SHARE:.1%}", run.late_share < MOST_LATE_SHARE
+            yield Row(f"Late at 100 Hz, {name}, {role}", late, "", target, met)
+            yield Row("  cycle: p50, p99, worst", ", ".join(f"{ms:.2f}" for ms in run.latencies_ms) + " ms")
+            yield Row("  CPU a scan; memory", f"{run.cost.scan_ms:.2f} ms; {run.cost.memory_mib:.0f} MiB")
+            yield Row("  controller", run.doing)

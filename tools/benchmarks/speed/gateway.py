@@ -23,7 +23,7 @@ _RATE_LIMITS = (
 def broker() -> str:
     if path := shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin"):
         return path
-    raise InputError("the gateway needs the MQTT broker mosquitto; install it, or give --no-gateway")
+    raise InputError("the gateway and `rate` need the MQTT broker mosquitto; install it")
 
 
 def interpreter(environment: Path | None) -> Path:

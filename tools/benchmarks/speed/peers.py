@@ -100,8 +100,8 @@ async def bare_loop(config: Config) -> AsyncIterator[Peer]:
 
 
 @asynccontextmanager
-async def _broker(folder: Path) -> AsyncIterator[int]:
-    """Yields its port. Its log shows each message's topic."""
+async def broker(folder: Path) -> AsyncIterator[int]:
+    """Run mosquitto, and yield its port. `broker.log` in the folder shows each message's sender and topic."""
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     settings = folder / "mosquitto.conf"
@@ -120,7 +120,7 @@ async def thingsboard(config: Config, python: Path) -> AsyncIterator[Peer]:
     config, plant = side_by_side(config), StandIn(config)
     with TemporaryDirectory(prefix="smr-bench-") as name:
         folder, log = Path(name), Path(name, "gateway.log")
-        async with served(config, lambda _: plant, _STEP_S) as (local, _), _broker(folder) as port:
+        async with served(config, lambda _: plant, _STEP_S) as (local, _), broker(folder) as port:
             main = Path(__file__).with_name("gateway_main.py")
             # The environment is empty, because a variable such as `host` would override the settings.
             async with _process(

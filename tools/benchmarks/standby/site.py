@@ -22,6 +22,7 @@ _POLL_S = 0.15
 class Site:
     """The two boxes of a pair, and the relays through which each reaches the other."""
 
+    server: PlantServer
     plant_url: str
     boxes: list[OwnBox]
     relays: list[Relay]
@@ -87,4 +88,4 @@ async def running_site(
             words = [word for option in options.items() for word in option]
             boxes.append(OwnBox(home, ["smr_tools", "run", config_file, *words]))
             stack.push_async_callback(boxes[-1].stop)
-        yield Site(server.urls[protocol], boxes, relays)
+        yield Site(server, server.urls[protocol], boxes, relays)

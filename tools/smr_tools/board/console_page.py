@@ -22,7 +22,13 @@ async def keep_page_open(url: str, trends: Sequence[str], answers: list[int], ph
 
     `phase` delays each first request by that share of its period, so that several pages are not in step.
     """
-    periods_s = {"/api/status": 0.7, "/api/events": 2.0, f"/api/history?channels={','.join(trends)}": 4.0}
+    shown = f"?channels={','.join(trends)}"
+    periods_s = {
+        "/api/status": 0.7,
+        "/api/events": 2.0,
+        f"/api/history{shown}": 4.0,
+        f"/api/forecast{shown}": 2.0,
+    }
     async with asyncio.TaskGroup() as page:
         for path, period_s in periods_s.items():
             page.create_task(poll(url + path, period_s, phase * period_s, answers))

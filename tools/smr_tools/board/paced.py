@@ -51,7 +51,10 @@ class Run(NamedTuple):
 
 
 class Paced:
-    """A controller process that scans local servers in real time, ready to be measured."""
+    """A controller process that scans local servers in real time, ready to be measured.
+
+    `servers` are those to which it writes its heartbeat, so a standby has none.
+    """
 
     def __init__(self, config: Config, box: OwnBox, servers: list[PlantServer]) -> None:
         assert box.client
@@ -80,7 +83,8 @@ class Paced:
             raise OperationError(f"the journal cannot be written in {self._box.state_dir}")
         # One stall is one overrun, however many cycles it cost. A scan that got no reply writes no heartbeat.
         beats = sum(server.timing.beats for server in self._servers)
-        done = min(cycles, beats) if fullest_authority(self._config) == "autonomous" else cycles
+        writes = self._servers and fullest_authority(self._config) == "autonomous"
+        done = min(cycles, beats) if writes else cycles
         skipped = int(wall_s / self._config.period_s) - done
         cost = Cost(cycles, spent_s, resident_mib(pid))
         return Run(cost, wall_s, overruns + max(skipped, 0), self._latencies_ms(after), self._doing())
