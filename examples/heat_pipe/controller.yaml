@@ -7,7 +7,7 @@ margins: margins.yaml
 period_s: 1
 
 supervision:
-  virtual_permissives: [power, core_temp]
+  virtual_permissives: [power, core_temp, tripped]
   limits:
     protection: {kind: trip, channel: tripped, max: 0.5}
 

@@ -8,13 +8,19 @@ terms:
   # The air flow as a share of its set point.
   by_meter: air_flow / lag(air_demand, 10)
   by_pressure: sqrt(max(pressure_drop - 0.5, 0) / 6) / lag(air_demand, 10)
-# What stands in for a failed instrument: the heat balance for the power, and the drums for the core.
+# What stands in for a failed instrument. Two estimates that agree with each other also outvote a wrong one.
 sensors:
   power:
     estimates:
       - lag(1.05 * air_flow * (outlet_temp - inlet_temp) + 300 * rate(core_temp, 10) + 100 * rate(condenser_temp, 10), 15)
   core_temp:
-    estimates: ["(drum_angle - 60 - 0.02 * power) / 0.09"]
+    estimates:
+      - (drum_angle - 60 - 0.02 * power) / 0.09
+      - evaporator_temp + 0.125 * lag(power, 150)
+    tolerance: 24
+  tripped:  # a trip takes the power away within seconds
+    estimates: [power < 20]
+    when: power >= 20
 symptoms:
   dryout:
     kind: accident

@@ -1,6 +1,6 @@
 """Bands on named channels, bound to their places in a frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from smr_edge.config.plant import PlantConfig
 from smr_edge.config.schema import Band
@@ -15,13 +15,13 @@ class Checks:
             for name, band in bands.items()
         ]
 
-    def unmet(self, values: Sequence[float]) -> str | None:
+    def unmet(self, values: Sequence[float], excused: Collection[int] = ()) -> str | None:
         """The first band that does not hold, in words, or None if all hold.
 
-        A missing reading fails its band.
+        A missing reading fails its band, unless its channel's place is among the `excused`.
         """
         for index, low, high, words in self._rows:
-            if not low <= values[index] <= high:
+            if not low <= values[index] <= high and index not in excused:
                 return words
         return None
 

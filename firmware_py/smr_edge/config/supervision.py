@@ -50,6 +50,8 @@ class Rule(Schema):
     alone_s: float = Field(10.0, ge=0)  # how long a finding of one instrument must last to shut down
     escalate: Escalation | None = None
     stops_start: bool = False  # a start-up that is under way is taken back while this alarm stands
+    # A refusal of increases ends once the other instruments have spoken against the alarm for so long.
+    lapses_s: PositiveFloat | None = None
 
     def changed_by(self, row: "Rule") -> "Rule":
         """This rule, with the keys that `row` sets."""
@@ -89,11 +91,14 @@ DEFAULT_RULES = {
     "margin_unknown": Rule(consequence="refuse_increase", priority="medium", delay_s=3),
     "unknown_condition": Rule(consequence="refuse_increase", priority="medium", delay_s=5),
     "unconfirmed": Rule(consequence="refuse_increase", priority="high", delay_s=2, stops_start=True),
-    "contradicted": Rule(consequence="refuse_increase", priority="medium", delay_s=2, stops_start=True),
+    "contradicted": Rule(
+        consequence="refuse_increase", priority="medium", delay_s=2, stops_start=True, lapses_s=600
+    ),
     "anomaly": Rule(
         consequence="refuse_increase",
         priority="medium",
         stops_start=True,
+        lapses_s=600,
         escalate=Escalation(to="run_back", after_s=1800, at_size=3),
     ),
     "sensor_anomaly": Rule(priority="medium"),

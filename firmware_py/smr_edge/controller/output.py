@@ -1,7 +1,7 @@
 """Decides whether and what the controller may write, from the hand-over, the start permit and the guard."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Annotated
 
 import numpy as np
@@ -17,7 +17,8 @@ from smr_edge.guard.permit import StartPermit
 from smr_edge.guard.setpoints import LONGEST_STEP_PERIODS, Guard
 from smr_edge.supervision.situation import Situation
 
-_VIRTUAL = int(Quality.VIRTUAL)
+_BAD, _VIRTUAL = int(Quality.BAD), int(Quality.VIRTUAL)
+_FEW_FAILED_SHARE = 0.25  # of the channels; so many may fail one by one while nobody comes to repair them
 
 
 class Output(Stateful):
@@ -39,7 +40,7 @@ class Output(Stateful):
         self.objection = None
         self.plant_was_moved = False  # in this cycle: by someone else, or while control changed hands
         self._may_write = authority == "autonomous"
-        self._period_s = config.period_s
+        self._period_s, self._channel_index = config.period_s, plant.channel_index
         self._fresh = [(name, plant.channel_index[name]) for name in config.guard.fresh]
         self._virtual_allowed = {plant.channel_index[name] for name in config.supervision.virtual_permissives}
 
@@ -84,7 +85,19 @@ class Output(Stateful):
             self.in_control,
             None if self.in_control else handover.why_not_engaged(frame.time_s),
             blocker,
+            failed=self._failed_channels(findings),
         )
+
+    def _failed_channels(self, findings: Findings) -> Collection[int]:
+        """The channels whose sensor has failed, is blamed or is disputed. A lost link fails no sensor."""
+        codes, doubted = (
+            findings.readings.quality.tobytes(),
+            (*findings.set_aside, *findings.readings.disputed),
+        )
+        if not doubted and not any(codes):
+            return ()
+        failed = {index for index, code in enumerate(codes) if code >= _BAD}
+        return failed.union(map(self._channel_index.__getitem__, doubted))
 
     def _trusted(self, readings: Readings, values: list[float]) -> list[float]:
         """The values that may satisfy a permissive, and NaN for the others."""
@@ -99,12 +112,13 @@ class Output(Stateful):
     def _stale_inputs(self, readings: Readings, trusted: Sequence[float]) -> list[Fact]:
         """A fact for each read-back and channel that a planned move needs, and that is missing."""
         facts = [Fact("stale_input", name, f"{name} does not read back") for name in self.guard.unread]
-        # One dead instrument among working ones is no evidence that anything is wrong with the plant.
-        only_one = np.count_nonzero(readings.quality) == 1
-        for name, index in self._fresh:
-            if math.isnan(trusted[index]):
-                facts.append(Fact("stale_input", name, f"{name} has no good reading", doubted=only_one))
-        return facts
+        lost = [name for name, index in self._fresh if math.isnan(trusted[index])]
+        # One dead instrument among mostly working ones is no evidence that anything is wrong with the plant.
+        few_failed = np.count_nonzero(readings.quality) <= max(_FEW_FAILED_SHARE * len(trusted), 1)
+        doubted = bool(few_failed and len(lost) == 1)
+        return facts + [
+            Fact("stale_input", name, f"{name} has no good reading", doubted=doubted) for name in lost
+        ]
 
     def check_move(self, proposal: Sequence[float], now: Situation, may_increase: bool) -> list[float]:
         """As much of a planned move as the guard allows."""

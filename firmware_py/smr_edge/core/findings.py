@@ -65,7 +65,7 @@ class Anomaly(NamedTuple):
     blame: Literal["sensor", "process"]
     score: float  # 1 is the alarm threshold
     suspects: tuple[str, ...] = ()  # a failure of any one of these instruments would look the same
-    process_possible: bool = True  # False if the process is blamed only because no one sensor can be
+    process_possible: bool = True  # False if the process is blamed only because no one sensor may be
 
 
 class Residual(NamedTuple):

@@ -15,6 +15,7 @@ from smr_edge.forecast.plant import PlantForecaster, Present
 DEPARTURE = "forecast_departure"
 _FEWEST_CHANNELS = 2  # one wrong sensor shows in one channel only
 _FEWEST_STEPS = 2
+_MOST_UNSTEADY = 3  # if more channels than this leave the response at rest, the plant is the likelier cause
 _WATCHED_SHARE = 0.5  # of the longest horizon: how long after a move the plant is still watched
 _BLIND_HORIZONS = 3.0  # the residuals remember a change of regime, or a time outside, for so long
 _RECENT_SHARE = (
@@ -61,6 +62,7 @@ class DepartureWatch(Stateful):
     def __init__(self, plant: PlantForecaster, config: PlantConfig, retry_s: float) -> None:
         self._plant, self._retry_s = plant, retry_s
         self._watched_s = _WATCHED_SHARE * plant.horizons_s[-1]
+        self._memory_s = _BLIND_HORIZONS * float(plant.horizons_s[-1])
         # A discrete set point is never taken back, and so counts neither as a rise nor as a descent.
         self._signs = np.array([0 if point.discrete else point.increase_sign for point in config.setpoints])
         self._names = [point.name for point in config.setpoints]
@@ -73,12 +75,20 @@ class DepartureWatch(Stateful):
 
     def ignore_after(self, time_s: float) -> None:
         """Watch no move until the residuals have forgotten this time, at which the model was wrong."""
-        self._blind_until_s = max(
-            self._blind_until_s, time_s + _BLIND_HORIZONS * float(self._plant.horizons_s[-1])
-        )
+        self._blind_until_s = max(self._blind_until_s, time_s + self._memory_s)
 
-    def observe(self, before: Present, present: Present, findings: Findings) -> None:
-        """Look at one step of the model."""
+    def observe(
+        self,
+        before: Present,
+        present: Present,
+        findings: Findings,
+        moved_s: float,
+        unsteady_s: dict[str, float],
+    ) -> None:
+        """Look at one step of the model. `moved_s` is when a set point last changed.
+
+        `unsteady_s` holds when each unsteady channel last left the response, and is kept up to date.
+        """
         time_s = findings.frame.time_s
         response = present.response
         if response.outside[0] or response.regime[0] != before.response.regime[0]:
@@ -87,10 +97,10 @@ class DepartureWatch(Stateful):
             self._move = None  # so nothing is ever taken back to before this
             return
         self._follow(before.setpoints, present.setpoints, findings.planned, time_s)
-        move = self._move
+        at_rest = time_s - moved_s > self._watched_s
+        sizes, move = self._telling_sizes(present, findings, unsteady_s, at_rest), self._move
         if move is None or self.stop:
             return
-        sizes = self._sizes(present) * (findings.readings.quality[self._plant.channels] == int(Quality.GOOD))
         move.departed_steps = move.departed_steps + 1 if (sizes > 1).sum() >= _FEWEST_CHANNELS else 0
         if move.departed_steps >= _FEWEST_STEPS:
             self.stop, self._move = self._stop(move, present, sizes, findings), None
@@ -135,6 +145,27 @@ class DepartureWatch(Stateful):
         """How far each residual has changed lately, where 1 is the most that a healthy plant's does."""
         residuals = present.origin.typical_residuals[0]
         return np.abs(residuals[RECENT_LAG] - residuals[-1]) / self._bounds(present)
+
+    def _telling_sizes(
+        self, present: Present, findings: Findings, unsteady_s: dict[str, float], at_rest: bool
+    ) -> Floats:
+        """The sizes, with 0 for each channel that says nothing of how the plant answers a move.
+
+        Those are the failed and the blamed, and the unsteady: a drifting or noisy sensor that no check has
+        found leaves the response at rest too.
+        """
+        names, time_s = self._plant.layout.channels, findings.frame.time_s
+        sizes = self._sizes(present) * (findings.unblamed.quality[self._plant.channels] == int(Quality.GOOD))
+        departed = [names[column] for column in (sizes > 1).nonzero()[0].tolist()]
+        for name in departed:
+            if name in unsteady_s or (at_rest and len(departed) <= _MOST_UNSTEADY):
+                unsteady_s[name] = time_s
+        for name, seen_s in list(unsteady_s.items()):
+            if time_s - seen_s > self._memory_s or name not in self._plant.column:
+                del unsteady_s[name]
+            else:
+                sizes[self._plant.column[name]] = 0.0
+        return sizes
 
     def _stop(self, move: WatchedMove, present: Present, sizes: Floats, findings: Findings) -> Stop:
         worst = [column for column in np.argsort(-sizes).tolist() if sizes[column] > 1]

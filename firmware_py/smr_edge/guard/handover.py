@@ -174,6 +174,8 @@ class Handover(Stateful):
 
     def _watch_rival(self, owner: int, beat: int, time_s: float) -> None:
         state = self.state
+        if state.handed_over and self._is_left_armed(owner, beat):
+            state.beating, state.beat = True, beat  # so that the hand-over is written now
         # Our id with a count that we did not write is a cloned box.
         echo = state.beating and (state.beat - beat) % BEAT_WRAP <= _MOST_READBACK_LAG_BEATS
         if owner == 0 or (owner == self._id and echo):
@@ -184,6 +186,14 @@ class Handover(Stateful):
             left_by_us = owner == self._id and not (state.rival_live or state.beating)
             state.rival_seen_s = -math.inf if left_by_us else time_s
             state.rival, state.beating = [owner, beat], False
+
+    def _is_left_armed(self, owner: int, beat: int) -> bool:
+        """Whether the first handshake after a restart shows the heartbeat that this box wrote before it."""
+        state = self.state
+        is_first = self._authority == "autonomous" and not state.beating and state.rival is None
+        # After a kill the saved count lies behind the plant's, and after a lost write ahead of it.
+        apart_beats = min((state.beat - beat) % BEAT_WRAP, (beat - state.beat) % BEAT_WRAP)
+        return is_first and owner == self._id and apart_beats <= _MOST_READBACK_LAG_BEATS
 
     def _watch_owner(self, owner: int, beat: int, time_s: float, peer_id: int | None) -> None:
         """Note when the heartbeat last changed, and follow the hand-overs that the peer makes or ends."""

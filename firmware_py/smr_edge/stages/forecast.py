@@ -52,6 +52,7 @@ class ForecastState:
     checked_s: float = float("-inf")  # when a check of the forecast was last due
     pace: Pace = FULL_PACE
     paced: tuple[Ramp, ...] | None = None  # the ramps that `pace` is for; None once the model has stepped
+    unsteady_s: dict[str, float] = field(default_factory=dict)  # by channel; see `DepartureWatch.observe`
 
 
 def _check_consequences(config: Config) -> None:
@@ -129,7 +130,7 @@ class ForecastStage(Stage):
         if before and before.setpoints.tolist() != present.setpoints.tolist():
             state.moved_s = time_s
         if before and self._watch:
-            self._watch.observe(before, present, findings)
+            self._watch.observe(before, present, findings, state.moved_s, state.unsteady_s)
         state.paced = None
         state.outlook_due = bool(self._timer.elapsed_s(time_s)) and not self._check_can_wait(findings)
         if state.outlook_due:

@@ -34,6 +34,8 @@ class AlarmRecord:
     escalated: bool = False
     raised_s: list[float] = field(default_factory=list)  # when it was raised, within the chatter window
     chattering: bool = False
+    doubted_s: float = 0.0  # how long it has been doubted, on end, with the plant running
+    lapsed: bool = False  # that has lasted for its rule's `lapses_s`, so it only warns
 
     @property
     def name(self) -> str:
@@ -49,7 +51,7 @@ class AlarmRecord:
         """The consequence that is in force while it is active."""
         if self.latched:
             return Level[self.latched]
-        if self.bypassed_until_s is not None:
+        if self.bypassed_until_s is not None or self.lapsed:
             return Level.warn
         if self.escalated and rule.escalate:
             return max(Level[rule.escalate.to], Level[rule.consequence])
@@ -60,6 +62,11 @@ class AlarmRecord:
         has_consequence = rule.consequence != "warn" or rule.escalate is not None
         latches = bool(self.latched) or rule.latch or rule.consequence == "shutdown"
         return has_consequence and not latches and self.kind not in _NEVER_BYPASSED
+
+    def is_due_to_lapse(self, rule: Rule) -> bool:
+        """Whether it has refused increases for long enough, with the other instruments against it."""
+        only_refuses = self.level(rule) == Level.refuse_increase
+        return rule.lapses_s is not None and self.doubted_s >= rule.lapses_s and only_refuses
 
     def escalation_cause(self, rule: Rule) -> str | None:
         """Why it should escalate now, in words, or None if it should not."""

@@ -50,15 +50,17 @@ class Alarms(Stateful):
         time_s: float,
         step_s: float,
         events: list[Event],
+        is_running: bool = True,
     ) -> None:
         """Raise, escalate and clear alarms by one cycle's facts, and append each change to `events`.
 
-        `unread` names the channels whose device gave no fresh answer.
+        `unread` names the channels whose device gave no fresh answer. No alarm lapses unless the plant
+        `is_running`, so that a doubt about a start-up waits for a person.
         """
         self._time_s = time_s
         changed = False
         for fact in sorted(facts):  # so that a tie between two alarms does not depend on the stages' order
-            changed |= self._note(fact, step_s)
+            changed |= self._note(fact, step_s, is_running)
         for name, record in list(self.records.items()):
             if unread and record.active and _needs(record, unread):
                 record.seen_s = time_s
@@ -69,7 +71,7 @@ class Alarms(Stateful):
         if changed:
             self.summarise()
 
-    def _note(self, fact: Fact, step_s: float) -> bool:
+    def _note(self, fact: Fact, step_s: float, is_running: bool) -> bool:
         """Record that a fact holds now. Returns whether that changes the summary."""
         time_s = self._time_s
         name = f"{fact.kind}:{fact.subject}"
@@ -84,6 +86,10 @@ class Alarms(Stateful):
         record.seen_s = time_s
         if not record.latched and (record.doubted, record.rests_on) != (fact.doubted, list(fact.rests_on)):
             record.doubted, record.rests_on, changed = fact.doubted, list(fact.rests_on), True
+        if not record.doubted:
+            record.doubted_s, record.lapsed = 0.0, False
+        elif is_running and record.active:
+            record.doubted_s += step_s
         escalation = self.rule(record).escalate
         if escalation and record.active:
             record.lasted_s += step_s
@@ -133,6 +139,12 @@ class Alarms(Stateful):
             if cause := record.escalation_cause(rule):
                 self._escalate(record, cause, events)
                 return True
+            if record.doubted_s and record.is_due_to_lapse(rule):
+                record.lapsed, record.first_out = True, False
+                why = (
+                    f"the other instruments have spoken against it for {rule.lapses_s:g} s, so it only warns"
+                )
+                return self._annunciate_again(record, why, events)
         return False
 
     def _raise(self, record: AlarmRecord, events: list[Event]) -> None:
@@ -172,8 +184,8 @@ class Alarms(Stateful):
         if not record.chattering:
             record.shelved_until_s = None  # shelving must not hide the next failure
             events.append(self._cleared_event(record))
-        record.active, record.escalated = False, False
-        record.lasted_s = record.large_s = 0.0
+        record.active = record.escalated = record.lapsed = False
+        record.lasted_s = record.large_s = record.doubted_s = 0.0
         # An echo that ends with its cause was never shown, so nobody has to acknowledge it.
         record.acknowledged |= any(
             echoes(record, cause, self.rule) and record.seen_s <= cause.seen_s + _ECHO_LAG_S

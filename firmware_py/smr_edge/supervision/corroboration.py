@@ -82,8 +82,11 @@ class Corroboration(Stateful):
         findings = sorted(fact for fact in facts if fact.kind in self._process_kinds)
         weighed = [fact for fact in facts if fact.kind not in self._process_kinds]
         judged = self._hazard_findings(findings, detection)
+        shared_objections = self._objections_to_sources(judged)
         for fact in findings:
-            if not (fact.kind == "accident" and fact.subject in self._hazards):
+            if objection := shared_objections.get(name_of(fact)):
+                judged.append((fact, objection))
+            elif not (fact.kind == "accident" and fact.subject in self._hazards):
                 judged.append(self._against_other_findings(fact, findings))
 
         lasted_s, state.alone_s = state.alone_s, {}
@@ -103,6 +106,22 @@ class Corroboration(Stateful):
             else:
                 weighed.append(fact)
         return weighed
+
+    def _objections_to_sources(self, hazards: Sequence[tuple[Fact, str | None]]) -> dict[str, str]:
+        """What contradicts a hazard also contradicts each anomaly that leaves the decision to it."""
+        objections = {}
+        for fact, objection in hazards:
+            for source in self._hazards[fact.subject].sources:
+                kind, _, subject = source.partition(":")
+                rule = self._rule_of(kind, subject)
+                if (
+                    objection
+                    and kind == "anomaly"
+                    and rule.consequence == "refuse_increase"
+                    and not rule.escalate
+                ):
+                    objections[source] = objection
+        return objections
 
     def _update_distrust(self, readings: Readings, detection: Detection) -> None:
         """List the instruments that a balance blames or an estimate disputes.

@@ -1,7 +1,7 @@
 """Where on the graph the plant is, from its measurements and its recognised condition."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -38,6 +38,7 @@ class Transition:
     increases: bool
     time_limit_s: float
     settle_s: float  # at its end
+    only_ramps: bool  # it changes no discrete set point, so the read-backs tell much of where the plant is
 
 
 def _agrees(recognition: Recognition | None, conditions: frozenset[str]) -> bool:
@@ -72,6 +73,11 @@ class OperatingMap:
             for name, node in graph.nodes.items()
         }
         self.transitions = {name: self._transition(edge, edges.values()) for name, edge in edges.items()}
+        ramping = [each.edge for each in self.transitions.values() if each.only_ramps]
+        # The points from which, and to which, every edge switches something.
+        self._switched_points = self.points.keys() - {
+            end for edge in ramping for end in (edge.source, edge.target)
+        }
 
     def has_point(self, name: str) -> bool:
         return name in self.points or self.is_level(name)
@@ -130,6 +136,10 @@ class OperatingMap:
             ),
             time_limit_s=edge.time_limit_s or 2 * edge.time + 300.0,
             settle_s=target.node.settle_s,
+            only_ramps=not any(
+                change and self._plant.setpoints[index].discrete
+                for index, change in zip(target.setpoints, changes, strict=True)
+            ),
         )
 
     def _slowest_rate_per_s(self, edge: Edge, index: int, all_edges: Iterable[Edge]) -> float:
@@ -228,11 +238,16 @@ class OperatingMap:
         current: Sequence[float],
         recognition: Recognition | None,
         level: str | None = None,
+        failed: Collection[int] = (),
     ) -> str | None:
-        """The named point or the given level whose bands, set points and condition the plant meets."""
+        """The named point or the given level whose bands, set points and condition the plant meets.
+
+        At the end of a ramp, the bands of `failed` channels do not count.
+        """
         points = {level: self.point(level), **self.points} if level else self.points
         for name, point in points.items():
-            here = not point.arrive.unmet(values) and self.is_set_to(name, current)
+            excused = () if name in self._switched_points else failed
+            here = not point.arrive.unmet(values, excused) and self.is_set_to(name, current)
             if here and _agrees(recognition, point.conditions):
                 return name
         return None
@@ -243,12 +258,14 @@ class OperatingMap:
         current: Sequence[float],
         recognition: Recognition | None,
         under_way: str | None,
+        failed: Collection[int] = (),
     ) -> dict[str, float]:
         """The edges that pass through the plant's present state, each with the share still to go."""
         shares = {}
         for name, transition in self.transitions.items():
             on_it = name == under_way or (
-                not transition.corridor.unmet(values) and self._switches_fit(transition, current)
+                not transition.corridor.unmet(values, failed if transition.only_ramps else ())
+                and self._switches_fit(transition, current)
             )
             if on_it and _agrees(recognition, transition.conditions):
                 shares[name] = self.share_left(name, transition.edge.target, current)

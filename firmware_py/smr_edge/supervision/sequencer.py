@@ -104,8 +104,10 @@ class Sequencer(Stateful):
     def duration_s(self, target: str, mode: Mode | None, now: Situation) -> float | None:
         """How long the ramps and rests of a move to a target would take, or None if there is no route."""
         operating_map = self.operating_map
-        point = operating_map.point_at(now.values, now.current, now.recognition)
-        through = operating_map.transitions_through(now.values, now.current, now.recognition, None)
+        point = operating_map.point_at(now.values, now.current, now.recognition, failed=now.failed)
+        through = operating_map.transitions_through(
+            now.values, now.current, now.recognition, None, now.failed
+        )
         route = self._route_to(target, mode or self.state.mode, point or through, now, may_rise=True)
         if route is None:
             return None
@@ -194,7 +196,7 @@ class Sequencer(Stateful):
         if not state.edges or state.replan:
             self.disturb()
             unlocated = state.unlocated if state.replan else None
-            self.reason = unlocated or state.no_route or self._resting_place()
+            self.reason = unlocated or state.no_route or self._resting_place(now)
             return now.current
         transition = self.operating_map.transition_to(state.edges[0], state.path[1])
         verb = "following" if now.in_control else "would follow"
@@ -224,7 +226,12 @@ class Sequencer(Stateful):
             return proposal  # a share of the last step, again and again, would never arrive
         return self.operating_map.partway(now.current, proposal, share)
 
-    def _resting_place(self) -> str:
+    def _resting_place(self, now: Situation) -> str:
+        if self.state.path and self.state.unlocated:
+            why = (
+                self.operating_map.point(self.state.path[0]).arrive.unmet(now.values) or self.state.unlocated
+            )
+            return f"the set points are those of {self.state.location}, but the plant is not there: {why}"
         if self.state.path:
             return f"at {self.state.location}"
         return "between operating points" + ("" if self.state.target else ", with no target")
@@ -276,7 +283,9 @@ class Sequencer(Stateful):
         if state.tally is not None:
             self._meter.add(state.tally, now.values, now.step_s)
         end = state.path[1]
-        outside = self.operating_map.point(end).arrive.unmet(now.values)
+        # A failed instrument cannot show the arrival, so a ramp is given the time that it usually takes.
+        is_due = transition.only_ramps and state.under_way_s >= transition.edge.time
+        outside = self.operating_map.point(end).arrive.unmet(now.values, now.failed if is_due else ())
         at_end = not outside and self.operating_map.is_set_to(end, now.current)
         state.settled_s = state.settled_s + now.step_s if at_end else 0.0
         if (
@@ -332,7 +341,7 @@ class Sequencer(Stateful):
         state.locate_due_s = now.time_s + _LOCATE_PERIOD_S
         under_way = state.edges[0] if state.edges and now.in_control else None
         level = None if state.withheld else self._target_level
-        point = self.operating_map.point_at(now.values, now.current, now.recognition, level)
+        point = self.operating_map.point_at(now.values, now.current, now.recognition, level, now.failed)
         if point and state.path == [point] and state.target in (point, None) and self._is_untroubled():
             return
         if under_way and point and point == state.target and self._is_passing(point, now):
@@ -342,7 +351,7 @@ class Sequencer(Stateful):
         start: str | dict[str, float] | None = point
         if not start and not resting:
             start = self.operating_map.transitions_through(
-                now.values, now.current, now.recognition, under_way
+                now.values, now.current, now.recognition, under_way, now.failed
             )
         if not start:
             message = "the measurements fit no operating point or transition"
@@ -393,7 +402,9 @@ class Sequencer(Stateful):
         if target in self.operating_map.points:
             return self.router.route(start, target, mode)
         # An edge that passes through a named point may reach the level too.
-        through = self.operating_map.transitions_through(now.values, now.current, now.recognition, under_way)
+        through = self.operating_map.transitions_through(
+            now.values, now.current, now.recognition, under_way, now.failed
+        )
         return self.router.route_to_level(start, through, now.current, target, mode, may_rise)
 
     def _route_from(

@@ -1,6 +1,6 @@
 """One cycle as the supervisor and the sequencer see it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from smr_edge.core.findings import Recognition
@@ -19,3 +19,6 @@ class Situation(NamedTuple):
     why_not_writing: str | None = None  # while not in control
     blocker: str | None = None  # the missing reading for which the guard refuses every planned move
     standby: bool = False  # the other box of a pair has the plant
+    failed: Collection[
+        int
+    ] = ()  # the channels whose sensors have failed, so their values are at best estimates

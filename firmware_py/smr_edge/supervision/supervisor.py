@@ -67,6 +67,11 @@ class Supervisor(Stateful):
         self.alarms = Alarms(self.config)
         self._corroboration = Corroboration(config)
         self._guard_config = config.guard
+        self._shutdown = [
+            (index, config.guard.shutdown[point.name], point.increase_sign)
+            for index, point in enumerate(config.plant.setpoints)
+            if point.name in config.guard.shutdown
+        ]
         self._channels = list(config.plant.channel_index)
         self.permit = permit
         self.sequencer = Sequencer(config, config.graph, forbids) if config.graph else None
@@ -163,7 +168,8 @@ class Supervisor(Stateful):
                 facts += self._waiting_facts(self.sequencer)
         if facts or self.alarms.records:
             unread = self._unread(findings.frame) if self.alarms.records else []
-            self.alarms.update(facts, unread, now.time_s, now.step_s, events)
+            is_running = any((now.current[index] - safe) * sign > 0 for index, safe, sign in self._shutdown)
+            self.alarms.update(facts, unread, now.time_s, now.step_s, events, is_running)
 
     def _unread(self, frame: Frame) -> list[str]:
         """The channels whose device gave no fresh answer in this scan."""

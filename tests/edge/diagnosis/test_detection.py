@@ -144,3 +144,22 @@ def test_a_balance_of_two_gauges_says_that_the_process_cannot_be_the_cause(proce
     values[100:, OUTFLOW] -= 0.6
     (event,) = detect(values, with_balance(process=process))[-1].anomalies
     assert (event.process_possible, set(event.suspects)) == (possible, {"flow", "outflow"})
+
+
+def test_an_upset_that_goes_on_only_puts_blame_off():
+    values = healthy(500)
+    values[100:, FLOW] += 0.6
+    results = detect(values, DiagnosisConfig.model_validate(SETTINGS | {"upset": "valve > 0"}))
+    assert {(event.blame, event.process_possible) for event in results[350].anomalies} == {("process", False)}
+    assert {(event.blame, event.channels[0]) for event in results[-1].anomalies} == {("sensor", "flow")}
+
+
+@pytest.mark.parametrize(("second_from", "blames"), [(200, {"sensor"}), (100, {"process"})])
+def test_two_sensors_that_fail_one_after_the_other_are_both_blamed(second_from, blames):
+    residuals = ["flow - 0.8 * speed", "flow - 48", "outflow - 0.8 * speed", "outflow - 48"]
+    balances = {f"b{n}": {"residual": text, "limits": {20: 0.3}} for n, text in enumerate(residuals)}
+    values = healthy(300)
+    values[100:, FLOW] += 30
+    values[second_from:, OUTFLOW] -= 30
+    events = detect(values, DiagnosisConfig(balances=balances))[-1].anomalies
+    assert len(events) == 4 and {event.blame for event in events} == blames

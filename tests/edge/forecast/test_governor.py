@@ -267,3 +267,13 @@ def test_a_model_that_enters_service_in_a_move_does_not_stop_it(tmp_path):
     running, stages["forecast"] = stages["forecast"], ForecastStage(loop.controller.config)
     stages["forecast"].inherit(running, "stages.forecast.bundle")
     assert loop.run(40).setpoints[0] == 100 and not loop.events("alarm")
+
+
+def test_two_sensors_that_drift_at_rest_do_not_stop_the_next_move(tmp_path):
+    loop = smoky_loop(tmp_path)
+    for second in range(140):
+        if second == 40:
+            loop.ask("target", "high", "economic")
+        loop.kiln.bias[1:] += (0.05, -0.05)
+        loop.run(1)
+    assert loop.kiln.setpoints[0] == 100 and "forecast_departure:plant" not in loop.events("alarm")

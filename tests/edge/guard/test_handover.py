@@ -117,3 +117,17 @@ def test_a_plant_that_moves_its_own_set_points_is_followed_not_fought(config):
     assert loop.cycle().setpoints == loop.run(60).setpoints == (30, 1)
     loop.ask("target", "high")
     assert loop.last.setpoints == (30.5, 1)
+
+
+@pytest.mark.parametrize(("authority", "owner"), [("autonomous", 0), ("advisory", 1)])
+def test_a_hand_over_that_came_while_blind_is_written_after_a_restart(config, authority, owner):
+    loop = Loop(config)
+    loop.run(2)
+    loop.kiln.identity = None
+    loop.run(10)
+    loop.ask("advisory")
+    saved, loop.controller = loop.controller.snapshot(), Controller(config, authority)
+    loop.controller.restart(saved)
+    assert loop.run(2).command is None and loop.kiln.owner == 1
+    loop.kiln.identity = 77
+    assert loop.run(2).command is None and loop.kiln.owner == owner

@@ -1,9 +1,11 @@
 """One instrument neither stops a healthy plant nor hides an accident."""
 
+import numpy as np
 import pytest
 
 from smr_edge.core.findings import Anomaly, Detection, Fact, Residual
-from support.kiln import Kiln, Loop, kiln_config
+from smr_edge.core.frame import Quality
+from support.kiln import KILN, Kiln, Loop, kiln_config
 
 LEAK = {
     "hazards": {"leak": {"sources": ["anomaly:smell", "anomaly:meter"]}},
@@ -103,3 +105,46 @@ def test_a_start_up_is_taken_back_while_a_leak_is_suspected(tmp_path):
     assert loop.run(30).setpoints == (0, 0)
     detecting(loop)
     assert loop.run(60).plan.path == ("low",)
+
+
+def test_a_finding_that_stays_contradicted_stops_refusing_increases_but_can_still_be_confirmed(loop):
+    detecting(loop, anomaly("smell", "smoke"))
+    loop.run(5)
+    loop.ask("target", "high")
+    assert loop.run(590).setpoints[0] == 60
+    assert loop.run(60).setpoints[0] == 100
+    shown = {alarm.name: alarm.consequence for alarm in loop.last.alarms if alarm.active}
+    assert shown["contradicted:leak"] == shown["anomaly:smell"] == "warn"
+    detecting(loop, anomaly("smell", "smoke"), anomaly("meter", "draught"))
+    assert loop.run(2).state == "shutdown"
+
+
+@pytest.mark.parametrize(("heat", "doubted"), [(60, False), (0, True)])
+def test_no_refusal_lapses_for_a_finding_that_nothing_contradicts_or_in_a_start_up(tmp_path, heat, doubted):
+    rows = {"supervision": {"consequences": {"anomaly": {"lapses_s": 20}}}}
+    loop = Loop(kiln_config(tmp_path, rows), Kiln(heat=heat))
+    loop.facts = (Fact("anomaly", "balance", "odd", ("smoke",), doubted=doubted),)
+    loop.ask("target", "high")
+    assert loop.run(60).setpoints[0] == heat
+
+
+def test_a_needed_instrument_that_is_lost_after_a_few_others_still_ends_at_the_run_back(tmp_path):
+    spares = [
+        {**KILN["plant"]["channels"][2], "name": f"spare_{n}", "address": {"offset": 30 + 2 * n}}
+        for n in range(5)
+    ]
+    config = kiln_config(tmp_path, {"plant": {"channels": [*KILN["plant"]["channels"], *spares]}})
+
+    def state_with(dead_spares):
+        loop = Loop(config, Kiln(heat=60))
+        loop.kiln.lost, own_frame = {0}, loop.kiln.frame
+
+        def frame():
+            own, quality = own_frame(), (np.arange(5) < dead_spares) * np.uint8(Quality.BAD)
+            own.values, own.quality = np.append(own.values, np.zeros(5)), np.append(own.quality, quality)
+            return own
+
+        loop.kiln.frame = frame
+        return loop.run(300).state
+
+    assert (state_with(1), state_with(2)) == ("run_back", "shutdown")

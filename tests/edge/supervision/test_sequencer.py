@@ -5,7 +5,7 @@ import pytest
 
 from smr_edge.controller.controller import Controller
 from smr_edge.core.decision import Request
-from smr_edge.core.findings import Fact, Recognition
+from smr_edge.core.findings import Anomaly, Detection, Fact, Recognition
 from support.kiln import KILN, Kiln, Loop, kiln_config, recognise_with
 
 
@@ -193,3 +193,33 @@ def test_a_course_on_edges_that_are_gone_is_planned_afresh(loop, tmp_path):
     later.controller.restore(loop.controller.snapshot())
     assert later.run(100).plan.path == ("high",)
     assert later.events("alarm") == []
+
+
+def blaming_the_thermometer(loop):
+    blamed = Detection((), (Anomaly("model", ("heat",), 0.0, "sensor", 2.0, ("heat",)),))
+    loop.controller.pipeline.stages["detection"].detector.step = lambda readings: blamed
+
+
+def test_a_ramp_ends_in_its_usual_time_if_the_sensor_that_shows_arrival_has_failed(loop):
+    loop.run(1)
+    blaming_the_thermometer(loop)
+    loop.kiln.ceiling = 5  # which the reading follows, far outside every band
+    loop.run(5)
+    loop.ask("target", "mid")
+    assert loop.run(45).plan.edges == ("low>mid",)
+    assert (loop.run(5).plan.path, loop.active) == (("mid",), ["sensor_anomaly:model"])
+
+
+def test_a_failed_sensor_excuses_no_arrival_after_a_switch(tmp_path):
+    loop = Loop(kiln_config(tmp_path), Kiln(heat=0))
+    blaming_the_thermometer(loop)
+    loop.kiln.ceiling = 0
+    loop.ask("target", "low")
+    loop.run(125)
+    assert loop.events("arrival") == [] and "step_failed:off>low" in loop.active
+
+
+def test_a_plant_that_has_strayed_from_its_set_points_is_not_said_to_be_there(loop):
+    loop.run(5)
+    loop.kiln.ceiling = 10
+    assert loop.run(10).reason.startswith("the set points are those of low, but the plant is not there: heat")

@@ -28,6 +28,7 @@ _EXPLANATIONS = (
     "kept_from_target",
     "step_failed",
     "no_route",
+    "unlocated",
     *(kind for kind, rule in DEFAULT_RULES.items() if rule.consequence == "refuse_increase"),
 )
 

@@ -18,7 +18,7 @@ DrawnKind = Literal["missions", "accidents"]
 
 # The model's `time_scale` stretches these times.
 _MISSION_S = 5 * 3600.0
-_MISSION_SPARE_S = 1500.0  # after the graph's own time for the last move
+_MISSION_SPARE_S = 1500.0  # after the graph's longest time for the last move
 _MISSION_FAILURES = 3
 _MOST_ROUTES = 2000  # that are tried for one mission
 _RUNNING_SHARE = 0.7  # of missions stay at the running points
@@ -38,7 +38,9 @@ def _mission_requests(choices: ScenarioDraw, definition: PlantDefinition) -> tup
             requests.append({"target": target, "mode": mode})
             travel_s.append(travel_s[-1] + 1.1 * choices.travel_s(visited[-1], target, mode))
             visited.append(target)
-        rest_s = (_MISSION_S - _MISSION_SPARE_S) * scale - travel_s[-1]
+        # A failed instrument may put the last move on the slow ramp, so there is time for that.
+        slowest_s = max(choices.travel_s(visited[-2], visited[-1], mode) for mode in get_args(Mode))
+        rest_s = (_MISSION_S - _MISSION_SPARE_S) * scale - travel_s[-2] - slowest_s
         if rest_s > 0 and definition.level_of(visited[-1]) > definition.level_of(visited[-2]):
             rested_s = [*sorted(draw.uniform(0.01, 1) * rest_s for _ in requests[1:]), rest_s]
             timed = zip(requests, travel_s, rested_s, strict=False)

@@ -4,6 +4,7 @@ A wrong sensor moves every balance that reads it, each by a known amount. A sens
 pattern explains the residuals better than a fault of the process does.
 """
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class Verdict(NamedTuple):
     sensor: bool  # the first channel's sensor is blamed, and not the process
     suspects: tuple[int, ...] = ()  # the channels whose failure alone the other balances do not rule out
     process_possible: bool = True  # False if the balance compares instruments that measure the same thing
+    withheld_reviews: int = 0  # for so many reviews on end, only an upset has kept that sensor from blame
 
 
 def sensitivities(balances: Balances, values: Floats, spans: Floats) -> Floats:
@@ -42,11 +44,14 @@ def sensitivities(balances: Balances, values: Floats, spans: Floats) -> Floats:
         return np.nan_to_num((residuals[:, 1:] - residuals[:, :1]) / NUDGE, posinf=0.0, neginf=0.0)
 
 
-def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats) -> Verdict:
+def blame(
+    balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats, failed: Collection[int]
+) -> Verdict:
     """Compare an error of each channel that `balance` reads with a fault of the process.
 
     Each explanation has a cost: the squared residuals that it leaves unexplained, summed over the balances.
     `slopes` is the result of `sensitivities`. `run` is empty unless runs are judged side by side.
+    `failed` has the channels that earlier verdicts found to be wrong.
     """
     process = in_run(balances.process, run)[balance] != 0  # true for NaN too: unknown counts as possible
     averages, limits = balances.evidence(balance, run)
@@ -65,9 +70,9 @@ def blame(balances: Balances, balance: int, run: tuple[int, ...], slopes: Floats
     # The lowest cost comes first. Among equal costs, the channel that moves this balance most does.
     order = np.lexsort((-abs(patterns[balance]), costs.round(3)))
     sensor = len(used) > 0 and (not process or costs.min() < process_cost - SENSOR_LEAD)
-    if sensor:
-        # When balances break that the suspect has no part in, the plant itself is upset.
-        reads_suspect = balances.formulas.uses[: len(judged), used[order[0]]]
+    if sensor and used[order[0]] not in failed:
+        # When balances break that neither the suspect nor a failed sensor has a part in, the plant is upset.
+        reads_suspect = balances.formulas.uses[: len(judged), [used[order[0]], *failed]].any(axis=1)
         unrelated = (abs(averages) > 1) & judged & ~reads_suspect
         sensor = unrelated.sum() < UNRELATED_ALARMS
     # A steady error says nothing about a channel of which the balance reads only the rate.

@@ -21,11 +21,28 @@ from smr_edge.diagnosis.detection.latches import AnomalyLatches
 from smr_edge.formulas import in_run
 
 REVIEW_TICKS = 10  # the blame for an active alarm is reconsidered once in this many diagnosis periods
+# A sensor that is the best explanation in so many reviews on end is blamed even in an upset.
+MOST_WITHHELD_REVIEWS = 30
 TOGETHER_S = 60.0  # two alarms that begin within this time may have one cause
 _VIRTUAL = int(Quality.VIRTUAL)
 # A key in JSON cannot be a tuple, so the verdicts are stored as a list of pairs.
 _SAVED_AS_PAIRS = PlainSerializer(lambda verdicts: list(verdicts.items()))
 _READ_FROM_PAIRS = BeforeValidator(lambda pairs: {tuple(place): verdict for place, verdict in pairs})
+
+
+def _in_upset(verdict: Verdict, earlier: Verdict | None) -> Verdict:
+    """The verdict that stands during an upset, when setting a sensor aside could hide a real accident.
+
+    A ramp or a noisy sensor can make an upset last for hours, so blame is put off, and not refused.
+    """
+    if earlier and earlier.sensor:
+        return earlier
+    if not verdict.sensor:
+        return earlier._replace(withheld_reviews=0) if earlier else verdict
+    reviews = earlier.withheld_reviews if earlier and earlier.channels[0] == verdict.channels[0] else 0
+    if reviews >= MOST_WITHHELD_REVIEWS:
+        return verdict
+    return verdict._replace(sensor=False, withheld_reviews=reviews + 1)
 
 
 class Detector(Stateful):
@@ -102,7 +119,7 @@ class Detector(Stateful):
                 "sensor" if verdict.sensor else "process",
                 float(self.scores[place]),
                 tuple(self._channels[row] for row in verdict.suspects),
-                verdict.process_possible,
+                verdict.process_possible and not verdict.withheld_reviews,
             )
             for place, verdict in self._verdicts.items()
             if place[1:] == run
@@ -141,18 +158,22 @@ class Detector(Stateful):
         for run in sorted({place[1:] for place in due}):
             slopes = sensitivities(self._balances, in_run(values, run), self._spans)
             sources = [place[0] for place in due if place[1:] == run]
+            failed = {
+                verdict.channels[0]
+                for place, verdict in self._verdicts.items()
+                if place[1:] == run and (verdict.sensor or verdict.withheld_reviews)
+            }
             for source in sources:
                 self._verdicts[source, *run] = (
-                    blame(self._balances, source, run, slopes)
+                    blame(self._balances, source, run, slopes, failed)
                     if source < balances
                     else self._model_verdict(source - balances, run)
                 )
             for source in [source for source in sources if source < balances]:
                 self._share_blame(source, run, slopes[source])
             if abs(in_run(self._balances.upset, run)[0]) > 0:
-                # During an upset no sensor is newly blamed: setting it aside could hide a real accident.
                 for place in [(source, *run) for source in sources]:
-                    self._verdicts[place] = earlier.get(place, self._verdicts[place]._replace(sensor=False))
+                    self._verdicts[place] = _in_upset(self._verdicts[place], earlier.get(place))
         self._verdicts = dict(sorted(self._verdicts.items()))
 
     def _model_verdict(self, index: int, run: tuple[int, ...]) -> Verdict:

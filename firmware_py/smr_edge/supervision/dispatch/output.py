@@ -1,7 +1,7 @@
 """Learns which level gives which output, so that a target in MW is met as the plant fouls and ages."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from smr_edge.core.state import Saved, Stateful
@@ -11,6 +11,8 @@ _SETTLED_SHARE = 0.004  # two means in a row that lie this close show that the o
 _SLOPE_SHARE = 0.1  # two levels must lie this far apart to give a slope
 _MISMATCH_SHARE = 0.05  # at an unchanged level, a larger change of output is not accepted
 _MISMATCH_PER_MOVE = 0.5  # and after a move, this share of the move may be added
+_DRIFT_SHARE = 0.1  # the line is followed no further than this from where it first lay
+_ANCHOR_SHARE = 0.15  # how far apart the levels are at which that is remembered
 
 
 @dataclass
@@ -28,6 +30,8 @@ class OutputState:
     window_s: float = 0.0
     window_sum: float = 0.0  # output times seconds
     last_mean: float = math.nan
+    anchors: list[tuple[float, float]] = field(default_factory=list)  # levels, and their first outputs
+    drift: float = 0.0  # how far the line has moved since then, in the level's unit
 
 
 class OutputCurve(Stateful):
@@ -53,6 +57,7 @@ class OutputCurve(Stateful):
         """If the output is in doubt, accept its next settled value. A person's new request calls this."""
         if self.state.doubted:
             self.state.is_settled = self.state.doubted = False
+            self.state.anchors, self.state.drift = [], 0.0
 
     def observe(self, level: float, output: float, elapsed_s: float) -> bool:
         """Take in one reading; either value is NaN if there is none. True if the line has been renewed."""
@@ -83,8 +88,12 @@ class OutputCurve(Stateful):
         # Nor must one that has frozen, and so asks for the same small correction again and again.
         is_unanswered = state.is_settled and moved and mismatch > _MISMATCH_PER_MOVE * abs(moved)
         unanswered = state.unanswered + moved if is_unanswered else 0.0
+        # Nor must one that drifts, however slowly.
+        drift = self._drift_at(level, output)
         state.doubted = state.is_settled and (
-            mismatch > allowed or abs(unanswered) > _MISMATCH_SHARE * self._range
+            mismatch > allowed
+            or abs(unanswered) > _MISMATCH_SHARE * self._range
+            or (drift is not None and abs(drift) > _DRIFT_SHARE * self._range)
         )
         if state.doubted:
             return False
@@ -92,4 +101,17 @@ class OutputCurve(Stateful):
             state.slope = (output - state.output) / moved
         state.level, state.output, state.unanswered = level, output, unanswered
         state.is_guess, state.is_settled = False, True
+        if drift is None:
+            state.anchors.append((level, output - state.drift * state.slope))
+        else:
+            state.drift = drift
         return True
+
+    def _drift_at(self, level: float, output: float) -> float | None:
+        """How far this output lies from the first one at a level nearby. None if there has been none."""
+        state = self.state
+        near = [anchor for anchor in state.anchors if abs(anchor[0] - level) <= _ANCHOR_SHARE * self._range]
+        if not near:
+            return None
+        first_level, first_output = min(near, key=lambda anchor: abs(anchor[0] - level))
+        return (output - first_output) / state.slope - (level - first_level)

@@ -43,3 +43,13 @@ def test_a_low_first_reading_of_the_output_is_not_kept(loop):
     loop.run(120)
     assert loop.kiln.power == pytest.approx(23, abs=0.15)
     assert max(written(loop)) < 66
+
+
+def test_a_meter_that_drifts_slowly_raises_the_plant_by_a_tenth_of_its_range_at_most(loop):
+    loop.run(2)
+    loop.ask("target", "21 MW")
+    loop.run(60)
+    for _ in range(25):
+        loop.kiln.efficiency -= 0.01
+        loop.run(45)
+    assert 65 < max(written(loop)) < 70 and loop.active == ["output_missed:power"]
