@@ -1,6 +1,5 @@
 """The routes that only read, and the console's own files."""
 
-from functools import cached_property
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
@@ -9,6 +8,7 @@ from pydantic import Field
 
 from smr_edge.api.access import ApiRoute, answer, query_of
 from smr_edge.api.history import EventQuery, HistoryQueries
+from smr_edge.api.metrics import Metrics
 from smr_edge.api.preview import Previewer
 from smr_edge.api.status import StatusView, encoded
 from smr_edge.config.console import MOST_TRENDS
@@ -16,14 +16,13 @@ from smr_edge.config.schema import Schema
 from smr_edge.runtime.scan import Runtime
 
 if TYPE_CHECKING:
-    from smr_edge.api.metrics import Metrics
     from smr_edge.api.mqtt import Publisher
 
 _MEDIA = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 
 class _Points(Schema):
-    channels: str = Field(pattern=rf"^\w+(,\w+){{0,{2 * MOST_TRENDS - 1}}}$")
+    channels: str = Field(pattern=rf"^[A-Za-z0-9_]+(,[A-Za-z0-9_]+){{0,{2 * MOST_TRENDS - 1}}}$")
 
 
 class _Trends(_Points):
@@ -68,7 +67,7 @@ class Watching:
         publisher: "Publisher | None",
     ) -> None:
         self._runtime, self._view, self._history, self._previewer = runtime, view, history, previewer
-        self._description, self._publisher = encoded(description), publisher
+        self._description, self._metrics = encoded(description), Metrics(runtime, view, publisher)
 
     def routes(self) -> list[ApiRoute]:
         """Each path. All need only the right to read."""
@@ -114,12 +113,6 @@ class Watching:
         if self._runtime.session.journal.failure:
             problems.append("the journal cannot be written")
         return answer({"healthy": not problems, "problems": problems}, 503 if problems else 200)
-
-    @cached_property
-    def _metrics(self) -> "Metrics":
-        from smr_edge.api.metrics import Metrics
-
-        return Metrics(self._runtime, self._view, self._publisher)
 
     async def _scrape(self, _: web.Request) -> web.Response:
         media = "text/plain; version=0.0.4; charset=utf-8"

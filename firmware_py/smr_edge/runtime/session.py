@@ -42,8 +42,9 @@ class Session:
         self._saved_beat: int | None = None
         self.schedule = Schedule(config.schedule)
         self._stopped_unix_s = -math.inf
+        fresh = self.controller.snapshot()  # the first is slow, so it is not left to the first cycle
         if saved:
-            self._take_up(saved)
+            self._take_up(saved, fresh)
         self.handed_over = False  # as of the last save, which every request brings about
         self._offset_s: float | None = None
         self._clock_offset_s: float | None = None
@@ -51,9 +52,8 @@ class Session:
         self._continues = False
         self._save_slot: int | None = None
 
-    def _take_up(self, saved: Snapshot) -> None:
+    def _take_up(self, saved: Snapshot, fresh: Snapshot) -> None:
         """Restart from a saved state. An unreadable one leaves the controller fresh, and in doubt."""
-        fresh = self.controller.snapshot()
         if saved.get("controller", {}).get("version", 0) > STATE_VERSION:
             raise InputError(f"{self.journal.folder}: was written by a later release")
         if saved.get("identity") not in (None, self.controller.config.plant.identity):
