@@ -1,7 +1,7 @@
 """A Modbus session: the reads and writes of one unit, on a line that it may share with others."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from itertools import count
 from typing import Self
 
@@ -83,11 +83,11 @@ class ModbusSession:
     async def close(self) -> None:
         self._line.leave(self._device.unit_id)
 
-    async def _ask(self, request: ModbusRequest) -> bytes:
-        return await self._line.ask(request, self._time_limit_s(request))
+    def _ask(self, request: ModbusRequest) -> Awaitable[bytes]:
+        return self._line.ask(request, self._time_limit_s(request))
 
-    async def _fetch(self, block: RegisterBlock) -> bytes:
-        return await self.read_range(block.table, block.offset, block.count)
+    def _fetch(self, block: RegisterBlock) -> Awaitable[bytes]:
+        return self.read_range(block.table, block.offset, block.count)
 
     def _write_plan(self, slots: tuple[int, ...]) -> list[RegisterBlock]:
         """The blocks that cover the slots. The block with the last slot, the heartbeat, comes last."""

@@ -1,6 +1,7 @@
 """The journal of a running controller. A thread of its own touches the disk, so no scan waits for that."""
 
 import logging
+import queue
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -48,7 +49,7 @@ class Journal:
         self._is_damaged = self._overflowed = False
         self._state_is_marked = False
         self._waiting: deque[Entry | Callable[[bool], None]] = deque()
-        self._wake = threading.Event()
+        self._wake = queue.SimpleQueue[None]()  # cheaper to wait on than an event
         self._closing = False
         self._ending_error: Exception | None = None
         self._open_at_start(found.damage)
@@ -85,12 +86,12 @@ class Journal:
     def flush(self, then: Callable[[bool], None]) -> None:
         """Commit what waits now, then call `then(written)` on the journal's thread."""
         self._waiting.append(then)
-        self._wake.set()
+        self._wake.put(None)
 
     def close(self) -> None:
         """Write what waits, record the stop, and unlock the folder."""
         self._closing = True
-        self._wake.set()
+        self._wake.put(None)
         self._thread.join(_CLOSE_WAIT_S)
         self._state_folder.close()
 
@@ -100,8 +101,8 @@ class Journal:
         except Exception as error:
             self._fail(error)
         while not self._closing:
-            self._wake.wait(FLUSH_PERIOD_S)
-            self._wake.clear()
+            with suppress(queue.Empty):
+                self._wake.get(timeout=FLUSH_PERIOD_S)
             self._write_waiting()
         self._write_waiting(last=True)
         if self._store:
