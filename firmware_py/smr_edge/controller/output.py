@@ -114,8 +114,10 @@ class Output(Stateful):
         facts = [Fact("stale_input", name, f"{name} does not read back") for name in self.guard.unread]
         lost = [name for name, index in self._fresh if math.isnan(trusted[index])]
         # One dead instrument among mostly working ones is no evidence that anything is wrong with the plant.
-        few_failed = np.count_nonzero(readings.quality) <= max(_FEW_FAILED_SHARE * len(trusted), 1)
-        doubted = bool(few_failed and len(lost) == 1)
+        # If a virtual value could have stood in for it, any other failure may be what keeps that away.
+        has_stand_in = any(self._channel_index[name] in self._virtual_allowed for name in lost)
+        most_failed = 1 if has_stand_in else max(_FEW_FAILED_SHARE * len(trusted), 1)
+        doubted = bool(len(lost) == 1 and np.count_nonzero(readings.quality) <= most_failed)
         return facts + [
             Fact("stale_input", name, f"{name} has no good reading", doubted=doubted) for name in lost
         ]

@@ -24,7 +24,7 @@ _SPARE_S = 500.0  # beyond the graph's own time for the mission
 _AFTER_FAULT_S = 900.0
 _MOST_SCHEDULES = 2000  # that are tried for one run
 # Besides a fallback's own, the alarms that say why a plant is not at its target.
-_EXPLANATIONS = (
+EXPLANATIONS = (
     "kept_from_target",
     "step_failed",
     "no_route",
@@ -195,4 +195,4 @@ def _ending(target: str, kind: RunKind, is_damaged: bool) -> Fields:
         return arrived
     on_its_way = {"state": "transition"}  # a transition that stalls ends in one of the alarms
     fallen_back = {"state": list(FALLBACKS), "alarm": "*"}
-    return {"any_of": [arrived, on_its_way, fallen_back, {"alarm": list(_EXPLANATIONS)}]}
+    return {"any_of": [arrived, on_its_way, fallen_back, {"alarm": list(EXPLANATIONS)}]}

@@ -27,6 +27,7 @@ _VERDICTS = {
     "safe side": "shut down, with an alarm that says one instrument could not be told from an accident",
     "not detected": "the fault raised no alarm",
     "no sign": "the accident moved no working instrument by more than its noise",
+    "start held": "not shut down, but the start-up stopped short of any running point, with an alarm",
     "failed": "failed",
 }
 

@@ -12,15 +12,17 @@ from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.faults import Fault
 from smr_sim.isolation import run_isolated
 from smr_sim.model import ModelFailure
+from smr_tools.campaign.draw import EXPLANATIONS
 from smr_tools.campaign.shutdowns import decision_in_words, is_precaution
 from smr_tools.rig.claims import compile_claim
 from smr_tools.rig.judge import Outcome
 from smr_tools.rig.lockstep import LONG_RUN_SAMPLE_PERIOD_S, Lockstep
-from smr_tools.sweep.cases import SweepCase
+from smr_tools.sweep.cases import AFTER_ACCIDENT_S, SweepCase
 
 # `safe side`: a healthy plant was shut down, and the alarm said that this one instrument could be the cause.
 # `no sign`: the accident moved no working instrument by more than its noise, so nothing could have seen it.
-SweepVerdict = Literal["passed", "safe side", "not detected", "no sign", "failed"]
+# `start held`: an accident in a start-up left the plant short of any running point, with an alarm on show.
+SweepVerdict = Literal["passed", "safe side", "not detected", "no sign", "start held", "failed"]
 
 _QUIET_S = 900.0  # a fault that has stopped growing, and has had no consequence for so long, will have none
 _FAULT_ALARMS = ("accident", "anomaly", "unconfirmed", "contradicted")
@@ -109,25 +111,48 @@ def _judge_accident(case: SweepCase, run: Lockstep, config: Config) -> tuple[Swe
     last: list[Decision] = []
     safe = compile_claim(case.scenario.expect[0], config, run.player.plant.truth())
 
-    def is_safe(decision: Decision) -> bool:
+    definition, accident = run.player.plant.definition, case.scenario.faults[-1]
+    quiet_since_s = max([_stops_growing_s(accident), *(request.at_s for request in case.scenario.requests)])
+
+    def is_decided(decision: Decision) -> bool:
+        nonlocal quiet_since_s
+        if decision.cause or decision.state != "steady":
+            quiet_since_s = max(quiet_since_s, decision.time_s)
+        if decision.time_s > quiet_since_s + AFTER_ACCIDENT_S * definition.model.time_scale:
+            last[:] = [decision]
+            return True
         if not last or last[0].state != "shutdown":
             last[:] = [decision]
         sample = run.player.judge.latest
         # A plant that is heating up is in its safe state too, but only for now.
         has_stopped = decision.state == "shutdown" or run.player.plant.trip_cause
-        has_begun = decision.time_s >= case.scenario.faults[-1].onset_s
+        has_begun = decision.time_s >= accident.onset_s
         return bool(has_stopped and has_begun and sample and safe.test(sample))
 
-    outcome = run.run(until=is_safe)
+    outcome = run.run(until=is_decided)
     run.player.plant.close()  # some models allow only one instance at a time
     trip = run.player.plant.trip_cause
     detail = decision_in_words(last[0]) + (f"; tripped on {trip}" if trip else "")
     # A request that comes after the shutdown is rightly refused.
     if not outcome.error and outcome.passed("expectation", "limits", "set points", "start"):
         return "passed", detail
-    if not outcome.error and _leaves_no_sign(case, outcome, config, run.player.plant.definition):
+    if outcome.error:
+        return "failed", f"{detail}; {outcome.error}"
+    if outcome.passed("limits", "set points", "start") and _is_start_held(case, last[0], definition):
+        return "start held", detail
+    if _leaves_no_sign(case, outcome, config, definition):
         return "no sign", detail
     return "failed", f"{detail}; {outcome.problems[0]}"
+
+
+def _is_start_held(case: SweepCase, last: Decision, definition: PlantDefinition) -> bool:
+    """Whether a plant that was not yet running is still not, and an alarm says why it goes no further."""
+    running = definition.running_points
+    explained = last.cause is not None or any(
+        alarm.active and alarm.name.partition(":")[0] in EXPLANATIONS for alarm in last.alarms
+    )
+    ended_at = definition.nearest_point(last.setpoints)
+    return explained and case.scenario.initial not in running and ended_at not in running
 
 
 def _leaves_no_sign(case: SweepCase, outcome: Outcome, config: Config, definition: PlantDefinition) -> bool:
@@ -136,14 +161,18 @@ def _leaves_no_sign(case: SweepCase, outcome: Outcome, config: Config, definitio
     healthy = case.scenario.model_copy(update={"faults": case.scenario.faults[:1]})
     run = Lockstep(healthy, config, definition)
     with closing(run.player.plant):
-        twin = {sample.time_s: sample.truth for sample in run.run().trend}
+        twin = {sample.time_s: sample.truth for sample in run.run(end_s=outcome.trend[-1].time_s).trend}
     pairs = [(sample.truth, twin[sample.time_s]) for sample in outcome.trend if sample.time_s in twin]
-    # A run that ended early has too few samples in common to show that.
-    return len(pairs) > len(twin) / 4 and all(
-        abs(truth[channel.name] - other[channel.name]) <= channel.noise
-        for channel in config.plant.channels
-        if channel.name != case.channel
-        for truth, other in pairs
+    # A run that ended before the accident had grown cannot show that.
+    return (
+        outcome.trend[-1].time_s > _stops_growing_s(case.scenario.faults[-1])
+        and len(pairs) > len(twin) / 4
+        and all(
+            abs(truth[channel.name] - other[channel.name]) <= channel.noise
+            for channel in config.plant.channels
+            if channel.name != case.channel
+            for truth, other in pairs
+        )
     )
 
 
