@@ -28,6 +28,7 @@ terms:
   bank_jumps: abs(bank_speed) > 0.5  # its drive makes 0.3 % a second
   # The sum, fading over days, of the jumps in the bank's reading.
   bank_jumps_pct: 300000 * lag(bank_speed * (bank_jumps and reactor_trip == 0), 300000)
+  recent_bank_jump: lag(bank_jumps and reactor_trip == 0, 300) > 0.0005  # for ten minutes
   boron_is_falling: rate(lag(boron_ppm, 100), 600) < -0.01
   # Near 0 at rest, and 1 in a ramp of 3 % a minute or 36 K an hour.
   moving: lag(abs(rate(power, 30)) / 0.05 + abs(rate(lag(average_temp_c, 30), 30)) / 0.01, 120)
@@ -238,7 +239,7 @@ balances:
     unit: "%/min"
     residual: lost_by_core
     coefficients: {bank_per_power: 0.0768249, bank_per_core_k: 0.896116}
-    when: at_power and shutdown_bank_pct > 98
+    when: at_power and shutdown_bank_pct > 98 and not surely(recent_bank_jump)
     settle_s: 120
     scale: 1 + 2 * unsettled
     limits: {15: 0.21}

@@ -79,7 +79,7 @@ def test_a_days_shortfall_and_alarms_are_put_down_to_their_causes(tank):
     tally = DayTally(1, run.player, config, Demand([0, 1810], [30, 60], ["warm", "warm"]), set())
     run.run(until=tally.see)
     day = tally.result
-    assert (day.demanded, day.surplus, day.shortfalls["no alarm"]) == pytest.approx((45, 5, 10))
+    assert (day.demanded, day.surplus, day.shortfalls["steady"]) == pytest.approx((45, 5, 10))
     assert (day.running_h, day.sound_h) == pytest.approx((1, 0.5), abs=0.01)
     assert day.alarms["instrument"] == {"sensor_failed:second_temp": 1}
     assert set(day.alarms) == {"instrument", "outage"}

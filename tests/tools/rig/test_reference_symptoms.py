@@ -42,3 +42,12 @@ def test_a_fast_climb_straight_after_a_run_back_is_no_slipping_rod():
     recording = record_mission(random_mission(100063, 4500))
     counts = count_symptoms(recording.values[:, None], recording.setpoints[:, None], 1.0)
     assert set(counts.values()) == {0}
+
+
+def test_a_bank_reading_that_jumps_does_not_run_the_plant_back():
+    jump = biased("control_bank_pct", 3) | {"onset_s": 140}
+    scenario = {"name": "jump", "seed": 12, "initial": "power_75", "duration_s": 260, "faults": [jump]}
+    scenario["expect"] = [{"state": "run_back", "never": True}]
+    assert (
+        Lockstep(Scenario.model_validate(scenario), load_config(None, {"period_s": 1})).run().problems == []
+    )

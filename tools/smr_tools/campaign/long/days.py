@@ -18,7 +18,7 @@ AlarmCause = Literal["none", "outage", "instrument", "unattributed"]
 # `precaution`: the alarm said that the failed instrument could not be told from an accident.
 StopKind = Literal["shutdown", "precaution", "trip", "model failed"]
 
-NO_ALARM = "no alarm"
+STOPPED = "stopped"  # the cause of a shortfall after a shutdown or a trip
 _AFTER_OUTAGE_S, _AFTER_OUTAGE_PERIODS = 30.0, 5  # an outage's own alarms come within the longer of these
 _LOG_LINES = 100
 # An outage explains no alarm that tells of the process or of an instrument.
@@ -34,7 +34,7 @@ class DayResult:
     day: int  # from 1
     demanded: float = 0.0
     surplus: float = 0.0  # delivered beyond the demand
-    shortfalls: dict[str, float] = field(default_factory=dict)  # by the alarm that ruled at the time
+    shortfalls: dict[str, float] = field(default_factory=dict)  # by the ruling alarm, or else by the state
     running_h: float = 0.0  # in closed loop, before any stop
     sound_h: float = 0.0  # of those, before any instrument failed
     failures: list[str] = field(default_factory=list)
@@ -99,7 +99,9 @@ class DayTally:
         if excess > 0:
             result.surplus += excess * hours
         else:
-            result.add_shortfall("stopped" if result.stop else decision.cause or NO_ALARM, -excess * hours)
+            result.add_shortfall(
+                STOPPED if result.stop else decision.cause or decision.state, -excess * hours
+            )
         if result.stop is None:
             result.running_h += hours
             result.sound_h += hours if sample.time_s < self._first_failure_s else 0.0

@@ -15,7 +15,7 @@ from smr_sim.definition import PlantDefinition, load_definition
 from smr_sim.isolation import run_isolated
 from smr_sim.model import ModelFailure
 from smr_tools.campaign.long.checkpoints import Checkpoint, checkpoint_path, read_checkpoint, write_checkpoint
-from smr_tools.campaign.long.days import DayResult, DayTally
+from smr_tools.campaign.long.days import STOPPED, DayResult, DayTally
 from smr_tools.campaign.long.demand import Demand, demanded_output, draw_demand, requests_for
 from smr_tools.campaign.long.draw import DAY_S, Rates, draw_long_scenario
 from smr_tools.campaign.results import ResultsFile, read_results, settings_of, write_scenario
@@ -118,7 +118,7 @@ def _run_days(campaign: LongCampaign, seed: int, config: Config, definition: Pla
     # Nobody is there to start a plant that has stopped, so the days after that need not be run.
     for day in range(days_done + 1, campaign.days + 1):
         demanded = demand.hours_sum((day - 1) * DAY_S, day * DAY_S)
-        results.add(DayResult(day, demanded, shortfalls={"stopped": demanded}))
+        results.add(DayResult(day, demanded, shortfalls={STOPPED: demanded}))
 
 
 def _readings(run: Lockstep) -> list[float]:
