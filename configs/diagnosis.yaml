@@ -26,8 +26,8 @@ terms:
   first_power: lag(neutron_power_pct, 1e9)  # so slow a lag keeps its first value
   bank_speed: rate(control_bank_pct, 0.1)
   bank_jumps: abs(bank_speed) > 0.5  # its drive makes 0.3 % a second
-  # The sum, fading over days, of the jumps in the bank's reading.
-  bank_jumps_pct: 300000 * lag(bank_speed * (bank_jumps and reactor_trip == 0), 300000)
+  # The sum of the jumps in the bank's reading. It fades over a year, since nobody may come to repair it.
+  bank_jumps_pct: 3e7 * lag(bank_speed * (bank_jumps and reactor_trip == 0), 3e7)
   recent_bank_jump: lag(bank_jumps and reactor_trip == 0, 300) > 0.0005  # for ten minutes
   boron_is_falling: rate(lag(boron_ppm, 100), 600) < -0.01
   # Near 0 at rest, and 1 in a ramp of 3 % a minute or 36 K an hour.

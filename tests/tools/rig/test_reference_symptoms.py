@@ -4,7 +4,9 @@ import pytest
 
 from benchmarks.healthy_detectors import count_symptoms
 from smr_edge.config.controller import load_config
+from smr_edge.diagnosis.detection.balances import Balances
 from smr_sim.missions import random_mission, record_mission
+from smr_sim.plant import Plant
 from smr_sim.scenario import Scenario
 from smr_tools.rig.lockstep import Lockstep
 
@@ -51,3 +53,14 @@ def test_a_bank_reading_that_jumps_does_not_run_the_plant_back():
     assert (
         Lockstep(Scenario.model_validate(scenario), load_config(None, {"period_s": 1})).run().problems == []
     )
+
+
+def test_a_bank_reading_that_jumped_is_not_taken_for_a_slipping_rod_a_month_later():
+    config, values = load_config(), Plant().frame().values
+    balances = Balances(list(config.plant.channel_index), config.diagnosis, 1.0)
+    balances.step(1.0, values)
+    balances.step(1.0, values)
+    values[config.plant.channel_index["control_bank_pct"]] += 8
+    for elapsed_s in (1.0, 1.0, 30 * 86400.0):
+        balances.step(elapsed_s, values)
+    assert not balances.process[balances.names.index("rod_position")]
