@@ -2,10 +2,12 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, groupby, repeat
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pydantic_core
 from numpy.typing import ArrayLike
 
 from smr_edge.core.errors import InputError
@@ -50,12 +52,31 @@ def _for_arrow(column: Column) -> Column:
 
 def _write_csv(path: Path, names: list[str], chunks: Iterator[dict[str, Column]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(_as_text, names))
+        csv.writer(file, lineterminator="\n").writerow(map(_as_text, names))
         for chunk in chunks:
             for start in range(0, max(map(len, chunk.values())), _CHUNK_ROWS):
-                cells = [_cells(chunk[name][start : start + _CHUNK_ROWS]) for name in names]
-                writer.writerows(zip(*cells, strict=True))
+                columns = [chunk[name][start : start + _CHUNK_ROWS] for name in names]
+                parts = [
+                    (_double_rows if are_doubles else _other_rows)(list(neighbours))
+                    for are_doubles, neighbours in groupby(columns, lambda column: column.dtype == np.float64)
+                ]
+                # A reader would skip a blank line, so a row of one empty cell is quoted.
+                file.writelines((",".join(row) or '""') + "\n" for row in zip(*parts, strict=True))
+
+
+def _double_rows(columns: list[Column]) -> list[str]:
+    """Each row of these columns as CSV. pydantic finds a number's shortest exact digits ten times as fast."""
+    text = pydantic_core.to_json(np.column_stack(columns).tolist()).decode()
+    return text[2:-2].replace("NaN", "").replace("Infinity", "inf").split("],[")
+
+
+def _other_rows(columns: list[Column]) -> list[str]:
+    """Each row of these columns as CSV, without its line end."""
+    lines: list[str] = []
+    writer = csv.writer(SimpleNamespace(write=lines.append), lineterminator="\n")
+    # With one more cell, which is cut off again, the writer does not quote an empty cell that stands alone.
+    writer.writerows(zip(*map(_cells, columns), repeat("", len(columns[0])), strict=True))
+    return [line.removesuffix(",\n") for line in lines]
 
 
 def _cells(column: Column) -> list[object]:

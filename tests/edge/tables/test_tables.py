@@ -164,6 +164,16 @@ def test_text_does_not_become_a_formula(tmp_path):
     assert (tmp_path / "a.csv").read_text() == "'=name,number\n'=1+1,-1.5\n'@x,\n"
 
 
+def test_each_kind_of_column_is_written_in_its_place(tmp_path):
+    doubles = {"a": [0.1, np.nan], "b": [-np.inf, 2.0]}
+    write_table(
+        tmp_path / "a.csv", {"word": ["", "x,\n"], **doubles, "c": np.float32([0.1, 1]), "d": [0.5, 3.0]}
+    )
+    assert (tmp_path / "a.csv").read_text() == 'word,a,b,c,d\n,0.1,-inf,0.1,0.5\n"x,\n",,2.0,1.0,3.0\n'
+    write_table(tmp_path / "a.csv", {"a": doubles["a"]})
+    assert (tmp_path / "a.csv").read_text() == 'a\n0.1\n""\n'
+
+
 def test_a_failed_write_leaves_the_earlier_file(tmp_path):
     def chunks():
         yield {"a": [1]}
