@@ -5,6 +5,8 @@ import threading
 from contextlib import AsyncExitStack, contextmanager
 from urllib.parse import urlsplit
 
+import uvloop
+
 from benchmarks.relay import Relay
 from benchmarks.standby.heater import Heater, heater_config
 from smr_edge.api.client import Client
@@ -52,7 +54,7 @@ class LiveBox:
 class LiveSite:
     def __init__(self, folder):
         self.folder, self.heater, self.boxes = folder, Heater(), []
-        self._loop = asyncio.new_event_loop()
+        self._loop = uvloop.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._stack = AsyncExitStack()

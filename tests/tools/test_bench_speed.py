@@ -11,7 +11,7 @@ from benchmarks.speed import gateway_main, layouts
 from smr_edge.config.controller import load_config, write_config
 from smr_edge.config.plant import with_url
 from smr_edge.diagnosis.detection.balances import Balances
-from smr_tools.board.stand_in import StandIn
+from smr_tools.board.paced import Paced
 from smr_tools.cli import _LAB_LIBRARIES
 
 WITHOUT_THE_LAB = f"""
@@ -45,16 +45,16 @@ def test_a_plain_install_measures_two_devices_and_contacts_neither(tmp_path):
 
 
 def test_late_cycles_fail_the_benchmark(smr, tmp_path, monkeypatch):
-    def stalling(self):
-        time.sleep(0.3 * (self.frames == 20))
-        return frame(self)
+    async def stalling(self, duration_s):
+        time.sleep(0.3)  # the stand-in devices are served by this thread
+        await watch(self, duration_s)
 
-    frame = StandIn.frame
-    monkeypatch.setattr(StandIn, "frame", stalling)
+    watch = Paced._watch
+    monkeypatch.setattr(Paced, "_watch", stalling)
     config = load_config()
     plant = with_url(config.plant, "modbus://127.0.0.1")
     write_config(config.model_copy(update={"plant": plant}), path := tmp_path / "controller.yaml")
-    status, out, err = smr("bench", "--duration", 3, path)
+    status, out, err = smr("bench", "--duration", 2, path)
     assert status == 1
     assert "does not hold 10 Hz" in err
     assert " 0 late" not in out

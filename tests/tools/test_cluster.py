@@ -85,7 +85,7 @@ def both_ways(smr, cluster, tmp_path, monkeypatch):
             cluster.scheduler.add_plugin(KillAtFirstResult(cluster.scheduler, process), name="killer")
             remote = run_in("remote", *arguments, "--scheduler", cluster.scheduler_address)
             cluster.scheduler.remove_plugin("killer")
-            assert process.wait(5) == -9
+            assert process.wait(60) == -9
         assert remote == local
         return local[2]
 

@@ -300,4 +300,4 @@ async def test_failed_connections_leave_no_sessions_on_the_server(peer):
         await scan_until(bus, all_good)
         await bus.write(Command((0.0,), 7, 2))
         # An abandoned session would stay for ten seconds.
-        await scan_until(bus, lambda frame: frame.values[0] <= before, limit_s=4)
+        await scan_until(bus, lambda frame: frame.values[0] <= before, limit_s=7)

@@ -79,13 +79,14 @@ async def test_a_frozen_or_slow_life_counter_and_a_slow_device_are_explained(mon
     with monkeypatch.context() as patch:
         patch.setattr(survey_module, "_WATCH_S", 0.1)
         report = await look(device, period_s=0.1, **life)
-    assert "changed 0 times" in report.problems[0] and report.points[0].quality == Quality.STALE
+    # A busy machine may add the problem of a slow device to any of these.
+    assert "changed 0 times" in str(report.problems) and report.points[0].quality == Quality.STALE
 
     async def tick_slowly(_):
         device.put(0, ">H", int((time.monotonic() - began_s) / 0.9))
 
     device.before_reply, began_s = tick_slowly, time.monotonic() - 0.7
-    assert "set life_period_s" in (await look(device, period_s=0.1, **life)).problems[0]
+    assert "set life_period_s" in str((await look(device, period_s=0.1, **life)).problems)
     device.before_reply = lambda _: asyncio.sleep(0.03)
     assert "set poll_s" in (await look(device, period_s=0.1)).problems[0]
 

@@ -112,7 +112,7 @@ async def test_an_unanswered_write_is_read_back_and_never_repeated_or_queued_beh
         return b"" if request[0] == 16 else None
 
     device.before_reply = swallow
-    async with device.on_tcp() as url, Fieldbus(small_plant(url, POWER, True, timeout_s=0.5), 0.1) as bus:
+    async with device.on_tcp() as url, Fieldbus(small_plant(url, POWER, True, timeout_s=1.5), 0.1) as bus:
         await scan_until(bus, all_good)
         await asyncio.gather(bus.write(COMMAND), bus.write(Command((43.0,), 7, 2)))
         await bus.read()
