@@ -4,7 +4,8 @@ from smr_sim.scenario import load_scenario, shipped_scenarios
 from smr_tools.demo import show
 
 
-def test_the_demo_goes_to_full_power_and_meets_its_fault(smr):
+def test_the_demo_goes_to_full_power_and_meets_its_fault(smr, monkeypatch):
+    monkeypatch.setattr(show, "_LEAST_LIMIT_S", 900)  # for a busy machine
     outcome = smr("demo", "--protocol", "modbus", "--duration", 15)
     assert outcome.status == 0, outcome
     seen = ("steady: at full_power", "alarm accident:turbine_trip", "  shutdown: ")

@@ -75,9 +75,10 @@ _CALL_API = (
 # A child's peak memory starts at its parent's, so a small process stands between this one and the command.
 _RUN_AND_REPORT = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(status)
 """
 
 
@@ -118,7 +119,8 @@ def _cost(line: str, size: Size, folder: Path) -> tuple[float, float]:
     command = [sys.executable, "-S", "-c", _RUN_AND_REPORT, sys.executable, *arguments]
     with log.open("wb") as file:
         result = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=file)
-    if result.returncode:
+    has_found_a_failure = words[0] == "sweep" and result.returncode == 1  # which took no less work
+    if result.returncode and not has_found_a_failure:
         raise OperationError(f"{' '.join(words)}: failed; see {log}")
     cpu_s, peak_mib = map(float, result.stdout.split())
     return cpu_s, peak_mib
