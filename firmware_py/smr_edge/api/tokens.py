@@ -20,7 +20,7 @@ ROLES: tuple[Role, ...] = get_args(Role)  # each may do all that those before it
 
 _NAME = r"\w[\w.@-]{0,63}"
 _FILE_NAME = re.compile(rf"(?:({_NAME})\.)?({'|'.join(ROLES)})\.token")
-_REFRESH_PERIOD_S = 1.0
+_REFRESH_PERIOD_S = 1.5
 _STOP_WAIT_S = 1.0
 _TOKEN = re.compile(rb"[\x21-\x7e]{20,200}")
 
