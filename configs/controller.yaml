@@ -77,6 +77,8 @@ dispatch:
   output_settle_s: 30
 
 stages:
+  # The balances and the classifier decide on the process, so a false alarm of the estimates moves nothing.
+  estimates: {bundle: ../models/estimates, only_warns: true}
   forecast: {bundle: ../models/forecast}
 
 # The governor keeps these in every move on the grid. Each lies inside its alarm limit, or its trip.

@@ -6,16 +6,17 @@ starts_at: full_power
 settle_s: 1500
 tripped: reactor_trip
 delivers: electric_power_mw
+seasonal: [outdoor_temp_c, room_temp_c]
 
 # The model draws its own figures from the seed. A scenario's `parameters`, or a `min` and `max` here, replace them.
 parameters:
   fuel: {choices: [uo2, u3si2, un]}
-  moderator_pcm_k: {allowed: {min: -120, max: 0}}     # drawn from -70 to -20
+  moderator_pcm_k: {allowed: {min: -120, max: 0}, off_design: [-90, -10]}  # drawn from -70 to -20
   doppler_pcm_k: {allowed: {min: -6, max: -1}}        # drawn from -4.1 to -3.1
-  flow_scale: {allowed: {min: 0.7, max: 1.3}}         # drawn within 3 %
+  flow_scale: {allowed: {min: 0.7, max: 1.3}, off_design: [0.9, 1.1]}      # drawn within 3 %
   generator_kw_k: {allowed: {min: 4500, max: 8000}}   # drawn within 6 % of 5,700
   # At a `design_spread` of 1, the seed also draws the figures below, from the ranges beside them.
-  design_spread: {value: 0, allowed: {min: 0, max: 1}}
+  design_spread: {value: 0, allowed: {min: 0, max: 1}, off_design: [1, 1]}
   rod_worth_scale: {allowed: {min: 0.75, max: 1.5}}         # 1; 0.85 to 1.15
   rod_shape: {allowed: {min: 0, max: 1}}                    # 1, a full S-curve; 0.7 to 1
   rod_skew: {allowed: {min: -0.5, max: 0.5}}                # 0; -0.2 to 0.2
@@ -27,14 +28,14 @@ parameters:
 
 faults:
   coolant_leak: {accident: true}
-  loss_of_flow: {accident: true}
-  loss_of_feedwater: {accident: true, gradual: false, hidden_by_shutdown: true}
-  steam_line_break: {accident: true}
-  tube_rupture: {accident: true}
-  rod_withdrawal: {accident: true, gradual: false, hidden_by_shutdown: true}
+  loss_of_flow: {accident: true, first_signs_s: 0}
+  loss_of_feedwater: {accident: true, gradual: false, hidden_by_shutdown: true, first_signs_s: 0}
+  steam_line_break: {accident: true, first_signs_s: 0}
+  tube_rupture: {accident: true, first_signs_s: 8}
+  rod_withdrawal: {accident: true, gradual: false, hidden_by_shutdown: true, first_signs_s: 8}
   # After 30 s the control bank has made up for a small one.
-  rod_drop: {accident: true, gradual: false, hidden_by_shutdown: true, shows_for_s: 30}
-  turbine_trip: {accident: true, gradual: false, hidden_by_shutdown: true}
+  rod_drop: {accident: true, gradual: false, hidden_by_shutdown: true, shows_for_s: 30, first_signs_s: 0}
+  turbine_trip: {accident: true, gradual: false, hidden_by_shutdown: true, first_signs_s: 0}
   fouling: {}
   room_steam_leak: {}
   actuator_stuck: &actuators

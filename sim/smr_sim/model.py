@@ -45,6 +45,7 @@ class Parameter(Schema):
     min: float | None = None  # other seeds draw it evenly from `min` to `max`
     max: float | None = None
     allowed: Band = Band()  # what a scenario may ask for
+    off_design: tuple[float, float] | None = None  # a wider range, for a third of commissioning's plants
     choices: tuple[str, ...] = ()  # for a parameter that is a word; the first is the default
 
     @model_validator(mode="before")
@@ -60,7 +61,7 @@ class Parameter(Schema):
             raise ValueError(f"min {self.min:g} is above max {self.max:g}")
         if self.choices and self.model_fields_set != {"choices"}:
             raise ValueError("`choices` goes with no other key")
-        for number in (self.value, self.min, self.max):
+        for number in (self.value, self.min, self.max, *(self.off_design or ())):
             if number is not None and not self.allows(number):
                 raise ValueError(f"{number:g} is not within `allowed`")
         return self
@@ -81,10 +82,12 @@ class ModelFault(Schema):
     # Rows that no instrument could tell from healthy ones get no label in a data set:
     shows_for_s: PositiveFloat | None = None  # the plant's loops have made up for it after so long
     hidden_by_shutdown: bool = False
+    # In commissioning, nor do its first signs, which look like a faulty instrument or the start of a ramp.
+    first_signs_s: NonNegativeFloat | None = None
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        for key in sorted(self.model_fields_set & {"gradual", "shows_for_s", "hidden_by_shutdown"}):
+        for key in sorted(self.model_fields_set - {"accident", "targets", "least_severity"}):
             if not self.accident:
                 raise ValueError(f"`{key}` needs `accident: true`")
         return self
@@ -134,6 +137,7 @@ class ModelConfig(Schema):
     campaign_points: tuple[str, ...] = ()  # the points that a campaign visits; all if none are given
     start_ups: StartUps | None = None
     ageing: Ageing = Ageing()
+    seasonal: tuple[str, ...] = ()  # channels that follow the weather, which commissioning does not learn
     time_scale: float = Field(1.0, ge=0.1, le=1000)  # stretches random runs, for a plant that takes hours
 
     @model_validator(mode="after")

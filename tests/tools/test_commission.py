@@ -12,14 +12,15 @@ from smr_edge.tables.reader import read_table
 from smr_edge.tables.writer import write_chunks
 from smr_sim.definition import load_definition
 from smr_tools.campaign.comparison import CampaignResult
-from smr_tools.commission import sizing, verdict, workflow
+from smr_tools.commission import closed_loop, sizing, verdict, workflow
 from smr_tools.commission.advice import ambiguities, helpful_instruments
 from smr_tools.commission.history import read_history
 from smr_tools.commission.record import Record, StepOutcome
-from smr_tools.commission.runs import faults_of
+from smr_tools.commission.runs import faults_of, plan_runs
 from smr_tools.commission.signatures import analyse_faults
 from smr_tools.commission.verdict import LEAST_RUNS, criteria
 from smr_tools.rig.measure import EdgeMeasurement
+from smr_tools.sweep.cases import sweep_cases
 from smr_tools.sweep.verdicts import SweepResult
 from support.tank import write_tank
 
@@ -47,7 +48,8 @@ def test_a_stopped_commissioning_goes_on_to_a_tested_configuration(smr, tank, tm
         closed_loop_cost=sizing.Cost(0.078, 0.0),
     )
     monkeypatch.setattr(sizing, "sizes_for_model", lambda *_: sizes)
-    monkeypatch.setattr(verdict, "LEAST_RUNS", 5)
+    for module in (closed_loop, verdict):
+        monkeypatch.setattr(module, "LEAST_RUNS", 5)
     out, before = tmp_path / "out", contents(tank)
     arguments = ("commission", tank, "--out", out, "--jobs", 1)
 
@@ -84,10 +86,40 @@ def test_more_minutes_or_a_cheaper_model_give_more_runs(tank):
     def healthy_runs(minutes, per_plant_s):
         return sizing.sizes_for_model(minutes, 2, 20, definition, sizing.Cost(0, per_plant_s)).healthy_runs
 
-    # A tenth of 20 minutes on two cores is 240 s, and a run of 30,000 s costs 3 s and a little to learn.
-    assert 75 <= healthy_runs(20, 1e-4) <= 80
+    # 16 % of 20 minutes on two cores is 384 s. A run of 30,000 s costs 3 s, and 2.5 times that in all.
+    assert 48 <= healthy_runs(20, 1e-4) <= 51
     assert healthy_runs(20, 1e-4) == pytest.approx(2 * healthy_runs(10, 1e-4), abs=1)
     assert healthy_runs(20, 1.0) == 8  # the least that the trainers need
+
+
+def test_the_runs_that_a_verdict_needs_are_paid_for_first(tank):
+    definition, cost = load_definition(tank), sizing.Cost(1.0, 0.0)
+    # Thirty runs, each with 2.3 starts and 185 scans, take 72 s. That leaves 48 s of two minutes, not 58 s.
+    assert sizing.least_tests_s(definition, cost, 20) == pytest.approx(71.8, abs=0.1)
+    assert sizing.sizes_for_model(2, 1, 20, definition, cost).epochs == int(0.12 * 48.2 / 0.48 / 0.501)
+
+
+def test_the_reference_plant_is_learned_and_tested_in_all_its_states():
+    config, definition = load_config(None), load_definition()
+    sizes = sizing.Sizes(
+        budget_s=1, period_s=1, epochs=1, healthy_run_s=600, healthy_runs=96, following_runs=4
+    )
+    planned = plan_runs(definition, sizes, seed=0)
+    healthy, top = planned["healthy"], definition.setpoints_at("full_power")
+    assert {mission.initial for mission in healthy} == set(definition.graph.nodes)
+    assert 15 <= sum(bool(mission.parameters) for mission in healthy) <= 40
+    assert not any(mission.parameters for mission in healthy if mission.initial == "cold_shutdown")
+    for mission in planned["start_ups"]:
+        assert 0.9 <= mission.parameters["flow_scale"] <= 1.1 and tuple(mission.ramps[-1, 1:6]) == top
+    assert [len(mission.faults) for mission in planned["following"]] == [0, 1, 0, 1]
+    levels = np.concatenate([mission.ramps[:, 1] for mission in planned["following"]])
+    assert levels.min() > 19.99 and levels.max() < 100.01 and len(set(levels.round())) > 15
+    assert "outdoor_temp_c" not in workflow.learned_channels(config, definition, None, ())
+
+    cases = sweep_cases(config, definition, seed=1)
+    accidents = [case for case in cases if case.part == "accidents"]
+    sample = accidents[: closed_loop.sweep_sample(cases, LEAST_RUNS)["accidents"]]
+    assert len({tuple(case.scenario.name.split("-")[:2]) for case in sample}) == 2 * 8
 
 
 def write_history(path, rows=400, **more):

@@ -6,7 +6,6 @@ from itertools import product
 
 from smr_edge.config.controller import Config, load_config
 from smr_edge.config.diagnosis import DiagnosisConfig
-from smr_edge.config.loading import shipped
 from smr_edge.config.stages import StageSection
 from smr_edge.core.decision import Decision
 from smr_edge.core.text import aligned
@@ -30,18 +29,21 @@ _ALARMS_OF_DIAGNOSIS = (
     "accident",
     "unconfirmed",
     "symptom:",
+    "estimates_differ",
     "forecast_departure",
 )
 
 
 def _configurations() -> dict[str, Config]:
-    physical = load_config(None).model_copy(update={"period_s": 1.0})
-    stages = physical.stages | {"estimates": StageSection(bundle=shipped("models", "estimates"))}
-    both = physical.model_copy(update={"stages": stages})
+    both = load_config(None).model_copy(update={"period_s": 1.0})
+    physical = both.model_copy(update={"stages": {"forecast": both.stages["forecast"]}})
+    alarming = both.stages | {"estimates": StageSection(bundle=both.stages["estimates"].bundle)}
     supervision = both.supervision.model_copy(
         update={"hazards": {}, "consequences": _rows_without_formulas(both)}
     )
-    learned = both.model_copy(update={"diagnosis": DiagnosisConfig(), "supervision": supervision})
+    learned = both.model_copy(
+        update={"diagnosis": DiagnosisConfig(), "supervision": supervision, "stages": alarming}
+    )
     return {"physical": physical, "learned": learned, "both": both}
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from benchmarks.labelled_runs import plant_runs
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.findings import Readings
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
@@ -20,7 +21,6 @@ from smr_training.classifier.report import per_class, percent
 from smr_training.classifier.runs import LabelledRuns
 from smr_training.dataset import SEEDS_PER_SET, late_accident_missions, missions, restless_missions
 from smr_training.report import Grid
-from smr_training.shipped.classifier import plant_runs
 
 _NAMED_WITHIN_S = 30
 _PAPER_RUNS, _PAPER_RUN_S, _SCAN_S = 20, 1455.0, 0.1  # 291,000 rows at 10 Hz

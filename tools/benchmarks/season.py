@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from benchmarks.labelled_runs import plant_runs
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.tables.table import Table
@@ -18,7 +19,6 @@ from smr_training.classifier.retraining import LATER_SHARE, retrain
 from smr_training.classifier.runs import ColumnRoles, LabelledRuns
 from smr_training.dataset import SEEDS_PER_SET, delayed, simulate
 from smr_training.report import Grid
-from smr_training.shipped.classifier import plant_runs
 
 _DAYS, _RECORDED_S, _DAY_S = 90, 1800, 86_400.0
 # By the end of the season, in each channel's unit.

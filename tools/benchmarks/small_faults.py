@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.event_logs import Log, both_log, learned_log, onsets, physical_logs
-from smr_edge.bundles.bundle import load_bundle
+from smr_edge.bundles.bundle import Bundle, load_bundle
 from smr_edge.config.controller import Config, load_config
 from smr_edge.config.loading import shipped
 from smr_edge.core.findings import Anomaly
@@ -24,7 +24,7 @@ from smr_sim.missions import Mission, random_mission, record_mission
 from smr_training.anomaly.balances import fit_balances, with_fit
 from smr_training.anomaly.preparation import Prepared
 from smr_training.dataset import delayed
-from smr_training.shipped.estimates import from_reference_runs
+from smr_training.estimates.training import Options, train_estimates
 
 ONSET_S, GROWTH_S = 1200, 9600
 HISTORY_RUNS, HISTORY_S = 32, 7200
@@ -160,12 +160,19 @@ def _with_losses(runs: Sequence[Floats], names: Sequence[str], plant: int) -> li
     return changed
 
 
+def _own_estimates(names: Sequence[str], history: list[Floats]) -> Bundle:
+    """Learned from one plant's healthy history, without the outdoor temperature."""
+    columns = [column for column, name in enumerate(names) if name != "outdoor_temp_c"]
+    values, runs = [each[:, columns] for each in history], list(map(str, range(len(history))))
+    return train_estimates(Prepared([names[column] for column in columns], 1.0, values, runs=runs), Options())
+
+
 def _all_logs(config: Config, history: list[Floats], runs: list[Floats], plant: int) -> dict[str, list[Log]]:
     names = list(config.plant.channel_index)
     own = Prepared(names, 1.0, history, runs=list(map(str, range(HISTORY_RUNS))))
     diagnosis = with_fit(config.diagnosis, fit_balances(own, config.diagnosis, MARGIN))
     fitted = physical_logs(config.model_copy(update={"diagnosis": diagnosis}), runs)
-    fleet, learned = load_bundle(shipped("models", "estimates")), from_reference_runs(history, [])
+    fleet, learned = load_bundle(shipped("models", "estimates")), _own_estimates(names, history)
     ends = [_end_s] * len(CASES) + [None] * CONTROL_RUNS
     with_losses = _with_losses(runs, names, plant)
     return {

@@ -64,6 +64,7 @@ class Rule(Schema):
 # The kinds of alarm that usually just follow from a graver one, which therefore suppresses them.
 _SECONDARY_KINDS = (
     "anomaly",
+    "estimates_differ",
     "sensor_failed",
     "stale_input",
     "unknown_condition",

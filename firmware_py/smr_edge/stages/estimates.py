@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from itertools import repeat
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -24,6 +26,7 @@ _OUTSIDE = Fact(
     "the learned estimates never saw this operating point, and judge nothing here",
 )
 _SHOWN_SHARE = 0.05  # ageing is listed from this share of its bound
+_as_residual = partial(tuple.__new__, Residual)  # three times as quick as the class's own constructor
 
 
 def suspects_the_process(anomalies: Sequence[Anomaly]) -> bool:
@@ -31,17 +34,27 @@ def suspects_the_process(anomalies: Sequence[Anomaly]) -> bool:
     return any(each.blame == "process" and each.process_possible for each in anomalies)
 
 
+class EstimatesSettings(StageSettings):
+    """The section `stages.estimates`."""
+
+    # For a plant whose process other detectors watch. Sensors are still blamed, and given virtual values.
+    only_warns: bool = False
+
+
 class EstimatesStage(Stage):
     """Adds its anomalies to those of detection, so that corroboration weighs them all alike."""
 
     name = "estimates"
     model_kind = "estimates"
-    rules: ClassVar = {"estimates_aged": Rule(consequence="warn", priority="low")}
+    rules: ClassVar = {
+        "estimates_aged": Rule(consequence="warn", priority="low"),
+        "estimates_differ": Rule(consequence="warn", priority="low"),
+    }
 
     monitor: Annotated[EstimateMonitor, Saved("monitor")]
 
     def __init__(self, config: Config) -> None:
-        settings = self.read_settings(config, StageSettings)
+        settings = self.read_settings(config, EstimatesSettings)
         if settings.bundle is None:
             raise InputError("stages.estimates: needs a bundle, which `smr train estimates` makes")
         if "period_s" in settings.model_fields_set:
@@ -53,22 +66,24 @@ class EstimatesStage(Stage):
                 f"{settings.bundle}: needs a reading every {sample_period_s:g} s, but the scan takes "
                 f"{config.period_s:g} s; train it with --period-s {config.period_s:g}"
             )
+        self._kind = "estimates_differ" if settings.only_warns else "anomaly"
         self._rows = bundle.columns_in(config.plant)
         self._channels = [config.plant.channels[row] for row in self._rows]
+        self._units = [*(channel.unit for channel in self._channels), ""]
         self.monitor = EstimateMonitor(bundle, config.period_s)
         self.after_restore()
 
     def after_restore(self) -> None:
         """Work out all that `step` reports until the next judgement."""
         monitor = self.monitor
-        units = [*(channel.unit for channel in self._channels), ""]
-        rows = zip(monitor.sources, units, monitor.residuals.tolist(), monitor.scores.tolist(), strict=True)
-        self._residuals = tuple(Residual(*row, monitor.judged_s, monitor.outside) for row in rows)
+        numbers = monitor.residuals.tolist(), monitor.scores.tolist()
+        rows = zip(monitor.sources, self._units, *numbers, repeat(monitor.judged_s), repeat(monitor.outside))
+        self._residuals = tuple(map(_as_residual, rows))
         self._anomalies = monitor.anomalies()
         self._blamed = tuple(each.channels[0] for each in self._anomalies if each.blame == "sensor")
         self._facts = [*map(self._fact_of, self._anomalies), *[_OUTSIDE] * monitor.outside]
         followed = {}
-        for index in np.flatnonzero(abs(monitor.followed) > _SHOWN_SHARE * monitor.ageing_bounds).tolist():
+        for index in (abs(monitor.followed) > _SHOWN_SHARE * monitor.ageing_bounds).nonzero()[0].tolist():
             channel = self._channels[index]
             amount, bound = float(monitor.followed[index]), float(monitor.ageing_bounds[index])
             followed[channel.name] = {"amount": amount, "bound": bound, "unit": channel.unit}
@@ -83,17 +98,19 @@ class EstimatesStage(Stage):
     def step(self, findings: Findings) -> None:
         """Compare each channel with its learned estimate, and use that for a failed or blamed sensor."""
         time_s, earlier = findings.validated.time_s, findings.detection
+        readings = findings.unblamed
+        has_failures = np.count_nonzero(readings.quality)
         if self.monitor.is_due(time_s):
-            readings = findings.unblamed
-            values = np.where(readings.quality == 0, readings.values, np.nan)[self._rows]
-            if self.monitor.sample(time_s, values, may_blame=not suspects_the_process(earlier.anomalies)):
+            good = np.where(readings.quality, np.nan, readings.values) if has_failures else readings.values
+            may_blame = not (earlier.anomalies and suspects_the_process(earlier.anomalies))
+            if self.monitor.sample(time_s, good[self._rows], may_blame):
                 self.after_restore()
         findings.detection = Detection(
             earlier.residuals + self._residuals, earlier.anomalies + self._anomalies
         )
         findings.facts += self._facts
         findings.reports[self.name] = self._report
-        if self._blamed or np.count_nonzero(findings.unblamed.quality):
+        if self._blamed or has_failures:
             self._stand_in(findings)
 
     def _stand_in(self, findings: Findings) -> None:
@@ -106,7 +123,9 @@ class EstimatesStage(Stage):
         readings, unblamed = findings.readings.copy(), findings.unblamed.copy()
         findings.readings, findings.unblamed = readings, unblamed
         may_replace_blamed = self.monitor.judge.settings.checked_against_faults
-        for row, channel, estimate in zip(self._rows, self._channels, self.monitor.estimates, strict=True):
+        failed = unblamed.quality[self._rows].nonzero()[0].tolist()
+        for index in {*failed, *map(self.monitor.names.index, self._blamed)}:
+            row, channel, estimate = self._rows[index], self._channels[index], self.monitor.estimates[index]
             if channel.name in self._blamed and unblamed.quality[row] == Quality.GOOD:
                 unblamed.put(row, math.nan, Quality.DISAGREES)
             has_failed = Quality.BAD <= readings.quality[row] < Quality.VIRTUAL  # not a lost link
@@ -122,12 +141,12 @@ class EstimatesStage(Stage):
             return Fact("sensor_anomaly", anomaly.source, message, (first,), anomaly.score)
         if not anomaly.suspects:
             message = f"the channels no longer fit each other, chiefly {', '.join(anomaly.channels)}"
-            return Fact("anomaly", anomaly.source, message, (), anomaly.score)
+            return Fact(self._kind, anomaly.source, message, (), anomaly.score)
         # While one instrument could explain all that is wrong, the alarm does not escalate.
         alone = sum(each.blame == "process" for each in self._anomalies) == 1
         cause = f"the process, or a failure of {' or '.join(anomaly.channels)}"
         message = f"{first} has left its learned estimate; the cause is {cause}"
-        return Fact("anomaly", anomaly.source, message, anomaly.suspects, anomaly.score, doubted=alone)
+        return Fact(self._kind, anomaly.source, message, anomaly.suspects, anomaly.score, doubted=alone)
 
     def verdict(self, findings: Findings, slot: str) -> str:
         return "alarm" if self._anomalies else "outside" if self.monitor.outside else "quiet"

@@ -10,13 +10,14 @@ from smr_edge.config.controller import Config
 from smr_edge.controller.controller import Controller
 from smr_edge.core.errors import InputError
 from smr_edge.core.frame import Quality
+from smr_edge.diagnosis.estimation.judge import Judge
 from smr_edge.diagnosis.estimation.model import Mixture
 from smr_edge.diagnosis.estimation.monitor import EstimateMonitor
 from smr_edge.diagnosis.estimation.prediction import judgements
 from smr_edge.diagnosis.estimation.smoothing import Smoother, features_of
 from smr_training import api
 from smr_training.estimates.rows import judged_features
-from support.pipework import FLOW, HEAD, NAMES, OUTFLOW, PLANT, SPEED, VALVE, frames, healthy
+from support.pipework import FLOW, HEAD, NAMES, OUTFLOW, PLANT, RUNNING, SPEED, VALVE, frames, healthy
 
 ONSET = 400
 
@@ -76,8 +77,8 @@ def watched(folder, values, **settings):
     return monitor, events
 
 
-def controller(folder, **supervision):
-    stages = {"estimates": {"bundle": folder}}
+def controller(folder, only_warns=False, **supervision):
+    stages = {"estimates": {"bundle": folder, "only_warns": only_warns}}
     return Controller(Config(plant=PLANT, period_s=1, stages=stages, supervision=supervision))
 
 
@@ -108,14 +109,14 @@ def test_an_estimate_is_the_gaussian_conditional_mean(unused):
     factors = np.linalg.cholesky(np.linalg.inv(covariance))[None]
     arrays = {"centres": np.zeros((4, 3)), "scales": np.ones((4, 3)), "means": np.zeros((1, 12))}
     arrays |= {"factors": factors, "anchors": np.zeros((1, 4, 3)), "point_weights": np.ones((4, 3))}
-    errors = Mixture(arrays).compare(features, unused).errors
+    errors = Mixture(arrays).compare(features[0], unused).errors
     for channel in range(4):
         own = np.arange(12) // 3 == channel
         given = ~own & ~np.isin(np.arange(12) // 3, unused)
         mean = covariance[own][:, given] @ np.linalg.solve(
             covariance[given][:, given], features.ravel()[given]
         )
-        np.testing.assert_allclose(errors[0, channel], features[0, channel] - mean, atol=1e-9)
+        np.testing.assert_allclose(errors[channel], features[0, channel] - mean, atol=1e-9)
 
 
 def test_a_new_healthy_manoeuvre_raises_nothing(folder):
@@ -169,6 +170,15 @@ def test_an_unseen_operating_point_is_not_judged(folder):
     assert np.isnan(monitor.estimates).all()
 
 
+def test_the_tight_limits_end_where_the_calm_training_rows_did(folder):
+    bundle, features = load_bundle(folder), judged_features(run(400)[:, :5])[-1]
+    assert Judge(bundle).judge(features, (), settled=True).calm
+    features[[SPEED, FLOW], 2] += 3  # a sudden move of two channels in five, which the activity ignores
+    assert not Judge(bundle).judge(features, (), settled=True).calm
+    earlier = replace(bundle, arrays={key: each for key, each in bundle.arrays.items() if key != "reaches"})
+    assert Judge(earlier).judge(features, (), settled=True).calm
+
+
 def test_ageing_is_followed_up_to_its_bound_and_no_further(folder):
     tolerance = api.load(folder).scores["channels"]["valve"]["tolerance"]
     values = run(6000)
@@ -210,6 +220,17 @@ def test_blame_contradicts_a_limit_and_a_second_channel_confirms_it(folder, erro
     last = decisions(box, with_errors(600, **errors))[-1]
     assert last.state == state
     assert ("contradicted:overspeed" in {alarm.name for alarm in last.alarms}) == (state == "steady")
+
+
+@pytest.mark.parametrize(("only_warns", "consequence"), [(False, "run_back"), (True, "warn")])
+def test_estimates_that_only_warn_neither_escalate_nor_confirm(folder, only_warns, consequence):
+    limits = {"open": {"kind": "accident", "channel": "running", "min": 0.5}}
+    box = controller(folder, only_warns, limits=limits, consequences={"accident:open": {"alone_s": 150}})
+    values = with_errors(600, flow=-5, head=6)
+    values[560:, RUNNING] = 0
+    before, after = decisions(box, values)[559::40]
+    assert len(before.alarms) >= 2 and {alarm.consequence for alarm in before.alarms} == {consequence}
+    assert (after.state == "shutdown") != only_warns
 
 
 def test_a_restored_box_and_a_table_give_the_same_answers(checked_folder):

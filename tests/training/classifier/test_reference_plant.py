@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import healthy
+from benchmarks.labelled_runs import plant_runs
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.loading import shipped
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
@@ -12,7 +13,6 @@ from smr_sim.pwr.faults import ACCIDENTS
 from smr_sim.pwr.reference import reference_plant
 from smr_training.classifier.evaluation import started_midway, try_out
 from smr_training.dataset import missions, restless_missions
-from smr_training.shipped.classifier import plant_runs
 
 
 @pytest.fixture(scope="module")

@@ -16,18 +16,18 @@ from smr_tools.commission.runs import campaign_seeds
 from smr_tools.commission.sizing import (
     CAMPAIGN_SHARE,
     EDGE_SHARE,
+    LEAST_RUNS,
     SWEEP_SHARE,
     Cost,
+    campaign_run_s,
     closed_loop_cost,
     scan_period_s,
 )
 from smr_tools.rig.measure import measure_edges
-from smr_tools.sweep.cases import CasePart, SweepCase, SweepPart, sweep_cases
+from smr_tools.sweep.cases import CasePart, SweepCase, CasePart, sweep_cases
 from smr_tools.sweep.runs import run_sweep
 
-_CAMPAIGN_RUN_S = 3700.0  # on average; the model's `time_scale` stretches it
-_BASELINE_RUNS = 1.3  # each run is made again under fixed limits, and twice more after a trip
-_CAMPAIGN_RUNS = (2, 2000)
+_MOST_CAMPAIGN_RUNS = 2000
 _SWEEP_RUN_SHARE = 0.35  # of its scenario's duration, since a case ends once it is decided
 
 
@@ -65,15 +65,16 @@ def measure_weights(job: Job) -> list[str]:
     return lines
 
 
-def sweep_sample(cases: list[SweepCase], count: int, accidents: tuple[str, ...]) -> Counter[CasePart]:
-    """How many cases of each part to run: about `count` in all, with every part and every accident."""
+def sweep_sample(cases: list[SweepCase], count: int) -> Counter[CasePart]:
+    """How many of the first cases of each part to run: `count` or more, and each accident sudden and slow."""
     sample = Counter(dict.fromkeys({case.part for case in cases}, 1))
     sample |= Counter(case.part for case in cases[:count])
     # Accident cases far outnumber the others on a plant with many accidents, so sensors get half at least.
     sample["sensors"] = max(sample["sensors"], count // 2)
     sample["accidents"] = min(sample["accidents"], max(count - sample["sensors"] - sample["start-ups"], 1))
-    kinds = [case.scenario.faults[-1].kind for case in cases if case.part == "accidents"]
-    sample["accidents"] = max([sample["accidents"], *(kinds.index(kind) + 1 for kind in accidents)])
+    faults = [case.scenario.faults[-1] for case in cases if case.part == "accidents"]
+    kinds = [(fault.kind, fault.ramp_s > 0) for fault in faults]
+    sample["accidents"] = max([sample["accidents"], *(kinds.index(kind) + 1 for kind in set(kinds))])
     return sample
 
 
@@ -84,10 +85,10 @@ def sweep_instruments(job: Job) -> list[str]:
     cases = sweep_cases(config, definition, seed)
     mean_s = sum(case.scenario.duration_s for case in cases) / len(cases)
     count = math.floor(SWEEP_SHARE * job.sizes.budget_s / cost.of_run(_SWEEP_RUN_SHARE * mean_s))
-    sample = sweep_sample(cases, count, definition.model.accidents)
+    sample = sweep_sample(cases, max(count, LEAST_RUNS))
     results = job.record.sweep = [
         result
-        for part in get_args(SweepPart)
+        for part in get_args(CasePart)
         if sample[part]
         for result in run_sweep(
             job.out, job.out / "sweep", seed=seed, only=part, runs=sample[part], jobs=job.jobs
@@ -104,9 +105,8 @@ def sweep_instruments(job: Job) -> list[str]:
 def run_unseen_campaign(job: Job) -> list[str]:
     """Random missions and faults, on plants that no model has learned from."""
     config, definition, cost = _prepared(job)
-    duration_s = _CAMPAIGN_RUN_S * definition.model.time_scale
-    run_s = cost.of_run(duration_s) + _BASELINE_RUNS * job.sizes.model_cost.of_run(duration_s)
-    runs = min(max(int(CAMPAIGN_SHARE * job.sizes.budget_s / run_s), _CAMPAIGN_RUNS[0]), _CAMPAIGN_RUNS[1])
+    run_s = campaign_run_s(definition, job.sizes.model_cost, cost)
+    runs = min(max(int(CAMPAIGN_SHARE * job.sizes.budget_s / run_s), LEAST_RUNS), _MOST_CAMPAIGN_RUNS)
     seeds, overrides = campaign_seeds(job.seed, runs), {"period_s": config.period_s}
     results = job.record.campaign = list(
         run_campaign(seeds, job.out, overrides, job.out / "campaign", job.jobs)

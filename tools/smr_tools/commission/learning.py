@@ -29,7 +29,7 @@ from smr_training.classifier.runs import (
 )
 from smr_training.classifier.study import run_study
 
-_FIRST_SIGN_ROWS = 6  # an accident's first rows look like one faulty instrument, or the start of a ramp
+_FIRST_SIGN_ROWS = 6  # for an accident that declares no `first_signs_s`
 _MISTAKEN_SHARE = 0.02  # of a fault's held-out rows
 _BALANCE_MARGIN = 1.5
 _HORIZONS_S = (60.0, 600.0)  # the model's `time_scale` stretches them
@@ -62,17 +62,31 @@ def _class_labels(table: Table, job: Job) -> np.ndarray:
     return np.where(np.isin(labels, names[counts < LEAST_CLASS_ROWS]), "", labels)
 
 
-def _drop_first_signs(data: LabelledRuns) -> None:
-    is_fault = (data.labels != UNLABELLED) & ~data.is_healthy
-    for rows in data.runs:
-        faulty = rows[is_fault[rows]]
-        data.labels[faulty[: min(_FIRST_SIGN_ROWS, len(faulty) // 4)]] = UNLABELLED
+def _first_sign_rows(job: Job) -> dict[str, int]:
+    """For each of the model's accidents, how many of its first rows are not learned.
+
+    They look like one faulty instrument, or the start of a ramp. Learning them would name the accident
+    sooner, and would name accidents that are not there.
+    """
+    faults, period_s = job.definition.model.faults if job.definition else {}, job.sizes.period_s
+    return {
+        kind: _FIRST_SIGN_ROWS if fault.first_signs_s is None else round(fault.first_signs_s / period_s)
+        for kind, fault in faults.items()
+        if fault.accident
+    }
+
+
+def _drop_first_signs(data: LabelledRuns, first_rows: dict[str, int]) -> None:
+    for label, name in enumerate(data.classes):
+        for rows in data.runs if first_rows.get(name) else ():
+            faulty = rows[data.labels[rows] == label]
+            data.labels[faulty[: min(first_rows[name], len(faulty) // 4)]] = UNLABELLED
 
 
 def train_classifier(job: Job) -> list[str]:
     """Learn the graph's conditions and the accidents, and test on runs that were left out."""
     table, sizes = job.training_table("healthy", "labelled"), job.sizes
-    labels = _class_labels(table, job)
+    labels, first_rows = _class_labels(table, job), _first_sign_rows(job)
     if len(set(np.unique(labels).tolist()) - {""}) < 2:
         raise LeftOut("the data has fewer than two labels; give a history's labels with --intervals")
     recipe = cautious_recipe(sizes.period_s) if job.definition else Recipe()
@@ -80,18 +94,16 @@ def train_classifier(job: Job) -> list[str]:
     with _left_out_if_refused():
         data = from_table(table.with_columns({"label": labels}), ColumnRoles(inputs=job.channels))
         data = replace(data, inputs=tuple(Input(name=name, unit=table.units[name]) for name in job.channels))
-        if job.definition:
-            _drop_first_signs(data)
+        _drop_first_signs(data, first_rows)
         study = run_study(data, recipe, ["default"])
     save_bundle(study.bundle, job.bundle_folder("classifier"))
     study.write_report(job.bundle_folder("classifier") / api.REPORT)
 
     trial = study.evaluations["default"].clean
-    unlabelled_s = _FIRST_SIGN_ROWS * sizes.period_s if job.definition else 0.0
     is_false = trial.called_fault & trial.data.is_healthy
     job.record.false_fault_runs = sum(bool(is_false[rows].any()) for rows in trial.data.runs)
     job.record.class_scores = {
-        name: _class_score(trial, label, unlabelled_s)
+        name: _class_score(trial, label, first_rows.get(name, 0) * sizes.period_s)
         for label, name in enumerate(data.classes)
         if name not in data.healthy
     }
@@ -122,7 +134,7 @@ def train_estimates(job: Job) -> list[str]:
     faults = job.simulated("faults")
     with _left_out_if_refused():
         model = api.train_estimates(
-            job.training_table("healthy"),
+            job.training_table("healthy", "start_ups"),
             job.bundle_folder("estimates"),
             faults=table_of(faults, job.config) if faults else None,
             inputs=job.channels,
@@ -167,10 +179,10 @@ def train_detectors(job: Job) -> list[str]:
 
 def train_forecast(job: Job) -> list[str]:
     """Learn how the channels answer the set points."""
-    table, period_s = job.training_table("healthy"), job.sizes.period_s
+    table, period_s = job.training_table("healthy", "following"), job.sizes.period_s
     setpoints = list(job.config.plant.setpoint_index)
     if job.definition and not all(map(table.find, setpoints)):  # the history lacks them
-        table = table_of(job.simulated("healthy"), job.config)
+        table = table_of(job.simulated("healthy", "following"), job.config)
     if not setpoints or not all(map(table.find, setpoints)):
         raise LeftOut("it needs set points in the plant file, and a column for each in the history")
     scale = job.definition.model.time_scale if job.definition else 1.0

@@ -13,20 +13,23 @@ from rich.progress import Progress
 from smr_edge.tables.writer import write_chunks
 from smr_sim.definition import PlantDefinition
 from smr_sim.faults import Fault
-from smr_sim.missions import Mission, accident_mission, random_mission
+from smr_sim.missions import Mission, accident_mission
+from smr_tools.commission.healthy_missions import following_missions, healthy_missions, route_mission
 from smr_tools.commission.sizing import Sizes
 from smr_training import dataset
 from smr_training.estimates.fault_missions import process_fault_missions
 from smr_training.parallel import Progress as ProgressCallback
 
-# `healthy` runs have no fault at all. `labelled` ones teach the classifier, and `faults` the estimates.
-RunGroup = Literal["healthy", "labelled", "faults"]
+# `healthy` runs have no fault at all. `labelled` ones teach the classifier, `following` the
+# forecast, and `faults` and `start_ups` the estimates.
+RunGroup = Literal["healthy", "labelled", "faults", "following", "start_ups"]
 
 _BATCH_RUNS = 48
 _SEED_SETS = 3  # that one commissioning uses: `dataset`'s runs, the runs drawn here, and the campaign
 # The model's `time_scale` stretches these times.
 _BEFORE_ACCIDENT_S, _AFTER_ACCIDENT_S, _LONGEST_GROWTH_S = 300.0, 500.0, 150.0
 _MILD_SEVERITIES = (0.1, 0.4)
+_OFF_DESIGN_EVERY, _HEALTHY_RUNS_PER_START_UP = 3, 8
 _PACES = 3  # at which `process_fault_missions` lets a fault grow
 
 
@@ -48,12 +51,7 @@ def plan_runs(definition: PlantDefinition, sizes: Sizes, seed: int) -> dict[RunG
     """Every training run, each on a plant of its own."""
     data_set, per_class = _SEED_SETS * seed + 1, sizes.labelled_runs_per_class
     seeds = count(dataset.SEEDS_PER_SET * (data_set + 1))
-    # Every point is started from, and the points at which the plant runs twice as often.
-    starts = cycle([*definition.running_points, *definition.graph.nodes])
-    healthy = [
-        random_mission(next(seeds), sizes.healthy_run_s, (), initial, definition)
-        for initial in islice(starts, sizes.healthy_runs)
-    ]
+    healthy = healthy_missions(seeds, sizes.healthy_runs, sizes.healthy_run_s, definition)
     labelled = [
         *dataset.missions(data_set, per_class, 0, per_class // 3, definition),
         *dataset.restless_missions(data_set, per_class, definition),
@@ -63,8 +61,35 @@ def plan_runs(definition: PlantDefinition, sizes: Sizes, seed: int) -> dict[RunG
             for kind in definition.model.accidents * (per_class - 2 * (per_class // 3))
         ),
     ]
-    faults = _fault_missions(data_set, sizes.runs_per_fault, definition)
-    return {"healthy": healthy, "labelled": labelled, "faults": faults}
+    groups: dict[RunGroup, list[Mission]] = {
+        "healthy": healthy,
+        "labelled": labelled,
+        "faults": _fault_missions(data_set, sizes.runs_per_fault, definition),
+        "following": following_missions(seeds, sizes.following_runs, definition),
+    }
+    # An off-design plant need not be sound everywhere, so it starts only where the tests start one.
+    model = definition.model
+    points = model.campaign_points or definition.graph.nodes
+    for group, missions in groups.items():
+        groups[group] = [
+            _off_design(each, definition, _OFF_DESIGN_EVERY) if each.initial in points else each
+            for each in missions
+        ]
+    sources = cycle(model.start_ups.points if model.start_ups else ())
+    groups["start_ups"] = [
+        _off_design(route_mission(next(seeds), source, model.starts_at, definition), definition)
+        for source in islice(sources, sizes.healthy_runs // _HEALTHY_RUNS_PER_START_UP)
+    ]
+    return groups
+
+
+def _off_design(mission: Mission, definition: PlantDefinition, one_in: int = 1) -> Mission:
+    """The mission, with a chance of `one_in`, on a plant that is drawn from the `off_design` ranges."""
+    random = np.random.default_rng([mission.seed, 77])
+    if random.integers(one_in):
+        return mission
+    ranges = {name: each.off_design for name, each in definition.model.parameters.items() if each.off_design}
+    return replace(mission, parameters={name: random.uniform(*sorted(ranges[name])) for name in ranges})
 
 
 def _mild_accident_mission(seed: int, kind: str, definition: PlantDefinition) -> Mission:

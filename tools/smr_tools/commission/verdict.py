@@ -6,8 +6,8 @@ from typing import NamedTuple
 from smr_edge.config.controller import Config
 from smr_edge.config.slips import find_slips
 from smr_tools.commission.record import Record
+from smr_tools.commission.sizing import LEAST_RUNS
 
-LEAST_RUNS = 20  # of the campaign, and of the sweep; fewer that pass show too little
 _NAMES_SHOWN = 5
 
 
@@ -32,7 +32,7 @@ def _none_failed(
     if failed:
         return Criterion(need, False, f"{len(failed)} of {runs} failed: {_first_few(failed)}")
     if runs < least:
-        return Criterion(need, False, f"only {runs} ran, and {least} are needed; give more --minutes")
+        return Criterion(need, False, f"only {runs} ran, and {least} are needed")
     return Criterion(need, True, f"none of {runs} failed")
 
 

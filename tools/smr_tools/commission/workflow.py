@@ -69,7 +69,8 @@ def _choose_sizes(job: Job) -> list[str]:
         )
         planned = runs.plan_runs(definition, job.sizes, job.seed).values()
         runs_s = sum(cost.of_run(mission.duration_s) for missions in planned for mission in missions)
-        if runs_s > job.sizes.budget_s / 2:
+        runs_s += sizing.least_tests_s(definition, cost, period_s)
+        if runs_s > job.sizes.budget_s:
             lines.append(
                 f"It will take longer: the fewest runs that will do take {runs_s / cores / 60:.2g} minutes."
             )
@@ -85,7 +86,9 @@ def _simulate_runs(job: Job) -> list[str]:
     job.record.failed_runs = failures
     hours = sum(mission.duration_s for missions in planned.values() for mission in missions) / 3600
     lines = [
-        f"{len(planned['healthy']):,} healthy runs, {len(planned['labelled']):,} more for the classifier and "
+        f"{len(planned['healthy']) + len(planned['start_ups']):,} healthy runs, "
+        f"{len(planned['labelled']):,} more for the classifier, "
+        f"{len(planned['following']):,} for the forecast and "
         f"{len(planned['faults']):,} fault runs for the estimates: {hours:,.0f} plant hours."
     ]
     if failures:
@@ -121,10 +124,12 @@ _STEPS: dict[str, tuple[str, Callable[[Job], list[str]]]] = {
 }
 
 
-def _take_steps(job: Job, say: Callable[[str], object]) -> None:
+def take_steps(job: Job, names: Sequence[str], say: Callable[[str], object]) -> None:
+    """Take those of these steps that the job's record lacks, and print the results of all."""
     record = job.record
-    for number, (name, (title, step)) in enumerate(_STEPS.items(), 1):
-        say(f"[{number}/{len(_STEPS)}] {title}" + " (done earlier)" * (name in record.steps))
+    for number, name in enumerate(names, 1):
+        title, step = _STEPS[name]
+        say(f"[{number}/{len(names)}] {title}" + " (done earlier)" * (name in record.steps))
         if name not in record.steps:
             began_s = time.monotonic()
             try:
@@ -153,13 +158,21 @@ def _checked_model(source: Path, config: Config, has_history: bool) -> PlantDefi
     return definition
 
 
-def _channels(config: Config, history: History | None, ignore: Sequence[str]) -> list[str]:
+def learned_channels(
+    config: Config, definition: PlantDefinition | None, history: History | None, ignore: Sequence[str]
+) -> list[str]:
+    """The channels that the models read."""
     names = list(config.plant.channel_index)
     if unknown := [name for name in ignore if name not in names]:
         raise InputError(f"--ignore: there is no channel named {unknown[0]!r}")
+    seasonal = definition.model.seasonal if definition else ()
+    if definition and (unknown := [name for name in seasonal if name not in names]):
+        raise InputError(f"{definition.path}, seasonal: there is no channel named {unknown[0]!r}")
     demand = config.dispatch and config.dispatch.demand  # the grid's wish says nothing of the plant
     chosen = [
-        name for name in names if name not in (*ignore, demand) and (not history or name in history.columns)
+        name
+        for name in names
+        if name not in (*ignore, *seasonal, demand) and (not history or name in history.columns)
     ]
     if not chosen:
         raise InputError("--ignore: no channel is left to learn from")
@@ -187,7 +200,7 @@ def commission(source: Path, out: Path, options: CommissionOptions, say: Callabl
             )
     accidents = definition.model.accidents if definition else history.faults if history else ()
     refuse_slips(config, accidents, controller_file(source))
-    channels = _channels(config, history, options.ignore)
+    channels = learned_channels(config, definition, history, options.ignore)
     inputs = {
         "configuration": settings_digest(config),
         "model": definition.digest() if definition else "",
@@ -201,7 +214,7 @@ def commission(source: Path, out: Path, options: CommissionOptions, say: Callabl
         job = Job(
             config, definition, history, channels, out, record, options.minutes, options.seed, options.jobs
         )
-        _take_steps(job, say)
+        take_steps(job, list(_STEPS), say)
         commissioned = write_configuration(job)
         Controller(commissioned)  # loads every bundle, as `smr run` will
         found = criteria(commissioned, record)

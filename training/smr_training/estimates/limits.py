@@ -20,6 +20,11 @@ _NOISE_REACH = 4.0  # noise alone takes the activity up to so many times its lev
 CALM_MARGINS, MOVING_MARGIN = (6.0, 2.1), 10.0  # the first is for the quick and the slow test
 # A region is well known if enough pieces were calm in it, and the misfit of held-out rows is usually small.
 _FEWEST_PIECES, _FEWEST_PIECES_SHARE, _FEWEST_CALM_ROWS = 12, 0.375, 24
+# Among many runs, a rare state such as a heat-up needs more: its errors are far from Gaussian.
+_RAREST_PIECES_SHARE = 0.08
+# A start-up or a stop moves too few channels to count as activity, but takes the plant far from the centre
+# of any region. So the calm limits reach only as far as this share of a region's calm rows.
+_REACHED_SHARE = 0.98
 _WORST_USUAL_MISFIT, _POOR_FIT_MARGIN = 2.5, 3.0
 # The least that counts as the worst, for the quick and the slow test: what noise alone reaches in years.
 _LEAST_DEVIATIONS, _LEAST_MISFIT = (7.0, 4.5), 2.0
@@ -32,6 +37,7 @@ class Calibration(NamedTuple):
 
     limits: Floats  # (regions, calm or moving, quick or slow, tests)
     well_known: Flags  # the regions in which the calm limits apply
+    reaches: Floats  # and up to which squared distance from their centres
     fine_share: float  # of the healthy rows, in which they do
     calm_activity: float
     tolerances: Floats  # the steady error of each channel that usually raises an alarm, in its unit
@@ -45,7 +51,7 @@ def _held_out(rows: Rows, regions: Regions) -> Comparison:
         mixture, own = Mixture(regions.fit(rows.folds != fold)), np.flatnonzero(rows.folds == fold)
         places.append(own)
         for start in range(0, len(own), _CHUNK_ROWS):
-            part = mixture.compare(rows.features[own[start : start + _CHUNK_ROWS]])
+            part = mixture.compare_rows(rows.features[own[start : start + _CHUNK_ROWS]])
             parts.append([each.astype(np.float32) if each.ndim > 1 else each for each in part])
     order = np.argsort(np.concatenate(places))
     return Comparison._make(np.concatenate(each)[order] for each in zip(*parts, strict=True))
@@ -79,8 +85,12 @@ def calibrate(rows: Rows, regions: Regions, region_count: int) -> Calibration:
     at_rest, usual = np.quantile(held_out.activity[rows.settled], [1 - CALM_SHARE, CALM_SHARE])
     calm_activity = float(max(usual, _NOISE_REACH * at_rest))
     calm = rows.settled & (held_out.activity <= calm_activity)
+    distances = (held_out.distance[calm & (held_out.region == region)] for region in range(region_count))
+    reaches = np.array([np.quantile(each, _REACHED_SHARE) if len(each) else 0.0 for each in distances])
     limits = _limits(held_out, calm, rows.pieces, region_count)
-    needed_pieces = min(_FEWEST_PIECES, _FEWEST_PIECES_SHARE * len(np.unique(rows.pieces)))
+    calm &= held_out.distance <= reaches[held_out.region]
+    pieces = len(np.unique(rows.pieces))
+    needed_pieces = max(min(_FEWEST_PIECES, _FEWEST_PIECES_SHARE * pieces), _RAREST_PIECES_SHARE * pieces)
     well_known = np.zeros(region_count, bool)
     for region in range(region_count):
         own = held_out.region == region
@@ -98,4 +108,6 @@ def calibrate(rows: Rows, regions: Regions, region_count: int) -> Calibration:
     squares = np.sort(held_out.errors[rows.settled].sum(axis=2) ** 2, axis=0)
     errors = np.sqrt(squares[: int(0.99 * len(squares))].mean(axis=0, dtype=np.float64))
     fine_share = float(is_fine[rows.settled].mean())
-    return Calibration(limits, well_known, fine_share, calm_activity, np.maximum(tolerances, 1e-12), errors)
+    return Calibration(
+        limits, well_known, reaches, fine_share, calm_activity, np.maximum(tolerances, 1e-12), errors
+    )

@@ -100,6 +100,7 @@ def train_estimates(
     arrays |= {
         "limits": calibration.limits,
         "well_known": calibration.well_known,
+        "reaches": calibration.reaches,
         "tolerances": calibration.tolerances,
         "vouched": calibration.errors < VOUCHED_SHARE * arrays["scales"][:, 0],
         "lowest": values.min(axis=0),

@@ -18,7 +18,8 @@ _MOST_VOUCHERS = 4
 _WORTH_NAMING = 0.8  # a voucher must bring the variance of the error under this share
 _ALIKE = 0.9  # the partial correlation above which two channels' drifts look the same
 _WAIT_MARGIN = 2.0
-_LONGEST_WAIT_SAMPLES = 1200
+# A fault that looked like one sensor's for minutes would do so for ever if it were smaller or slower.
+_LONGEST_WAIT_SAMPLES = 300
 
 
 def _correlations(matrices: Floats) -> Floats:

@@ -41,7 +41,7 @@ class Judgement(NamedTuple):
     explained: Floats
     vouched: Flags  # the channels that are left give a good estimate of it
     strain: float  # the worst test over its tightest limit, wherever the plant is and however it moves
-    calm: bool  # and in a region that training knew well, so the tight limits apply
+    calm: bool  # and at a point that training knew well, so the tight limits apply
 
 
 def _shapes(channels: int, regions: int) -> dict[str, tuple[int, ...]]:
@@ -49,7 +49,7 @@ def _shapes(channels: int, regions: int) -> dict[str, tuple[int, ...]]:
     return {
         **dict.fromkeys(["centres", "scales", "point_weights"], (channels, FEATURES)),
         **dict.fromkeys(["lowest", "highest", "tolerances", "vouched", "blame_after_s"], (channels,)),
-        **dict.fromkeys(["weights", "well_known"], (regions,)),
+        **dict.fromkeys(["weights", "well_known", "reaches"], (regions,)),
         "anchors": (regions, channels, FEATURES),
         "means": (regions, size),
         "factors": (regions, size, size),
@@ -61,39 +61,43 @@ class Judge:
     """Holds a bundle's mixture and limits. It has no state."""
 
     def __init__(self, bundle: Bundle) -> None:
-        arrays = bundle.arrays
+        regions = np.size(bundle.arrays.get("weights", ()))
+        arrays = {"reaches": np.full(regions, np.inf), **bundle.arrays}  # an earlier bundle has none
         try:
             self.settings = Settings.model_validate(bundle.manifest.settings)
         except ValidationError as error:
             raise InputError(f"{bundle.source}: settings.{first_problem(error)}") from None
-        for name, shape in _shapes(len(bundle.input_names), np.size(arrays.get("weights", ()))).items():
+        for name, shape in _shapes(len(bundle.input_names), regions).items():
             if name not in arrays or arrays[name].shape != shape:
                 raise InputError(f"{bundle.source}: the array {name!r} is missing or has the wrong shape")
         self._mixture = Mixture(arrays)
-        self._limits, self._well_known = arrays["limits"], arrays["well_known"]
+        self._limits = arrays["limits"]
+        # How far from each region's centre the tight limits apply. Nowhere, if it is not well known.
+        self._reaches = np.where(arrays["well_known"], arrays["reaches"], -np.inf)
         self._tightest_limits = self._limits[:, CALM, SLOW].min(axis=0)
+        self._first_tests = np.arange(0, self._limits.shape[-1], FEATURES)  # of each channel, and the misfit
         self.tolerances: Floats = arrays["tolerances"]  # the usual steady error that raises an alarm
         self.blame_after_s: Floats = arrays["blame_after_s"]
         self._vouched = arrays["vouched"].astype(bool)
+        self._channels_outside = min(_CHANNELS_OUTSIDE, max(int(self._vouched.sum()), 2))
         self._widest_spreads = VOUCHED_SHARE * arrays["scales"][:, 0]
         margins = _RANGE_MARGIN * (arrays["highest"] - arrays["lowest"])
         self._lowest, self._highest = arrays["lowest"] - margins, arrays["highest"] + margins
 
     def judge(self, features: Floats, unused: tuple[int, ...], settled: bool) -> Judgement:
         """Judge all channels but `unused`. Until the averages have settled, the wide limits apply."""
-        comparison = self._mixture.compare(features[None], unused)
-        region = comparison.region[0]
-        calm = bool(
-            settled and self._well_known[region] and comparison.activity[0] <= self.settings.calm_activity
-        )
+        comparison = self._mixture.compare(features, unused)
+        region = comparison.region
+        is_known = comparison.distance <= self._reaches[region]
+        calm = bool(settled and is_known and comparison.activity <= self.settings.calm_activity)
         ratios = comparison.statistics / self._limits[region, CALM if calm else MOVING]
-        scores = np.maximum.reduceat(ratios, np.arange(0, ratios.shape[1], FEATURES), axis=1)
+        scores = np.maximum.reduceat(ratios, self._first_tests, axis=1)
         return Judgement(
             scores / _WIDER_WITH_LOSSES if unused else scores,
-            self._mixture.estimated_features(features, comparison)[0],
-            comparison.errors[0],
-            comparison.explained[0],
-            self._vouched & (comparison.spreads[0] < self._widest_spreads),
+            self._mixture.estimated_features(features, comparison),
+            comparison.errors,
+            comparison.explained,
+            self._vouched & (comparison.spreads < self._widest_spreads),
             float((comparison.statistics / self._tightest_limits).max()),
             calm,
         )
@@ -101,5 +105,4 @@ class Judge:
     def is_outside(self, values: Floats) -> bool:
         """Whether several of the channels that move with the operating point are beyond all training rows."""
         beyond = self._vouched & ((values < self._lowest) | (values > self._highest))
-        needed = min(_CHANNELS_OUTSIDE, max(int(self._vouched.sum()), 2))
-        return bool(np.count_nonzero(beyond) >= needed)
+        return bool(np.count_nonzero(beyond) >= self._channels_outside)

@@ -5,7 +5,7 @@ which the plant is nearly linear. A Gaussian gives the estimate of any channel f
 closed form, so a lost sensor needs no model of its own. The region is chosen by the operating point, and
 not by how well it fits: a fault would otherwise find a loose region to hide in.
 
-Nothing here has state. Arrays have their rows first.
+Nothing here has state.
 """
 
 from collections.abc import Mapping
@@ -19,12 +19,14 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.estimation.smoothing import FEATURES
 
 _ACTIVITY_QUANTILE = 0.6  # of the channels, so that a few failing sensors do not make the plant look busy
+_EACH_FEATURE = np.ones(FEATURES)  # a product with this is a sum, and quicker
 
 
 class Comparison(NamedTuple):
     """Readings beside their estimates. Shapes are given for one row."""
 
-    region: NDArray[np.intp]
+    region: Any  # an index, or an array of them for many rows
+    distance: Floats  # squared, of the operating point from the region's centre
     errors: Floats  # (channels, 3): each feature less its estimate, in the channel's unit
     spreads: Floats  # (channels,): the standard deviation of a healthy channel about its estimate
     # (3 * channels + 1,): the errors in standard deviations, made independent, and then the misfit.
@@ -37,9 +39,10 @@ class Comparison(NamedTuple):
 class _Reduced(NamedTuple):
     """One region without some channels."""
 
-    errors: Floats  # (features, features): turns the offsets from the region's mean into errors
-    whitening: Floats  # (channels, 3, 3): turns a channel's errors into independent deviations
-    precision: Floats  # zero for the unused channels
+    # Three square matrices side by side, for the offsets from the region's mean. The first gives the errors,
+    # the second makes each channel's errors independent deviations, and the third is the precision.
+    maps: Floats
+    used: NDArray[np.intp]
     spreads: Floats
 
 
@@ -61,8 +64,8 @@ def region_distances(points: Floats, anchors: Floats) -> Floats:
 
     So one wrong sensor cannot move the plant to another region. A channel that is NaN counts for nothing.
     """
-    by_channel = np.fmax(np.square(points[:, None] - anchors).sum(axis=3), 0.0)
-    return np.asarray(by_channel.sum(axis=2) - by_channel.max(axis=2))
+    by_channel = np.fmax(np.square(points[..., None, :, :] - anchors) @ _EACH_FEATURE, 0.0)
+    return np.asarray(np.add.reduce(by_channel, axis=-1) - np.maximum.reduce(by_channel, axis=-1))
 
 
 class Mixture:
@@ -77,37 +80,50 @@ class Mixture:
         self._reduced = lru_cache(maxsize=64)(self._reduce)
 
     def compare(self, features: Floats, unused: tuple[int, ...] = ()) -> Comparison:
-        """Estimate each channel from all the others but `unused`. `features` is (rows, channels, 3).
+        """Estimate each channel from all the others but `unused`. `features` is (channels, 3).
 
         An unused channel is estimated too, but is not judged. Its features may be NaN.
         """
-        rows, channels = features.shape[:2]
         standardised = (features - self._centres) / self._scales
         points = operating_points(standardised, self._point_weights)
-        movements = abs(standardised[:, :, 1])
         if unused:
-            points[:, unused] = np.nan
-            standardised, movements = np.nan_to_num(standardised), np.delete(movements, unused, axis=1)
-        regions = region_distances(points, self._anchors).argmin(axis=1)
+            points[unused, :] = np.nan
+            standardised[np.isnan(standardised)] = 0.0
+        distances = region_distances(points, self._anchors)
+        region = int(distances.argmin())
+        return self._compare_in(region, distances[region], standardised, unused)
 
-        errors, deviations = np.empty((2, *features.shape))
-        distances, spreads = np.empty(rows), np.empty((rows, channels))
-        for region in set(regions.tolist()):
-            own, reduced = regions == region, self._reduced(region, unused)
-            offsets = standardised[own].reshape(-1, FEATURES * channels) - self._means[region]
-            errors[own] = own_errors = (offsets @ reduced.errors).reshape(-1, channels, FEATURES)
-            deviations[own] = np.einsum("cij,rcj->rci", reduced.whitening, own_errors)
-            distances[own] = (offsets @ reduced.precision * offsets).sum(axis=1)
-            spreads[own] = reduced.spreads
+    def compare_rows(self, features: Floats) -> Comparison:
+        """The same for many rows at once, with every channel. Each result has the rows first."""
+        standardised = (features - self._centres) / self._scales
+        points = operating_points(standardised, self._point_weights)
+        distances = region_distances(points, self._anchors)
+        regions, parts = distances.argmin(axis=1), []
+        for region in np.unique(regions).tolist():
+            own = np.flatnonzero(regions == region)
+            part = self._compare_in(region, distances[own, region], standardised[own], ())
+            parts.append(part._replace(region=regions[own], spreads=np.tile(part.spreads, (len(own), 1))))
+        order = np.argsort(np.argsort(regions, kind="stable"))
+        return Comparison._make(np.concatenate(each)[order] for each in zip(*parts, strict=True))
 
-        explained = np.square(deviations).sum(axis=2)
-        rest = np.maximum(distances - explained.max(axis=1), 0.0)
-        misfit = np.sqrt(rest / (FEATURES * max(channels - len(unused) - 1, 1)))[:, None]
+    def _compare_in(
+        self, region: int, distance: Floats, standardised: Floats, unused: tuple[int, ...]
+    ) -> Comparison:
+        """Works on one row or on many. It runs in the box's step, so it makes few calls."""
+        reduced, size = self._reduced(region, unused), self._means.shape[1]
+        offsets = standardised.reshape(*standardised.shape[:-2], size) - self._means[region]
+        mapped = offsets @ reduced.maps
+        errors, deviations = mapped[..., :size].reshape(standardised.shape), mapped[..., size : 2 * size]
+        explained = np.square(deviations).reshape(standardised.shape) @ _EACH_FEATURE
+        rest = np.vecdot(mapped[..., 2 * size :], offsets) - np.maximum.reduce(explained, axis=-1)
+        misfit = np.sqrt(abs(rest) / (FEATURES * max(len(reduced.used) - 1, 1)))[..., None]
         shrink = np.maximum(misfit, 1.0)
-        statistics = np.hstack([abs(deviations).reshape(rows, -1) / shrink, misfit])
-        activity = np.sort(movements, axis=1)[:, int(_ACTIVITY_QUANTILE * (movements.shape[1] - 1))]
+        statistics = np.concatenate([abs(deviations) / shrink, misfit], axis=-1)
+        movements = abs(standardised[..., reduced.used, 1])
+        movements.sort()
+        activity = movements[..., int(_ACTIVITY_QUANTILE * (len(reduced.used) - 1))]
         return Comparison(
-            regions, errors * self._scales, spreads, statistics, explained / shrink**2, activity
+            region, distance, errors, reduced.spreads, statistics, explained / shrink**2, activity
         )
 
     def estimated_features(self, features: Floats, comparison: Comparison) -> Floats:
@@ -136,4 +152,6 @@ class Mixture:
         errors[left_out] = left_out_errors
         whitening = np.linalg.inv(np.linalg.cholesky(blocks)) * is_used[:, None, None]
         spreads = np.sqrt(np.einsum("ci,cij,cj->c", self._scales, blocks, self._scales))
-        return _Reduced(errors.T, whitening, precision, spreads)
+        deviations = (whitening @ errors.reshape(channels, FEATURES, -1)).reshape(errors.shape)
+        maps = np.hstack([errors.T * self._scales.ravel(), deviations.T, precision])
+        return _Reduced(maps, np.flatnonzero(is_used), spreads)

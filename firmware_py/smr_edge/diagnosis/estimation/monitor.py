@@ -97,13 +97,13 @@ class EstimateMonitor(Stateful):
         if smoother.samples != 1 and smoother.samples % JUDGED_EVERY:
             return False
         self.judged_s = time_s
-        lost = smoother.lost
-        if 2 * np.count_nonzero(lost) > len(lost):
+        lost = [] if smoother.is_whole else smoother.lost.nonzero()[0].tolist()
+        if 2 * len(lost) > len(self.names):
             smoother.restart()
         if smoother.samples < FIRST_SAMPLES:
             self._judge_nothing()
         else:
-            self._judge(np.flatnonzero(lost).tolist(), may_blame)
+            self._judge(lost, may_blame)
         return True
 
     def anomalies(self) -> tuple[Anomaly, ...]:
@@ -159,7 +159,8 @@ class EstimateMonitor(Stateful):
     def _is_outside(self, features: Floats, lost: list[int]) -> bool:
         """A plant that was already in alarm as it left the known range may be in an accident. It stays so."""
         values = features.sum(axis=1)
-        values[lost] = np.nan
+        if lost:
+            values[lost] = np.nan
         if not self.judge.is_outside(values):
             self._outside_judgements, self.outside = 0, False
             return False
@@ -172,6 +173,8 @@ class EstimateMonitor(Stateful):
 
     def _raise_departures(self, features: Floats, lost: list[int], now: Judgement) -> bool:
         """Add a departure if a test has been over its limit for long enough. Say if a channel was added."""
+        if not np.count_nonzero(self._over):
+            return False
         due = np.max(self._over >= PERSISTENCE[:, None], axis=0)
         if not due.any():
             return False
@@ -233,20 +236,23 @@ class EstimateMonitor(Stateful):
 
     def _follow_ageing(self, now: Judgement, lost: list[int]) -> None:
         tolerances = self.judge.tolerances
-        errors = now.errors[:, 0] / tolerances
-        errors[lost] = 0.0
+        errors = now.errors[:, 0]
+        is_followed = abs(errors) > _AGEING_DEAD_BAND * tolerances
+        if not np.count_nonzero(is_followed):
+            return
+        is_followed[lost] = False
         most = self._judgement_s / (self.judge.settings.ageing_days * _DAY_S)
-        steps = np.sign(errors) * (abs(errors) > _AGEING_DEAD_BAND) * most * tolerances
-        self.followed = np.clip(self.followed + steps, -self.ageing_bounds, self.ageing_bounds)
+        steps = np.sign(errors) * is_followed * most * tolerances
+        self.followed = np.minimum(np.maximum(self.followed + steps, -self.ageing_bounds), self.ageing_bounds)
 
     def _publish(self, now: Judgement, lost: list[int]) -> None:
         estimated = now.estimated_features
         estimated[:, 0] += self.followed
+        self.scores = now.scores[SLOW].copy()
+        self.residuals = np.concatenate([now.errors.sum(axis=1), self.scores[self._misfit :]])
         if lost:
             self._smoother.fill_lost(estimated)
-        self.scores = now.scores[SLOW].copy()
-        self.residuals = np.append(now.errors.sum(axis=1), self.scores[self._misfit])
-        self.residuals[lost] = np.nan
+            self.residuals[lost] = np.nan
         # The estimates are those of a healthy plant, so they are withdrawn when the process is in doubt.
         in_doubt = now.strain > _STRAIN_OF_DOUBT
         for departure in self.departures:

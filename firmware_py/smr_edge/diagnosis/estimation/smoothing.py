@@ -14,11 +14,14 @@ FIRST_SAMPLES = 60  # nothing is judged before so many
 SETTLED_SAMPLES = 300  # and only large departures before so many
 BRIEF_SAMPLES = 3  # a gap that is no longer is bridged
 GAINS = -np.expm1(-1 / TIME_CONSTANTS)
+_STEADY_SAMPLES = 6000  # by then the gains have reached `GAINS` in every digit
 
 
 def features_of(averages: Floats) -> Floats:
     """The slow average, the medium less the slow, and the fast less the medium. They add up to the fast."""
-    return np.diff(averages, axis=-1, prepend=0.0)
+    features = averages.copy()
+    features[..., 1:] -= averages[..., :-1]
+    return features
 
 
 class Smoother(Stateful):
@@ -36,6 +39,10 @@ class Smoother(Stateful):
         self.samples = 0
         self.averages[:] = np.nan
         self._missed = np.zeros(len(self.averages))
+        self.after_restore()
+
+    def after_restore(self) -> None:
+        self.is_whole = bool(self.samples) and not self._missed.any()  # the last sample had every channel
 
     @property
     def lost(self) -> Flags:
@@ -45,10 +52,13 @@ class Smoother(Stateful):
     def update(self, values: Floats) -> None:
         """Take in one sample. A channel that is NaN keeps its averages."""
         self.samples += 1
-        gains = GAINS / -np.expm1(-self.samples / TIME_CONSTANTS)
-        missing = np.isnan(values)
+        gains = GAINS if self.samples > _STEADY_SAMPLES else GAINS / -np.expm1(-self.samples / TIME_CONSTANTS)
+        missing, readings = np.isnan(values), values[:, None]
+        was_whole, self.is_whole = self.is_whole, not np.count_nonzero(missing)
+        if was_whole and self.is_whole:
+            self.averages += gains * (readings - self.averages)
+            return
         self._missed = (self._missed + 1) * missing
-        readings = values[:, None]
         np.copyto(self.averages, readings, where=np.isnan(self.averages))
         np.add(self.averages, gains * (readings - self.averages), out=self.averages, where=~missing[:, None])
 

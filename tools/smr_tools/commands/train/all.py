@@ -14,15 +14,19 @@ def command(
     import time
 
     from smr_edge.core.errors import InputError
+    from smr_tools.commission import shipped as commissioning
     from smr_training import shipped
 
     names = (module.name for module in pkgutil.iter_modules(shipped.__path__))
     modules = {name: importlib.import_module(f"{shipped.__name__}.{name}") for name in names}
-    families = [name for name, module in modules.items() if hasattr(module, "build")]  # the rest make data
+    recipes = [name for name, module in modules.items() if hasattr(module, "build")]  # the rest make data
+    families = sorted([*recipes, *commissioning.COMMISSIONED])
     for name in only or ():
         if name not in families:
             raise InputError(f"--only {name}: choose from {', '.join(families)}")
-    for name in only or families:
+    if commissioned := [name for name in commissioning.COMMISSIONED if name in (only or families)]:
+        commissioning.build(out, commissioned, lambda text: print(text, flush=True))
+    for name in (name for name in recipes if name in (only or families)):
         started_s = time.monotonic()
         modules[name].build(out)
         print(f"{name}: built in {time.monotonic() - started_s:.0f} s")
