@@ -19,6 +19,7 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.estimation.smoothing import FEATURES
 
 _ACTIVITY_QUANTILE = 0.6  # of the channels, so that a few failing sensors do not make the plant look busy
+_ONE_CHANNEL_SHARE = 0.3
 _EACH_FEATURE = np.ones(FEATURES)  # a product with this is a sum, and quicker
 
 
@@ -66,6 +67,18 @@ def region_distances(points: Floats, anchors: Floats) -> Floats:
     """
     by_channel = np.fmax(np.square(points[..., None, :, :] - anchors) @ _EACH_FEATURE, 0.0)
     return np.asarray(np.add.reduce(by_channel, axis=-1) - np.maximum.reduce(by_channel, axis=-1))
+
+
+def _activity(movements: Floats, errors: Floats) -> Floats:
+    """How fast the plant moves: as most channels do, or as any one does whose estimate moves with it.
+
+    The second shows a heat-up, a start or a stop, which move few channels. A failing sensor moves alone.
+    """
+    sizes = abs(movements)
+    confirmed = np.maximum.reduce(np.minimum(sizes, abs(movements - errors)), axis=-1)
+    sizes.sort()
+    usual = sizes[..., int(_ACTIVITY_QUANTILE * (sizes.shape[-1] - 1))]
+    return np.asarray(np.maximum(usual, _ONE_CHANNEL_SHARE * confirmed))
 
 
 class Mixture:
@@ -119,9 +132,8 @@ class Mixture:
         misfit = np.sqrt(abs(rest) / (FEATURES * max(len(reduced.used) - 1, 1)))[..., None]
         shrink = np.maximum(misfit, 1.0)
         statistics = np.concatenate([abs(deviations) / shrink, misfit], axis=-1)
-        movements = abs(standardised[..., reduced.used, 1])
-        movements.sort()
-        activity = movements[..., int(_ACTIVITY_QUANTILE * (len(reduced.used) - 1))]
+        activity = _activity(standardised[..., reduced.used, 1], errors[..., reduced.used, 1])
+        errors = errors * self._scales
         return Comparison(
             region, distance, errors, reduced.spreads, statistics, explained / shrink**2, activity
         )
@@ -153,5 +165,5 @@ class Mixture:
         whitening = np.linalg.inv(np.linalg.cholesky(blocks)) * is_used[:, None, None]
         spreads = np.sqrt(np.einsum("ci,cij,cj->c", self._scales, blocks, self._scales))
         deviations = (whitening @ errors.reshape(channels, FEATURES, -1)).reshape(errors.shape)
-        maps = np.hstack([errors.T * self._scales.ravel(), deviations.T, precision])
+        maps = np.hstack([errors.T, deviations.T, precision])
         return _Reduced(maps, np.flatnonzero(is_used), spreads)
