@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.labelled_runs import plant_runs
+from benchmarks.labelled_runs import plant_runs, runs_for
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.findings import Readings
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
@@ -29,16 +29,16 @@ _PAPER_RUNS, _PAPER_RUN_S, _SCAN_S = 20, 1455.0, 0.1  # 291,000 rows at 10 Hz
 def measure(bundle: Bundle, seed: int, runs: int, paper: bool) -> Iterator[str]:
     """Test a classifier on new simulated plants, in normal runs and accidents. Yields the result's lines."""
     model = ConditionClassifier.of(bundle)
-    normal = plant_runs(missions(seed, runs, 0, 0), channels=bundle.input_names)
+    normal = runs_for(bundle, missions(seed, runs, 0, 0))
     yield f"{runs} normal runs, some with fouling, a room leak or a failed actuator:"
-    yield _normal_table(model, normal, plant_runs(restless_missions(seed, runs), channels=bundle.input_names))
+    yield _normal_table(model, normal, runs_for(bundle, restless_missions(seed, runs)))
     grid = per_class(try_out(model, normal))
     yield Grid(grid.header, [row for row in grid.rows if row[1]]).as_text()
     each = max(1, runs // 5)
     early, late = missions(seed + 1, 0, 0, each), late_accident_missions(seed + 1, each)
     for when, planned in (("within minutes of a rest", early), ("in or after large moves", late)):
         yield f"\nAccidents {when}, timed from when a channel first moves by five times its noise:"
-        yield _accident_table(try_out(model, plant_runs(planned, channels=bundle.input_names)))
+        yield _accident_table(try_out(model, runs_for(bundle, planned)))
     yield f"\nA 0.1 s scan costs {_scan_cost_us(bundle):.0f} microseconds of CPU time on average."
     if paper:
         yield _shuffled_rows(seed)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.labelled_runs import plant_runs
+from benchmarks.labelled_runs import runs_for
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.tables.table import Table
@@ -72,7 +72,7 @@ def _season(plant: int) -> tuple[Table, Table]:
 
 def _on_the_last_day(planned: Sequence[Mission], plant: int, model: Bundle) -> LabelledRuns:
     lead_s = 2 * _RECORDED_S
-    data = plant_runs([_aged(each, plant, _DAYS, lead_s) for each in planned], channels=model.input_names)
+    data = runs_for(model, [_aged(each, plant, _DAYS, lead_s) for each in planned])
     return data.of_runs([rows[lead_s:] for rows in data.runs])
 
 

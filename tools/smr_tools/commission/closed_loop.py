@@ -24,7 +24,7 @@ from smr_tools.commission.sizing import (
     scan_period_s,
 )
 from smr_tools.rig.measure import measure_edges
-from smr_tools.sweep.cases import CasePart, SweepCase, CasePart, sweep_cases
+from smr_tools.sweep.cases import CasePart, SweepCase, sweep_cases
 from smr_tools.sweep.runs import run_sweep
 
 _MOST_CAMPAIGN_RUNS = 2000

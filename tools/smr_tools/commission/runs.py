@@ -13,7 +13,7 @@ from rich.progress import Progress
 from smr_edge.tables.writer import write_chunks
 from smr_sim.definition import PlantDefinition
 from smr_sim.faults import Fault
-from smr_sim.missions import Mission, accident_mission
+from smr_sim.missions import Mission, RampPlan, accident_mission
 from smr_tools.commission.healthy_missions import following_missions, healthy_missions, route_mission
 from smr_tools.commission.sizing import Sizes
 from smr_training import dataset
@@ -54,7 +54,10 @@ def plan_runs(definition: PlantDefinition, sizes: Sizes, seed: int) -> dict[RunG
     healthy = healthy_missions(seeds, sizes.healthy_runs, sizes.healthy_run_s, definition)
     labelled = [
         *dataset.missions(data_set, per_class, 0, per_class // 3, definition),
-        *dataset.restless_missions(data_set, per_class, definition),
+        *(
+            mission if number % 2 else _with_shutdown(mission, definition)
+            for number, mission in enumerate(dataset.restless_missions(data_set, 2 * per_class, definition))
+        ),
         *dataset.late_accident_missions(data_set, per_class // 3, definition),
         *(
             _mild_accident_mission(next(seeds), kind, definition)
@@ -92,14 +95,25 @@ def _off_design(mission: Mission, definition: PlantDefinition, one_in: int = 1) 
     return replace(mission, parameters={name: random.uniform(*sorted(ranges[name])) for name in ranges})
 
 
+def _with_shutdown(mission: Mission, definition: PlantDefinition) -> Mission:
+    """The mission with a needless shutdown, since otherwise nearly every shutdown follows an accident."""
+    plan = RampPlan(definition)
+    plan.time_s = np.random.default_rng([mission.seed, 51]).uniform(0.3, 0.8) * mission.duration_s
+    plan.add_shutdown(definition.setpoints_at(mission.initial), 0)
+    before = mission.ramps[mission.ramps[:, 0] < plan.time_s]
+    return replace(mission, ramps=np.vstack([before, plan.as_array()]))
+
+
 def _mild_accident_mission(seed: int, kind: str, definition: PlantDefinition) -> Mission:
     """A small accident that may take minutes to grow, and is watched for longer."""
     declared, scale = definition.model.faults[kind], definition.model.time_scale
     random = np.random.default_rng([seed, 50])
     mission = accident_mission(seed, kind, _BEFORE_ACCIDENT_S * scale, _AFTER_ACCIDENT_S * scale, definition)
+    if not declared.gradual:  # a small one of these looks like a ramp, which would then be named as it
+        return mission
     changes = {
         "severity": max(random.uniform(*_MILD_SEVERITIES), declared.least_severity),
-        "ramp_s": random.choice([0, random.uniform(0, _LONGEST_GROWTH_S * scale)]) * declared.gradual,
+        "ramp_s": random.choice([0, random.uniform(0, _LONGEST_GROWTH_S * scale)]),
     }
     fault = mission.faults[0].model_copy(update={key: float(value) for key, value in changes.items()})
     # Without the shutdown that may follow, since a small accident may go unnamed for long.

@@ -112,7 +112,7 @@ class Sizes(BaseModel):
     healthy_run_s: float = 0.0
     healthy_runs: int = 0
     following_runs: int = 0  # for the forecast alone
-    labelled_runs_per_class: int = 0  # for each accident, and for each of two kinds of normal run
+    labelled_runs_per_class: int = 0  # for each accident, and for each of three kinds of normal run
     runs_per_fault: int = 0  # for the estimates
     model_cost: Cost = Cost(0.0, 0.0)
     closed_loop_cost: Cost | None = None  # measured once the models are trained
@@ -141,7 +141,7 @@ def sizes_for_model(
         return cost.of_run(duration_s) / cores + reading_s * channels * duration_s / period_s
 
     healthy_run_s = max(_HEALTHY_RUN_S * model.time_scale, _HEALTHY_RUN_ROWS * period_s)
-    labelled_s = (len(model.accidents) + 2) * seconds_for(_LABELLED_RUN_S * model.time_scale, _CLASSIFYING_S)
+    labelled_s = (len(model.accidents) + 3) * seconds_for(_LABELLED_RUN_S * model.time_scale, _CLASSIFYING_S)
     round_s = max(len(model.faults), 1) * seconds_for(_FAULT_RUN_S * model.time_scale, _JUDGING_S)
     each_s = _WITH_FOLLOWING * seconds_for(healthy_run_s, _LEARNING_S)
     healthy_runs = _count(_HEALTHY_SHARE * clock_s, each_s, _HEALTHY_RUNS)

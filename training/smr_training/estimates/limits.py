@@ -39,6 +39,7 @@ class Calibration(NamedTuple):
     well_known: Flags  # the regions in which the calm limits apply
     reaches: Floats  # and up to which squared distance from their centres
     fine_share: float  # of the healthy rows, in which they do
+    learned_share: float  # the same with the rare states, which it is no fault of a mixture to set apart
     calm_activity: float
     tolerances: Floats  # the steady error of each channel that usually raises an alarm, in its unit
     errors: Floats  # the root mean square of each channel less its estimate, without the worst 1 %
@@ -90,16 +91,19 @@ def calibrate(rows: Rows, regions: Regions, region_count: int) -> Calibration:
     limits = _limits(held_out, calm, rows.pieces, region_count)
     calm &= held_out.distance <= reaches[held_out.region]
     pieces = len(np.unique(rows.pieces))
-    needed_pieces = max(min(_FEWEST_PIECES, _FEWEST_PIECES_SHARE * pieces), _RAREST_PIECES_SHARE * pieces)
-    well_known = np.zeros(region_count, bool)
+    calm_pieces = np.zeros(region_count)
     for region in range(region_count):
         own = held_out.region == region
         if not own.any() or np.quantile(held_out.statistics[own, -1], 0.95) > _WORST_USUAL_MISFIT:
             limits[region] *= _POOR_FIT_MARGIN
         else:
             calm_rows = np.bincount(rows.pieces[own & calm])
-            well_known[region] = np.count_nonzero(calm_rows >= _FEWEST_CALM_ROWS) >= needed_pieces
+            calm_pieces[region] = np.count_nonzero(calm_rows >= _FEWEST_CALM_ROWS)
+    is_learned = calm_pieces >= min(_FEWEST_PIECES, _FEWEST_PIECES_SHARE * pieces)
+    well_known = is_learned & (calm_pieces >= _RAREST_PIECES_SHARE * pieces)
     is_fine = calm & well_known[held_out.region]
+    learned_share = float((calm & is_learned[held_out.region])[rows.settled].mean())
+    calm &= (well_known == is_learned)[held_out.region]  # the tolerances are those of the usual states
 
     # A steady error moves the first of a channel's three tests, whose deviation is the slow feature's.
     steady_limits = limits[held_out.region, np.where(is_fine, CALM, MOVING), SLOW, :-1:FEATURES][calm]
@@ -109,5 +113,12 @@ def calibrate(rows: Rows, regions: Regions, region_count: int) -> Calibration:
     errors = np.sqrt(squares[: int(0.99 * len(squares))].mean(axis=0, dtype=np.float64))
     fine_share = float(is_fine[rows.settled].mean())
     return Calibration(
-        limits, well_known, reaches, fine_share, calm_activity, np.maximum(tolerances, 1e-12), errors
+        limits,
+        well_known,
+        reaches,
+        fine_share,
+        learned_share,
+        calm_activity,
+        np.maximum(tolerances, 1e-12),
+        errors,
     )

@@ -56,7 +56,7 @@ def _fit(rows: Rows, count: int, seed: int) -> _Candidate:
 def _coarseness(candidate: _Candidate) -> float:
     """The geometric mean of the tolerances, and worse the less of the time they apply."""
     calibration = candidate.calibration
-    return float(np.exp(np.log(calibration.tolerances).mean()) / max(calibration.fine_share, 0.01) ** 2)
+    return float(np.exp(np.log(calibration.tolerances).mean()) / max(calibration.learned_share, 0.01) ** 2)
 
 
 def _best_fit(rows: Rows, options: Options) -> _Candidate:

@@ -19,7 +19,7 @@ from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.estimation.smoothing import FEATURES
 
 _ACTIVITY_QUANTILE = 0.6  # of the channels, so that a few failing sensors do not make the plant look busy
-_ONE_CHANNEL_SHARE = 0.3
+_ONE_CHANNEL_SHARE = 0.15  # in a plain ramp, the quickest channel moves several times as fast as most
 _EACH_FEATURE = np.ones(FEATURES)  # a product with this is a sum, and quicker
 
 
