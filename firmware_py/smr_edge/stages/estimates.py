@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
 from itertools import repeat
 from typing import Annotated, ClassVar
 
@@ -14,7 +13,7 @@ from smr_edge.config.controller import Config
 from smr_edge.config.stages import StageSettings
 from smr_edge.config.supervision import Rule
 from smr_edge.core.errors import InputError
-from smr_edge.core.findings import Anomaly, Detection, Fact, Findings, Residual
+from smr_edge.core.findings import Anomaly, Detection, Fact, Findings, residuals_of
 from smr_edge.core.frame import Quality
 from smr_edge.core.state import Saved
 from smr_edge.diagnosis.estimation.monitor import EstimateMonitor
@@ -26,7 +25,6 @@ _OUTSIDE = Fact(
     "the learned estimates never saw this operating point, and judge nothing here",
 )
 _SHOWN_SHARE = 0.05  # ageing is listed from this share of its bound
-_as_residual = partial(tuple.__new__, Residual)  # three times as quick as the class's own constructor
 
 
 def suspects_the_process(anomalies: Sequence[Anomaly]) -> bool:
@@ -78,7 +76,7 @@ class EstimatesStage(Stage):
         monitor = self.monitor
         numbers = monitor.residuals.tolist(), monitor.scores.tolist()
         rows = zip(monitor.sources, self._units, *numbers, repeat(monitor.judged_s), repeat(monitor.outside))
-        self._residuals = tuple(map(_as_residual, rows))
+        self._residuals = residuals_of(rows)
         self._anomalies = monitor.anomalies()
         self._blamed = tuple(each.channels[0] for each in self._anomalies if each.blame == "sensor")
         self._facts = [*map(self._fact_of, self._anomalies), *[_OUTSIDE] * monitor.outside]
@@ -125,11 +123,16 @@ class EstimatesStage(Stage):
         may_replace_blamed = self.monitor.judge.settings.checked_against_faults
         failed = unblamed.quality[self._rows].nonzero()[0].tolist()
         for index in {*failed, *map(self.monitor.names.index, self._blamed)}:
-            row, channel, estimate = self._rows[index], self._channels[index], self.monitor.estimates[index]
-            if channel.name in self._blamed and unblamed.quality[row] == Quality.GOOD:
+            row, channel, estimate = (
+                self._rows[index],
+                self._channels[index],
+                self.monitor.estimates.item(index),
+            )
+            quality = readings.quality.item(row)
+            if channel.name in self._blamed and not unblamed.quality.item(row):
                 unblamed.put(row, math.nan, Quality.DISAGREES)
-            has_failed = Quality.BAD <= readings.quality[row] < Quality.VIRTUAL  # not a lost link
-            is_replaced = may_replace_blamed and channel.name in self._blamed and readings.quality[row] == 0
+            has_failed = Quality.BAD <= quality < Quality.VIRTUAL  # not a lost link
+            is_replaced = may_replace_blamed and channel.name in self._blamed and quality == 0
             if (has_failed or is_replaced) and not math.isnan(estimate):
                 value = min(max(estimate, channel.low), channel.high)
                 readings.put(row, round(value) if channel.discrete else value, Quality.VIRTUAL)
