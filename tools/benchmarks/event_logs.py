@@ -10,7 +10,6 @@ from smr_edge.config.controller import Config
 from smr_edge.core.findings import Anomaly
 from smr_edge.core.frame import Floats
 from smr_edge.diagnosis.estimation.monitor import EstimateMonitor
-from smr_edge.stages.estimates import suspects_the_process
 from smr_sim.pwr.reference import reference_plant
 
 Log = list[tuple[float, tuple[Anomaly, ...]]]  # the standing anomalies, at each time that they changed
@@ -60,7 +59,7 @@ def both_log(bundle: Bundle, values: Floats, physical: Log, end_of: EndOf = None
             earlier = changes[time_s]
             blamed = [each.channels[0] for each in earlier if each.blame == "sensor"]
             withheld = np.where(np.isin(monitor.names, blamed), np.nan, 0.0)
-        is_judged = monitor.sample(time_s, readings + withheld, not suspects_the_process(earlier))
+        is_judged = monitor.sample(time_s, readings + withheld, not earlier)
         if is_judged and _note(log, time_s, earlier + monitor.anomalies()) and end_of:
             end_s = end_of(log)
         if time_s > end_s:

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from benchmarks.labelled_runs import plant_runs, runs_for
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.findings import Readings
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
@@ -21,6 +21,7 @@ from smr_training.classifier.report import per_class, percent
 from smr_training.classifier.runs import LabelledRuns
 from smr_training.dataset import SEEDS_PER_SET, late_accident_missions, missions, restless_missions
 from smr_training.report import Grid
+from smr_training.shipped.classifier import plant_runs
 
 _NAMED_WITHIN_S = 30
 _PAPER_RUNS, _PAPER_RUN_S, _SCAN_S = 20, 1455.0, 0.1  # 291,000 rows at 10 Hz
@@ -29,16 +30,17 @@ _PAPER_RUNS, _PAPER_RUN_S, _SCAN_S = 20, 1455.0, 0.1  # 291,000 rows at 10 Hz
 def measure(bundle: Bundle, seed: int, runs: int, paper: bool) -> Iterator[str]:
     """Test a classifier on new simulated plants, in normal runs and accidents. Yields the result's lines."""
     model = ConditionClassifier.of(bundle)
-    normal = runs_for(bundle, missions(seed, runs, 0, 0))
+    simulated = partial(plant_runs, channels=bundle.input_names, classes=model.settings.classes)
+    normal = simulated(missions(seed, runs, 0, 0))
     yield f"{runs} normal runs, some with fouling, a room leak or a failed actuator:"
-    yield _normal_table(model, normal, runs_for(bundle, restless_missions(seed, runs)))
+    yield _normal_table(model, normal, simulated(restless_missions(seed, runs)))
     grid = per_class(try_out(model, normal))
     yield Grid(grid.header, [row for row in grid.rows if row[1]]).as_text()
     each = max(1, runs // 5)
     early, late = missions(seed + 1, 0, 0, each), late_accident_missions(seed + 1, each)
     for when, planned in (("within minutes of a rest", early), ("in or after large moves", late)):
         yield f"\nAccidents {when}, timed from when a channel first moves by five times its noise:"
-        yield _accident_table(try_out(model, runs_for(bundle, planned)))
+        yield _accident_table(try_out(model, simulated(planned)))
     yield f"\nA 0.1 s scan costs {_scan_cost_us(bundle):.0f} microseconds of CPU time on average."
     if paper:
         yield _shuffled_rows(seed)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.labelled_runs import runs_for
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
 from smr_edge.tables.table import Table
@@ -19,6 +18,7 @@ from smr_training.classifier.retraining import LATER_SHARE, retrain
 from smr_training.classifier.runs import ColumnRoles, LabelledRuns
 from smr_training.dataset import SEEDS_PER_SET, delayed, simulate
 from smr_training.report import Grid
+from smr_training.shipped.classifier import plant_runs
 
 _DAYS, _RECORDED_S, _DAY_S = 90, 1800, 86_400.0
 # By the end of the season, in each channel's unit.
@@ -72,7 +72,7 @@ def _season(plant: int) -> tuple[Table, Table]:
 
 def _on_the_last_day(planned: Sequence[Mission], plant: int, model: Bundle) -> LabelledRuns:
     lead_s = 2 * _RECORDED_S
-    data = runs_for(model, [_aged(each, plant, _DAYS, lead_s) for each in planned])
+    data = plant_runs([_aged(each, plant, _DAYS, lead_s) for each in planned], channels=model.input_names)
     return data.of_runs([rows[lead_s:] for rows in data.runs])
 
 

@@ -1,7 +1,6 @@
 """The stage that runs the learned estimates: virtual values, small drifts, and sensor against process."""
 
 import math
-from collections.abc import Sequence
 from itertools import repeat
 from typing import Annotated, ClassVar
 
@@ -27,15 +26,10 @@ _OUTSIDE = Fact(
 _SHOWN_SHARE = 0.05  # ageing is listed from this share of its bound
 
 
-def suspects_the_process(anomalies: Sequence[Anomaly]) -> bool:
-    """Whether a balance blames the process. It knows what a process can do, so no sensor is then blamed."""
-    return any(each.blame == "process" and each.process_possible for each in anomalies)
-
-
 class EstimatesSettings(StageSettings):
     """The section `stages.estimates`."""
 
-    # For a plant whose process other detectors watch. Sensors are still blamed, and given virtual values.
+    # For a plant whose process other detectors watch. Sensors are still blamed, and lost ones estimated.
     only_warns: bool = False
 
 
@@ -69,6 +63,7 @@ class EstimatesStage(Stage):
         self._channels = [config.plant.channels[row] for row in self._rows]
         self._units = [*(channel.unit for channel in self._channels), ""]
         self.monitor = EstimateMonitor(bundle, config.period_s)
+        self._replaces_blamed = self.monitor.judge.settings.checked_against_faults and not settings.only_warns
         self.after_restore()
 
     def after_restore(self) -> None:
@@ -100,8 +95,8 @@ class EstimatesStage(Stage):
         has_failures = np.count_nonzero(readings.quality)
         if self.monitor.is_due(time_s):
             good = np.where(readings.quality, np.nan, readings.values) if has_failures else readings.values
-            may_blame = not (earlier.anomalies and suspects_the_process(earlier.anomalies))
-            if self.monitor.sample(time_s, good[self._rows], may_blame):
+            # A balance knows what the process can do. And if it blames a sensor, a second one is unlikely.
+            if self.monitor.sample(time_s, good[self._rows], may_blame=not earlier.anomalies):
                 self.after_restore()
         findings.detection = Detection(
             earlier.residuals + self._residuals, earlier.anomalies + self._anomalies
@@ -115,12 +110,12 @@ class EstimatesStage(Stage):
         """Hide blamed sensors from the classifier, and give the other stages virtual values.
 
         The classifier never gets a learned value: it is that of a healthy plant, and could make one accident
-        look like another. Unless blame was checked against fault runs, limits go on reading a blamed sensor.
+        look like another. Limits and symptoms go on reading a blamed sensor, unless blame was checked
+        against fault runs and the estimates are the detectors.
         """
         findings.set_aside = tuple(dict.fromkeys([*findings.set_aside, *self._blamed]))
         readings, unblamed = findings.readings.copy(), findings.unblamed.copy()
         findings.readings, findings.unblamed = readings, unblamed
-        may_replace_blamed = self.monitor.judge.settings.checked_against_faults
         failed = unblamed.quality[self._rows].nonzero()[0].tolist()
         for index in {*failed, *map(self.monitor.names.index, self._blamed)}:
             row, channel, estimate = (
@@ -132,7 +127,7 @@ class EstimatesStage(Stage):
             if channel.name in self._blamed and not unblamed.quality.item(row):
                 unblamed.put(row, math.nan, Quality.DISAGREES)
             has_failed = Quality.BAD <= quality < Quality.VIRTUAL  # not a lost link
-            is_replaced = may_replace_blamed and channel.name in self._blamed and quality == 0
+            is_replaced = self._replaces_blamed and channel.name in self._blamed and quality == 0
             if (has_failed or is_replaced) and not math.isnan(estimate):
                 value = min(max(estimate, channel.low), channel.high)
                 readings.put(row, round(value) if channel.discrete else value, Quality.VIRTUAL)

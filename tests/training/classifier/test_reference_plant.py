@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from benchmarks import healthy
-from benchmarks.labelled_runs import runs_for
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.loading import shipped
 from smr_edge.diagnosis.recognition.classifier import ConditionClassifier
@@ -13,30 +12,29 @@ from smr_sim.pwr.faults import ACCIDENTS
 from smr_sim.pwr.reference import reference_plant
 from smr_training.classifier.evaluation import started_midway, try_out
 from smr_training.dataset import missions, restless_missions
-
-BUNDLE = load_bundle(shipped("models", "classifier"))
+from smr_training.shipped.classifier import plant_runs
 
 
 @pytest.fixture(scope="module")
 def model():
-    return ConditionClassifier.of(BUNDLE)
+    return ConditionClassifier.of(load_bundle(shipped("models", "classifier")))
 
 
 def test_the_shipped_model_names_normal_operation_on_unseen_plants(model):
-    data = runs_for(BUNDLE, missions(50, 12, 0, 0) + restless_missions(50, 6))
+    data = plant_runs(missions(50, 12, 0, 0) + restless_missions(50, 6))
     trial, late = try_out(model, data), try_out(model, started_midway(data))
     assert trial.accuracy > 0.97
     assert trial.false_fault_share == trial.unknown_share == late.false_fault_share == 0
 
 
 def test_the_shipped_model_names_each_accident_within_30_s(model):
-    trial = try_out(model, runs_for(BUNDLE, missions(51, 0, 0, 2)))
+    trial = try_out(model, plant_runs(missions(51, 0, 0, 2)))
     for name in ACCIDENTS:
         assert trial.delays_s(model.settings.classes.index(name)).max() <= 30
 
 
 def test_one_wrong_channel_is_neither_an_accident_nor_unknown_but_several_are_unknown(model):
-    one = runs_for(BUNDLE, restless_missions(52, 1))
+    one = plant_runs(restless_missions(52, 1))
     data = one.of_runs([np.arange(300)] * (len(one.inputs) + 1))
     channels = {channel.name: channel for channel in reference_plant().channels}
     steps = np.array([100 * channels[item.name].noise for item in one.inputs])

@@ -13,7 +13,7 @@ def command(
     detectors: Annotated[
         bool, typer.Option(help="Run validation, balances and learned estimates too.")
     ] = True,
-    seed: Annotated[int, typer.Option(min=3, help="Which plants. Shipped models learn from 1 and 2.")] = 7,
+    seed: Annotated[int, typer.Option(min=3, help="Which plants. Shipped models learn from 0 to 2.")] = 7,
     off_design: Annotated[
         bool, typer.Option("--off-design", help="Vary the moderator, flow, rod worth and laws widely.")
     ] = False,

@@ -8,7 +8,7 @@ def command(
     model: Annotated[Path | None, typer.Option(help="A classifier.  [default: the shipped one]")] = None,
     runs: Annotated[int, typer.Option(min=1, help="Normal runs; a fifth as many of each accident.")] = 180,
     paper: Annotated[bool, typer.Option(help="Repeat the paper's shuffled-row experiment too.")] = True,
-    seed: Annotated[int, typer.Option(min=3, help="Which plants. Shipped models learn from 1 and 2.")] = 4,
+    seed: Annotated[int, typer.Option(min=1, help="Which plants. The shipped models learn from set 0.")] = 2,
 ) -> None:
     """Score the condition classifier on plants that it never saw."""
     from benchmarks.recognition import measure

@@ -6,7 +6,7 @@ import typer
 
 def command(
     model: Annotated[Path | None, typer.Option(help="A classifier.  [default: the shipped one]")] = None,
-    seed: Annotated[int, typer.Option(min=3, help="Which plant. Shipped models learn from 1 and 2.")] = 5,
+    seed: Annotated[int, typer.Option(min=1, help="Which plant. The shipped models learn from set 0.")] = 5,
 ) -> None:
     """Retrain the classifier on a simulated season of drift, and judge the result."""
     from benchmarks.season import measure

@@ -75,16 +75,15 @@ def _wide_diagnosis(config: Config) -> DiagnosisConfig:
 
 def _train_wide_classifier(folder: Path) -> None:
     """It has the shipped one's shape on ten times the inputs. Only its cost matters, so training is brief."""
-    from benchmarks.labelled_runs import plant_runs
-    from smr_training.classifier.recipe import cautious_recipe
     from smr_training.classifier.runs import split_runs
     from smr_training.classifier.training import train
     from smr_training.dataset import missions
+    from smr_training.shipped.classifier import RECIPE, plant_runs
 
     data = plant_runs(missions(seed=0, short=40, long=0, per_accident=3))
     inputs = [Input(name=_named(i.name, copy), unit=i.unit) for copy in range(COPIES) for i in data.inputs]
     data = replace(data, inputs=tuple(inputs), values=np.tile(data.values, COPIES))
-    recipe = replace(cautious_recipe(period_s=1.0), epochs=3, rows_per_epoch=4000)
+    recipe = replace(RECIPE, epochs=3, rows_per_epoch=4000)
     save_bundle(train(data, split_runs(data, recipe.seed), recipe), folder)
 
 
