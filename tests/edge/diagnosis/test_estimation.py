@@ -102,14 +102,17 @@ def test_training_sees_the_features_of_the_box():
     np.testing.assert_allclose(judged_features(values), seen[59::5], atol=1e-9)
 
 
+def one_region(covariance):
+    ones, factors = np.ones((len(covariance) // 3, 3)), np.linalg.cholesky(np.linalg.inv(covariance))[None]
+    arrays = {"centres": 0 * ones, "scales": ones, "means": np.zeros((1, ones.size)), "factors": factors}
+    return Mixture(arrays | {"anchors": 0 * ones[None], "point_weights": ones})
+
+
 @pytest.mark.parametrize("unused", [(), (1,), (0, 3)])
 def test_an_estimate_is_the_gaussian_conditional_mean(unused):
     random = np.random.default_rng(1)
     covariance, features = np.cov(random.normal(size=(12, 40))), random.normal(size=(1, 4, 3))
-    factors = np.linalg.cholesky(np.linalg.inv(covariance))[None]
-    arrays = {"centres": np.zeros((4, 3)), "scales": np.ones((4, 3)), "means": np.zeros((1, 12))}
-    arrays |= {"factors": factors, "anchors": np.zeros((1, 4, 3)), "point_weights": np.ones((4, 3))}
-    errors = Mixture(arrays).compare(features[0], unused).errors
+    errors = one_region(covariance).compare(features[0], unused).errors
     for channel in range(4):
         own = np.arange(12) // 3 == channel
         given = ~own & ~np.isin(np.arange(12) // 3, unused)
@@ -170,13 +173,26 @@ def test_an_unseen_operating_point_is_not_judged(folder):
     assert np.isnan(monitor.estimates).all()
 
 
-def test_the_tight_limits_end_where_the_calm_training_rows_did(folder):
+def test_a_manoeuvre_of_two_channels_is_movement_and_one_failing_sensor_is_not():
+    covariance = np.eye(18)
+    covariance[1, 4] = covariance[4, 1] = 0.9  # the first two of six channels move together
+    mixture, features = one_region(covariance), np.zeros((6, 3))
+    features[0, 1] = 10
+    assert mixture.compare(features).activity == pytest.approx(0, abs=1e-9)
+    features[1, 1] = 10
+    assert mixture.compare(features).activity == pytest.approx(0.15 * 9)
+
+
+def test_the_tight_limits_end_at_the_reach_of_a_region(folder):
     bundle, features = load_bundle(folder), judged_features(run(400)[:, :5])[-1]
-    assert Judge(bundle).judge(features, (), settled=True).calm
-    features[[SPEED, FLOW], 2] += 3  # a sudden move of two channels in five, which the activity ignores
-    assert not Judge(bundle).judge(features, (), settled=True).calm
-    earlier = replace(bundle, arrays={key: each for key, each in bundle.arrays.items() if key != "reaches"})
-    assert Judge(earlier).judge(features, (), settled=True).calm
+    distance = Mixture(bundle.arrays).compare(features).distance
+
+    def is_calm(**reaches):
+        arrays = {key: each for key, each in bundle.arrays.items() if key != "reaches"} | reaches
+        return Judge(replace(bundle, arrays=arrays)).judge(features, (), settled=True).calm
+
+    assert is_calm(reaches=bundle.arrays["reaches"]) and is_calm()  # an earlier bundle has none
+    assert not is_calm(reaches=np.full_like(bundle.arrays["reaches"], 0.99 * distance))
 
 
 def test_ageing_is_followed_up_to_its_bound_and_no_further(folder):

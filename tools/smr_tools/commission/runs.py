@@ -92,7 +92,8 @@ def _off_design(mission: Mission, definition: PlantDefinition, one_in: int = 1) 
     if random.integers(one_in):
         return mission
     ranges = {name: each.off_design for name, each in definition.model.parameters.items() if each.off_design}
-    return replace(mission, parameters={name: random.uniform(*sorted(ranges[name])) for name in ranges})
+    drawn = {name: random.uniform(min(ends), max(ends)) for name, ends in ranges.items()}
+    return replace(mission, parameters=drawn)
 
 
 def _with_shutdown(mission: Mission, definition: PlantDefinition) -> Mission:

@@ -1,4 +1,4 @@
-"""The reference plant's shipped estimates and forecast: the training steps of commissioning, at their largest size."""
+"""The reference plant's estimates and forecast: commissioning's training steps, at their largest size."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
