@@ -73,7 +73,7 @@ def test_a_stopped_commissioning_goes_on_to_a_tested_configuration(smr, tank, tm
     assert 310 <= config.graph.edges_by_id["off>warm"].time <= 380
     seeds = {result["seed"] for result in record["campaign"]}
     learned = {int(run) for path in out.glob("runs/*/*.parquet") for run in read_table(path).runs()}
-    assert len(seeds) == 8 and len(learned) == 29 and not seeds & learned
+    assert len(seeds) == 7 and len(learned) == 35 and not seeds & learned
     assert "tank is fit for autonomous authority" in (out / "report.html").read_text()
 
     refused = smr(*arguments, "--seed", 1)
@@ -102,7 +102,7 @@ def test_the_runs_that_a_verdict_needs_are_paid_for_first(tank):
 def test_the_reference_plant_is_learned_and_tested_in_all_its_states():
     config, definition = load_config(None), load_definition()
     sizes = sizing.Sizes(
-        budget_s=1, period_s=1, epochs=1, healthy_run_s=600, healthy_runs=96, following_runs=4
+        budget_s=1, period_s=1, epochs=1, healthy_run_s=3000, healthy_runs=96, following_runs=4
     )
     planned = plan_runs(definition, sizes, seed=0)
     healthy, top = planned["healthy"], definition.setpoints_at("full_power")

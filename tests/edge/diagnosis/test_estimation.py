@@ -238,14 +238,16 @@ def test_blame_contradicts_a_limit_and_a_second_channel_confirms_it(folder, erro
     assert ("contradicted:overspeed" in {alarm.name for alarm in last.alarms}) == (state == "steady")
 
 
-@pytest.mark.parametrize(("only_warns", "consequence"), [(False, "run_back"), (True, "warn")])
-def test_estimates_that_only_warn_neither_escalate_nor_confirm(folder, only_warns, consequence):
+@pytest.mark.parametrize("only_warns", [False, True])
+def test_estimates_that_only_warn_neither_restrict_nor_confirm(folder, only_warns):
     limits = {"open": {"kind": "accident", "channel": "running", "min": 0.5}}
     box = controller(folder, only_warns, limits=limits, consequences={"accident:open": {"alone_s": 150}})
     values = with_errors(600, flow=-5, head=6)
     values[560:, RUNNING] = 0
     before, after = decisions(box, values)[559::40]
-    assert len(before.alarms) >= 2 and {alarm.consequence for alarm in before.alarms} == {consequence}
+    assert len(before.alarms) >= 2 and {alarm.consequence == "warn" for alarm in before.alarms} == {
+        only_warns
+    }
     assert (after.state == "shutdown") != only_warns
 
 

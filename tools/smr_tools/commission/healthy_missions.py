@@ -14,8 +14,8 @@ from smr_sim.missions import Mission, RampPlan, random_mission
 
 # The model's `time_scale` stretches these times.
 _FIRST_REST_S, _LAST_REST_S = 400.0, 1200.0  # the first lets the estimates' averages settle
-_FOLLOWING_S = 5400.0
 _LONG_EVERY, _LONG_FACTOR = 10, 4  # one walk in ten is four times as long, for slow transients
+_FOLLOWING_FACTOR = 1.8  # a run that follows a demand is so much longer than a walk
 _RUN_BACK_SHARE = 0.05
 _WEAR_SEVERITIES = (0.1, 0.6)
 
@@ -32,7 +32,7 @@ def healthy_missions(
         random_mission(next(seeds), run_s * (1 if number % _LONG_EVERY else _LONG_FACTOR), (), at, definition)
         for number, at in enumerate(islice(starts, runs - following - len(routes)), 1)
     ]
-    return [*walks, *routes, *(following_mission(next(seeds), definition) for _ in range(following))]
+    return [*walks, *routes, *(following_mission(next(seeds), run_s, definition) for _ in range(following))]
 
 
 def _route_ends(count: int, definition: PlantDefinition) -> list[tuple[str, str]]:
@@ -57,11 +57,11 @@ def route_mission(seed: int, source: str, target: str, definition: PlantDefiniti
     return Mission(seed, source, round(plan.time_s + _LAST_REST_S * scale), plan.as_array())
 
 
-def following_mission(seed: int, definition: PlantDefinition) -> Mission:
+def following_mission(seed: int, run_s: float, definition: PlantDefinition) -> Mission:
     """A running plant goes to any level between its points. Rates change in a move, as under a governor."""
     random, scale = np.random.default_rng([seed, 42]), definition.model.time_scale
     running, plan = definition.running_points, RampPlan(definition)
-    initial, duration_s = str(random.choice(running)), _FOLLOWING_S * scale
+    initial, duration_s = str(random.choice(running)), _FOLLOWING_FACTOR * run_s
     present = np.array(definition.setpoints_at(initial))
     plan.time_s = scale * random.uniform(30, 600)
     while plan.time_s < duration_s:
@@ -80,11 +80,13 @@ def following_mission(seed: int, definition: PlantDefinition) -> Mission:
     return Mission(seed, initial, duration_s, plan.as_array())
 
 
-def following_missions(seeds: Iterator[int], runs: int, definition: PlantDefinition) -> list[Mission]:
+def following_missions(
+    seeds: Iterator[int], runs: int, run_s: float, definition: PlantDefinition
+) -> list[Mission]:
     """More runs that follow a demand, for the forecast. In every second one, a slow fault wears the plant."""
     if len(definition.running_points) < 2:
         return []
-    missions = [following_mission(next(seeds), definition) for _ in range(runs)]
+    missions = [following_mission(next(seeds), run_s, definition) for _ in range(runs)]
     for number, kind in zip(range(1, runs, 2), cycle(definition.model.slow_faults), strict=False):
         mission, least = missions[number], definition.model.faults[kind].least_severity
         severity = max(np.random.default_rng([mission.seed, 43]).uniform(*_WEAR_SEVERITIES), least)

@@ -68,7 +68,7 @@ def plan_runs(definition: PlantDefinition, sizes: Sizes, seed: int) -> dict[RunG
         "healthy": healthy,
         "labelled": labelled,
         "faults": _fault_missions(data_set, sizes.runs_per_fault, definition),
-        "following": following_missions(seeds, sizes.following_runs, definition),
+        "following": following_missions(seeds, sizes.following_runs, sizes.healthy_run_s, definition),
     }
     # An off-design plant need not be sound everywhere, so it starts only where the tests start one.
     model = definition.model
