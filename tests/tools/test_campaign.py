@@ -15,6 +15,7 @@ def quick(tmp_path):
         kept = {
             key: value for key, value in config.as_written().items() if key not in ("diagnosis", "margins")
         }
+        del kept["stages"]["estimates"]  # they need a reading every second
         write_config(type(config).model_validate(kept), tmp_path / "quick.yaml")
         return ["hil", "--config", tmp_path / "quick.yaml", "--jobs", 1]
 

@@ -95,6 +95,7 @@ def both_ways(smr, cluster, tmp_path, monkeypatch):
 def test_a_campaign(both_ways, tmp_path):
     config = load_config(None, {"classifier": None, "period_s": 2})
     kept = {key: value for key, value in config.as_written().items() if key not in ("diagnosis", "margins")}
+    del kept["stages"]["estimates"]  # they need a reading every second
     write_config(type(config).model_validate(kept), tmp_path / "quick.yaml")
     files = both_ways("hil", "--config", "../quick.yaml", "--campaign", 4, "--out", "results")
     assert files["campaign.jsonl"].count(b'"seed"') == 4
