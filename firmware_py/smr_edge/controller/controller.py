@@ -63,7 +63,9 @@ class Controller(Stateful):
         step_s = self._advance_time(frame.time_s)
 
         # 1. The stages interpret the frame.
-        findings = self.pipeline.step(self._blanked_if_foreign(frame), supervisor.planned)
+        findings = self.pipeline.step(
+            self._blanked_if_foreign(frame), supervisor.planned, supervisor.alarms.discredited
+        )
         facts = [*findings.facts, *inputs.facts, *self._slip_facts]
         # 2. The handshake and the read-backs show who is in control, and where the plant is.
         pairing = pair.hear(inputs.peer)

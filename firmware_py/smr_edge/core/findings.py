@@ -136,6 +136,7 @@ class Findings:
     facts: list[Fact]
     reports: dict[str, object]  # by stage: whatever else it wants the status to show, in JSON types
     planned: tuple[PlannedTransition, ...] = ()  # as of the last cycle; the first is under way
+    discredited: tuple[str, ...] = ()  # likewise: the sole instrument of each alarm that has lapsed
     estimates: Floats | None = None  # of each channel from the others; NaN where there is none
     detection: Detection = _NO_DETECTION
     set_aside: tuple[str, ...] = ()  # the sensors that a detector blames, whatever their quality says

@@ -57,10 +57,12 @@ class Pipeline(Stateful):
         """The default rows that the stages add to the consequence table."""
         return {kind: rule for stage in self.stages.values() for kind, rule in stage.rules.items()}
 
-    def step(self, frame: Frame, planned: tuple[PlannedTransition, ...] = ()) -> Findings:
-        """What the stages make of one frame, given the moves that are planned."""
+    def step(
+        self, frame: Frame, planned: tuple[PlannedTransition, ...] = (), discredited: tuple[str, ...] = ()
+    ) -> Findings:
+        """What the stages make of one frame, given what the supervisor made of the last."""
         as_read = Readings(frame.time_s, frame.values, frame.quality)
-        findings = Findings(frame, as_read, as_read, as_read, [], {}, planned)
+        findings = Findings(frame, as_read, as_read, as_read, [], {}, planned, discredited)
         for stage in self.stages.values():
             try:
                 stage.step(findings)

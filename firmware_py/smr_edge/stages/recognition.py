@@ -1,5 +1,6 @@
 """The stage that names the plant's condition with the classifier."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ from smr_edge.config.controller import Config
 from smr_edge.config.graph import NORMAL
 from smr_edge.core.errors import InputError
 from smr_edge.core.findings import Fact, Findings, Recognition, condition_of
+from smr_edge.core.frame import Quality
 from smr_edge.core.state import Saved
 from smr_edge.core.text import in_words
 from smr_edge.diagnosis.recognition.recogniser import Recogniser
@@ -29,6 +31,7 @@ class RecognitionStage(Stage):
         assert config.classifier is not None
         bundle = load_bundle(config.classifier, "classifier")
         self.recogniser = Recogniser(bundle, config.plant, config.period_s)
+        self._channel_index = config.plant.channel_index
         self._accidents = frozenset(config.supervision.accidents)
         _check_classes(self.recogniser.classes, config)
 
@@ -42,7 +45,12 @@ class RecognitionStage(Stage):
 
     def step(self, findings: Findings) -> None:
         """Classify the readings, and report an accident or an unknown condition."""
-        findings.recognition = recognition = self.recogniser.step(findings.unblamed)
+        readings = findings.unblamed
+        if findings.discredited:  # such a reading would make the plant an unknown one for good
+            readings = readings.copy()
+            for name in self._channel_index.keys() & findings.discredited:
+                readings.put(self._channel_index[name], math.nan, Quality.DISAGREES)
+        findings.recognition = recognition = self.recogniser.step(readings)
         if recognition.unknown:
             findings.facts.append(_UNKNOWN)
         elif recognition.condition in self._accidents:

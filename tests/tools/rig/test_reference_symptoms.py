@@ -64,3 +64,14 @@ def test_a_bank_reading_that_jumped_is_not_taken_for_a_slipping_rod_a_month_late
     for elapsed_s in (1.0, 1.0, 30 * 86400.0):
         balances.step(elapsed_s, values)
     assert not balances.process[balances.names.index("rod_position")]
+
+
+@pytest.mark.parametrize(("lapses_s", "condition"), [(None, "unknown"), (60, "low_power")])
+def test_the_classifier_stops_reading_an_instrument_whose_alarm_has_lapsed(lapses_s, condition):
+    fault = biased("containment_pressure_kpa", 680) | {"onset_s": 250}
+    scenario = {"name": "wrong", "seed": 134, "initial": "low_power", "duration_s": 800, "faults": [fault]}
+    scenario["requests"] = [{"at_s": 1, "target": "power_30", "mode": "maneuver"}]
+    scenario["expect"] = [{"condition": condition}]
+    rows = {"contradicted": {"lapses_s": lapses_s}, "anomaly": {"lapses_s": lapses_s}}
+    config = load_config(None, {"period_s": 1, "supervision": {"consequences": rows}})
+    assert Lockstep(Scenario.model_validate(scenario), config).run().problems == []
