@@ -161,7 +161,7 @@ def test_fault_runs_set_how_long_blame_waits(checked_folder):
     waits_s = {
         name: each["blame_after_s"] for name, each in api.load(checked_folder).scores["channels"].items()
     }
-    assert (waits_s["outflow"], waits_s["speed"]) == (None, 10)
+    assert (waits_s["outflow"], waits_s["speed"]) == (None, 60)
     assert 2 * 40 <= waits_s["flow"] <= 2 * (40 + 80)
     assert watched(checked_folder, with_errors(900, outflow=-2))[1] == {("outflow_estimate", "process")}
 
@@ -252,7 +252,7 @@ def test_estimates_that_only_warn_neither_restrict_nor_confirm(folder, only_warn
 
 
 def test_a_restored_box_and_a_table_give_the_same_answers(checked_folder):
-    values = with_errors(480, speed=4)
+    values = with_errors(500, speed=4)
     first, second, all_frames = controller(checked_folder), controller(checked_folder), list(frames(values))
     decisions(first, values[:442])
     second.restore(json.loads(json.dumps(first.snapshot())))

@@ -7,7 +7,7 @@ import numpy as np
 
 from smr_edge.bundles.bundle import Bundle
 from smr_edge.core.frame import Flags, Floats
-from smr_edge.diagnosis.estimation.judge import JUDGED_EVERY, PERSISTENCE, QUICK, SLOW, VOUCHED_SHARE
+from smr_edge.diagnosis.estimation.judge import JUDGED_EVERY, PERSISTENCE, SLOW, VOUCHED_SHARE
 from smr_edge.diagnosis.estimation.model import Mixture
 from smr_edge.diagnosis.estimation.monitor import EstimateMonitor
 from smr_edge.diagnosis.estimation.prediction import judgements
@@ -70,7 +70,10 @@ def has_second_witness(arrays: Arrays) -> Flags:
 
 
 def unchecked_wait_s(period_s: float) -> float:
-    """Without fault runs, the other channels get as long to answer as the slow test takes."""
+    """The least wait: the other channels get as long to answer as the slow test takes.
+
+    Fault runs only lengthen it, since a dozen of them can miss the size at which an accident begins alone.
+    """
     return float(PERSISTENCE[SLOW] * JUDGED_EVERY * period_s)
 
 
@@ -90,5 +93,5 @@ def waits_from_faults(bundle: Bundle, runs: Iterable[tuple[Floats, Floats]]) -> 
                 if each.looks_like_sensor:
                     longest_s[each.channel] = max(longest_s[each.channel], each.alone_s)
         longest_s[[each.channel for each in monitor.departures if each.looks_like_sensor]] = np.inf
-    waits_s = np.maximum(_WAIT_MARGIN * longest_s, PERSISTENCE[QUICK] * JUDGED_EVERY * period_s)
+    waits_s = np.maximum(_WAIT_MARGIN * longest_s, unchecked_wait_s(period_s))
     return np.where(waits_s > _LONGEST_WAIT_SAMPLES * period_s, np.inf, waits_s)
