@@ -1,4 +1,4 @@
-"""The forecast beside DMDc, both fitted to 720 hours of load following, on plants that neither has seen."""
+"""The forecast beside DMDc, both fitted to the same load following, on plants that neither has seen."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -8,14 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.dmdc import Dmdc, fit_dmdc
-from benchmarks.load_following import (
-    LOAD_FOLLOWING_SEEDS,
-    PERIOD_S,
-    TRAINED_VARIETIES,
-    Variety,
-    load_following_mission,
-    table_of,
-)
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.loading import shipped
 from smr_edge.core.frame import Floats
@@ -24,6 +16,14 @@ from smr_edge.forecast.model import ForecastModel, Indices
 from smr_edge.forecast.tables import Stretch, history_of, stretches_of
 from smr_edge.tables.table import Table
 from smr_sim.pwr.reference import reference_plant
+from smr_training.shipped.forecast import (
+    LOAD_FOLLOWING_SEEDS,
+    PERIOD_S,
+    TRAINED_VARIETIES,
+    Variety,
+    load_following_mission,
+    table_of,
+)
 
 HORIZONS_S = (60, 600)
 FIRST_TUNING_SEED, FIRST_TEST_SEED = 320_001, 330_001
@@ -94,7 +94,7 @@ def best_dmdc(training: Sequence[Stretch], tuning: Sequence[Stretch], horizon_s:
 
 @cache
 def fitted_dmdc() -> dict[int, Dmdc]:
-    """For each horizon, on load following alone. The forecast's start-ups would only harm it."""
+    """For each horizon, on the shipped forecast's load following. The start-ups there would only harm it."""
     training = load_following(LOAD_FOLLOWING_SEEDS)
     tuning = load_following(range(FIRST_TUNING_SEED, FIRST_TUNING_SEED + TUNING_PLANTS))
     return {horizon_s: best_dmdc(training, tuning, horizon_s) for horizon_s in HORIZONS_S}

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.dmdc import Dmdc
-from benchmarks.load_following import PERIOD_S, Variety, varied_plant
 from smr_edge.config.controller import Config, load_config
 from smr_edge.config.loading import shipped
 from smr_edge.controller.controller import Controller
@@ -27,6 +26,7 @@ from smr_edge.forecast.plant import Present
 from smr_edge.stages.forecast import ForecastStage
 from smr_sim.pwr.plant import Plant
 from smr_sim.pwr.reference import reference_plant
+from smr_training.shipped.forecast import PERIOD_S, Variety, varied_plant
 
 # Tighter than the shipped ones, so that the fast ramp breaks them in most large steps.
 CONSTRAINTS = {"average_temp_c": {"min": 282.9, "max": 285.3}, "hot_leg_temp_c": {"max": 313.0}}

@@ -10,11 +10,11 @@ import numpy as np
 from benchmarks import forecast, governor
 from benchmarks.dmdc import Dmdc
 from benchmarks.governor import FAST_PER_S, PROFILE_MW, DemandOutcome, ResultLog
-from benchmarks.load_following import Variety
 from smr_edge.bundles.bundle import load_bundle
 from smr_edge.config.loading import shipped
 from smr_edge.controller.controller import Controller
 from smr_edge.core.text import aligned
+from smr_training.shipped.forecast import Variety
 
 FIRST_SEED = 340_001
 _RATE_STEP = 0.97  # the fixed ramp is slowed by this until it keeps the constraints on every plant

@@ -8,7 +8,7 @@ def command(plants: Annotated[int, typer.Option(min=1, help="Unseen plants of ea
     from typing import get_args
 
     from benchmarks.forecast import comparison_table, fitted_dmdc
-    from benchmarks.load_following import Variety
+    from smr_training.shipped.forecast import Variety
 
     dmdc = fitted_dmdc()
     for variety in get_args(Variety):

@@ -1,4 +1,4 @@
-"""The reference plant's estimates and forecast: commissioning's training steps, at their largest size."""
+"""The reference plant's estimates: commissioning's training steps, at their largest size."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -14,7 +14,7 @@ from smr_tools.commission.sizing import MOST_MINUTES
 from smr_tools.commission.workflow import learned_channels, take_steps
 from smr_tools.deploy.config_copy import copy_bundle
 
-COMMISSIONED = ("estimates", "forecast")
+COMMISSIONED = ("estimates",)
 
 
 def build(models_dir: Path, names: Sequence[str], say: Callable[[str], object]) -> None:

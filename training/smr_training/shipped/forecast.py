@@ -1,20 +1,27 @@
-"""Load following on reference plants of three varieties, to try the forecast and the governor on."""
+"""The reference plant's forecast, learned from load following and from walks over the whole graph."""
 
 from collections.abc import Sequence
 from itertools import cycle
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from smr_edge.bundles.bundle import save_bundle
+from smr_edge.config.graph import WEIGHT_OF_MODE
+from smr_edge.planning.planner import Planner
 from smr_edge.tables.table import Table
 from smr_sim.faults import Fault
-from smr_sim.missions import Mission
+from smr_sim.missions import Mission, random_mission
 from smr_sim.pwr.plant import Plant
 from smr_sim.pwr.reference import reference_graph, reference_plant
+from smr_training.forecast.preparation import ForecastOptions
+from smr_training.forecast.training import train_forecast
 
 PERIOD_S = 5.0
-LOAD_FOLLOWING_SEEDS = range(300_001, 300_481)  # DMDc learns from as many such runs as the shipped forecast
-_LOAD_FOLLOWING_S = 5400.0
+LOAD_FOLLOWING_SEEDS, WALK_SEEDS = range(300_001, 300_481), range(310_001, 310_121)
+START_UP_SEEDS = range(315_001, 315_037)
+_LOAD_FOLLOWING_S, _WALK_S = 5400.0, 10_800.0
 _FOULING_SETTLES_S = 2000.0
 _POWER, _ON_GRID = "power_demand_pct", {"turbine_mode": 2}
 _FASTEST_EDGE_PER_S, _RUN_BACK_PER_S = 0.12, 0.2
@@ -65,6 +72,23 @@ def load_following_mission(seed: int, duration_s: float = _LOAD_FOLLOWING_S) -> 
     return Mission(seed, initial, duration_s, np.array(ramps))
 
 
+def start_up_mission(seed: int) -> Mission:
+    """From shutdown to full power without a rest, which a random walk on the graph seldom does."""
+    random, graph, points = np.random.default_rng([seed, 45]), reference_graph(), reference_plant().setpoints
+    initial, mode = (
+        str(random.choice(["warm_shutdown", "hot_shutdown"])),
+        list(WEIGHT_OF_MODE)[seed % len(WEIGHT_OF_MODE)],
+    )
+    route, time_s, ramps = Planner(graph).route(initial, "full_power", mode), 60.0, []
+    assert route is not None
+    for edge in map(graph.edges_by_id.__getitem__, route.edges):
+        goals = graph.nodes[edge.target].setpoints
+        rates = [edge.ramps.get(point.name, point.rate_per_s or np.inf) for point in points]
+        ramps.append([time_s, *(goals[point.name] for point in points), *rates])
+        time_s += edge.time + random.uniform(10, 60)
+    return Mission(seed, initial, PERIOD_S * (time_s // PERIOD_S) + 1800, np.array(ramps))
+
+
 def table_of(missions: Sequence[Mission], varieties: Sequence[Variety] = TRAINED_VARIETIES) -> Table:
     """The readings and set points of the missions, on plants of each variety in turn. A trip ends a run."""
     config, runs = reference_plant(), []
@@ -83,3 +107,14 @@ def table_of(missions: Sequence[Mission], varieties: Sequence[Variety] = TRAINED
     return Table(
         "the simulator", {"run": run.astype(int), **dict(zip(names, others, strict=True))}, units=units
     )
+
+
+def training_table() -> Table:
+    following = [load_following_mission(seed) for seed in LOAD_FOLLOWING_SEEDS]
+    walks = [random_mission(seed, _WALK_S) for seed in WALK_SEEDS]
+    return table_of([*following, *walks, *map(start_up_mission, START_UP_SEEDS)])
+
+
+def build(models_dir: Path) -> None:
+    options = ForecastOptions(setpoints=tuple(reference_plant().setpoint_index))
+    save_bundle(train_forecast(training_table(), options).bundle, models_dir / "forecast")
