@@ -93,6 +93,12 @@ class Planner(Stateful):
         self._remember_answer(query, route)
         return route
 
+    def route_within(self, start: str, target: str, mode: Mode, nodes: Collection[str]) -> Route | None:
+        """The cheapest open route that visits only these nodes, or None. It is solved afresh each time."""
+        arcs = [arc for arc in self._arcs(mode) if arc[0] in nodes and arc[1] in nodes]
+        path = QSolver(arcs).solve(start, target)
+        return path and Route(*path, math.fsum(map(self._weights[mode].__getitem__, path[1])))
+
     def weight(self, edge: str, mode: Mode) -> float:
         """An edge's weight in one mode, as learned so far."""
         _check_name(edge, self.edges, "edge")

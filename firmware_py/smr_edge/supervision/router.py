@@ -1,5 +1,6 @@
 """Which way to go: blocked edges, and the cheapest route from wherever the plant is."""
 
+import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Annotated
 
@@ -11,6 +12,10 @@ from smr_edge.core.state import Saved, Stateful
 from smr_edge.planning.levels import Levels
 from smr_edge.planning.planner import Planner, Route
 from smr_edge.supervision.operating_map import OperatingMap
+
+
+def _cheapest(routes: Sequence[Route]) -> Route | None:
+    return min(routes, key=lambda route: (route.cost, len(route.edges)), default=None)
 
 
 class Router(Stateful):
@@ -65,9 +70,14 @@ class Router(Stateful):
         """The cheapest open route to a named point, or None if there is none.
 
         `start` is an operating point, or the edges that the plant is on, each with the share still to go.
+        A detour may cost less, but nobody expects the plant to set off in the other direction, or to go past
+        its target. So where there are levels, a direct route comes first.
         """
         if isinstance(start, str):
-            return self.planner.route(start, goal, mode)
+            cheapest = self.planner.route(start, goal, mode)
+            if cheapest is None or self._is_direct(cheapest):
+                return cheapest
+            return self.planner.route_within(start, goal, mode, self._points_between(start, goal)) or cheapest
         routes = []
         for name, share_left in start.items():
             edge = self.operating_map.transitions[name].edge
@@ -76,7 +86,25 @@ class Router(Stateful):
             if onward:
                 cost = share_left * self.planner.weight(name, mode) + onward.cost
                 routes.append(Route((edge.source, *onward.nodes), (name, *onward.edges), cost))
-        return min(routes, key=lambda route: (route.cost, len(route.edges)), default=None)
+        return _cheapest(list(filter(self._is_direct, routes)) or routes)
+
+    def _points_between(self, one: str, other: str) -> set[str]:
+        """The named points whose dispatch set point is not beyond that of both of these."""
+        levels, points = self.operating_map.levels, self.operating_map.points
+        assert levels is not None
+        values = {name: point.setpoints.get(levels.index, math.nan) for name, point in points.items()}
+        ends = values[one], values[other]
+        return {
+            name
+            for name, value in values.items()
+            if not (all(value < end for end in ends) or all(value > end for end in ends))
+        }
+
+    def _is_direct(self, route: Route) -> bool:
+        """Whether a route between named points stays between the levels of its ends."""
+        return self.operating_map.levels is None or self._points_between(
+            route.nodes[0], route.nodes[-1]
+        ).issuperset(route.nodes)
 
     def route_to_level(
         self,
@@ -107,13 +135,12 @@ class Router(Stateful):
             elif to_source := self.route(start, source, mode):
                 cost = to_source.cost + span.share_at(level) * weight
                 routes.append(Route((*to_source.nodes, goal), (*to_source.edges, name), cost))
-        # A detour may cost less, but nobody expects the plant to set off in the other direction.
         direct = [
             route
             for route in routes
             if all(self._is_between(name, present, level) for name in route.nodes[1:])
         ]
-        return min(direct or routes, key=lambda route: (route.cost, len(route.edges)), default=None)
+        return _cheapest(direct or routes)
 
     def _is_between(self, name: str, one_level: float, other_level: float) -> bool:
         level = self.operating_map.levels.level_of(name) if self.operating_map.levels else None

@@ -42,7 +42,8 @@ def command(
     if loaded is None:
         raise InputError(f"{path}: its controller file names no graph")
     planner = Planner(loaded, algorithm)
-    with_levels = config is not None and not {start, target} <= loaded.nodes.keys()
+    # With levels the controller avoids detours, so its own route is shown.
+    with_levels = config is not None and (config.dispatch or not {start, target} <= loaded.nodes.keys())
     try:
         for edge in block or ():
             planner.block(edge)

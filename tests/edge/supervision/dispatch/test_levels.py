@@ -13,7 +13,7 @@ from support.dispatch import (
     turns,
     written,
 )
-from support.kiln import Loop, kiln_config
+from support.kiln import KILN, Kiln, Loop, kiln_config
 
 
 def test_a_small_change_is_one_short_ramp_and_the_plant_rests_there(loop):
@@ -30,6 +30,23 @@ def test_a_small_change_is_one_short_ramp_and_the_plant_rests_there(loop):
     assert loop.last.plan.edges == ("high>mid",)
     assert loop.run(20).setpoints[0] == 61.5
     assert (max(written(loop)), turns(written(loop))) == (63, 1)
+
+
+@pytest.mark.parametrize(("blocked", "path"), [((), ("low", "mid")), (("low>mid",), ("low", "high", "mid"))])
+def test_a_cheaper_route_past_the_target_is_taken_only_if_no_direct_one_is_open(tmp_path, blocked, path):
+    edges = [
+        edge | {"energy": 50 if (edge["from"], edge["to"]) == ("low", "mid") else 1}
+        for edge in KILN["graph"]["edges"]
+    ]
+    changes = {"graph": {"edges": edges}, "dispatch": {"setpoint": "demand"}}
+    loop = Loop(kiln_config(tmp_path, changes), Kiln(heat=20))
+    for edge in blocked:
+        loop.ask("block", edge)
+    loop.ask("target", "mid", "economic")
+    assert loop.last.plan.path == path
+    loop.run(5)
+    loop.ask("target", "mid", "economic")  # it plans again, in mid-ramp
+    assert (loop.run(200).setpoints[0], max(written(loop))) == (60, 100 if blocked else 60)
 
 
 @given(start=st.integers(21, 99), goal=st.integers(21, 99), mode=st.sampled_from(["economic", "maneuver"]))
