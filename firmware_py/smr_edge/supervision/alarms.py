@@ -214,6 +214,7 @@ class Alarms(Stateful):
         self.holding = any(self._level(record) == Level.hold for record in acting)
         self.stops_start = any(self.rule(record).stops_start for record in acting)
         self.latched = {record.name for record in records if record.latched}
+        self.lapsed = {record.name for record in records if record.lapsed}
         self.discredited = tuple(
             sorted({record.rests_on[0] for record in records if record.lapsed and len(record.rests_on) == 1})
         )

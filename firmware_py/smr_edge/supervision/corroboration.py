@@ -27,6 +27,7 @@ class CorroborationState:
 
     alone_s: dict[str, float] = field(default_factory=dict)  # how long each lone finding has lasted
     distrusted: list[str] = field(default_factory=list)  # the instruments that the others contradict
+    lapsed: list[str] = field(default_factory=list)  # the standing findings whose alarm has ever lapsed
 
 
 def name_of(fact: Fact) -> str:
@@ -72,14 +73,20 @@ class Corroboration(Stateful):
         readings: Readings,
         detection: Detection,
         latched: Collection[str],
+        lapsed: Collection[str],
         step_s: float,
     ) -> list[Fact]:
-        """The facts for the consequence table. An alarm in `latched` has acted, and needs no more proof."""
+        """The facts for the consequence table.
+
+        An alarm in `latched` has acted, and needs no more proof. One in `lapsed` has long been contradicted.
+        It is probably a failed instrument, so it confirms no other finding for as long as it stands.
+        """
         state = self.state
-        if not (facts or state.alone_s or state.distrusted):
+        if not (facts or state.alone_s or state.distrusted or state.lapsed):
             return facts
         self._update_distrust(readings, detection)
         findings = sorted(fact for fact in facts if fact.kind in self._process_kinds)
+        state.lapsed = [name for name in map(name_of, findings) if name in lapsed or name in state.lapsed]
         weighed = [fact for fact in facts if fact.kind not in self._process_kinds]
         judged = self._hazard_findings(findings, detection)
         shared_objections = self._objections_to_sources(judged)
@@ -145,6 +152,11 @@ class Corroboration(Stateful):
                 return f"the other instruments speak against {name}"
         return None
 
+    def _is_discredited(self, fact: Fact, findings: Sequence[Fact]) -> bool:
+        """Whether the instrument behind a lapsed finding would explain this one too."""
+        lapsed = [each for each in findings if name_of(each) in self.state.lapsed]
+        return any(each is fact or _shared_instruments([each, fact]) for each in lapsed)
+
     def _against_other_findings(self, fact: Fact, findings: Sequence[Fact]) -> tuple[Fact, str | None]:
         """The finding, and what contradicts it, if anything does.
 
@@ -154,7 +166,8 @@ class Corroboration(Stateful):
             return fact, None
         for other in findings:
             serious = self._rule_of(other.kind, other.subject).consequence != "warn"
-            if serious and not _shared_instruments([fact, other]) and not self._distrust_of(other.rests_on):
+            is_trusted = not (self._is_discredited(other, findings) or self._distrust_of(other.rests_on))
+            if serious and is_trusted and not _shared_instruments([fact, other]):
                 return fact._replace(rests_on=()), None
         return fact, self._distrust_of(fact.rests_on)
 
@@ -168,12 +181,13 @@ class Corroboration(Stateful):
             present = [fact for fact in findings if name_of(fact) in names]
             if not present:
                 continue
-            instruments = _shared_instruments(present)
-            if len(present) == 1 and present[0].kind == "anomaly":  # one balance is one source at most
-                instruments = instruments or (in_words(present[0].subject),)
+            witnesses = [fact for fact in present if not self._is_discredited(fact, findings)] or present
+            instruments = _shared_instruments(witnesses)
+            if len(witnesses) == 1 and witnesses[0].kind == "anomaly":  # one balance is one source at most
+                instruments = instruments or (in_words(witnesses[0].subject),)
             evidence = "; ".join(dict.fromkeys(fact.message for fact in present))
             fact = Fact("accident", name, f"{hazard.message or in_words(name)} ({evidence})", instruments)
-            absent = [source for source in hazard.sources if source not in map(name_of, present)]
+            absent = [source for source in hazard.sources if source not in map(name_of, witnesses)]
             objection = self._distrust_of(instruments) or _quiet_checks(absent, detection)
             results.append((fact, objection if instruments else None, present))
         # A finding that several hazards share is explained by the one that nothing contradicts.

@@ -152,7 +152,7 @@ class Supervisor(Stateful):
         """Turn this cycle's facts, and the supervisor's own, into alarms."""
         state = self.state
         facts = self._corroboration.weigh(
-            facts, findings.readings, findings.detection, self.alarms.latched, now.step_s
+            facts, findings.readings, findings.detection, self.alarms.latched, self.alarms.lapsed, now.step_s
         )
         if state.pending:
             facts += [Fact(kind, subject, message) for kind, subject, message in state.pending]

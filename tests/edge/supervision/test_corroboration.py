@@ -107,7 +107,7 @@ def test_a_start_up_is_taken_back_while_a_leak_is_suspected(tmp_path):
     assert loop.run(60).plan.path == ("low",)
 
 
-def test_a_finding_that_stays_contradicted_stops_refusing_increases_but_can_still_be_confirmed(loop):
+def test_a_finding_that_stays_contradicted_stops_refusing_increases(loop):
     detecting(loop, anomaly("smell", "smoke"))
     loop.run(5)
     loop.ask("target", "high")
@@ -115,8 +115,23 @@ def test_a_finding_that_stays_contradicted_stops_refusing_increases_but_can_stil
     assert loop.run(60).setpoints[0] == 100
     shown = {alarm.name: alarm.consequence for alarm in loop.last.alarms if alarm.active}
     assert shown["contradicted:leak"] == shown["anomaly:smell"] == "warn"
+
+
+@pytest.mark.parametrize(("contradicted_s", "after_s"), [(300, 0), (700, 60)])
+def test_a_lapsed_finding_confirms_nothing_so_a_second_source_has_to_last(loop, contradicted_s, after_s):
+    detecting(loop, anomaly("smell", "smoke"))
+    began_s = loop.run(contradicted_s).time_s
     detecting(loop, anomaly("smell", "smoke"), anomaly("meter", "draught"))
-    assert loop.run(2).state == "shutdown"
+    loop.run(70)
+    stopped_s = next(each.time_s for each in loop.decisions if each.state == "shutdown")
+    assert stopped_s - began_s == pytest.approx(after_s, abs=1)
+
+
+def test_a_further_finding_of_a_lapsed_instrument_stays_contradicted(loop):
+    detecting(loop, anomaly("smell", "smoke"))
+    loop.run(700)
+    loop.facts = (Fact("accident", "leak", "over its limit", ("smoke",)),)
+    assert loop.run(200).state == "steady"
 
 
 @pytest.mark.parametrize(("heat", "doubted"), [(60, False), (0, True)])
