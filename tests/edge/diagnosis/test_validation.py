@@ -41,10 +41,10 @@ def test_out_of_range_is_withheld_at_once_and_reported_when_it_lasts(reading):
     assert not failed(readings[40:])
 
 
-@pytest.mark.parametrize("repeats", [1, 10])
-def test_a_spike_is_withheld_but_is_no_failure(repeats):
+@pytest.mark.parametrize(("repeats", "size"), [(1, 30), (10, 30), (1, 6)])  # 6 is under a tenth of the span
+def test_a_spike_is_withheld_but_is_no_failure(repeats, size):
     values = healthy(20)
-    values[10, HEAD] += 30
+    values[10, HEAD] += size
     readings = validate(values.repeat(repeats, axis=0))
     assert [each.quality[HEAD] for each in readings].count(Quality.SPIKE) == repeats
     assert np.nanmax([each.values[HEAD] for each in readings]) < 25
@@ -59,12 +59,12 @@ def test_repeated_spikes_fail_the_sensor_until_they_stop():
 
 
 def test_a_noisy_sensor_stays_failed_but_channels_that_shake_together_are_believed():
-    shaking = np.random.default_rng(1).normal(0, 2, 300) * (np.arange(300) < 200)
-    values = healthy(300)
+    shaking = np.random.default_rng(1).normal(0, 2, 400) * (np.arange(400) < 200)
+    values = healthy(400)
     values[:, HEAD] += shaking
     readings = validate(values, period_s=1.0)
     assert all(each.facts for each in readings[40:200]) and not readings[-1].facts
-    assert not failed(validate(healthy(300, 60 + shaking), period_s=1.0))
+    assert not failed(validate(healthy(400, 60 + shaking), period_s=1.0))
 
 
 @pytest.mark.parametrize("repeats", [1, 10])

@@ -15,7 +15,9 @@ from smr_edge.formulas import per_variable
 # That is 6.4 standard deviations of the step itself.
 NOISE_SIGMAS = 9.0
 OVER_RANGE = 0.005  # of the span; a transmitter reads a little past its ends
-DEFAULT_SPIKE = 0.1  # of the span: the smallest jump that may be a spike, unless the sensor's settings say
+# Unless the sensor's settings say, a jump may be a spike if it is this share of the span or so many noise
+# deviations. An instrument's span can be thousands of times what it moves in operation.
+SPIKE_SHARE, SPIKE_SIGMAS = 0.1, 50.0
 TRANSIENT_S = 10.0  # for this long after a real jump, further jumps are accepted at once
 BRIEF_CYCLES = 1.5  # a stray sample lasts one update of the device and one cycle; the half allows for jitter
 SPIKE_MEMORY_S = 60.0  # the time constant with which the count of spikes decays
@@ -40,7 +42,8 @@ def _spike_size(channel: Channel, sensor: Sensor) -> float:
         return sensor.spike
     if sensor.spike == "never" or channel.discrete or not channel.noise:
         return np.inf
-    return max(DEFAULT_SPIKE * (channel.high - channel.low), 2 * NOISE_SIGMAS * channel.noise)
+    size = min(SPIKE_SHARE * (channel.high - channel.low), SPIKE_SIGMAS * channel.noise)
+    return max(size, 2 * NOISE_SIGMAS * channel.noise)
 
 
 class JumpChecks(Stateful):
