@@ -10,6 +10,8 @@ terms:
   heat_mw: 1.6 * (0.965 * power + 0.02 * lag(neutron_power_pct, 200) + 0.015 * lag(neutron_power_pct, 2500))
   rise_k: hot_leg_temp_c - cold_leg_temp_c
   primary_mw: lag(primary_flow_kg_s * rise_k, 30) / 1000
+  stored_mw: >-
+    hot_mj_k * rate(hot_leg_temp_c, 30) + cold_mj_k * rate(cold_leg_temp_c, 30) + fuel_mj_pct * rate(neutron_power_pct, 30)
   # Two fits to the steam tables.
   steam_rise_mj_kg: 2.23 + 0.0026 * steam_temp_c - 0.00422 * feedwater_temp_c
   boiling_c: 179.9 * max(steam_pressure_mpa, 0.001) ** 0.2386
@@ -117,8 +119,8 @@ sensors:
     estimates: [cold_leg_temp_c + core_share * rise_k]
   primary_flow_kg_s:
     # Never outvoted: in the first minute of a blockage the temperatures still show the old flow.
-    estimates: [1600 * neutron_power_pct / (cp * rise_k)]
-    when: at_power
+    estimates: ['1000 * (heat_mw - stored_mw) / (cp * lag(rise_k, 30))']
+    when: neutron_power_pct > 15  # not `at_power`, since the trip signal may have failed too
   primary_pressure_mpa:
     spike: 0.8
     estimates: [12.755 * (pressurizer_temp_c / saturated_c) ** (1 / saturated_power)]
@@ -132,7 +134,7 @@ sensors:
     estimates:
       - turbine_cv * turbine_opening + bypass_cv * bypass_valve_pct * steam_pressure_mpa
       - feedwater_flow_kg_s
-    when: critical
+    when: neutron_power_pct > 6
     tolerance: 10
   electric_power_mw:
     spike: never
@@ -167,9 +169,7 @@ balances:
   energy:
     description: Heat carried by the primary flow, less the core's and what the loop stores
     unit: MW
-    residual: >-
-      cp * primary_mw + hot_mj_k * rate(hot_leg_temp_c, 30) + cold_mj_k * rate(cold_leg_temp_c, 30)
-      + fuel_mj_pct * rate(neutron_power_pct, 30) - heat_mw
+    residual: cp * primary_mw + stored_mw - heat_mw
     coefficients: {cp: 5.20952, hot_mj_k: 54.2355, cold_mj_k: 17.7081, fuel_mj_pct: 23.5984}
     when: critical
     settle_s: 60
@@ -214,6 +214,7 @@ balances:
     settle_s: 60
     scale: with_power + 0.05 * unsettled
     limits: {10: 1.99, 120: 1.78}
+    process_sign: positive
   # These two stand by for `steam_mass`, while one of its instruments is lost.
   steam_by_valves:
     description: Feedwater less what the valves pass and the steam generators gain; positive in a steam leak
@@ -225,6 +226,7 @@ balances:
     settle_s: 60
     scale: with_power + 0.05 * unsettled
     limits: {60: 4.5}
+    process_sign: positive
   steam_by_heat:
     description: The steam that the core's heat makes, less the steam that arrives; positive in a steam leak
     unit: kg/s
@@ -234,6 +236,7 @@ balances:
     settle_s: 60
     scale: with_power + 0.3 * unsettled
     limits: {60: 4.5}
+    process_sign: positive
   reactivity:
     description: Bank travel that power and core temperature do not explain; slow xenon lies within the limit
     unit: "%/min"
@@ -276,8 +279,10 @@ balances:
     when: at_power
     settle_s: 60
     own_offset: 20  # the loop's flow within 10 %, which moves the temperature rise too
-    scale: 1 + 0.3 * unsettled
+    # A virtual flow has the errors of the flux and of the temperature rise, which weigh more at low power.
+    scale: 1 + 0.3 * unsettled + (not known(primary_flow_kg_s)) * 0.25 * (100 / max(power, 15) - 1)
     limits: {30: 4.98}
+    process_sign: negative
     virtual_scale: 1.1
   heat_transfer:
     description: Wetted tube length beyond what the heat needs; positive with fouling

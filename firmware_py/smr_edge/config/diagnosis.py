@@ -41,6 +41,7 @@ class Balance(Schema):
     # With this, it is judged even while a virtual value stands in for an input, at so many times its limits.
     virtual_scale: float | None = Field(None, ge=1)
     process: Expression = "1"  # when the process may be to blame; false for two gauges on one pipe
+    process_sign: Literal["positive", "negative"] | None = None  # the only way in which the process moves it
 
 
 class Symptom(Schema):

@@ -78,7 +78,7 @@ class Output(Stateful):
         return Situation(
             time_s,
             step_s if was_in_control else self._period_s,
-            values,
+            self._with_estimates(values, findings) if findings.set_aside else values,
             trusted,
             current,
             findings.recognition,
@@ -87,6 +87,14 @@ class Output(Stateful):
             blocker,
             failed=self._failed_channels(findings),
         )
+
+    def _with_estimates(self, values: list[float], findings: Findings) -> list[float]:
+        """The values by which the plant is located: a blamed sensor gives way to any estimate."""
+        values = values.copy()
+        for index in map(self._channel_index.__getitem__, findings.set_aside):
+            if findings.estimates is not None and not math.isnan(estimate := findings.estimates.item(index)):
+                values[index] = estimate
+        return values
 
     def _failed_channels(self, findings: Findings) -> Collection[int]:
         """The channels whose sensor has failed, is blamed or is disputed. A lost link fails no sensor."""

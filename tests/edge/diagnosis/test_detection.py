@@ -163,3 +163,55 @@ def test_two_sensors_that_fail_one_after_the_other_are_both_blamed(second_from, 
     values[second_from:, OUTFLOW] -= 30
     events = detect(values, DiagnosisConfig(balances=balances))[-1].anomalies
     assert len(events) == 4 and {event.blame for event in events} == blames
+
+
+def stopped_line(wrong_from, wrong_until=2000):
+    """A flow meter reads high. From 600 s to 1,000 s, the one balance that can prove it does not apply."""
+    balances = {
+        "mass": {"residual": "flow - outflow", "when": "running == 1", "limits": {20: 0.3}},
+        "pump": {"residual": "flow - 0.8 * speed", "limits": {20: 0.3}},
+    }
+    values = healthy(1200)
+    values[wrong_from:wrong_until, FLOW] += 1
+    values[600:1000, RUNNING] = 0
+    return [
+        {(event.source, event.blame, event.channels[0]) for event in each.anomalies}
+        for each in detect(values, DiagnosisConfig(balances=balances))
+    ]
+
+
+def test_a_sensor_that_was_long_blamed_stays_so_while_it_cannot_be_checked():
+    events = stopped_line(100)
+    assert (
+        events[599] == events[999] == events[-1] == {("mass", "sensor", "flow"), ("pump", "sensor", "flow")}
+    )
+
+
+def test_brief_blame_is_not_remembered():
+    assert {(source, blame) for source, blame, _ in stopped_line(500)[999]} == {("pump", "process")}
+
+
+def test_a_sensor_that_was_mended_meanwhile_is_cleared_once_it_is_checked():
+    events = stopped_line(100, wrong_until=700)
+    assert (events[999], events[-1]) == ({("mass", "sensor", "flow")}, set())
+
+
+@pytest.mark.parametrize(("lost", "blame"), [(1, "process"), (-1, "sensor")])
+def test_the_process_is_blamed_only_on_the_side_to_which_it_can_move_a_balance(lost, blame):
+    balance = {"residual": "flow - outflow", "process_sign": "positive", "limits": {20: 0.3}}
+    values = healthy(200)
+    values[100:, OUTFLOW] -= lost
+    assert [
+        each.blame for each in detect(values, DiagnosisConfig(balances={"mass": balance}))[-1].anomalies
+    ] == [blame]
+
+
+def test_a_second_wrong_sensor_is_blamed_although_it_cancels_the_first_in_one_balance():
+    residuals = ["flow - outflow", "flow - 0.8 * speed", "flow - 48", "outflow - 0.8 * speed", "outflow - 48"]
+    balances = {f"b{n}": {"residual": text, "limits": {20: 0.3}} for n, text in enumerate(residuals)}
+    values = healthy(1100)
+    values[100:, FLOW] += 1
+    values[600:, OUTFLOW] += 1
+    events = detect(values, DiagnosisConfig(balances=balances))[-1].anomalies
+    blamed = {event.source: event.channels[0] for event in events if event.blame == "sensor"}
+    assert blamed == {"b1": "flow", "b2": "flow", "b3": "outflow", "b4": "outflow"}

@@ -75,3 +75,33 @@ def test_the_classifier_stops_reading_an_instrument_whose_alarm_has_lapsed(lapse
     rows = {"contradicted": {"lapses_s": lapses_s}, "anomaly": {"lapses_s": lapses_s}}
     config = load_config(None, {"period_s": 1, "supervision": {"consequences": rows}})
     assert Lockstep(Scenario.model_validate(scenario), config).run().problems == []
+
+
+def flies(initial, target, duration_s, *faults, seed=3, at_s=200):
+    scenario = {
+        "name": "failed",
+        "seed": seed,
+        "initial": initial,
+        "duration_s": duration_s,
+        "faults": faults,
+    }
+    scenario["requests"] = [{"at_s": at_s, "target": target, "mode": "maneuver"}]
+    scenario["expect"] = [{"state": ["run_back", "shutdown"], "never": True}, {"reaches": target}]
+    return (
+        Lockstep(Scenario.model_validate(scenario), load_config(None, {"period_s": 1})).run().problems == []
+    )
+
+
+def test_a_flux_reading_that_fails_at_standby_does_not_keep_the_plant_from_arriving():
+    flux = biased("neutron_power_pct", -5) | {"onset_s": 400}
+    assert flies("hot_standby", "house_load", 1100, flux, at_s=650)
+
+
+def test_more_steam_than_feedwater_is_no_steam_leak():
+    bypass = {"kind": "sensor_dropout", "target": "bypass_valve_pct", "onset_s": 10}
+    assert flies("power_30", "low_power", 450, bypass, biased("steam_flow_kg_s", 12) | {"onset_s": 100})
+
+
+def test_a_virtual_flow_shows_no_blockage_at_low_power():
+    flow = {"kind": "sensor_dropout", "target": "primary_flow_kg_s", "onset_s": 150}
+    assert flies("full_power", "low_power", 1400, flow, seed=2100013)

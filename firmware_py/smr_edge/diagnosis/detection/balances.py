@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 
 from smr_edge.config.diagnosis import DiagnosisConfig
-from smr_edge.core.frame import NAN, ZERO, Floats, constant
+from smr_edge.core.frame import NAN, ZERO, Flags, Floats, constant
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.diagnosis.detection.latches import Settling
 from smr_edge.diagnosis.detection.offsets import OwnOffsets
@@ -20,6 +20,7 @@ CAP = 4.0
 WILD = 1e6  # blame and calibration need true sizes, but a formula far outside its range gives any number
 PARTS = ("residual", "scale", "when", "process")
 _CAP = constant(CAP)
+_SIGNS = {"positive": 1, "negative": -1, None: 0}
 
 
 class Balances(Stateful):
@@ -53,6 +54,7 @@ class Balances(Stateful):
         self._settling = Settling(settle_s, shape, period_s)
         self.offsets = OwnOffsets(per_variable([each.own_offset for each in balances.values()], batch), shape)
         self._period_s = period_s
+        self.process_signs = [_SIGNS[balance.process_sign] for balance in balances.values()]
 
         tests = [(row, *test) for row, each in enumerate(balances.values()) for test in each.limits.items()]
         self.owners = np.array([row for row, _, _ in tests], np.intp)  # each test's balance
@@ -67,12 +69,16 @@ class Balances(Stateful):
         self.scales, self.process = np.ones(shape), np.ones(shape)
 
     @np.errstate(all="ignore")
-    def step(self, elapsed_s: float, values: Floats, completed: Floats | None = None) -> Floats:
+    def step(
+        self, elapsed_s: float, values: Floats, completed: Floats | None = None, kept: Flags | None = None
+    ) -> Floats:
         """Each balance's score, where 1 is its threshold.
 
         `values` holds NaN where a reading is not good. `completed` is the same with virtual values filled
         in, if there are any. They serve every condition and scale, so that one dead instrument does not
         switch off balances that only need it to know the plant's state.
+
+        A balance that is not judged fades to zero, unless it is among those `kept` and has all its readings.
         """
         if completed is None:
             outputs = self.filters.evaluate(elapsed_s, values)
@@ -91,11 +97,12 @@ class Balances(Stateful):
             waiting |= self.offsets.measure(measured, known & holds)
         residuals[waiting], scaled[waiting] = NAN, ZERO
         self.residuals = residuals
-        self._average(scaled[self.owners] / self.limits, elapsed_s)
+        frozen = None if kept is None else kept & waiting & (self._residual_inputs @ np.isnan(values) == 0)
+        self._average(scaled[self.owners] / self.limits, elapsed_s, frozen)
         return np.maximum.reduceat(abs(self.averages), self._starts)
 
-    def _average(self, samples: Floats, elapsed_s: float) -> None:
-        """Take each test's sample, in limits, into its averages."""
+    def _average(self, samples: Floats, elapsed_s: float, frozen: Flags | None) -> None:
+        """Take each test's sample, in limits, into its averages, except for the `frozen` balances."""
         if elapsed_s != self._weights_for_s:
             # After a gap, one sample is still the evidence of one period.
             self._weights = -np.expm1(-min(elapsed_s, 2 * self._period_s) / self._windows_s)
@@ -103,8 +110,9 @@ class Balances(Stateful):
         capped = samples
         if np.count_nonzero(abs(samples) > _CAP):
             capped, samples = samples.clip(-CAP, CAP), samples.clip(-WILD, WILD)
-        self.averages += self._weights * (capped - self.averages)
-        self.uncapped += self._weights * (samples - self.uncapped)
+        weights = self._weights if frozen is None else self._weights * ~frozen[self.owners]
+        self.averages += weights * (capped - self.averages)
+        self.uncapped += weights * (samples - self.uncapped)
 
     def evidence(self, balance: int, run: tuple[int, ...]) -> tuple[Floats, Floats]:
         """What every balance shows over the window in which `balance` is furthest past its limit.

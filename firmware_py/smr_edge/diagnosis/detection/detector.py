@@ -11,11 +11,11 @@ from pydantic import BeforeValidator, PlainSerializer
 from smr_edge.config.diagnosis import DiagnosisConfig
 from smr_edge.config.plant import PlantConfig
 from smr_edge.core.findings import Anomaly, Detection, Readings, residuals_of
-from smr_edge.core.frame import Codes, Floats, Quality
+from smr_edge.core.frame import Codes, Flags, Floats, Quality
 from smr_edge.core.state import Saved, Stateful
 from smr_edge.core.timer import PeriodTimer
 from smr_edge.diagnosis.detection.balances import Balances
-from smr_edge.diagnosis.detection.blame import Verdict, blame, sensitivities
+from smr_edge.diagnosis.detection.blame import Verdict, blame, known_wrong, sensitivities
 from smr_edge.diagnosis.detection.empirical_models import EmpiricalModels
 from smr_edge.diagnosis.detection.latches import AnomalyLatches
 from smr_edge.formulas import in_run
@@ -43,6 +43,13 @@ def _in_upset(verdict: Verdict, earlier: Verdict | None) -> Verdict:
     if reviews >= MOST_WITHHELD_REVIEWS:
         return verdict
     return verdict._replace(sensor=False, withheld_reviews=reviews + 1)
+
+
+def _counted(verdict: Verdict, earlier: Verdict | None) -> Verdict:
+    """The verdict, with the number of reviews on end in which the same sensor has been blamed."""
+    is_same = earlier is not None and earlier.sensor and earlier.channels[0] == verdict.channels[0]
+    reviews = earlier.blamed_reviews + 1 if earlier and is_same and verdict.sensor else 0
+    return verdict._replace(blamed_reviews=reviews)
 
 
 class Detector(Stateful):
@@ -98,7 +105,7 @@ class Detector(Stateful):
             if np.count_nonzero(is_virtual):
                 completed = np.where(is_good | is_virtual, values, np.nan)
             values = np.where(is_good, values, np.nan)
-        self.scores = latched = self._balances.step(elapsed_s, values, completed)
+        self.scores = latched = self._balances.step(elapsed_s, values, completed, self._established())
         if self._models.each:
             self._models.step(time_s, values)
             latched = np.concatenate([self.scores, self._models.latched])
@@ -144,6 +151,25 @@ class Detector(Stateful):
         snapshot["models"]["each"][index] = self._models.each[index].snapshot()
         self.restore(snapshot)
 
+    def _established(self) -> Flags | None:
+        """The balances that have long blamed a sensor. Their alarms stand until they are judged again.
+
+        A sensor is not mended by the plant going where no balance can check it.
+        """
+        places = [place for place, verdict in self._verdicts.items() if verdict.is_established]
+        if not places:
+            return None
+        flags = np.zeros(self.scores.shape, bool)
+        flags[tuple(zip(*places, strict=True))] = True
+        return flags[: len(self._balances.names)]
+
+    def _is_remembered(self, place: tuple[int, ...]) -> bool:
+        """Whether this is a balance with an established verdict and no new evidence."""
+        is_balance = place[0] < len(self._balances.names)
+        return (
+            is_balance and self._verdicts[place].is_established and np.isnan(self._balances.residuals[place])
+        )
+
     def _review(self, values: Floats) -> None:
         """Give each new alarm a verdict, renew those that are due, and drop those of cleared alarms."""
         earlier = self._verdicts
@@ -152,28 +178,30 @@ class Detector(Stateful):
         # An alarm whose score has fallen below 1 keeps its verdict: so small a residual is no evidence.
         is_review_time = self._ticks % REVIEW_TICKS == 0
         due = [
-            place for place in places if place not in earlier or (is_review_time and self.scores[place] > 1)
+            place
+            for place in places
+            if place not in earlier
+            or (is_review_time and self.scores[place] > 1 and not self._is_remembered(place))
         ]
         balances = len(self._balances.names)
         for run in sorted({place[1:] for place in due}):
             slopes = sensitivities(self._balances, in_run(values, run), self._spans)
             sources = [place[0] for place in due if place[1:] == run]
-            failed = {
-                verdict.channels[0]
-                for place, verdict in self._verdicts.items()
-                if place[1:] == run and (verdict.sensor or verdict.withheld_reviews)
-            }
+            standing = [verdict for place, verdict in self._verdicts.items() if place[1:] == run]
             for source in sources:
                 self._verdicts[source, *run] = (
-                    blame(self._balances, source, run, slopes, failed)
+                    blame(self._balances, source, run, slopes, standing)
                     if source < balances
                     else self._model_verdict(source - balances, run)
                 )
             for source in [source for source in sources if source < balances]:
                 self._share_blame(source, run, slopes[source])
-            if abs(in_run(self._balances.upset, run)[0]) > 0:
-                for place in [(source, *run) for source in sources]:
-                    self._verdicts[place] = _in_upset(self._verdicts[place], earlier.get(place))
+            is_upset = abs(in_run(self._balances.upset, run)[0]) > 0
+            for place in [(source, *run) for source in sources]:
+                verdict, before = self._verdicts[place], earlier.get(place)
+                if is_upset and not (verdict.sensor and verdict.channels[0] in known_wrong(standing)):
+                    verdict = _in_upset(verdict, before)
+                self._verdicts[place] = _counted(verdict, before)
         self._verdicts = dict(sorted(self._verdicts.items()))
 
     def _model_verdict(self, index: int, run: tuple[int, ...]) -> Verdict:
