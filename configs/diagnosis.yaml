@@ -38,7 +38,9 @@ terms:
   unsettled: moving + moving_now
   with_power: 0.35 + 0.0065 * power
   critical: reactor_trip == 0 and neutron_power_pct > 6
-  at_power: reactor_trip == 0 and neutron_power_pct > 15
+  # Two other instruments together outvote a flux that reads high.
+  at_power: reactor_trip == 0 and neutron_power_pct > 15 and not surely(wide_range_log_pct < 1.12 and rise_k < 16)
+  started: at_power or (reactor_trip == 0 and shutdown_bank_pct > 98)
   # Water that leaves the primary system goes to the containment or the steam, and shows there first.
   leaking: containment_excess > 0.35 or steam_line_dose_log_usv_h > steam_background + 0.12
   containment_excess: >-
@@ -301,19 +303,19 @@ balances:
     unit: "%"
     residual: pressurizer_level_pct - level_pct - level_slope * power - level_pct_k * (average_temp_c - 284.1)
     coefficients: {level_pct: 49.6377, level_slope: 0.106467, level_pct_k: -0.0554761}
-    when: at_power
+    when: started
     settle_s: 120
-    scale: 1 + unsettled
+    scale: 1 + unsettled + 0.5 * (power < 15)
     limits: {300: 2.31}
     process: leaking or abs(lag(charging_flow_kg_s - letdown_flow_kg_s, 60)) > 0.5
   pressure_programme:
-    description: Primary pressure beside what every operating point at power demands
+    description: Primary pressure beside what every operating point of a started plant demands
     unit: MPa
     residual: primary_pressure_mpa - operating_mpa
     coefficients: {operating_mpa: 12.7561}
-    when: at_power
+    when: started
     settle_s: 120
-    scale: 1 + 3 * unsettled
+    scale: 1 + 3 * unsettled + 2 * (power < 15)
     limits: {120: 0.0463}
     process: pressurizer_heater_kw > 600 or spray_flow_kg_s > 0.3  # the plant's own loop sees it too
   steam_programme:
