@@ -117,10 +117,8 @@ class BalanceHistory:
 
         outputs = self._formulas.evaluate(values, apply_lags)
         residuals, scales, when = (outputs[self._parts[part]] for part in ("residual", "scale", "when"))
-        read_by_when = self._formulas.uses[self._parts["when"]].astype(float)  # (balances, channels)
-        missing_in_when = np.tensordot(read_by_when, np.isnan(values), 1)
         applies = abs(when) > 0  # false for NaN too
-        known = np.isfinite(residuals / scales) & (missing_in_when == 0)
+        known = np.isfinite(residuals / scales) & np.isfinite(when)
 
         judged, offsets = self._judged_and_offsets(residuals, applies, known)
         residuals = residuals - offsets
