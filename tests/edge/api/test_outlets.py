@@ -136,7 +136,7 @@ def test_the_outbox_needs_only_one_of_its_folders(tmp_path):
 
 
 def test_interfaces_that_are_not_configured_are_not_imported():
-    unwanted = {"asyncua", "prometheus_client", "smr_edge.api.webhook", "smr_sim", "smr_tools"}
+    unwanted = {"asyncua", "paho", "smr_edge.api.webhook", "smr_sim", "smr_tools"}
     script = f"import sys, smr_edge.app; print(sorted({unwanted} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
 
