@@ -140,8 +140,10 @@ class EstimatesStage(Stage):
         if not anomaly.suspects:
             message = f"the channels no longer fit each other, chiefly {', '.join(anomaly.channels)}"
             return Fact(self._kind, anomaly.source, message, (), anomaly.score)
-        # While one instrument could explain all that is wrong, the alarm does not escalate.
+        # While one instrument could explain all that is wrong, the alarm does not escalate, unless the
+        # instrument that would confirm a fault of the process is lost.
         alone = sum(each.blame == "process" for each in self._anomalies) == 1
+        alone &= not any(departure.lacks_witness for departure in self.monitor.departures)
         cause = f"the process, or a failure of {' or '.join(anomaly.channels)}"
         message = f"{first} has left its learned estimate; the cause is {cause}"
         return Fact(self._kind, anomaly.source, message, anomaly.suspects, anomaly.score, doubted=alone)

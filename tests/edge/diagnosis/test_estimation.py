@@ -166,6 +166,14 @@ def test_fault_runs_set_how_long_blame_waits(checked_folder):
     assert watched(checked_folder, with_errors(900, outflow=-2))[1] == {("outflow_estimate", "process")}
 
 
+@pytest.mark.parametrize(("lost", "state"), [(HEAD, "run_back"), (VALVE, "steady")])
+def test_a_sensor_is_not_blamed_without_the_channel_that_would_confirm_a_fault(checked_folder, lost, state):
+    values = with_errors(900, flow=-8)  # a blockage, if the head has risen too
+    values[100:, lost] = np.nan
+    last = decisions(controller(checked_folder), values)[-1]
+    assert (last.state, last.set_aside) == (state, () if lost == HEAD else ("flow",))
+
+
 def test_an_unseen_operating_point_is_not_judged(folder):
     monitor, events = watched(folder, run(500, speed=10.0))
     assert monitor.outside

@@ -18,11 +18,11 @@ from smr_training.estimates.limits import Calibration, calibrate
 from smr_training.estimates.mixture import Arrays, Regions
 from smr_training.estimates.rows import Rows, rows_of
 from smr_training.estimates.vouching import (
+    blame_rules_from_faults,
     has_second_witness,
     look_alikes,
     unchecked_wait_s,
     vouchers,
-    waits_from_faults,
 )
 
 MOST_CHANNELS = 150
@@ -124,7 +124,7 @@ def train_estimates(
     if fault_runs:
         columns = [given_names.index(name) for name in healthy.names]
         runs = ((times_s, readings[:, columns]) for times_s, readings in fault_runs)
-        arrays["blame_after_s"] = waits_from_faults(Bundle(manifest, arrays), runs)
+        arrays |= blame_rules_from_faults(Bundle(manifest, arrays), runs)
     arrays["blame_after_s"][~has_second_witness(arrays)] = np.inf
     scores: dict[str, JsonValue] = {
         "healthy_hours": healthy.rows * period_s / 3600,

@@ -20,6 +20,7 @@ _ALIKE = 0.9  # the partial correlation above which two channels' drifts look th
 _WAIT_MARGIN = 2.0
 # A fault that looked like one sensor's for minutes would do so for ever if it were smaller or slower.
 _LONGEST_WAIT_SAMPLES = 300
+_MOST_WITNESSES_TRIED = 4  # a fault run is judged again without each of the channels that it moves most
 
 
 def _correlations(matrices: Floats) -> Floats:
@@ -77,21 +78,42 @@ def unchecked_wait_s(period_s: float) -> float:
     return float(PERSISTENCE[SLOW] * JUDGED_EVERY * period_s)
 
 
-def waits_from_faults(bundle: Bundle, runs: Iterable[tuple[Floats, Floats]]) -> Floats:
-    """How long each sensor must be wrong alone before it is blamed. `runs` yields times and readings.
+def _follow_fault(bundle: Bundle, times_s: Floats, values: Floats) -> tuple[Floats, list[int]]:
+    """How long the fault looked like each sensor's, and the channels that it moved, the furthest first.
 
-    That is twice as long as any fault of the process looked like that sensor's. It is infinite if a fault
-    never stopped looking so: such a sensor is the only witness of that fault.
+    The time is infinite if it still looked so at the end.
+    """
+    monitor = EstimateMonitor(bundle, float(np.median(np.diff(times_s))))
+    longest_s, furthest = np.zeros((2, len(monitor.names)))
+    for _ in judgements(monitor, times_s, values):
+        furthest = np.fmax(furthest, abs(monitor.residuals[:-1]) / monitor.judge.tolerances)
+        for each in monitor.departures:
+            if each.looks_like_sensor:
+                longest_s[each.channel] = max(longest_s[each.channel], each.alone_s)
+    longest_s[[each.channel for each in monitor.departures if each.looks_like_sensor]] = np.inf
+    return longest_s, [channel for channel in np.argsort(-furthest).tolist() if furthest[channel] > 1]
+
+
+def blame_rules_from_faults(bundle: Bundle, runs: Iterable[tuple[Floats, Floats]]) -> Arrays:
+    """The arrays that keep a sensor's blame from hiding a fault. `runs` yields times and readings.
+
+    `blame_after_s` is how long each sensor must be wrong alone: twice as long as any fault of the process
+    looked like that sensor's. It is infinite if a fault never stopped looking so.
+
+    `witnesses` marks, for each sensor, the channels without which a fault would be blamed on it.
     """
     period_s, count = bundle.manifest.sample_period_s or 1.0, len(bundle.input_names)
     blaming_nobody = replace(bundle, arrays={**bundle.arrays, "blame_after_s": np.full(count, np.inf)})
-    longest_s = np.zeros(count)
+    longest_s, longest_without_s = np.zeros(count), np.zeros((count, count))
     for times_s, values in runs:
-        monitor = EstimateMonitor(blaming_nobody, float(np.median(np.diff(times_s))))
-        for _ in judgements(monitor, times_s, values):
-            for each in monitor.departures:
-                if each.looks_like_sensor:
-                    longest_s[each.channel] = max(longest_s[each.channel], each.alone_s)
-        longest_s[[each.channel for each in monitor.departures if each.looks_like_sensor]] = np.inf
+        looked_s, moved = _follow_fault(blaming_nobody, times_s, values)
+        longest_s = np.maximum(longest_s, looked_s)
+        for lost in moved[:_MOST_WITNESSES_TRIED]:
+            others = np.where(np.arange(count) == lost, np.nan, values)
+            looked_s, _ = _follow_fault(blaming_nobody, times_s, others)
+            longest_without_s[:, lost] = np.maximum(longest_without_s[:, lost], looked_s)
     waits_s = np.maximum(_WAIT_MARGIN * longest_s, unchecked_wait_s(period_s))
-    return np.where(waits_s > _LONGEST_WAIT_SAMPLES * period_s, np.inf, waits_s)
+    waits_s[waits_s > _LONGEST_WAIT_SAMPLES * period_s] = np.inf
+    witnesses = longest_without_s > waits_s[:, None]
+    # A fault that two channels show needs each to confirm the other, also if only one loss was tried.
+    return {"blame_after_s": waits_s, "witnesses": witnesses | witnesses.T}

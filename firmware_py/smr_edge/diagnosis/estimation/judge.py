@@ -50,6 +50,7 @@ def _shapes(channels: int, regions: int) -> dict[str, tuple[int, ...]]:
         **dict.fromkeys(["centres", "scales", "point_weights"], (channels, FEATURES)),
         **dict.fromkeys(["lowest", "highest", "tolerances", "vouched", "blame_after_s"], (channels,)),
         **dict.fromkeys(["weights", "well_known", "reaches"], (regions,)),
+        "witnesses": (channels, channels),
         "anchors": (regions, channels, FEATURES),
         "means": (regions, size),
         "factors": (regions, size, size),
@@ -61,13 +62,14 @@ class Judge:
     """Holds a bundle's mixture and limits. It has no state."""
 
     def __init__(self, bundle: Bundle) -> None:
-        regions = np.size(bundle.arrays.get("weights", ()))
-        arrays = {"reaches": np.full(regions, np.inf), **bundle.arrays}  # an earlier bundle has none
+        regions, channels = np.size(bundle.arrays.get("weights", ())), len(bundle.input_names)
+        optional = {"reaches": np.full(regions, np.inf), "witnesses": np.zeros((channels, channels), bool)}
+        arrays = {**optional, **bundle.arrays}
         try:
             self.settings = Settings.model_validate(bundle.manifest.settings)
         except ValidationError as error:
             raise InputError(f"{bundle.source}: settings.{first_problem(error)}") from None
-        for name, shape in _shapes(len(bundle.input_names), regions).items():
+        for name, shape in _shapes(channels, regions).items():
             if name not in arrays or arrays[name].shape != shape:
                 raise InputError(f"{bundle.source}: the array {name!r} is missing or has the wrong shape")
         self._mixture = Mixture(arrays)
@@ -78,6 +80,8 @@ class Judge:
         self._first_tests = np.arange(0, self._limits.shape[-1], FEATURES)  # of each channel, and the misfit
         self.tolerances: Floats = arrays["tolerances"]  # the usual steady error that raises an alarm
         self.blame_after_s: Floats = arrays["blame_after_s"]
+        # For each sensor, the channels without which a fault of the process looks like its failure.
+        self.witnesses: Flags = arrays["witnesses"].astype(bool)
         self._vouched = arrays["vouched"].astype(bool)
         self._channels_outside = min(_CHANNELS_OUTSIDE, max(int(self._vouched.sum()), 2))
         self._widest_spreads = VOUCHED_SHARE * arrays["scales"][:, 0]

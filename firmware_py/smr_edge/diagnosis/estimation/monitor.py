@@ -50,6 +50,7 @@ class Departure:
     strained_judgements: int = 0  # for how long on end the other channels have not agreed closely
     blamed: bool = False
     quiet_judgements: int = 0
+    lacks_witness: bool = False  # a channel is lost that would tell this sensor from the process
 
 
 class EstimateMonitor(Stateful):
@@ -145,7 +146,7 @@ class EstimateMonitor(Stateful):
         for departure in list(self.departures):
             self._review(departure, features, lost, now)
         if self.departures:
-            self._assign_blame(now, may_blame)
+            self._assign_blame(now, lost, may_blame)
         elif now.calm and now.scores[SLOW].max() < CLEAR:
             self._follow_ageing(now, lost)
         self._publish(now, lost)
@@ -217,7 +218,7 @@ class EstimateMonitor(Stateful):
         if departure.quiet_judgements >= _CLEARING_JUDGEMENTS:
             self.departures.remove(departure)
 
-    def _assign_blame(self, now: Judgement, may_blame: bool) -> None:
+    def _assign_blame(self, now: Judgement, lost: list[int], may_blame: bool) -> None:
         """Blame a sensor that the others vouch for, once it has been the only thing wrong for long enough."""
         for departure in self.departures:
             channel = departure.channel
@@ -226,7 +227,10 @@ class EstimateMonitor(Stateful):
             # The limits of a moving plant are too wide to clear the other channels, so the strain decides.
             departure.strained_judgements = departure.strained_judgements + 1 if now.strain > 1 else 0
             is_alone = len(self.departures) == 1 and departure.strained_judgements < PERSISTENCE[SLOW]
-            if not is_alone or channel == self._misfit:
+            departure.lacks_witness = channel != self._misfit and bool(
+                self.judge.witnesses[channel, lost].any()
+            )
+            if not is_alone or channel == self._misfit or departure.lacks_witness:
                 departure.alone_s, departure.looks_like_sensor, departure.blamed = 0.0, False, False
                 continue
             departure.alone_s += self._judgement_s
