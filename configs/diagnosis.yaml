@@ -282,7 +282,7 @@ balances:
     settle_s: 60
     own_offset: 20  # the loop's flow within 10 %, which moves the temperature rise too
     # A virtual flow has the errors of the flux and of the temperature rise, which weigh more at low power.
-    scale: 1 + 0.3 * unsettled + (not known(primary_flow_kg_s)) * 0.25 * (100 / max(power, 15) - 1)
+    scale: 1 + 0.3 * unsettled + (not known(primary_flow_kg_s)) * 0.4 * (100 / max(power, 15) - 1)
     limits: {30: 4.98}
     process_sign: negative
     virtual_scale: 1.1

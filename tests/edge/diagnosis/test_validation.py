@@ -179,3 +179,17 @@ def test_runs_side_by_side_are_judged_as_they_are_alone(one, other):
     for index, values in enumerate(runs):
         alone = [each.quality for each in validate(values, CONFIG, 1.0)]
         assert np.array_equal(np.array(together)[..., index], alone)
+
+
+@pytest.mark.parametrize("deviation", [2.0, 2.5])
+def test_noise_that_is_also_taken_for_spikes_never_lets_a_reading_through(deviation):
+    values = healthy(3000)
+    values[:, HEAD] += np.random.default_rng(2).normal(0, deviation, 3000)
+    assert all(each.quality[HEAD] for each in validate(values, period_s=1.0)[60:])
+
+
+def test_a_second_noisy_sensor_is_found_while_the_first_stays_noisy():
+    values, noise = healthy(300), np.random.default_rng(3).normal(0, 1.2, (2, 300))
+    values[:, HEAD] += noise[0]
+    values[150:, SPEED] += noise[1, 150:]
+    assert failed(validate(values, period_s=1.0)[-1:]) == {"head", "speed"}

@@ -162,14 +162,16 @@ class NoiseCheck(Stateful):
     def noisy(self, values: Floats) -> Flags:
         """Take one sample, and return which sensors are too noisy."""
         step = values - self._last
-        zigzags = step * self._last_step < self._zigzag_limit
+        turn = step * self._last_step
+        zigzags = turn < self._zigzag_limit
         self._last, self._last_step = values, step
         if not (np.count_nonzero(zigzags) or np.count_nonzero(self._zigzag_share)):
             return self._noisy
-        self._zigzag_share += (zigzags - self._zigzag_share) / ZIGZAG_SAMPLES
+        # Values that another check withholds do not show that the noise has gone.
+        self._zigzag_share += np.isfinite(turn) * (zigzags - self._zigzag_share) / ZIGZAG_SAMPLES
         self._zigzag_share[self._zigzag_share < ZIGZAGS_FORGOTTEN] = 0.0
         suspect = self._zigzag_share > np.where(self._noisy, ZIGZAGS_TO_CLEAR, ZIGZAGS_TO_FAIL)
-        only_one_zigzags = (self._zigzag_share > ZIGZAGS_TO_FAIL / 2).sum(axis=0) == 1
+        only_one_zigzags = ((self._zigzag_share > ZIGZAGS_TO_FAIL / 2) & ~self._noisy).sum(axis=0) == 1
         self._noisy = suspect & (self._noisy | only_one_zigzags)
         return self._noisy
 
