@@ -41,6 +41,8 @@ class RouteState:
     failed_s: dict[str, list[float]] = field(default_factory=dict)  # by edge, since it was last completed
     level_forbidden: str | None = None  # why the plant may not rise to the level that is its target
     levels_of: str | None = None  # the set point that the levels among these names are values of
+    # The edge that was last followed in control, and where it was to end. It outlives an abandoned route.
+    unfinished: tuple[str, str] | None = None
 
 
 class RouteKeeper(Stateful):
@@ -194,6 +196,8 @@ class RouteKeeper(Stateful):
         under_way = state.edges[0] if state.edges and now.in_control else None
         level = None if state.withheld else self._target_level
         point = self.operating_map.point_at(now.values, now.current, now.recognition, level, now.failed)
+        if point and now.in_control and not under_way and self._resume_ramp(point, now):
+            return
         if point and state.path == [point] and state.target in (point, None) and self._is_untroubled():
             return
         if under_way and point and point == state.target and self._is_passing(point, now):
@@ -223,6 +227,25 @@ class RouteKeeper(Stateful):
             events.append(
                 Event("plan", state.path[-1], f"{state.mode}: {', '.join(state.edges)}", not now.in_control)
             )
+
+    def _resume_ramp(self, point: str, now: Situation) -> bool:
+        """Take up a ramp to the target that a restart or a takeover stopped just short of its end.
+
+        So close, the plant counts as being at the point, and no new plan would move it.
+        """
+        state = self.state
+        unfinished, state.unfinished = state.unfinished, None
+        if unfinished is None or state.withheld:
+            return False
+        edge, end = unfinished
+        transition = self.operating_map.transitions.get(edge)
+        if transition is None or edge in self.router.blocked:
+            return False
+        if not (end == point == state.target and self._is_passing(point, now)):
+            return False
+        state.unlocated, state.no_route, state.replan = None, None, False
+        self._adopt(Route((transition.edge.source, end), (edge,), 0.0))
+        return True
 
     def _is_untroubled(self) -> bool:
         """Whether there is nothing that a new plan could mend."""

@@ -48,6 +48,7 @@ class Sequencer(RouteKeeper):
             return self._take_back_start(transition, now, restriction)
         proposal = self._ramp(transition, now, restriction)
         if now.in_control:
+            state.unfinished = (state.edges[0], state.path[1])
             self._follow_progress(transition, now, restriction is None, events)
         else:
             self.disturb()
@@ -160,6 +161,6 @@ class Sequencer(RouteKeeper):
                 self.router.planner.learn(state.edges[0], **self.last_measured[1])
         state.failed_s.pop(state.edges[0], None)
         events.append(Event("arrival", end, f"arrived at {end}"))
-        state.location, self.reason = end, f"at {end}"
+        state.location, state.unfinished, self.reason = end, None, f"at {end}"
         self._adopt(None)
         self._replan(now, events)

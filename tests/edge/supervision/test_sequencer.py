@@ -57,6 +57,32 @@ def test_a_target_that_a_ramp_is_passing_is_reached_exactly(tmp_path, heat):
     assert (loop.run(20).state, loop.kiln.setpoints[0]) == ("steady", 60)
 
 
+@pytest.mark.parametrize("interruption", ["restart", "lost read-back", "hold"])
+def test_a_ramp_that_is_interrupted_just_short_of_its_end_is_finished(tmp_path, interruption):
+    loop = Loop(kiln_config(tmp_path), Kiln(heat=42.9))
+    loop.ask("target", "mid", "maneuver")
+    while loop.kiln.setpoints[0] < 59.5:
+        loop.cycle()
+    assert loop.kiln.setpoints[0] == pytest.approx(59.9)
+    if interruption == "restart":
+        loop.controller.restart(loop.controller.snapshot())
+    elif interruption == "hold":
+        loop.ask("hold")
+        loop.run(5)
+        loop.ask("resume")
+    else:
+        loop.kiln.unread = {0}
+        loop.run(10)
+        loop.kiln.unread = set()
+    assert (loop.run(60).state, loop.kiln.setpoints[0]) == ("steady", 60)
+
+
+def test_a_set_point_that_was_found_close_to_the_target_is_left_alone(tmp_path):
+    loop = Loop(kiln_config(tmp_path), Kiln(heat=59.9))
+    loop.ask("target", "mid")
+    assert (loop.run(20).state, loop.kiln.setpoints[0]) == ("steady", 59.9)
+
+
 def test_a_controller_that_starts_in_mid_ramp_takes_over_without_a_bump(tmp_path):
     loop = Loop(kiln_config(tmp_path), Kiln(heat=43))
     loop.ask("target", "high")
