@@ -74,7 +74,9 @@ terms:
   one_shows_no_loss: lost_by_core < least_loss or lost_by_loop < least_loss
   losses_differ: lost_by_core < lost_by_loop / 2 or lost_by_loop < lost_by_core / 2
   off_temperature: abs(lag(average_temp_c, 30) - 284) > 5
-  below_power_range: neutron_power_pct < 12 or shutdown_bank_pct < 88
+  # In a start-up the bank rises by itself, so no single instrument may say that the plant is at power.
+  signs_of_low_power: surely(wide_range_log_pct < 1.08) + surely(rise_k < 14) + (not known(neutron_power_pct))
+  below_power_range: neutron_power_pct < 12 or shutdown_bank_pct < 88 or signs_of_low_power > 1
   stays_in_power_range: lag(reactor_mode == 1 and not surely(below_power_range), 20) > 0.99
   # A reading that jumps, or comes back, takes minutes to leave the filters.
   reading_jumps: bank_jumps or abs(rate(core_exit_temp_c, 0.1)) > 1.8 or abs(rate(cold_leg_temp_c, 0.1)) > 1

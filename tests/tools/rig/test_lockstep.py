@@ -31,6 +31,7 @@ SHORT = [
     "rod-withdrawal-in-climb",
     "trip-signal-lost",
     "trip-unseen",
+    "flux-lost-in-start-up",
 ]
 
 
@@ -41,6 +42,12 @@ def run(scenario, **options):
 @pytest.mark.parametrize("name", SHORT)
 def test_a_shipped_scenario_passes(name):
     assert run(load_scenario(name)).problems == []
+
+
+def test_a_flux_that_reads_high_does_not_turn_a_start_up_into_a_rod_drop():
+    scenario = load_scenario("flux-lost-in-start-up")
+    reads_high = scenario.faults[0].model_copy(update={"kind": "sensor_bias", "severity": 15.0})
+    assert run(scenario.model_copy(update={"faults": [reads_high]})).problems == []
 
 
 def test_the_shipped_scenarios_are_sound_and_cover_each_fault():
