@@ -37,6 +37,7 @@ class RouteState:
     replan: bool = True
     under_way_s: float = 0.0  # the time spent on the present edge
     settled_s: float = 0.0  # the time spent within the arrival bands at its end
+    smoothed: list[float] = field(default_factory=list)  # the channels' values, filtered over that time
     tally: Snapshot | None = None  # what the present edge has cost; None once something has disturbed it
     failed_s: dict[str, list[float]] = field(default_factory=dict)  # by edge, since it was last completed
     level_forbidden: str | None = None  # why the plant may not rise to the level that is its target
@@ -307,6 +308,7 @@ class RouteKeeper(Stateful):
         same_first_step = state.edges[:1] == list(edges[:1]) and state.path[1:2] == list(path[1:2])
         if not same_first_step:
             state.under_way_s, state.settled_s, state.tally = 0.0, 0.0, None
+            state.smoothed = []
         state.path, state.edges = list(path), list(edges)
         state.location = path[0] if path else state.location
         self._publish()

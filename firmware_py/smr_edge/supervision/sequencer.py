@@ -1,8 +1,9 @@
 """Takes the plant along its route, one edge at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
+from smr_edge.config.checks import Checks
 from smr_edge.config.controller import Config
 from smr_edge.config.graph import GraphConfig, Node
 from smr_edge.core.decision import Event
@@ -10,6 +11,8 @@ from smr_edge.guard.setpoints import approach
 from smr_edge.supervision.operating_map import Transition
 from smr_edge.supervision.route_keeper import RouteKeeper
 from smr_edge.supervision.situation import Situation
+
+_SMOOTHING_S = 5.0  # the time constant of the readings that tell noise from leaving the arrival bands
 
 
 class Restriction(NamedTuple):
@@ -129,9 +132,13 @@ class Sequencer(RouteKeeper):
         end = state.path[1]
         # A failed instrument cannot show the arrival, so a ramp is given the time that it usually takes.
         is_due = transition.only_ramps and state.under_way_s >= transition.edge.time
-        outside = self.operating_map.point(end).arrive.unmet(now.values, now.failed if is_due else ())
-        at_end = not outside and self.operating_map.is_set_to(end, now.current)
-        state.settled_s = state.settled_s + now.step_s if at_end else 0.0
+        bands, excused = self.operating_map.point(end).arrive, now.failed if is_due else ()
+        outside = bands.unmet(now.values, excused)
+        is_set = self.operating_map.is_set_to(end, now.current)
+        at_end = is_set and not outside
+        self._smooth_readings(now)
+        is_settling = at_end or (is_set and self._is_only_noise(bands, excused))
+        state.settled_s = state.settled_s + now.step_s if is_settling else 0.0
         if (
             at_end
             and state.settled_s >= self.planned[0].settle_s
@@ -144,6 +151,21 @@ class Sequencer(RouteKeeper):
             why = f"not done within {transition.time_limit_s:.0f} s: {cause}"
             state.failed_s.setdefault(name, []).append(now.time_s)
             self.set_blocks("failure", self.router.blocks["failure"] | {name: why})
+
+    def _smooth_readings(self, now: Situation) -> None:
+        """Filter the readings, from the cycle in which the plant entered the arrival bands."""
+        state = self.state
+        if state.settled_s == 0 or len(state.smoothed) != len(now.values):
+            state.smoothed = list(now.values)
+            return
+        weight = now.step_s / (now.step_s + _SMOOTHING_S)
+        state.smoothed = [
+            old + weight * (new - old) for old, new in zip(state.smoothed, now.values, strict=True)
+        ]
+
+    def _is_only_noise(self, bands: Checks, excused: Collection[int]) -> bool:
+        """Whether a plant that was settling is still within its bands, going by the filtered readings."""
+        return self.state.settled_s > 0 and not bands.unmet(self.state.smoothed, excused)
 
     def _still_ramping(self, transition: Transition, now: Situation) -> bool:
         """Whether a set point that the edge changes has yet to reach its exact value."""

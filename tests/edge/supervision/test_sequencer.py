@@ -77,6 +77,26 @@ def test_a_ramp_that_is_interrupted_just_short_of_its_end_is_finished(tmp_path, 
     assert (loop.run(60).state, loop.kiln.setpoints[0]) == ("steady", 60)
 
 
+def heat_to_mid_with_errors(tmp_path, errors):
+    """Ask for `mid`, and then add each error in turn to the heat that is read."""
+    loop = Loop(kiln_config(tmp_path), Kiln(heat=59))
+    loop.ask("target", "mid")
+    for error in errors:
+        loop.kiln.heat = 60 + error
+        loop.cycle()
+    return loop
+
+
+def test_a_noisy_reading_does_not_keep_the_plant_from_arriving(tmp_path):
+    # The band is 2 either way, and no two readings in a row are within it.
+    assert heat_to_mid_with_errors(tmp_path, [0, 3, 0, -3] * 5).events("arrival") == ["mid"]
+
+
+@pytest.mark.parametrize("errors", [[0] + [3] * 40, [0, 30, 30, 30] * 10, [3, -3] * 20])
+def test_a_plant_that_only_touches_or_straddles_its_band_has_not_arrived(tmp_path, errors):
+    assert heat_to_mid_with_errors(tmp_path, errors).events("arrival") == []
+
+
 def test_a_set_point_that_was_found_close_to_the_target_is_left_alone(tmp_path):
     loop = Loop(kiln_config(tmp_path), Kiln(heat=59.9))
     loop.ask("target", "mid")
