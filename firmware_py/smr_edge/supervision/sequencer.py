@@ -1,9 +1,8 @@
 """Takes the plant along its route, one edge at a time."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from smr_edge.config.checks import Checks
 from smr_edge.config.controller import Config
 from smr_edge.config.graph import GraphConfig, Node
 from smr_edge.core.decision import Event
@@ -12,7 +11,7 @@ from smr_edge.supervision.operating_map import Transition
 from smr_edge.supervision.route_keeper import RouteKeeper
 from smr_edge.supervision.situation import Situation
 
-_SMOOTHING_S = 5.0  # the time constant of the readings that tell noise from leaving the arrival bands
+_SMOOTHING_S = 5.0  # the time constant with which readings are averaged while the plant settles
 
 
 class Restriction(NamedTuple):
@@ -136,8 +135,11 @@ class Sequencer(RouteKeeper):
         outside = bands.unmet(now.values, excused)
         is_set = self.operating_map.is_set_to(end, now.current)
         at_end = is_set and not outside
-        self._smooth_readings(now)
-        is_settling = at_end or (is_set and self._is_only_noise(bands, excused))
+        is_settling = at_end
+        if is_set and (at_end or state.settled_s > 0):
+            # Once the plant is within its bands, noise alone must not start the settling time again.
+            self._smooth_readings(now)
+            is_settling = at_end or not bands.unmet(state.smoothed, excused)
         state.settled_s = state.settled_s + now.step_s if is_settling else 0.0
         if (
             at_end
@@ -162,10 +164,6 @@ class Sequencer(RouteKeeper):
         state.smoothed = [
             old + weight * (new - old) for old, new in zip(state.smoothed, now.values, strict=True)
         ]
-
-    def _is_only_noise(self, bands: Checks, excused: Collection[int]) -> bool:
-        """Whether a plant that was settling is still within its bands, going by the filtered readings."""
-        return self.state.settled_s > 0 and not bands.unmet(self.state.smoothed, excused)
 
     def _still_ramping(self, transition: Transition, now: Situation) -> bool:
         """Whether a set point that the edge changes has yet to reach its exact value."""
